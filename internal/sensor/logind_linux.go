@@ -26,6 +26,10 @@ type session struct {
 	display, tty       string
 	active, locked     bool
 	idle               bool
+	// remote is set for a login from another machine, and leader is the process
+	// that opened the session.
+	remote bool
+	leader int
 	// A time that logind gives as 0 is the zero Time.
 	began, idleChanged time.Time
 }
@@ -42,7 +46,8 @@ func (s session) isGraphical() bool { return s.kind == "x11" || s.kind == "wayla
 // state before. An idle hint that is off proves nothing more than the moment
 // when it went off, because many desktops never set it. For a terminal the hint
 // only repeats what the terminals sensor sees. Locking is often automatic, and
-// so is the switch back to a session on a machine that has just woken.
+// so is the switch back to a session on a machine that has just woken. Scripts log
+// in over SSH as people do, so there only what the login then does is input.
 func (s session) lastInput(before session, now time.Time, justWoken bool) time.Time {
 	unlocked := before.locked && !s.locked
 	switchedTo := before.id != "" && !before.active && s.active && !justWoken
@@ -51,6 +56,8 @@ func (s session) lastInput(before session, now time.Time, justWoken bool) time.T
 		return now
 	case s.isGraphical() && !s.idle:
 		return timeline.Later(s.began, s.idleChanged)
+	case s.remote && !s.isGraphical():
+		return time.Time{}
 	}
 	return s.began
 }
@@ -166,6 +173,7 @@ func listSessions(b *bus) ([]session, error) {
 			kind: valueOf[string](p["Type"]), class: valueOf[string](p["Class"]), state: valueOf[string](p["State"]),
 			display: valueOf[string](p["Display"]), tty: valueOf[string](p["TTY"]),
 			active: valueOf[bool](p["Active"]), locked: valueOf[bool](p["LockedHint"]), idle: valueOf[bool](p["IdleHint"]),
+			remote: valueOf[bool](p["Remote"]), leader: int(valueOf[uint32](p["Leader"])),
 			began: microsecondTime(p["Timestamp"]), idleChanged: microsecondTime(p["IdleSinceHint"]),
 		})
 	}
