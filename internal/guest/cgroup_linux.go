@@ -18,6 +18,9 @@ const (
 	// scopeLeaf is the guest's cgroup inside a scope. The scope's own files are
 	// systemd's to write.
 	scopeLeaf = "guest"
+	// zswapLimit is set to zero, which sends the guest's pages straight to disk.
+	// It came with memory.reclaim, in Linux 5.19.
+	zswapLimit = "memory.zswap.max"
 )
 
 // cgroup is the folder of a cgroup v2 that sublet made for a guest, or "".
@@ -65,6 +68,7 @@ func enclose(pid int) cgroup {
 		if err == nil {
 			// The scope may lack the controller; hasMemory tells.
 			_ = writeControl(scope+"/cgroup.subtree_control", "+memory")
+			_ = c.write(zswapLimit, "0")
 			return c
 		}
 	}
@@ -165,11 +169,13 @@ func (c cgroup) count(name string) int64 {
 	return number(firstField(text))
 }
 
-// private returns the part of that which is not cached files.
-func (c cgroup) private() int64 {
-	stat := readCounters(c.path("memory.stat"))
-	return max(c.charged()-stat["active_file"]-stat["inactive_file"], 0)
+func (c cgroup) footprint() footprint {
+	stat, charged := readCounters(c.path("memory.stat")), c.charged()
+	return footprint{resident: charged, private: max(charged-stat["active_file"]-stat["inactive_file"], 0), swapped: c.swapped()}
 }
+
+// swap returns the swap that the cgroup's processes meet, also if c is "".
+func (c cgroup) swap() swap { return readSwap(c.has(zswapLimit)) }
 
 func (c cgroup) remove() {
 	if c != "" {

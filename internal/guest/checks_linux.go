@@ -18,22 +18,19 @@ type abilities struct {
 	// that the controller has memory.reclaim.
 	memory, reclaim bool
 	// advise says that process_madvise works on other processes.
-	advise              bool
-	swapTotal, swapFree int64
+	advise bool
+	swap   swap
 }
 
 // findAbilities changes nothing on the machine.
 func findAbilities() abilities {
-	info := meminfo()
-	a := abilities{unified: unified(), advise: mayAdvise(), swapTotal: info["SwapTotal"], swapFree: info["SwapFree"]}
-	if !a.unified {
-		return a
-	}
-	a.delegated = delegated(cgroupOf(os.Getpid()))
+	a := abilities{unified: unified(), advise: mayAdvise()}
+	a.delegated = a.unified && delegated(cgroupOf(os.Getpid()))
 	if dir, err := managerCgroup(); err == nil {
 		a.scope, a.memory = true, hasController(dir, "memory")
 		a.reclaim = a.memory && unix.Access(dir+"/memory.reclaim", unix.F_OK) == nil
 	}
+	a.swap = readSwap(a.reclaim)
 	return a
 }
 
@@ -55,23 +52,24 @@ func mayAdvise() bool {
 	return errors.Is(advisePageOut(-1, 0, 0), unix.EBADF)
 }
 
+var notPermitted = obstacle{
+	"paging a guest out takes root or a delegated memory controller",
+	"Get a delegated memory controller (Linux 5.19), or run sublet as root (Linux 5.10).",
+}
+
 func whyNoPageOut() string {
-	if meminfo()["SwapTotal"] == 0 {
-		return abilities{}.whyNoPageOut()
+	// That saves asking systemd.
+	if s := readSwap(true); !s.freesMemory() {
+		return s.obstacle().reason
 	}
 	return findAbilities().whyNoPageOut()
 }
 
 func (a abilities) whyNoPageOut() string {
-	switch {
-	case a.swapTotal == 0:
-		return "there is no swap, so a frozen guest would keep its memory"
-	case a.swapFree < leastSwap:
-		return "the swap is full, so a frozen guest would keep its memory"
-	case !a.reclaim && !a.advise:
-		return "paging out a frozen guest takes root or a delegated memory controller"
+	if !a.reclaim && !a.advise && a.swap.freesMemory() {
+		return notPermitted.reason
 	}
-	return ""
+	return a.swap.obstacle().reason
 }
 
 // Checks says how a guest would be frozen, limited and paged out here.
@@ -111,14 +109,14 @@ func (a abilities) checkMemory() health.Check {
 
 func (a abilities) checkSwap() health.Check {
 	const name = "swap"
-	switch {
-	case a.swapTotal == 0:
-		return health.Found(name, health.Absent, "there is none, so a guest gets only spare memory and keeps it while frozen").
-			WithRemedy("Add a swap file or zram, or use --on-reclaim terminate.")
-	case a.swapFree < leastSwap:
-		return health.Found(name, health.Broken, "all %s are in use", size(a.swapTotal)).WithRemedy("Add more swap.")
+	if a.swap.freesMemory() {
+		return health.Found(name, health.Works, "%s of %s free on disk", size(a.swap.usable), size(a.swap.onDisk))
 	}
-	return health.Found(name, health.Works, "%s of %s free", size(a.swapFree), size(a.swapTotal))
+	status, why := health.Absent, a.swap.obstacle()
+	if a.swap.onDisk > 0 && !a.swap.zramFirst && a.swap.usable < leastSwap {
+		status = health.Broken
+	}
+	return health.Found(name, status, "%s, so a frozen guest keeps memory", why.reason).WithRemedy(why.remedy + " Or use --on-reclaim terminate.")
 }
 
 func (a abilities) checkPageOut() health.Check {
@@ -130,10 +128,9 @@ func (a abilities) checkPageOut() health.Check {
 	case a.advise:
 		means = "process_madvise"
 	default:
-		return health.Found(name, health.Absent, "a frozen guest cannot be paged out, so it gets only spare memory").
-			WithRemedy("Get a delegated memory controller (Linux 5.19), or run sublet as root (Linux 5.10).")
+		return health.Found(name, health.Absent, "a frozen guest cannot be paged out, so it gets only spare memory").WithRemedy(notPermitted.remedy)
 	}
-	if a.swapTotal == 0 {
+	if a.swap.total == 0 {
 		return health.Found(name, health.Works, "through %s, but with no swap only for a guest's files", means)
 	}
 	return health.Found(name, health.Works, "through %s", means)

@@ -83,13 +83,13 @@ func (j *job) start(r request) error {
 // setLimit fails if the guest is over the new limit already.
 func (j *job) setLimit(m Memory) error {
 	pids, _ := j.tree.PIDs()
-	var private int64
+	var size footprint
 	if j.cgroup.hasMemory() {
-		private = j.cgroup.private()
+		size = j.cgroup.footprint()
 	} else if m.bytes != allMemory {
-		private = exactFootprint(pids).private
+		size = exactFootprint(pids)
 	}
-	j.limit = m.limit(private, meminfo())
+	j.limit = m.limit(size.held(j.cgroup.swap()), meminfo())
 	if j.mayBeOver() {
 		if used := needed(j.cgroup, pids); used > j.limit {
 			return &OverMemoryError{used, j.limit}
@@ -104,7 +104,7 @@ func (j *job) mayBeOver() bool {
 		return false
 	}
 	if j.cgroup.hasMemory() {
-		return j.cgroup.charged() > j.limit
+		return j.cgroup.charged()+j.cgroup.swapped() > j.limit
 	}
 	return roughFootprint(j.tree.members).needed() > j.limit
 }

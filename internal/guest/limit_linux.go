@@ -1,18 +1,14 @@
 package guest
 
-const (
-	noLimit = -1
-	// leastSwap is the free swap below which there is as good as none.
-	leastSwap = 32 << 20
-)
+const noLimit = -1
 
-// limit returns the bytes that a guest may have, which now holds private bytes.
-func (m Memory) limit(private int64, meminfo map[string]int64) int64 {
+// limit returns the bytes that a guest may have, which now holds so many.
+func (m Memory) limit(held int64, meminfo map[string]int64) int64 {
 	switch m.bytes {
 	case allMemory:
 		return noLimit
 	case autoMemory, spareMemory:
-		return max(private+meminfo["MemAvailable"]-margin(meminfo["MemTotal"]), 0)
+		return max(held+meminfo["MemAvailable"]-margin(meminfo["MemTotal"]), 0)
 	}
 	return m.bytes
 }
@@ -23,13 +19,14 @@ func margin(total int64) int64 { return total / 16 }
 
 func meminfo() map[string]int64 { return readCounters("/proc/meminfo") }
 
-func swapFree() bool { return meminfo()["SwapFree"] >= leastSwap }
-
 // footprint is the memory of some processes, in bytes.
 type footprint struct{ resident, private, swapped int64 }
 
 // needed is what the processes would hold, cached files aside, if they ran.
 func (f footprint) needed() int64 { return f.private + f.swapped }
+
+// held is the memory that the processes take now, cached files aside.
+func (f footprint) held(s swap) int64 { return f.private + s.inMemory(f.swapped) }
 
 // roughFootprint costs nothing, but counts a shared page once for each process.
 func roughFootprint(members []*process) footprint {
@@ -61,14 +58,15 @@ func exactFootprint(pids []int) footprint {
 }
 
 // needed returns the bytes that count against a guest's limit. Those are none
-// where the kernel holds the guest to it by swapping. With no swap, memory.high
-// would slow the guest to a crawl and tell nobody.
+// where the kernel holds the guest to it by swapping to disk. With no swap,
+// memory.high would slow the guest to a crawl and tell nobody, and what goes to
+// zram is charged to no cgroup.
 func needed(c cgroup, pids []int) int64 {
-	switch {
-	case !c.hasMemory():
+	if !c.hasMemory() {
 		return exactFootprint(pids).needed()
-	case swapFree():
-		return 0
 	}
-	return c.private()
+	if s := c.swap(); !s.freesMemory() {
+		return c.footprint().held(s)
+	}
+	return 0
 }

@@ -13,7 +13,7 @@ import (
 	"sublet/internal/health"
 )
 
-func kernelSwapsGuests() bool { return findAbilities().memory && swapFree() }
+func kernelSwapsGuests() bool { return findAbilities().memory && findAbilities().swap.freesMemory() }
 
 func TestLimitFreezesTheGuestAndKeepsItsWork(t *testing.T) {
 	if kernelSwapsGuests() {
@@ -112,15 +112,20 @@ func TestReleaseWaitsNoLongerThanItsContext(t *testing.T) {
 
 func TestChecksAgreeWithResolve(t *testing.T) {
 	const gib = 1 << 30
+	disk, zram := swapArea{size: gib}, swapArea{zram: "zram0", size: gib, priority: 100}
+	with := func(areas ...swapArea) swap { return sumSwap(areas) }
 	for name, c := range map[string]struct {
 		machine abilities
 		want    string
 	}{
-		"systemd": {abilities{unified: true, scope: true, memory: true, reclaim: true, swapTotal: gib, swapFree: gib}, ""},
-		"root":    {abilities{advise: true, swapTotal: gib, swapFree: gib}, ""},
-		"user":    {abilities{unified: true, delegated: true, swapTotal: gib, swapFree: gib}, "takes root"},
-		"no swap": {abilities{advise: true}, "no swap"},
-		"full":    {abilities{advise: true, swapTotal: gib}, "is full"},
+		"systemd":    {abilities{unified: true, scope: true, memory: true, reclaim: true, swap: with(disk)}, ""},
+		"root":       {abilities{advise: true, swap: with(disk)}, ""},
+		"user":       {abilities{unified: true, delegated: true, swap: with(disk)}, "takes root"},
+		"no swap":    {abilities{advise: true}, "no swap"},
+		"full":       {abilities{advise: true, swap: with(swapArea{size: gib, used: gib})}, "is full"},
+		"zram":       {abilities{advise: true, swap: with(zram)}, "only swap is zram"},
+		"zram first": {abilities{advise: true, swap: with(disk, zram)}, "filled before"},
+		"zswap":      {abilities{advise: true, swap: swap{total: gib, onDisk: gib, usable: gib, zswap: true}}, "zswap"},
 	} {
 		a := c.machine
 		why := a.whyNoPageOut()

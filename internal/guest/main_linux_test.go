@@ -2,6 +2,7 @@ package guest
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -94,7 +95,9 @@ func playHog(megabytes string) error {
 	if err != nil {
 		return err
 	}
-	page := bytes.Repeat([]byte("0123456789abcdef"), 256)
+	// zram and zswap accept such a page, and save only a quarter of it.
+	page := make([]byte, os.Getpagesize())
+	_, _ = rand.Read(page[:len(page)*3/4])
 	for at := 0; at < len(memory); at += len(page) {
 		copy(memory[at:], page)
 	}

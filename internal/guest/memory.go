@@ -100,12 +100,13 @@ func (e *OverMemoryError) Error() string {
 
 // KeptError is what Release returns when some of the guest's memory stays.
 type KeptError struct {
-	Bytes  int64
-	Reason string
+	Bytes int64
+	// Reason is a clause. Remedy is a sentence, or empty if none is known.
+	Reason, Remedy string
 }
 
 func (e *KeptError) Error() string {
-	return fmt.Sprintf("the frozen guest keeps %s in memory: %s", size(e.Bytes), e.Reason)
+	return fmt.Sprintf("%s stays, because %s", size(e.Bytes), e.Reason)
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

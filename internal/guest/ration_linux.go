@@ -27,7 +27,8 @@ type gauges struct {
 	total, free int64
 	// charged is the guest's memory, and othersSwap the swap that is not its.
 	charged, othersSwap int64
-	swapLeft            bool
+	// swapLeft is set while pages can go to a disk.
+	swapLeft bool
 }
 
 func readGauges(c cgroup) gauges {
@@ -36,7 +37,7 @@ func readGauges(c cgroup) gauges {
 		total: info["MemTotal"], free: info["MemFree"], charged: c.charged(),
 		// The larger reading keeps the guest's own swapping from passing for others'.
 		othersSwap: info["SwapTotal"] - info["SwapFree"] - max(before, c.swapped()),
-		swapLeft:   info["SwapFree"] >= leastSwap,
+		swapLeft:   c.swap().freesMemory(),
 	}
 }
 
@@ -58,7 +59,7 @@ func (r ration) after(g gauges) ration {
 	r.spent = r.spent || g.othersSwap > r.othersSwap+swapNoise
 	switch {
 	case !g.swapLeft:
-		// Nobody can be swapped any more, and neither can the guest.
+		// Nobody can be pushed out to a disk, and neither can the guest.
 		r.granted = r.ceiling
 	case !r.spent && g.charged > r.granted-g.step():
 		r.granted = min(r.granted+g.step(), r.ceiling)

@@ -49,7 +49,7 @@ func (g *Guest) Release(ctx context.Context) (freedBytes int64, err error) {
 
 func (g *Guest) footprint(c cgroup) footprint {
 	if c.hasMemory() {
-		return footprint{resident: c.charged(), private: c.private()}
+		return c.footprint()
 	}
 	return exactFootprint(g.pids())
 }
@@ -61,7 +61,7 @@ func (g *Guest) pageOut(ctx context.Context, c cgroup) (int64, error) {
 		}
 		return ctx.Err()
 	}
-	return account(func() footprint { return g.footprint(c) }, proceed, func() error {
+	return account(c, func() footprint { return g.footprint(c) }, proceed, func() error {
 		if c.has("memory.reclaim") {
 			return reclaimCgroup(c, proceed)
 		}
@@ -72,7 +72,7 @@ func (g *Guest) pageOut(ctx context.Context, c cgroup) (int64, error) {
 // PageOut is Release for frozen processes that have no keeper. Each must still
 // be owned when its turn comes, since its id may have been reused.
 func PageOut(ctx context.Context, pids []int, owned func(pid int) bool) (freedBytes int64, err error) {
-	return account(func() footprint { return exactFootprint(pids) }, ctx.Err, func() error { return pageOutEach(pids, owned, ctx.Err) })
+	return account("", func() footprint { return exactFootprint(pids) }, ctx.Err, func() error { return pageOutEach(pids, owned, ctx.Err) })
 }
 
 func pageOutEach(pids []int, owned func(int) bool, proceed func() error) (refused error) {
@@ -85,32 +85,35 @@ func pageOutEach(pids []int, owned func(int) bool, proceed func() error) (refuse
 }
 
 // account pages out, and says what that freed and what had to stay.
-func account(measure func() footprint, proceed, pageOut func() error) (int64, error) {
-	before := measure()
+func account(c cgroup, measure func() footprint, proceed, pageOut func() error) (int64, error) {
+	before, swapBefore := measure(), c.swap()
 	refused := pageOut()
-	after := measure()
-	freed := max(before.resident-after.resident, 0)
+	after, swapAfter := measure(), c.swap()
+	compressed := max(swapAfter.compressed-swapBefore.compressed, 0)
+	freed := max(before.resident-after.resident-compressed, 0)
 	if err := proceed(); err != nil {
 		return freed, err
 	}
-	if after.private < max(negligible, before.private/16) {
+	// The estimate is too low for pages that compress worse than others', and the
+	// growth misses what was swapped earlier.
+	kept := max(after.held(swapAfter), after.private+compressed)
+	if kept < max(negligible, before.private/16) {
 		return freed, nil
 	}
-	return freed, &KeptError{after.private, whyKept(refused)}
+	why := whyKept(swapAfter, refused)
+	return freed, &KeptError{Bytes: kept, Reason: why.reason, Remedy: why.remedy}
 }
 
-func whyKept(refused error) string {
+func whyKept(s swap, refused error) obstacle {
 	switch {
-	case meminfo()["SwapTotal"] == 0:
-		return "there is no swap"
+	case !s.freesMemory():
+		return s.obstacle()
 	case errors.Is(refused, unix.EPERM) || errors.Is(refused, unix.EACCES):
-		return "paging it out takes root or a delegated memory controller"
+		return notPermitted
 	case refused != nil:
-		return refused.Error()
-	case !swapFree():
-		return "the swap is full"
+		return obstacle{reason: refused.Error()}
 	}
-	return "the pages are locked, shared between processes, or still being written to swap"
+	return obstacle{reason: "the pages are locked, shared between processes, or still being written to swap"}
 }
 
 // reclaimCgroup asks for the memory step by step, until a few steps in a row
