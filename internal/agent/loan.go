@@ -128,9 +128,7 @@ func (a *agent) lend() {
 func (a *agent) reclaim() {
 	a.images.reclaim()
 	if a.tenant.guest != nil && !a.tenant.stopping && !a.tenant.ended {
-		if err := a.tenant.guest.Reclaim(); err != nil {
-			a.warn(health.FreezeIncomplete(err))
-		}
+		a.warnOf(a.tenant.guest.Reclaim(), health.FreezeIncomplete)
 	}
 	a.tenant.terminal.reclaim()
 	if a.state.Cause == lease.ByBlindness {

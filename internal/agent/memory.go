@@ -3,15 +3,14 @@ package agent
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"slices"
 	"strings"
 	"time"
 
+	"sublet/internal/guest"
 	"sublet/internal/health"
 	"sublet/internal/lease"
 	"sublet/internal/policy"
@@ -35,6 +34,8 @@ const (
 	sizeableRestore = 16 << 20
 	// leadMargin allows for a restore being slower than the last.
 	leadMargin = 2
+	// noticeableKept is the least memory in a frozen guest that is worth a warning.
+	noticeableKept = 64 << 20
 )
 
 // Scope returns what a snapshot covers: the owner's processes, and the cached
@@ -166,9 +167,7 @@ func (a *agent) restore() {
 func (a *agent) restored(r restoration) {
 	a.loan.snapshot, a.loan.hurry = r.snapshot, nil
 	a.memo.LoanSince = time.Time{}
-	if r.kept != nil && !a.tenant.stopping && !errors.Is(r.kept, context.Canceled) {
-		a.warn(health.GuestKeptMemory(r.kept))
-	}
+	a.warnOfKept(r.kept)
 	switch {
 	case errors.Is(r.err, context.Canceled):
 		a.say("Restoring was cut short.")
@@ -179,9 +178,6 @@ func (a *agent) restored(r restoration) {
 	default:
 		a.say("%s of your programs and files is in memory; %s had to be read back, in %v.",
 			report.Bytes(r.report.RestoredBytes), report.Bytes(r.report.ReadBytes), r.report.Duration.Round(time.Millisecond))
-		if unknown := r.report.UnknownBytes; unknown > 0 {
-			a.say("Another %s was read, from libraries and other files whose cache only root can check.", report.Bytes(unknown))
-		}
 		a.hub.restore = r.report
 		a.warnOfSkips(health.PartialRestore, r.report.Skipped)
 		// A restore that gave way to the owner says nothing of the disk.
@@ -196,16 +192,38 @@ func (a *agent) restored(r restoration) {
 	a.step(lease.Restored{})
 }
 
-// warnOfSkips replaces the warning of this kind, or withdraws it if nothing
-// that matters was skipped. It names no file.
+// warnOfKept replaces the warning that a frozen guest has kept its memory, or
+// withdraws it if that is little, or if the owner can do nothing about it.
+func (a *agent) warnOfKept(released error) {
+	var remedies []string
+	kept, ok := errors.AsType[*guest.KeptError](released)
+	if ok && kept.Bytes >= noticeableKept && !a.tenant.stopping {
+		if kept.Remedy != "" {
+			remedies = append(remedies, kept.Remedy)
+		}
+		if a.tenant.batch == nil {
+			remedies = append(remedies, "A job that saves checkpoints can use --on-reclaim terminate instead.")
+		}
+	}
+	if len(remedies) == 0 {
+		a.withdraw(health.GuestKeptMemory(errors.ErrUnsupported, "").Code)
+		return
+	}
+	a.warn(health.GuestKeptMemory(kept, strings.Join(remedies, " ")))
+}
+
+// warnOfSkips replaces the warning of this kind, or withdraws it if the owner
+// can do nothing about what was skipped. It names no file.
 func (a *agent) warnOfSkips(warning func(what string) health.Warning, skips []warm.Skip) {
-	if skips = slices.DeleteFunc(slices.Clone(skips), warm.Skip.Harmless); len(skips) == 0 {
+	var clauses []string
+	for _, skip := range skips {
+		if remedy := skip.Remedy(len(a.Keep) > 0); remedy != "" {
+			clauses = append(clauses, skip.Reason+", so "+remedy)
+		}
+	}
+	if len(clauses) == 0 {
 		a.withdraw(warning("").Code)
 		return
 	}
-	reasons := make([]string, len(skips))
-	for i, skip := range skips {
-		reasons[i] = fmt.Sprintf("%s (%d)", skip.Reason, skip.Count)
-	}
-	a.warn(warning(strings.Join(reasons, "; ")))
+	a.warn(warning(strings.Join(clauses, "; ")))
 }

@@ -9,6 +9,7 @@ import (
 
 	"sublet/internal/guest"
 	"sublet/internal/health"
+	"sublet/internal/report"
 	"sublet/internal/warm"
 )
 
@@ -46,6 +47,8 @@ type tenant struct {
 	status          int
 	gpu             string
 	terminal        terminal
+	// memoryPhrase is resolveMemory's, and empty until the guest is greeted.
+	memoryPhrase string
 }
 
 func (a *agent) openTenant() (err error) {
@@ -143,11 +146,37 @@ func (a *agent) greetGuest() {
 		a.say("Adopted the frozen guest: %s", strings.Join(visitor.Command(), " "))
 		a.noteGPU(visitor.GPU())
 	}
-	restorable, _ := warm.CanRestoreProcesses()
-	var why string
-	if a.GuestMemory, why = a.GuestMemory.Resolve(restorable); why != "" {
-		a.say("The guest gets spare memory only, because %s.", why)
+	a.GuestMemory, a.tenant.memoryPhrase = resolveMemory(a.GuestMemory)
+	_, sentence := a.memoryMode()
+	if a.GuestMemory == guest.SpareMemory() && !visitor.Adopted() {
+		sentence += " That is " + report.Bytes(guest.SpareBytes()) + " now."
 	}
+	a.say("%s", sentence)
+}
+
+// resolveMemory returns the limit that a setting means for this user here, and
+// a phrase that completes "the guest may use".
+func resolveMemory(setting guest.Memory) (guest.Memory, string) {
+	restorable, _ := warm.CanRestoreProcesses()
+	return setting.Resolve(restorable)
+}
+
+// memoryMode returns "all", "spare" or a size, and a sentence that says why.
+// Both are empty with no guest, and for a batch system, which sets its own limits.
+func (a *agent) memoryMode() (mode, sentence string) {
+	if a.tenant.memoryPhrase == "" {
+		return "", ""
+	}
+	return a.GuestMemory.String(), "The guest may use " + a.tenant.memoryPhrase + "."
+}
+
+// MemoryCheck says how much memory `sublet run` would give a guest, and why.
+func MemoryCheck(setting guest.Memory) health.Check {
+	limit, phrase := resolveMemory(setting)
+	if limit == guest.SpareMemory() {
+		phrase += "; that is " + report.Bytes(guest.SpareBytes()) + " now"
+	}
+	return health.Found("guest-memory", health.Works, "a guest may use %s", phrase)
 }
 
 func (a *agent) noteGPU(devices string) {
@@ -159,9 +188,7 @@ func (a *agent) noteGPU(devices string) {
 	}
 }
 
-func (a *agent) overMemory(detail string) {
-	a.holdOff(detail+"; a larger --guest-memory would let it go on", overMemoryWait)
-}
+func (a *agent) overMemory(detail string) { a.holdOff(detail, overMemoryWait) }
 
 func (a *agent) onGuest(event guest.Event) {
 	switch event.Kind {

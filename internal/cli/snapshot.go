@@ -88,6 +88,9 @@ func describeSkips(w io.Writer, verdict string, skips []warm.Skip) error {
 			text += ", such as " + skip.Example
 		}
 		table.Add(verdict+":", text+")")
+		if remedy := skip.Remedy(true); remedy != "" {
+			table.Add("", "remedy: "+remedy)
+		}
 	}
 	return table.Write(w)
 }

@@ -50,6 +50,9 @@ func GPUsHeld([]int) string { return "" }
 // Descends is always false on this system.
 func Descends(int, func(int) bool) bool { return false }
 
+// SpareBytes is zero on this system.
+func SpareBytes() int64 { return 0 }
+
 func whyNoPageOut() string { return errLinuxOnly.Error() }
 
 func (*Guest) Adopted() bool                          { return false }

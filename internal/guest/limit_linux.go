@@ -13,6 +13,9 @@ func (m Memory) limit(held int64, meminfo map[string]int64) int64 {
 	return m.bytes
 }
 
+// SpareBytes returns what spare would give a new guest now.
+func SpareBytes() int64 { return SpareMemory().limit(0, meminfo()) }
+
 // margin is for the owner's programs' code, and for what the guest takes
 // between two looks at it.
 func margin(total int64) int64 { return total / 16 }

@@ -69,19 +69,28 @@ func (m *Memory) Set(text string) error {
 func (Memory) Type() string { return "all|spare|SIZE" }
 
 // Resolve turns auto into all or spare, so that sublet never takes what it
-// cannot give back. The phrase says why auto became spare, and is empty in
-// every other case.
+// cannot give back. The phrase completes "the guest may use", and says why.
 func (m Memory) Resolve(ownerRestorable bool) (Memory, string) {
-	if m.bytes != autoMemory {
-		return m, ""
+	const asSet = ", because --guest-memory says so"
+	switch {
+	case m.bytes == spareMemory:
+		return m, "spare memory only" + asSet
+	case m.bytes > 0:
+		return m, size(m.bytes) + " of memory" + asSet
 	}
-	if reason := whyNoPageOut(); reason != "" {
-		return SpareMemory(), reason
+	reason := whyNoPageOut()
+	if reason == "" && !ownerRestorable {
+		reason = "sublet is not allowed to bring your programs back from swap"
 	}
-	if !ownerRestorable {
-		return SpareMemory(), "the owner's programs could not be brought back from swap"
+	switch {
+	case m.bytes == autoMemory && reason == "":
+		return AllMemory(), "all the memory, because it is taken back and yours is restored for your return"
+	case m.bytes == autoMemory:
+		return SpareMemory(), "spare memory only, because " + reason
+	case reason != "":
+		return m, "all the memory" + asSet + ", but your programs may be slow at your return, because " + reason
 	}
-	return AllMemory(), ""
+	return m, "all the memory" + asSet
 }
 
 // OverMemoryError is what Run returns while the guest needs more than its limit.
@@ -92,9 +101,9 @@ type OverMemoryError struct {
 
 func (e *OverMemoryError) Error() string {
 	if e.UsedBytes == 0 {
-		return "the machine has no memory to spare for the guest"
+		return "the machine has no memory to spare for the guest; closing programs would let it go on"
 	}
-	return fmt.Sprintf("the guest needs %s of memory and may have %s; --guest-memory sets the limit",
+	return fmt.Sprintf("the guest needs %s of memory and may have %s; a larger --guest-memory would let it go on",
 		size(e.UsedBytes), size(e.LimitBytes))
 }
 

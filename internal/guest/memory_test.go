@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/spf13/pflag"
@@ -25,12 +26,19 @@ func TestMemoryFlag(t *testing.T) {
 	}
 }
 
-func TestResolveChangesOnlyAuto(t *testing.T) {
-	if m, why := (Memory{}).Resolve(false); m != SpareMemory() || why == "" {
-		t.Errorf("auto, for an owner who cannot be restored: %v, %q", m, why)
-	}
-	if m, why := AllMemory().Resolve(false); m != AllMemory() || why != "" {
-		t.Errorf("all: %v, %q", m, why)
+func TestResolveChangesOnlyAutoAndSaysWhy(t *testing.T) {
+	for _, c := range []struct {
+		set, want Memory
+		phrase    string
+	}{
+		{Memory{}, SpareMemory(), "spare memory only, because "},
+		{SpareMemory(), SpareMemory(), "spare memory only, because --guest-memory"},
+		{Memory{4 << 30}, Memory{4 << 30}, "4.0 GiB of memory, because --guest-memory"},
+		{AllMemory(), AllMemory(), "all the memory, because --guest-memory says so, but your programs may be slow"},
+	} {
+		if m, phrase := c.set.Resolve(false); m != c.want || !strings.HasPrefix(phrase, c.phrase) {
+			t.Errorf("%v, for an owner who cannot be restored: %v, %q", c.set, m, phrase)
+		}
 	}
 }
 

@@ -24,9 +24,10 @@ func PartialRestore(what string) Warning {
 	return Warning{"partial-restore", "Not restored: " + what + "."}
 }
 
-// GuestKeptMemory warns that a frozen guest could not be paged out.
-func GuestKeptMemory(why error) Warning {
-	return Warning{"guest-kept-memory", "The frozen guest keeps its memory: " + why.Error() + "."}
+// GuestKeptMemory warns that a frozen guest could not be paged out. The remedy
+// is one or more sentences.
+func GuestKeptMemory(why error, remedy string) Warning {
+	return Warning{"guest-kept-memory", "The frozen guest has not given its memory back: " + why.Error() + ". " + remedy}
 }
 
 // FreezeIncomplete warns that some of the guest was slow to stop.

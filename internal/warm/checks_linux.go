@@ -74,5 +74,5 @@ func checkProcesses(hasSwap bool) health.Check {
 		return health.Found(name, health.Absent, "your programs' memory cannot be brought back from swap: %s", why).
 			WithRemedy("keep --guest-memory spare, so that the guest does not push it out; or run sublet as root")
 	}
-	return health.Found(name, health.Works, "your programs' memory can be brought back from swap")
+	return health.Found(name, health.Works, "your programs' memory can be brought back from swap; only root can do so for those that hide it, such as ssh-agent")
 }

@@ -30,7 +30,7 @@ type findings struct {
 func (h *host) examine(p *pulse, path string, targets []target, cachedOnly bool) (found findings) {
 	d, err := h.openFolder(path)
 	if err != nil {
-		found.skipped.add(explain(err, notFound), 0, path)
+		found.skipped.add(explain(err, deleted), 0, path)
 		return found
 	}
 	defer d.close()
@@ -52,7 +52,7 @@ func (h *host) examine(p *pulse, path string, targets []target, cachedOnly bool)
 		}
 		// A file that has just gone has nothing in memory to miss.
 		if err != nil && !errors.Is(err, unix.ENOENT) {
-			found.skipped.add(explain(err, notFound), 0, join(path, t.name))
+			found.skipped.add(explain(err, deleted), 0, join(path, t.name))
 		}
 	}
 	return found

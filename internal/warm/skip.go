@@ -17,10 +17,21 @@ type Skip struct {
 	Example string `json:"example,omitempty"`
 }
 
-// Harmless reports whether there was nothing left to bring back, as when a
-// process has exited.
-func (s Skip) Harmless() bool {
-	return slices.Contains([]reason{deleted, replaced, truncated, notRegular, exited, freed}, reason(s.Reason))
+// Remedy returns what the owner can do about the skip, as a clause, or "" if
+// there is nothing. Unless they named what to keep, a snapshot is expected to
+// cover only as much of their files as it has time for.
+func (s Skip) Remedy(keepNamed bool) string {
+	switch why := reason(s.Reason); {
+	case why == stalled:
+		return "check for a mount that hangs"
+	case why == tooLarge:
+		return "name fewer folders with --keep"
+	case why == outOfTime && keepNamed:
+		return "give a longer --snapshot-budget, or name fewer folders with --keep"
+	case why == notFound && keepNamed:
+		return "check the paths given to --keep"
+	}
+	return ""
 }
 
 // reason is the cause of a skip. It is an error so that it can be returned
@@ -30,6 +41,7 @@ type reason string
 func (r reason) Error() string { return string(r) }
 
 const (
+	// notFound is only for a path in Scope.Keep.
 	notFound   reason = "the file or folder does not exist"
 	deleted    reason = "the file was deleted"
 	replaced   reason = "the file was replaced"

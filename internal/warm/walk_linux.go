@@ -168,7 +168,7 @@ func (w *walk) list(p *pulse, folder *tree) (commit func()) {
 		d.close()
 	}
 	if err != nil {
-		return func() { w.snapshot.skipped.add(explain(err, notFound), 0, folder.path) }
+		return func() { w.snapshot.skipped.add(explain(err, deleted), 0, folder.path) }
 	}
 	// Names in order compress well, and are often in the order of the disk.
 	slices.Sort(names)
