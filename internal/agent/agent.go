@@ -82,6 +82,8 @@ type agent struct {
 	watch   watch
 	diary   diary
 	loan    loan
+	brief   briefLeases
+	greeter greeter
 	tenant  tenant
 	news    news
 	hub     reporter

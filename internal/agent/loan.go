@@ -41,8 +41,6 @@ type loan struct {
 	// ownerBack is read by the restore under way.
 	ownerBack atomic.Bool
 
-	// blinded counts this absence's leases that a sensor's failure ended.
-	blinded int
 	// inspectDue is by the awake clock.
 	inspectDue time.Duration
 	inspecting bool
@@ -59,7 +57,6 @@ func (l *loan) follow(state lease.State) {
 // prepare takes a snapshot if one is wanted, and journals the coming loan.
 func (a *agent) prepare(fresh bool) {
 	if !a.displaces() {
-		a.loan.blinded = 0
 		a.step(lease.Prepared{})
 		return
 	}
@@ -69,7 +66,7 @@ func (a *agent) prepare(fresh bool) {
 	// After a crash, the snapshot of this absence may not have been readable.
 	if fresh = fresh || a.loan.snapshot == nil; fresh {
 		a.loan.snapshot, a.rules.Lead = nil, a.leadFor(0)
-		a.loan.snapshotAt, a.loan.blinded = a.now(), 0
+		a.loan.snapshotAt = a.now()
 	}
 	// The journal comes first. It makes a restart restore, which does no harm
 	// if the guest then never ran.
@@ -109,6 +106,7 @@ func (a *agent) prepared(snapshot snapshot, err error) {
 func (a *agent) lend() {
 	a.loan.open, a.loan.counted, a.loan.unused = true, a.now(), a.tenant.guest == nil
 	a.loan.inspectDue = a.watch.clocks.awake + firstInspection
+	a.noteLend()
 	if a.tenant.guest == nil {
 		return
 	}
@@ -117,7 +115,16 @@ func (a *agent) lend() {
 	}
 	a.sensors.HoldSleep(true)
 	a.tenant.terminal.lend()
-	err := a.tenant.guest.Run(a.GuestMemory)
+	a.runGuest()
+}
+
+// runGuest starts or thaws the guest, or gives a running one its present limit.
+func (a *agent) runGuest() {
+	limit, fits := a.memoryLimit()
+	if !fits {
+		return
+	}
+	err := a.tenant.guest.Run(limit)
 	if _, over := errors.AsType[*guest.OverMemoryError](err); over {
 		a.overMemory(err.Error())
 	} else if err != nil {
@@ -131,25 +138,12 @@ func (a *agent) reclaim() {
 		a.warnOf(a.tenant.guest.Reclaim(), health.FreezeIncomplete)
 	}
 	a.tenant.terminal.reclaim()
-	if a.state.Cause == lease.ByBlindness {
-		a.backOffFromBlindness()
-	}
-	a.sensors.SetAlert(false)
-	a.sensors.HoldSleep(false)
+	a.noteReclaim()
 	a.countLoan()
 	a.loan.open = false
 	if b := a.tenant.batch; b != nil && b.State().Frozen > 0 {
 		// A job may have started since the engine was last looked at.
 		a.memo.LoanSince = a.loan.snapshotAt
-	}
-}
-
-// backOffFromBlindness keeps a guest that starves the sensors from being frozen
-// and thawed all night. The first time in an absence is forgiven.
-func (a *agent) backOffFromBlindness() {
-	const first, doublings = 15 * time.Second, 6
-	if a.loan.blinded++; a.loan.blinded > 1 {
-		a.holdOff("the sensors keep failing while the machine is lent", first<<min(a.loan.blinded-2, doublings))
 	}
 }
 

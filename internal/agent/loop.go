@@ -17,6 +17,7 @@ func (a *agent) begin() {
 	a.state.Conditions.Fault = "sublet is starting"
 	a.step(lease.Input{At: a.watch.reading.LastInput})
 	a.greetGuest()
+	a.openGreeter()
 	if since := a.memo.LoanSince; !since.IsZero() {
 		a.step(lease.Recovered{Since: since})
 	}
@@ -73,6 +74,9 @@ func (a *agent) step(event lease.Event) {
 		case lease.Reclaim:
 			a.reclaim()
 		case lease.Restore:
+			// Until now the lease might have gone on.
+			a.sensors.SetAlert(false)
+			a.sensors.HoldSleep(false)
 			// One that began when the engine ran out of work will answer for both.
 			if a.loan.hurry == nil {
 				a.restore()
@@ -106,6 +110,7 @@ func (a *agent) post(work func()) bool {
 func (a *agent) tend() {
 	a.tendImages()
 	a.tendEngine()
+	a.tendGreeter()
 	a.tendLoan()
 	a.tendCalendar()
 	a.tendHistory()

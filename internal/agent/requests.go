@@ -92,6 +92,8 @@ func (a *agent) statusFor(caller control.Caller) control.Status {
 		Policy:         a.Policy.Name,
 		GuestGPU:       a.tenant.gpu,
 		LastInput:      shown(a.state.LastInput, a.rules.Zone),
+		LastSensor:     a.watch.seen.Sensor,
+		LastSeen:       shown(a.watch.seen.LastInput, a.rules.Zone),
 		ExpectedReturn: shown(explanation.Return, a.rules.Zone),
 		PausedUntil:    shown(a.state.Wishes.PausedUntil, a.rules.Zone),
 		OwnPauseUntil:  shown(a.wishes[wisher(caller)].PausedUntil, a.rules.Zone),
@@ -104,6 +106,7 @@ func (a *agent) statusFor(caller control.Caller) control.Status {
 		Predicted:      a.memo.Predicted,
 		Warnings:       slices.Clone(a.news.warnings),
 	}
+	status.GuestMemory, status.GuestMemoryReason = a.memoryNow()
 	if a.hub.link != nil {
 		status.Hub, status.HubMachine = a.Hub.URL, a.hub.answer.Machine
 	}

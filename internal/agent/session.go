@@ -84,7 +84,7 @@ func (s *session) report(ctx context.Context, stream *control.Stream) {
 
 func (s *session) read() control.Report {
 	reading := s.sensors.Read()
-	return control.Report{LastInput: reading.LastInput, Sees: reading.Blind == ""}
+	return control.Report{LastInput: reading.LastInput, Sensor: reading.Sensor, Assumed: reading.Assumed, Sees: reading.Blind == ""}
 }
 
 // obey follows the agent's cues, and lets go when the agent does.

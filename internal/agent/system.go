@@ -136,6 +136,6 @@ func (a *agent) attend(caller control.Caller, request control.Request, stream *c
 		}
 	}()
 	for report, err := stream.NextReport(); err == nil; report, err = stream.NextReport() {
-		reporter.Report(report.LastInput, report.Sees)
+		reporter.Report(sensor.Report(report))
 	}
 }

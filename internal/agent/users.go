@@ -86,7 +86,7 @@ func (a *agent) explainTo(caller control.Caller) lease.Explanation {
 		state = withoutDetails(state)
 	}
 	user := wisher(caller)
-	return a.rules.ExplainTo(a.wishes[user], a.othersInput(user), state, a.now())
+	return a.rules.ExplainTo(a.wishes, user, a.othersInput(user), state, a.now())
 }
 
 // public returns the part of a status that any user may see. It copies what is
@@ -96,6 +96,7 @@ func public(s control.Status) control.Status {
 	shown := control.Status{
 		State: s.State, Reason: s.Reason, Hint: s.Hint, Blocked: s.Blocked, AgentRunning: s.AgentRunning, AgentPID: s.AgentPID,
 		System: s.System, Policy: s.Policy, Engine: s.Engine, GuestRunning: s.GuestRunning, LastInput: s.LastInput,
+		LastSensor: s.LastSensor, LastSeen: s.LastSeen, GuestMemory: s.GuestMemory,
 		ExpectedReturn: s.ExpectedReturn, PausedUntil: s.PausedUntil, OwnPauseUntil: s.OwnPauseUntil, MaxPause: s.MaxPause,
 		Lead: s.Lead, Lent: s.Lent, Offered: s.Offered, Returns: s.Returns, Predicted: s.Predicted,
 		Hub: s.Hub, HubMachine: s.HubMachine,

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"time"
 
 	"sublet/internal/lease"
@@ -28,8 +29,11 @@ type clocks struct {
 
 // watch is what the agent last sensed.
 type watch struct {
-	clocks   clocks
-	reading  sensor.Reading
+	clocks  clocks
+	reading sensor.Reading
+	// seen is the latest reading whose input was not merely assumed. Only that
+	// goes into the history.
+	seen     sensor.Reading
 	recorder *timeline.Recorder
 	// drowsyUntil holds off lending after a sleep, by the awake clock. Whoever
 	// woke the machine is probably about to use it.
@@ -53,7 +57,10 @@ func (a *agent) sense() {
 	before, reading := w.reading, a.sensors.Read()
 	a.keepTime(a.clock())
 	w.reading = reading
-	a.record(w.recorder.Note(a.now(), reading.LastInput, before.Blind != "")...)
+	if !reading.Assumed {
+		w.seen = reading
+	}
+	a.record(w.recorder.Note(a.now(), w.seen.LastInput, before.Blind != "")...)
 	switch {
 	case reading.LastInput.After(before.LastInput):
 		a.step(lease.Input{At: reading.LastInput})
@@ -88,7 +95,7 @@ func (a *agent) keepTime(now clocks) {
 	if stalled {
 		a.record(w.recorder.Skip(unstepped))
 	} else if slept {
-		a.record(w.recorder.Note(unstepped, w.reading.LastInput, w.reading.Blind != "")...)
+		a.record(w.recorder.Note(unstepped, w.seen.LastInput, w.reading.Blind != "")...)
 	}
 	if stepped.Abs() <= clockSlack {
 		w.clocks = now
@@ -115,7 +122,7 @@ func (a *agent) holdOff(reason string, wait time.Duration) {
 func (a *agent) reconsider() {
 	w := &a.watch
 	conditions := lease.Conditions{
-		Blind:     w.reading.Blind,
+		Blind:     cmp.Or(w.reading.Blind, a.greeterBlindness()),
 		Sleeping:  w.reading.Sleeping || w.clocks.awake < w.drowsyUntil,
 		OnBattery: w.reading.OnBattery && !a.Rehearsal,
 		Busy:      w.reading.Busy,

@@ -2,7 +2,12 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"io"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,17 +23,24 @@ func newDoctor() *cobra.Command {
 		sense    senseFlags
 		engines  engineFlags
 		out      output
+		watch    bool
 	)
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check each sensor and capability of this machine",
 		Long: `doctor says of each sensor and capability whether it works, is absent or is broken,
-and what to do. Absent is no fault: no machine has them all. It changes nothing.`,
-		Example: "  sublet doctor",
+and what to do. Absent is no fault: no machine has them all. It changes nothing.
+
+With --watch, it prints a line whenever a sensor sees you, until Ctrl-C. Type, move the
+mouse, play a film and lock the screen: each must show. While you keep still, nothing should.`,
+		Example: "  sublet doctor\n  sublet doctor --watch",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := sense.check(); err != nil {
 				return err
+			}
+			if watch {
+				return watchSensors(cmd, sense.presence, out)
 			}
 			batch, err := engines.open(stateDir)
 			if err != nil {
@@ -54,9 +66,24 @@ and what to do. Absent is no fault: no machine has them all. It changes nothing.
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&watch, "watch", false, "show each sensor's input as it comes")
 	stateDirFlag(cmd, &stateDir)
 	sense.register(cmd)
 	engines.register(cmd)
 	out.register(cmd)
 	return cmd
+}
+
+// watchSensors prints a line, of words or of JSON, for each piece of news.
+func watchSensors(cmd *cobra.Command, presence []string, out output) error {
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	note(cmd, "Type, move the mouse, play a film or lock the screen. Each sensor that sees you is shown, until Ctrl-C.")
+	return agent.WatchSensors(ctx, presence, func(news agent.SensorNews) error {
+		if out.json {
+			return json.NewEncoder(cmd.OutOrStdout()).Encode(news)
+		}
+		_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s  %-15s  %s\n", news.At.Format(time.TimeOnly), news.Sensor, news.Text)
+		return err
+	})
 }

@@ -77,8 +77,14 @@ func (a *asker) describe(w io.Writer, s control.Status) error {
 	if len(s.Guest) == 0 && s.GuestRunning {
 		table.Add("Guest", "running")
 	}
+	if s.GuestMemoryReason != "" {
+		table.Add("Memory", s.GuestMemoryReason)
+	}
 	if s.GuestGPU != "" {
 		table.Add("Guest's GPU", s.GuestGPU)
+	}
+	if s.LastSensor != "" {
+		table.Add("Last seen", fmt.Sprintf("%s, by the %s sensor", a.say(s.LastSeen), s.LastSensor))
 	}
 	if !s.ExpectedReturn.IsZero() {
 		table.Add("Expected back", a.say(s.ExpectedReturn))

@@ -100,11 +100,19 @@ type Status struct {
 	Policy       string `json:"policy,omitempty"`
 	Engine       string `json:"engine,omitempty"`
 	// EngineError is set while the engine has not done what it was told.
-	EngineError    string           `json:"engine_error,omitempty"`
-	GuestRunning   bool             `json:"guest_running"`
-	Guest          []string         `json:"guest,omitempty"`
-	GuestGPU       string           `json:"guest_gpu,omitempty"`
-	LastInput      time.Time        `json:"last_input,omitzero"`
+	EngineError  string   `json:"engine_error,omitempty"`
+	GuestRunning bool     `json:"guest_running"`
+	Guest        []string `json:"guest,omitempty"`
+	GuestGPU     string   `json:"guest_gpu,omitempty"`
+	// GuestMemory is "all", "spare", "free" or a size, and GuestMemoryReason is the
+	// sentence that says why.
+	GuestMemory       string    `json:"guest_memory,omitempty"`
+	GuestMemoryReason string    `json:"guest_memory_reason,omitempty"`
+	LastInput         time.Time `json:"last_input,omitzero"`
+	// LastSensor names the sensor that last saw the owner, at LastSeen. LastInput
+	// can be later, if a sensor has started since.
+	LastSensor     string           `json:"last_sensor,omitempty"`
+	LastSeen       time.Time        `json:"last_seen,omitzero"`
 	ExpectedReturn time.Time        `json:"expected_return,omitzero"`
 	PausedUntil    time.Time        `json:"paused_until,omitzero"`
 	Lead           timeline.Seconds `json:"lead_s,omitzero"`

@@ -21,6 +21,10 @@ const (
 // Report is what a desktop session says of itself.
 type Report struct {
 	LastInput time.Time `json:"last_input"`
+	// Sensor names the sensor that saw it, and Assumed is set if that only cannot
+	// rule it out.
+	Sensor  string `json:"sensor,omitempty"`
+	Assumed bool   `json:"assumed,omitempty"`
 	// Sees is false if the desktop's input cannot be read.
 	Sees bool `json:"sees"`
 }

@@ -35,6 +35,12 @@ func FreezeIncomplete(why error) Warning {
 	return Warning{"freeze-incomplete", "The guest did not stop cleanly: " + why.Error() + "."}
 }
 
+// BriefLeases warns that one sensor keeps ending leases just after they begin.
+func BriefLeases(sensor string) Warning {
+	return Warning{"brief-leases", "Leases keep ending just after they begin, because the " + sensor + " sensor sees you. " +
+		"If you were not there, `sublet doctor --watch` shows when it does."}
+}
+
 // StaleCalendar warns that a calendar could not be read again.
 func StaleCalendar(why error) Warning {
 	return Warning{"stale-calendar", "The calendar is used as it was last read, because of this: " + why.Error() + "."}
@@ -69,6 +75,7 @@ func Headline(code string) string {
 		"partial-restore":   "Its last restore was not complete.",
 		"guest-kept-memory": "Its frozen guest could not be made to give its memory back.",
 		"freeze-incomplete": "Its guest did not stop cleanly.",
+		"brief-leases":      "Its leases keep ending just after they begin.",
 		"stale-calendar":    "Its calendar cannot be read.",
 		"engine-refused":    "Its batch system has not done what it was told.",
 		"jobs-out-of-hand":  "Its jobs may not stop at once when the owner returns.",

@@ -28,7 +28,7 @@ func (e Input) apply(s State, r Rules, now time.Time) (State, []Action) {
 	s.Wishes, s.LastInput = s.wishesAfterInput(e.At), e.At
 
 	var actions []Action
-	if s.stage == lent {
+	if s.onLoan() {
 		// However late the input is reported, it ends the loan.
 		s, actions = s.reclaim(now)
 	}
@@ -128,7 +128,7 @@ type ClockSet struct{ By time.Duration }
 func (e ClockSet) apply(s State, _ Rules, _ time.Time) (State, []Action) {
 	w := &s.Wishes
 	for _, t := range []*time.Time{
-		&s.LastInput, &s.LastDisturbed, &s.lastBusy, &s.reclaimed, &s.VacantSince,
+		&s.LastInput, &s.LastDisturbed, &s.lastBusy, &s.graceEnds, &s.reclaimed, &s.VacantSince,
 		&w.PausedUntil, &w.LeftAt, &w.BackAt, &w.BackSaidAt,
 	} {
 		if !t.IsZero() {

@@ -136,10 +136,10 @@ func (l Ledger) Sum() (sum Wishes) {
 	return sum
 }
 
-// ExplainTo is Explain for one of several users, given their own wishes and the
-// last input that was not theirs.
-func (r Rules) ExplainTo(own Wishes, others time.Time, s State, now time.Time) Explanation {
-	e, sum := r.Explain(s, now), s.Wishes
+// ExplainTo is Explain for one of several users, given the last input that was
+// not theirs.
+func (r Rules) ExplainTo(l Ledger, user int, others time.Time, s State, now time.Time) Explanation {
+	e, own, sum := r.Explain(s, now), l[user], s.Wishes
 	say := func(t time.Time) string { return timeline.SayTime(t, now, r.Zone) }
 	theirs := !sum.BackAt.Equal(own.BackAt)
 	expected := theirs && !now.Before(sum.BackAt.Add(-r.Lead))
@@ -153,6 +153,9 @@ func (r Rules) ExplainTo(own Wishes, others time.Time, s State, now time.Time) E
 		if because = "another user paused lending until they resume"; !sum.PausedUntil.IsZero() {
 			because = "another user paused lending until " + say(sum.PausedUntil)
 		}
+	case s.Cause == ByPresence && overruled && user == InCharge:
+		// The administrator may well be the one at the keyboard.
+		because = "the machine is in use"
 	case s.Cause == ByPresence && now.Before(others.Add(r.Quiet())):
 		because = "somebody else is here"
 	case s.Cause == ByPresence && overruled:

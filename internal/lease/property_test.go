@@ -30,7 +30,7 @@ func TestTheOwnerWins(t *testing.T) {
 	rules := Rules{Policy: settings.New(), Timeout: 5 * time.Minute, Lead: time.Minute, MaxDisturbed: 3, Zone: time.UTC}
 	follows := map[Action][]Action{
 		Snapshot: {Restore, Snapshot, Journal}, Journal: {Restore, Snapshot, Journal},
-		Lend: {Snapshot, Journal}, Reclaim: {Lend}, Restore: {Reclaim},
+		Lend: {Snapshot, Journal, Reclaim}, Reclaim: {Lend}, Restore: {Reclaim},
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		var state State
@@ -53,6 +53,8 @@ func TestTheOwnerWins(t *testing.T) {
 				t.Fatalf("%s after %v", state.Phase(), last)
 			case running && (state.LastInput.After(before.LastInput) || state.Wishes.Paused || state.Conditions != Conditions{}):
 				t.Fatalf("lent after %#v in %+v", event, state)
+			case last == Reclaim && (state.Phase() != Unknown || state.LastInput.After(before.LastInput) || state.Wake.Sub(now) > StallGrace || state.Wake.IsZero()):
+				t.Fatalf("nothing is restored after %#v in %+v", event, state)
 			case !state.Wake.IsZero() && !state.Wake.After(now):
 				t.Fatalf("the machine would spin: %+v", state)
 			}

@@ -14,6 +14,10 @@ import (
 // lead that is chosen by default.
 const DisturbWindow = time.Minute
 
+// StallGrace is how long a guest waits, frozen and still in memory, for a sensor
+// to answer again. A compositor can stall for seconds under a heavy guest.
+const StallGrace = 15 * time.Second
+
 // Rules are what stays the same from one step to the next.
 type Rules struct {
 	// Policy is only asked. Whoever drives the machine feeds it history.
@@ -86,6 +90,8 @@ const (
 	idle stage = iota
 	preparing
 	lent
+	// stalled is a lease whose guest is frozen only because presence is unknown.
+	stalled
 	restoring
 )
 
@@ -106,6 +112,8 @@ type State struct {
 
 	stage    stage
 	lastBusy time.Time
+	// graceEnds is when a stalled lease is given up.
+	graceEnds time.Time
 	// reclaimed is when this absence's latest lease ended, or zero.
 	reclaimed time.Time
 	// snapshotted is set while the snapshot is of this absence.
@@ -135,6 +143,9 @@ func (s State) Phase() Phase {
 // Settled reports whether no loan is being prepared, running or being undone.
 func (s State) Settled() bool { return s.stage == idle }
 
+// Stalled reports whether the lease may yet go on with nothing restored.
+func (s State) Stalled() bool { return s.stage == stalled }
+
 // Action is something that the driver must do, in the order given.
 type Action uint8
 
@@ -147,7 +158,8 @@ const (
 	Journal
 	// Lend starts or thaws the guest.
 	Lend
-	// Reclaim stops the guest. Nothing slow may be done before it.
+	// Reclaim stops the guest. Nothing slow may be done before it. Restore follows
+	// at once, unless the lease is stalled, when Lend may follow instead.
 	Reclaim
 	// Restore releases the guest's memory and restores the snapshot. Restored
 	// must follow.

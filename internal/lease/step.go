@@ -12,7 +12,15 @@ func (r Rules) Step(s State, now time.Time, event Event) (State, []Action) {
 	s, actions := event.apply(s, r, now)
 	s = r.judge(s, now)
 	switch {
-	case s.stage == lent && s.Cause != NoCause:
+	case s.stage == lent && s.onlyBlind():
+		s, _ = s.reclaim(now)
+		s.stage, s.graceEnds = stalled, now.Add(StallGrace)
+		return r.judge(s, now), append(actions, Reclaim)
+	case s.stage == stalled && s.Cause == NoCause:
+		s.stage = lent
+		return s, append(actions, Lend)
+	case s.stage == stalled && s.onlyBlind() && now.Before(s.graceEnds):
+	case s.onLoan() && s.Cause != NoCause:
 		var more []Action
 		s, more = s.reclaim(now)
 		// Hysteresis makes the policy's answer depend on the stage.
@@ -29,7 +37,19 @@ func (r Rules) Step(s State, now time.Time, event Event) (State, []Action) {
 	return s, actions
 }
 
+func (s State) onLoan() bool { return s.stage == lent || s.stage == stalled }
+
+// onlyBlind reports whether unknown presence is all that the conditions hold
+// against a lease.
+func (s State) onlyBlind() bool {
+	return s.Cause == ByBlindness && s.Conditions == Conditions{Blind: s.Conditions.Blind}
+}
+
 func (s State) reclaim(now time.Time) (State, []Action) {
+	if s.stage == stalled {
+		s.stage = restoring
+		return s, []Action{Restore}
+	}
 	// An offer that nobody was taking up disturbs no one.
 	s.stage, s.reclaimed, s.VacantSince = restoring, timeline.Sooner(s.VacantSince, now), time.Time{}
 	return s, []Action{Reclaim, Restore}
@@ -44,6 +64,9 @@ func (r Rules) judge(s State, now time.Time) State {
 	s.Cause, s.Wake = r.cause(s, now)
 	if back := s.Wishes.BackAt; s.Cause == NoCause && !back.IsZero() {
 		s.Wake = timeline.Sooner(s.Wake, back.Add(-r.Lead))
+	}
+	if s.stage == stalled && s.Cause == ByBlindness {
+		s.Wake = s.graceEnds
 	}
 	return s
 }
@@ -113,5 +136,5 @@ func (r Rules) recruited(s State) time.Time {
 }
 
 func (r Rules) query(s State, now time.Time) policy.Query {
-	return policy.Query{Now: now, IdleSince: s.LastInput, Lent: s.stage == lent, Lead: r.Lead}
+	return policy.Query{Now: now, IdleSince: s.LastInput, Lent: s.onLoan(), Lead: r.Lead}
 }

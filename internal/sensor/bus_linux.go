@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/godbus/dbus/v5"
 )
@@ -25,6 +27,34 @@ type bus struct {
 	*dbus.Conn
 	// wake is signalled by each signal subscribed to, and when the bus is lost.
 	wake chan struct{}
+	// observer, if set, sees each signal before any later message is read. It must
+	// not block.
+	observer atomic.Pointer[func(busSignal)]
+}
+
+// busSignal is a signal's name, body and addresses.
+type busSignal struct {
+	member, sender string
+	// broadcast is set if it had no destination, and so passed a match rule.
+	broadcast bool
+	body      []any
+}
+
+func (b *bus) observe(observer func(busSignal)) { b.observer.Store(&observer) }
+
+func (b *bus) intercept(m *dbus.Message) {
+	if observer := b.observer.Load(); observer != nil && m.Type == dbus.TypeSignal {
+		header := func(field dbus.HeaderField) string { return valueOf[string](m.Headers[field]) }
+		(*observer)(busSignal{header(dbus.FieldMember), header(dbus.FieldSender), header(dbus.FieldDestination) == "", m.Body})
+	}
+}
+
+// catchUp returns once every signal that the bus had sent has been observed, or
+// after a time that no reclaim should notice.
+func (b *bus) catchUp() {
+	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
+	defer cancel()
+	b.BusObject().CallWithContext(ctx, "org.freedesktop.DBus.GetId", 0)
 }
 
 func (m machine) systemBus() string {
@@ -51,13 +81,14 @@ func connect(ctx context.Context, address string) (*bus, error) {
 	if len(local) == 0 {
 		return nil, absent("%s is not a local bus", address)
 	}
-	conn, err := dbus.Connect(strings.Join(local, ";"), dbus.WithContext(ctx))
+	b := &bus{wake: make(chan struct{}, 1)}
+	conn, err := dbus.Connect(strings.Join(local, ";"), dbus.WithContext(ctx), dbus.WithIncomingInterceptor(b.intercept))
 	if nobodyListens(err) {
 		return nil, absent("no bus at %s", address)
 	} else if err != nil {
 		return nil, err
 	}
-	b := &bus{conn, make(chan struct{}, 1)}
+	b.Conn = conn
 	signals := make(chan *dbus.Signal, 16)
 	conn.Signal(signals)
 	go func() {

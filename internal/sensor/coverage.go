@@ -49,6 +49,9 @@ type scene struct {
 	// devicesSince is when every input device became readable, a keyboard or a
 	// mouse among them. It is zero while that is not so.
 	devicesSince time.Time
+	// greeter is set while a desktop is in the background of its seat, and no
+	// person's session is in front.
+	greeter bool
 	// xwayland holds the X displays that turned out to be Xwayland.
 	xwayland []string
 }
@@ -71,7 +74,7 @@ func (s *Set) blindness() (why, remedy string) {
 	}
 	for _, d := range s.scene.desktops {
 		if why := s.uncovered(d); why != "" {
-			return fmt.Sprintf("no sensor can read %s (%s)", d.label, why), coverRemedy
+			return fmt.Sprintf("no sensor can read %s (%s)", d.label, why), s.remedyFor(d)
 		}
 	}
 	if s.devicesCover() || s.anyWorks(x11Name, waylandName, gnomeName) {
@@ -92,7 +95,19 @@ func (s *Set) blindness() (why, remedy string) {
 	return "", ""
 }
 
+const greeterRemedy = "to lend all memory meanwhile, use the system's service, or add yourself to the input group"
+
 const containerRemedy = "run sublet on the host, pass in its display or /dev/input, or use --presence file:PATH"
+
+// remedyFor prefers the remedy of a desktop's own sensor that is broken.
+func (s *Set) remedyFor(d desktop) string {
+	for _, f := range s.feeds {
+		if f.name != inhibitorName && f.check.Status == health.Broken && slices.Contains(d.sources, f.source) {
+			return cmp.Or(f.check.Remedy, coverRemedy)
+		}
+	}
+	return coverRemedy
+}
 
 // uncovered returns why input to a desktop would go unseen, or nothing.
 func (s *Set) uncovered(d desktop) string {
@@ -109,12 +124,14 @@ func (s *Set) unread(d desktop) string {
 		kind = waylandName
 	}
 	var works bool
-	var unreadable, gone string
+	var unreadable, gone, mutter string
 	for _, f := range s.feeds {
 		switch {
 		case !slices.Contains(d.sources, f.source):
 		case f.name == gnomeName && f.check.Status == health.Works:
 			return ""
+		case f.name == gnomeName && f.check.Status == health.Broken:
+			mutter = f.check.Detail
 		case f.name != kind:
 		case f.check.Status == health.Works:
 			works = true
@@ -126,6 +143,9 @@ func (s *Set) unread(d desktop) string {
 	}
 	// Of several displays, any may be the one on the screen, so all must work.
 	switch {
+	case mutter != "" && !works:
+		// Mutter has no idle protocol, so the lack of one is not the cause.
+		return mutter
 	case unreadable != "" || works:
 		return unreadable
 	case slices.ContainsFunc(d.sources, s.isXwayland):
@@ -174,6 +194,10 @@ func (s *Set) sceneChecks() []health.Check {
 		return nil
 	}
 	var checks []health.Check
+	if s.scene.greeter && !s.devicesCover() {
+		checks = append(checks, health.Found("login-screen", health.Absent,
+			"a login screen is in front, and only root can see its input").WithRemedy(greeterRemedy))
+	}
 	for _, name := range []string{x11Name, waylandName, gnomeName, inhibitorName} {
 		if !slices.ContainsFunc(s.feeds, func(f *feed) bool { return f.name == name }) {
 			checks = append(checks, health.Found(name, health.Absent, "no such desktop session"))

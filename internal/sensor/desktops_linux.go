@@ -76,7 +76,7 @@ func (d *desktops) sensorFor(src source, sessions []session) sensor {
 	case waylandName:
 		return wayland{d.machine}
 	case gnomeName:
-		return &gnome{}
+		return gnome{}
 	}
 	return desktopInhibitors{}
 }
@@ -96,7 +96,7 @@ func (d *desktops) find(sessions []session, vouched bool) []desktop {
 		if len(one.sources) == 0 || !slices.ContainsFunc(found, func(other desktop) bool {
 			return slices.Contains(other.sources, one.sources[0])
 		}) {
-			one.user, one.sources = Anyone, append(one.sources, d.busSources(os.Getuid())...)
+			one.user, one.sources = Anyone, append(one.sources, d.busSources(one, os.Getuid())...)
 			found = append(found, one)
 		}
 	}
@@ -139,7 +139,7 @@ func (d *desktops) ofSession(s session) desktop {
 			}
 		}
 	}
-	one.sources = append(one.sources, d.busSources(s.uid)...)
+	one.sources = append(one.sources, d.busSources(one, s.uid)...)
 	return one
 }
 
@@ -174,11 +174,17 @@ func (d *desktops) waylandSources(uid int) []source {
 	return sources
 }
 
-func (d *desktops) busSources(uid int) []source {
-	if address, ok := d.sessionBus(uid); ok {
+// busSources leaves Mutter alone under X, where it passes on every reset of the
+// server's idle time as input.
+func (d *desktops) busSources(one desktop, uid int) []source {
+	address, ok := d.sessionBus(uid)
+	switch {
+	case !ok:
+		return nil
+	case one.wayland || slices.ContainsFunc(one.sources, func(src source) bool { return src.name == waylandName }):
 		return []source{{gnomeName, address}, {inhibitorName, address}}
 	}
-	return nil
+	return []source{{inhibitorName, address}}
 }
 
 // xorgServers yields the display and user of each X server that a person can

@@ -4,9 +4,14 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/jezek/xgb/screensaver"
+	"github.com/jezek/xgb/xproto"
+	"github.com/jezek/xgb/xtest"
 
 	"sublet/internal/health"
 	"sublet/internal/testenv"
@@ -19,23 +24,93 @@ func TestX11SeesInputAndInventsNone(t *testing.T) {
 	r.tracks(r.open(), x11Name, func() { r.run(r.command("xdotool", "key", "a")) })
 }
 
-func TestX11AlarmRingsAtEachInput(t *testing.T) {
+func TestX11SeesEachKindOfInputAndNoOtherReset(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	server := r.startXvfb()
-	move := server.pointer(r)
-	x := &x11{machine: r.machine(), uid: os.Getuid(), rung: make(chan struct{}, 1)}
-	conn, err := x.connect(t.Context(), &feed{source: source{x11Name, server.display}, ctx: t.Context()})
-	r.must(err)
-	alarm := newIdleAlarm(conn)
-	if !alarm.set(true) || alarm.set(false) || !alarm.set(true) {
-		t.Fatal("the alarm cannot be set")
+	conn := server.connect(r)
+	s := r.open()
+	s.SetAlert(true)
+	reset := func() { r.must(xproto.ForceScreenSaverChecked(conn, xproto.ScreenSaverReset).Check()) }
+	for what, input := range map[string]func(){
+		"a mouse":          server.pointer(r),
+		"a warped pointer": func() { r.run(r.command("xdotool", "mousemove", "300", "300")) },
+		// PowerDevil answers the first input after a while by resetting the idle time.
+		"a key that a reset follows": func() {
+			r.must(xtest.FakeInputChecked(conn, xproto.KeyPress, shiftKeycode, 0, 0, 0, 0, 0).Check())
+			r.must(xtest.FakeInputChecked(conn, xproto.KeyRelease, shiftKeycode, 0, 0, 0, 0, 0).Check())
+			reset()
+		},
+	} {
+		t.Log(what)
+		r.awaitQuiet(s)
+		r.sees(s, x11Name, input)
 	}
-	for range 3 {
-		time.Sleep(50 * time.Millisecond)
-		move()
-		testenv.Eventually(t, "the alarm", func() bool { return len(x.rung) == 1 })
-		<-x.rung
+	r.awaitQuiet(s)
+	r.ignores(s, "the screen saver's start and end", func() {
+		r.must(xproto.ForceScreenSaverChecked(conn, xproto.ScreenSaverActive).Check())
+		reset()
+	})
+
+	// Older players reset the idle time again and again.
+	began := time.Now()
+	for beat := time.Tick(2 * time.Second); s.Read().LastInput.Before(began); <-beat {
+		if reset(); time.Since(began) > testenv.Patience {
+			t.Fatal("a steady reset is not taken for a film")
+		}
+	}
+}
+
+func TestX11SuspendedScreenSaverIsPresenceUnlessTheGuestAsked(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	player := r.startXvfb().connect(r)
+	_, err := useExtension(player, screenSaverName)
+	r.must(err)
+	r.must(screensaver.SuspendChecked(player, 1).Check())
+	var isGuests atomic.Bool
+	r.opts.IsGuest = func(pid int) bool { return isGuests.Load() && pid == os.Getpid() }
+	s := r.open()
+	r.awaitCheck(s, x11Name, health.Works, "sensor.test keeps the screen on")
+	r.sees(s, x11Name, func() {})
+	isGuests.Store(true)
+	r.awaitQuiet(s)
+	r.ignores(s, "the end of the suspension", func() { r.must(screensaver.SuspendChecked(player, 0).Check()) })
+}
+
+func TestX11WithoutDeviceCountersTakesEveryResetForInput(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	server := r.startXvfb()
+	x := &x11{conn: server.connect(r), input: &x11Input{}}
+	x.root = xproto.Setup(x.conn).Roots[0].Root
+	_, err := useExtension(x.conn, screenSaverName)
+	r.must(err)
+	f := &feed{set: newSet(time.Now())}
+	for i, want := range []bool{false, true} {
+		time.Sleep(10 * rounding)
+		r.must(xproto.ForceScreenSaverChecked(x.conn, xproto.ScreenSaverReset).Check())
+		if busy, err := x.look(f, x.input.listen(true)); busy != want || err != nil {
+			t.Errorf("look %d: input is %v, %v", i, busy, err)
+		}
+	}
+}
+
+func TestStartingIsNotInput(t *testing.T) {
+	for name, start := range map[string]func(*rig){
+		x11Name: func(r *rig) { r.startXvfb() }, gnomeName: func(r *rig) { r.startMutter() }, waylandName: func(r *rig) { r.startKWin() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			start(r)
+			s := r.open()
+			r.awaitSight(s)
+			r.awaitQuiet(s)
+			if got := s.Read(); !got.Assumed || got.Sensor != name || len(s.Inputs()) > 0 {
+				t.Errorf("got %+v and %+v", got, s.Inputs())
+			}
+		})
 	}
 }
 

@@ -119,7 +119,7 @@ func (d *device) isInput(e inputEvent) bool {
 		return e.Value != 0
 	case unix.EV_ABS:
 		a := d.axes[e.Code]
-		return a != nil && a.moveTo(e.Value)
+		return a != nil && a.moveTo(e.Value, d.desk)
 	}
 	return false
 }
@@ -134,11 +134,15 @@ func isFirmwareKey(code uint16) bool {
 	return false
 }
 
-// moveTo reports whether the axis has left its last place by over an eighth of
-// its range. A worn stick twitches by a few hundredths.
-func (a *axis) moveTo(value int32) bool {
-	distance := int64(value) - int64(a.Value)
-	if max(distance, -distance) <= max((int64(a.Max)-int64(a.Min))/8, int64(a.Flat)) {
+// moveTo reports whether the axis has left its last place. A worn stick twitches
+// by a few hundredths of its range, so it must move by an eighth. A pointer, such
+// as a tablet or a remote console's mouse, need move only by a few pixels.
+func (a *axis) moveTo(value int32, pointer bool) bool {
+	least := (int64(a.Max) - int64(a.Min)) / 8
+	if pointer {
+		least /= 64
+	}
+	if distance := int64(value) - int64(a.Value); max(distance, -distance) <= max(least, int64(a.Flat)) {
 		return false
 	}
 	a.Value = value

@@ -70,6 +70,8 @@ type feed struct {
 	// The Set's lock guards the rest.
 	check health.Check
 	gone  bool
+	// lastInput is the latest that this sensor saw.
+	lastInput time.Time
 	// stated is the last input according to a file, which may go backwards.
 	stated time.Time
 	// user is whose input the sensor sees, or Anyone.

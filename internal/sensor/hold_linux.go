@@ -11,6 +11,9 @@ import (
 
 const holdReason = "a guest is running"
 
+// sleepActions are the values of logind's IdleAction that put the machine to sleep.
+var sleepActions = []string{"sleep", "suspend", "hibernate", "hybrid-sleep", "suspend-then-hibernate"}
+
 // sleepHold carries out Set.HoldSleep. Each hold ends with its connection or its
 // file, so none can outlive the process.
 type sleepHold struct{ machine }
@@ -24,20 +27,20 @@ func (h sleepHold) watch(f *feed) error {
 }
 
 // keep holds sleep off or not, until the wish changes. It starts afresh if a
-// power manager comes or goes meanwhile, and reports false at the end.
+// power manager or a screen comes or goes meanwhile, and reports false at the end.
 func (h sleepHold) keep(f *feed, hold bool) bool {
 	ctx, release := context.WithCancel(f.ctx)
 	defer release()
-	var undo func()
-	desktop, desktopErr := h.holdDesktop(ctx, f.set, hold, &undo)
-	logind, logindErr := h.holdLogind(ctx, hold, desktop == plasmaHolder)
+	defer f.set.suspendAfter.Store(0)
+	desktop, desktopErr := h.holdDesktop(ctx, f.set, hold)
+	logind, logindErr := h.holdLogind(ctx, hold)
 	switch by, err := cmp.Or(desktop, logind), errors.Join(desktopErr, logindErr); {
 	case by != "" && hold:
 		f.works("idle sleep is held off through %s", by)
 	case by != "":
 		f.works("idle sleep will be held off through %s while a guest runs", by)
 	case err != nil:
-		f.fail(broken("turn off automatic suspend, or let polkit grant inhibit-block-idle",
+		f.fail(broken("turn off automatic suspend, or let polkit grant inhibit-block-idle and inhibit-block-sleep",
 			"idle sleep cannot be held off: %v", err))
 	default:
 		f.fail(absent("nothing here that sublet can ask to stay awake"))
@@ -46,22 +49,15 @@ func (h sleepHold) keep(f *feed, hold bool) bool {
 	select {
 	case <-f.set.holdChanged:
 		f.watchdog.Reset(patience)
-		if undo != nil {
-			undo()
-		}
 		return true
 	case <-f.ctx.Done():
 		return false
 	}
 }
 
-const plasmaHolder = "PowerDevil"
-
-// holdDesktop asks the desktop's power manager not to suspend, which leaves it
-// free to blank and lock the screen. It returns the manager's name, if any, and
-// sets undo if closing the connection is not enough. Xfce's manager is not
-// asked, because it would hold off the screen saver as well.
-func (h sleepHold) holdDesktop(ctx context.Context, s *Set, hold bool, undo *func()) (string, error) {
+// holdDesktop keeps the desktop's power manager from suspending, and leaves it
+// free to blank and lock the screen. It returns the manager's name, if any.
+func (h sleepHold) holdDesktop(ctx context.Context, s *Set, hold bool) (name string, err error) {
 	address, ok := h.sessionBus(os.Getuid())
 	if !ok {
 		return "", nil
@@ -70,20 +66,25 @@ func (h sleepHold) holdDesktop(ctx context.Context, s *Set, hold bool, undo *fun
 	if err != nil {
 		return "", unlessAbsent(err)
 	}
-	gnome, plasma := gnomeSessionService(), plasmaPowerService()
-	if err := errors.Join(b.follow(gnome), b.follow(plasma)); err != nil {
+	gnome, plasma, xfce := gnomeSessionService(), plasmaPowerService(), xfcePowerService()
+	if err := errors.Join(b.follow(gnome), b.follow(plasma), b.follow(xfce)); err != nil {
 		return "", err
 	}
 	go forward(ctx, b.wake, s.holdChanged)
-	name := ""
 	switch {
 	case b.has(gnome):
 		if name = "gnome-session"; hold {
 			err = b.call(gnome, "Inhibit", holderName, uint32(0), holdReason, gnomeSuspend).Err
 		}
 	case b.has(plasma):
-		if name = plasmaHolder; hold {
-			*undo, err = holdPlasma(b, &s.echo)
+		if name = "PowerDevil"; hold {
+			err = b.call(plasma, "AddInhibition", plasmaInterruptSession, holderName, holdReason).Err
+		}
+	case b.has(xfce) && s.scene.auto:
+		// Xfce's only inhibitor would keep the screen on and unlocked as well, so the
+		// x11 sensor keeps the idle time short of the limit.
+		if name = "the X server's idle time"; hold {
+			s.suspendAfter.Store(int64(xfceSuspendDelay(b)))
 		}
 	}
 	if err != nil {
@@ -92,44 +93,32 @@ func (h sleepHold) holdDesktop(ctx context.Context, s *Set, hold bool, undo *fun
 	return name, nil
 }
 
-// holdPlasma tells the echo when PowerDevil acts on the hold, which is some
-// seconds after it is asked, and when it acts on the release.
-func holdPlasma(b *bus, e *echo) (release func(), err error) {
-	plasma := plasmaPowerService()
-	inForce := func() bool {
-		var held bool
-		return b.call(plasma, "HasInhibition", plasmaInterruptSession).Store(&held) != nil || held
+// xfceSuspendDelay returns the idle time at which Xfce suspends a machine on mains
+// power, or zero for never, which is also its default.
+func xfceSuspendDelay(b *bus) time.Duration {
+	settings := service{"org.xfce.Xfconf", "/org/xfce/Xfconf", "org.xfce.Xfconf"}
+	manager := service{xfcePowerService().name, "/org/xfce/PowerManager", "org.xfce.Power.Manager"}
+	var minutes int64
+	_ = b.call(settings, "GetProperty", "xfce4-power-manager", "/xfce4-power-manager/inactivity-on-ac").Store(&minutes)
+	// Up to release 4.18, "never" is stored as 14.
+	var name, version, vendor string
+	if minutes == 14 && b.call(manager, "GetInfo").Store(&name, &version, &vendor) == nil && version < "4.19" {
+		return 0
 	}
-	var cookie uint32
-	already, done := inForce(), e.expect()
-	if err := b.call(plasma, "AddInhibition", plasmaInterruptSession, holderName, holdReason).Store(&cookie); err != nil {
-		done(false)
-		return nil, err
-	}
-	go func() {
-		deadline := time.Now().Add(15 * time.Second)
-		for !inForce() && time.Now().Before(deadline) {
-			time.Sleep(echoWidth / 4)
-		}
-		done(!already && b.Connected() && time.Now().Before(deadline))
-	}()
-	return func() {
-		before, done := inForce(), e.expect()
-		b.call(plasma, "ReleaseInhibition", cookie)
-		done(before && !inForce())
-	}, nil
+	return time.Duration(minutes) * time.Minute
 }
 
-// holdLogind takes the lock on idleness, which stops neither the lid nor an
-// explicit suspend. It does without wherever the lock would keep the screen from
-// locking: PowerDevil and swayidle obey it so, and logind's own action may be to
-// lock. PowerDevil would also report it back as the owner's.
-func (h sleepHold) holdLogind(ctx context.Context, hold, plasma bool) (string, error) {
+// holdLogind takes one of logind's locks, if it would hold something off. The lock
+// on idleness is only for a machine with no screen: PowerDevil and swayidle take
+// it as a reason not to lock the screen, and PowerDevil would report it back as
+// the owner's. With a screen, the lock on sleep holds off logind's own idle action,
+// and GDM's login screen, which obeys no other.
+func (h sleepHold) holdLogind(ctx context.Context, hold bool) (string, error) {
 	if h.role == Session {
 		return "", nil // The system agent takes the lock.
 	}
 	b, err := connect(ctx, h.systemBus())
-	if err != nil || plasma {
+	if err != nil {
 		return "", unlessAbsent(err)
 	}
 	defer b.Close()
@@ -138,12 +127,23 @@ func (h sleepHold) holdLogind(ctx context.Context, hold, plasma bool) (string, e
 		return "", unlessAbsent(err)
 	}
 	sessions, err := listSessions(b)
-	hasScreen := slices.ContainsFunc(sessions, func(s session) bool { return s.isPerson() && s.isGraphical() })
-	if err != nil || action == "lock" || (action == "ignore" && hasScreen) {
+	if err != nil {
 		return "", err
 	}
+	shown, sleeps := screensOf(sessions), slices.Contains(sleepActions, action)
+	what := "idle"
+	switch {
+	case shown.greeter || shown.any && sleeps:
+		what = "sleep"
+	case action == "lock" || shown.any && action == "ignore":
+		return "", nil
+	}
 	if hold {
-		lock, err := takeLock(b, "idle", holdReason, "block")
+		// Since systemd 257, only a weak lock lets root and its own user suspend.
+		lock, err := takeLock(b, what, holdReason, "block-weak")
+		if isBusError(err, "InvalidArgs") {
+			lock, err = takeLock(b, what, holdReason, "block")
+		}
 		if err != nil {
 			return "", err
 		}

@@ -6,49 +6,56 @@ import (
 	"sublet/internal/timeline"
 )
 
-// idleClock turns a server's idle times into times of input. The server reads
-// its clock at some moment between question and answer, so each answer brackets
-// the last input. Only a bracket wholly after the one before is new input.
-//
-// X servers and Mutter count on the monotonic clock, as Go does, so neither
-// sleep nor a step of the wall clock can look like input.
-type idleClock struct {
-	// latest is the upper end of the bracket around the last input reported.
-	latest time.Time
-}
-
 // rounding allows for a server that counts in milliseconds on a coarse clock.
 const rounding = 5 * time.Millisecond
 
-// input returns the time of the last input, if it has not been returned before.
-func (c *idleClock) input(asked, answered time.Time, idle time.Duration) (time.Time, bool) {
-	earliest, latest := asked.Add(-idle), answered.Add(-idle)
-	if !c.latest.IsZero() && earliest.Sub(c.latest) <= rounding {
-		c.latest = timeline.Earlier(c.latest, latest)
-		return time.Time{}, false
+// bracket asks a server for its idle time. The server reads its clock at some
+// moment between question and answer, so the last reset lies between two times.
+//
+// X servers and Mutter count on the monotonic clock, as Go does, so neither
+// sleep nor a step of the wall clock moves the bracket.
+func bracket(ask func() (time.Duration, error)) (earliest, latest time.Time, err error) {
+	// A slow answer dates the reset badly, so it is asked for once more.
+	for range 2 {
+		asked := time.Now()
+		idle, err := ask()
+		if err != nil {
+			return earliest, latest, err
+		}
+		if earliest, latest = asked.Add(-idle), time.Now().Add(-idle); latest.Sub(earliest) <= 100*time.Millisecond {
+			break
+		}
 	}
-	c.latest = latest
-	return latest, true
+	return earliest, latest, nil
 }
 
-// sample asks for the idle time, and reports any new input to the feed.
-func (c *idleClock) sample(f *feed, ask func() (time.Duration, error)) error {
-	asked := time.Now()
-	idle, err := ask()
-	if err != nil {
-		return err
+// idleClock tells a new reset of an idle time from the jitter of its brackets.
+type idleClock struct {
+	// latest is the upper end of the bracket around the last reset.
+	latest time.Time
+}
+
+// wasReset reports whether a bracket lies wholly after the one before.
+func (c *idleClock) wasReset(earliest, latest time.Time) bool {
+	if !c.latest.IsZero() && earliest.Sub(c.latest) <= rounding {
+		c.latest = timeline.Earlier(c.latest, latest)
+		return false
 	}
-	answered := time.Now()
-	if answered.Sub(asked) > 100*time.Millisecond {
-		// The bracket is too wide to date the input by, so ask once more.
-		asked = answered
-		if idle, err = ask(); err != nil {
-			return err
-		}
-		answered = time.Now()
-	}
-	if at, ok := c.input(asked, answered, idle); ok && !f.set.echo.explains(at) {
-		f.saw(at)
-	}
-	return nil
+	c.latest = latest
+	return true
+}
+
+// heartbeat knows a program that keeps the screen on by resetting the idle time
+// at a steady rate, as older film players do. Other resets come one or two at a time.
+type heartbeat struct {
+	last     time.Time
+	interval time.Duration
+}
+
+// beats notes a reset, and reports whether it ends the second of two like intervals.
+func (h *heartbeat) beats(reset time.Time) bool {
+	const slowest = 2 * time.Minute
+	interval, before := reset.Sub(h.last), h.interval
+	h.last, h.interval = reset, interval
+	return interval <= slowest && before <= slowest && (interval-before).Abs() <= interval/8
 }

@@ -28,9 +28,35 @@ func plasmaPowerService() service {
 	return service{name, "/org/kde/Solid/PowerManagement/PolicyAgent", name}
 }
 
+func xfcePowerService() service {
+	return service{"org.xfce.PowerManager", "/org/freedesktop/PowerManagement/Inhibit", "org.freedesktop.PowerManagement.Inhibit"}
+}
+
+func xfceScreenSaverService() service {
+	return service{"org.xfce.ScreenSaver", "/org/xfce/ScreenSaver", "org.xfce.ScreenSaver"}
+}
+
+// inhibitorKeeper is a part of a desktop that programs ask to keep the screen on.
+type inhibitorKeeper struct {
+	service
+	label         string
+	keepsScreenOn func(*bus, service) (bool, error)
+}
+
+// inhibitorKeepers leaves out light-locker, which cannot be asked. It passes each
+// request on to the X server, where the x11 sensor finds it.
+func inhibitorKeepers() []inhibitorKeeper {
+	return []inhibitorKeeper{
+		{gnomeSessionService(), "gnome-session", gnomeKeepsScreenOn},
+		{plasmaPowerService(), "PowerDevil", plasmaKeepsScreenOn},
+		{xfcePowerService(), "Xfce's power manager", xfceKeepsScreenOn},
+		{xfceScreenSaverService(), "Xfce's screen saver", xfceKeepsScreenOn},
+	}
+}
+
 // desktopInhibitors counts the owner as present while a program, such as a film
-// player, asks GNOME or Plasma to keep the screen on. Asking only that the
-// machine stay awake, as a download or sublet itself does, is not presence.
+// player, asks the desktop to keep the screen on. Asking only that the machine
+// stay awake, as a download or sublet itself does, is not presence.
 type desktopInhibitors struct{}
 
 func (desktopInhibitors) watch(f *feed) error {
@@ -39,37 +65,59 @@ func (desktopInhibitors) watch(f *feed) error {
 		return err
 	}
 	defer b.Close()
-	for _, s := range []service{gnomeSessionService(), plasmaPowerService()} {
-		if err := b.subscribe(s, dbus.WithMatchInterface(s.iface)); err != nil {
+	for _, keeper := range inhibitorKeepers() {
+		if err := b.subscribe(keeper.service, dbus.WithMatchInterface(keeper.iface)); err != nil {
 			return err
 		}
 	}
-	return b.poll(f, "neither gnome-session nor PowerDevil is running", func() (pace, error) {
-		var inhibited bool
-		err := b.call(gnomeSessionService(), "IsInhibited", gnomeIdle).Store(&inhibited)
-		if noSuchService(err) {
-			inhibited, err = plasmaKeepsScreenOn(b)
+	return b.poll(f, "no part of GNOME, Plasma or Xfce that keeps inhibitors is running", func() (pace, error) {
+		var missing error
+		running := false
+		for _, keeper := range inhibitorKeepers() {
+			switch on, err := keeper.keepsScreenOn(b, keeper.service); {
+			case noSuchService(err):
+				missing = err
+			case err != nil:
+				return pace{}, err
+			case on:
+				f.saw(time.Now())
+				return sawInhibitor(f, "a program that asked "+keeper.label), nil
+			default:
+				running = true
+			}
 		}
-		if err != nil {
-			return pace{}, err
-		}
-		if inhibited {
-			f.saw(time.Now())
-			return sawInhibitor(f, "a program on the desktop"), nil
+		if !running {
+			return pace{}, missing
 		}
 		f.works("no program on the desktop keeps the screen on")
+		// Xfce's screen saver sends no signal for an inhibitor.
+		if b.has(xfceScreenSaverService()) {
+			return slowPace(), nil
+		}
 		return rarePace(), nil
 	})
 }
 
+func gnomeKeepsScreenOn(b *bus, session service) (on bool, err error) {
+	err = b.call(session, "IsInhibited", gnomeIdle).Store(&on)
+	return on, err
+}
+
+// xfceKeepsScreenOn goes by any inhibitor, since Xfce keeps the screen on for each.
+func xfceKeepsScreenOn(b *bus, keeper service) (bool, error) {
+	var inhibitors []string
+	err := b.call(keeper, "GetInhibitors").Store(&inhibitors)
+	return len(inhibitors) > 0, err
+}
+
 // plasmaKeepsScreenOn allows for PowerDevil answering yes to everything while
 // its session is in the background, even for a policy that it never inhibits.
-func plasmaKeepsScreenOn(b *bus) (bool, error) {
+func plasmaKeepsScreenOn(b *bus, powerDevil service) (bool, error) {
 	var screen, background bool
-	if err := b.call(plasmaPowerService(), "HasInhibition", plasmaChangeScreen).Store(&screen); err != nil || !screen {
+	if err := b.call(powerDevil, "HasInhibition", plasmaChangeScreen).Store(&screen); err != nil || !screen {
 		return false, err
 	}
-	err := b.call(plasmaPowerService(), "HasInhibition", plasmaChangeProfile).Store(&background)
+	err := b.call(powerDevil, "HasInhibition", plasmaChangeProfile).Store(&background)
 	return !background, err
 }
 

@@ -149,9 +149,3 @@ func (r *roster) sitter(seat string) int {
 	}
 	return Anyone
 }
-
-// isSystemAccount goes by the ranges of ids that distributions agree on.
-func isSystemAccount(user int) bool {
-	const firstPerson, nobody = 1000, 65534
-	return user < firstPerson || user == nobody
-}

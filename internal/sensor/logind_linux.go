@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/godbus/dbus/v5"
-
-	"sublet/internal/timeline"
 )
 
 const noLogind = "logind is not running"
@@ -25,13 +23,12 @@ type session struct {
 	kind, class, state string
 	display, tty       string
 	active, locked     bool
-	idle               bool
 	// remote is set for a login from another machine, and leader is the process
 	// that opened the session.
 	remote bool
 	leader int
-	// A time that logind gives as 0 is the zero Time.
-	began, idleChanged time.Time
+	// began is the zero Time if logind gives 0.
+	began time.Time
 }
 
 // isPerson leaves out service managers, cron jobs, greeters, lock screens, and
@@ -43,23 +40,40 @@ func (s session) isPerson() bool {
 func (s session) isGraphical() bool { return s.kind == "x11" || s.kind == "wayland" || s.kind == "mir" }
 
 // lastInput returns the latest input that a session's state proves, given its
-// state before. An idle hint that is off proves nothing more than the moment
-// when it went off, because many desktops never set it. For a terminal the hint
-// only repeats what the terminals sensor sees. Locking is often automatic, and
-// so is the switch back to a session on a machine that has just woken. Scripts log
-// in over SSH as people do, so there only what the login then does is input.
+// state before. The idle hint proves nothing, since a desktop derives it from its
+// idle time. Locking is often automatic, and so is the switch back to a session
+// on a machine that has just woken. Scripts log in over SSH as people do, so
+// there only what the login then does is input.
 func (s session) lastInput(before session, now time.Time, justWoken bool) time.Time {
 	unlocked := before.locked && !s.locked
 	switchedTo := before.id != "" && !before.active && s.active && !justWoken
 	switch {
 	case unlocked || switchedTo:
 		return now
-	case s.isGraphical() && !s.idle:
-		return timeline.Later(s.began, s.idleChanged)
 	case s.remote && !s.isGraphical():
 		return time.Time{}
 	}
 	return s.began
+}
+
+// behindGreeter reports whether one of the people's desktops is on a seat that
+// shows none of their sessions. That is how LightDM locks, and GDM switches users.
+func behindGreeter(people []session) bool {
+	return slices.ContainsFunc(people, func(s session) bool {
+		return s.isGraphical() && s.seat != "" &&
+			!slices.ContainsFunc(people, func(front session) bool { return front.active && front.seat == s.seat })
+	})
+}
+
+// screens is what the graphical sessions mean for a hold on sleep.
+type screens struct{ any, greeter bool }
+
+func screensOf(sessions []session) (found screens) {
+	for _, s := range sessions {
+		found.any = found.any || s.isGraphical()
+		found.greeter = found.greeter || s.isGraphical() && s.active && s.class == "greeter"
+	}
+	return found
 }
 
 // roster is the people whom logind last listed, for the other sensors.
@@ -89,7 +103,7 @@ func (r *roster) replace(sessions []session) {
 	r.sessions, r.known = sessions, true
 }
 
-// logind sees logins, unlocking and the end of idleness, and keeps the roster.
+// logind sees logins, unlocking and switches of session, and keeps the roster.
 type logind struct {
 	machine
 	roster *roster
@@ -106,21 +120,24 @@ func (l logind) watch(f *feed) error {
 		return err
 	}
 	defer b.Close()
-	woken := &waking{asleep: timeAsleep()}
+	var shown screens
 	return b.poll(f, noLogind, func() (pace, error) {
-		return pace{30 * time.Second, 5 * time.Second}, l.look(f, b, woken)
+		return pace{30 * time.Second, 5 * time.Second}, l.look(f, b, &shown)
 	})
 }
 
-func (l logind) look(f *feed, b *bus, woken *waking) error {
+func (l logind) look(f *feed, b *bus, shown *screens) error {
 	sessions, err := listSessions(b)
 	if err != nil {
 		return err
 	}
+	if now := screensOf(sessions); now != *shown {
+		*shown = now
+		notify(f.set.holdChanged)
+	}
 	people := slices.DeleteFunc(sessions, func(s session) bool { return !s.isPerson() || slices.Contains(l.service, s.uid) })
 	previous, _ := l.roster.list()
-	now := time.Now()
-	justWoken := woken.isRecent(now, timeAsleep())
+	now, justWoken := time.Now(), f.set.power.justWoken()
 	for _, s := range people {
 		var before session
 		if i := slices.IndexFunc(previous, func(p session) bool { return p.id == s.id }); i >= 0 {
@@ -130,6 +147,7 @@ func (l logind) look(f *feed, b *bus, woken *waking) error {
 			f.sawUser(s.uid, s.lastInput(before, now, justWoken))
 		}
 	}
+	f.set.update(func() { f.set.scene.greeter = !l.mute && behindGreeter(people) })
 	l.roster.replace(people)
 	f.works("people's sessions: %d", len(people))
 	return nil
@@ -172,9 +190,9 @@ func listSessions(b *bus) ([]session, error) {
 			id: l.ID, user: l.User, seat: l.Seat, uid: int(l.UID),
 			kind: valueOf[string](p["Type"]), class: valueOf[string](p["Class"]), state: valueOf[string](p["State"]),
 			display: valueOf[string](p["Display"]), tty: valueOf[string](p["TTY"]),
-			active: valueOf[bool](p["Active"]), locked: valueOf[bool](p["LockedHint"]), idle: valueOf[bool](p["IdleHint"]),
+			active: valueOf[bool](p["Active"]), locked: valueOf[bool](p["LockedHint"]),
 			remote: valueOf[bool](p["Remote"]), leader: int(valueOf[uint32](p["Leader"])),
-			began: microsecondTime(p["Timestamp"]), idleChanged: microsecondTime(p["IdleSinceHint"]),
+			began: microsecondTime(p["Timestamp"]),
 		})
 	}
 	return sessions, nil

@@ -85,8 +85,9 @@ func TestVMUnreadableSessionIsBlindEvenLocked(t *testing.T) {
 	for _, hint := range []string{"SetLockedHint", "SetIdleHint"} {
 		r.ignores(s, hint, func() { r.must(b.call(own, hint, true).Err) })
 		r.awaitBlind(s, "owner's graphical session")
-		r.sees(s, logindName, func() { r.must(b.call(own, hint, false).Err) })
 	}
+	r.ignores(s, "the end of the idle hint", func() { r.must(b.call(own, "SetIdleHint", false).Err) })
+	r.sees(s, logindName, func() { r.must(b.call(own, "SetLockedHint", false).Err) })
 
 	// The session's compositor turns up, and root reads it as a service would.
 	compositor := newRig(t)

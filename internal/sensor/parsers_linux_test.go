@@ -4,6 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/binary"
+	"io"
+	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -50,6 +53,65 @@ func FuzzCounterList(f *testing.F) {
 	})
 }
 
+// FuzzX11Socket checks that the library is given the stream with only whole
+// generic events taken out.
+func FuzzX11Socket(f *testing.F) {
+	event := append([]byte{x11GenericEvent, 0, 0, 0, 1}, make([]byte, x11PacketSize-1)...)
+	f.Add(slices.Concat(make([]byte, x11SetupReplySize), event, []byte{x11Reply}, make([]byte, x11PacketSize-1)))
+	f.Fuzz(func(t *testing.T, stream []byte) {
+		client, server := net.Pipe()
+		defer client.Close()
+		go func() {
+			_, _ = server.Write(stream)
+			_ = server.Close()
+		}()
+		inputs := 0
+		passed, _ := io.ReadAll(&x11Socket{Conn: client, onInput: func() { inputs++ }})
+		if len(passed)+inputs*x11PacketSize > len(stream) || inputs == 0 && !bytes.HasPrefix(stream, passed) {
+			t.Errorf("passed on %x, with %d inputs", passed, inputs)
+		}
+	})
+}
+
+func TestOnlySteadyResetsAreAHeartbeat(t *testing.T) {
+	for name, c := range map[string]struct {
+		seconds []int
+		want    bool
+	}{
+		"an inhibitor that comes and goes": {[]int{0, 7}, false},
+		"two of them":                      {[]int{0, 7, 40, 47}, false},
+		"an hourly job":                    {[]int{0, 3600, 7200}, false},
+		"a player":                         {[]int{0, 30, 61}, true},
+	} {
+		var pulse heartbeat
+		got := false
+		for _, second := range c.seconds {
+			got = pulse.beats(time.Unix(int64(second), 0)) || got
+		}
+		if got != c.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+func TestAGreeterHidesInputOnlyInFrontOfADesktop(t *testing.T) {
+	behind, inFront := session{kind: "x11", seat: "seat0"}, session{kind: "tty", seat: "seat0", active: true}
+	for name, c := range map[string]struct {
+		people []session
+		want   bool
+	}{
+		"nobody logged in":           {nil, false},
+		"a desktop behind":           {[]session{behind}, true},
+		"somebody's console instead": {[]session{behind, inFront}, false},
+		"somebody at another seat":   {[]session{behind, {kind: "x11", seat: "seat1", active: true}}, true},
+		"a remote desktop":           {[]session{{kind: "x11"}}, false},
+	} {
+		if got := behindGreeter(c.people); got != c.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
 func FuzzWaylandEvent(f *testing.F) {
 	f.Add(appendWaylandRequest(nil, registryObject, 0, append([]uint32{1}, waylandText("wl_seat")...)...))
 	f.Fuzz(func(t *testing.T, stream []byte) {
@@ -79,7 +141,8 @@ func TestIdleClockTellsInputFromJitter(t *testing.T) {
 			}
 			asked, read := now, now.Add(delay(40*time.Millisecond))
 			now = read.Add(delay(40 * time.Millisecond))
-			if _, got := clock.input(asked, now, read.Sub(input).Truncate(time.Millisecond)); got != (typed || i == 0) {
+			idle := read.Sub(input).Truncate(time.Millisecond)
+			if got := clock.wasReset(asked.Add(-idle), now.Add(-idle)); got != (typed || i == 0) {
 				t.Fatalf("sample %d: typed %v, seen %v", i, typed, got)
 			}
 		}
@@ -88,17 +151,15 @@ func TestIdleClockTellsInputFromJitter(t *testing.T) {
 
 func TestSessionProvesOnlyRealInput(t *testing.T) {
 	now := time.Now()
-	login, hint := now.Add(-time.Hour), now.Add(-time.Minute)
+	login := now.Add(-time.Hour)
 	for _, c := range []struct {
 		name          string
 		before, after session
 		want          time.Time
 	}{
-		{"a hint never set", session{}, session{kind: "x11"}, login},
-		{"idle since 0", session{}, session{kind: "x11", idle: true}, login},
-		{"going idle", session{}, session{kind: "x11", idle: true, idleChanged: hint}, login},
-		{"the end of idleness", session{}, session{kind: "x11", idleChanged: hint}, hint},
-		{"a terminal's hint", session{}, session{kind: "tty", idleChanged: hint}, login},
+		{"logging in", session{}, session{kind: "x11"}, login},
+		{"a remote desktop", session{}, session{kind: "x11", remote: true}, login},
+		{"logging in over SSH", session{}, session{kind: "tty", remote: true}, time.Time{}},
 		{"locking", session{id: "1"}, session{locked: true}, login},
 		{"unlocking", session{id: "1", locked: true}, session{}, now},
 		{"switching to it", session{id: "1"}, session{active: true}, now},

@@ -7,6 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jezek/xgb/screensaver"
+	"github.com/jezek/xgb/xproto"
+
 	"sublet/internal/health"
 	"sublet/internal/testenv"
 )
@@ -74,26 +77,14 @@ func (m powerManager) test(t *testing.T, sensor string) {
 	}
 	s.SetAlert(true)
 	r.awaitQuiet(s)
-	echoes := func(hold bool) bool {
-		return takenForInput(s, func() {
+	for _, hold := range []bool{true, false} {
+		r.ignores(s, "a change of its own hold", func() {
 			s.HoldSleep(hold)
 			testenv.Eventually(t, "the hold to change", func() bool { return held() == hold })
 		})
 	}
-	// An echo is known by its time, which a busy machine can now and then delay.
-	for tries := 1; ; tries++ {
-		start, end := echoes(true), echoes(false)
-		if !start && !end {
-			break
-		}
-		if tries == 5 {
-			t.Fatalf("taken for input: the start of its own hold, %v; the end, %v", start, end)
-		}
-	}
-
 	r.sees(s, sensor, func() {
 		s.HoldSleep(true)
-		time.Sleep(3 * echoWidth)
 		input()
 	})
 
@@ -103,11 +94,57 @@ func (m powerManager) test(t *testing.T, sensor string) {
 	r.awaitQuiet(s)
 }
 
+// Xfce's power manager has one inhibitor, which keeps the screen on too.
+func TestXfceInhibitorIsPresenceAndTheHoldBlanksInPlaceOfSuspending(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	display := r.startXvfb().connect(r)
+	r.startBus("runtime/bus")
+	r.must(os.MkdirAll(r.path("run/dbus"), 0o755))
+	r.startBus("run/dbus/system_bus_socket")
+	player, err := connect(t.Context(), busAddress(r.path("runtime/bus")))
+	r.must(err)
+	r.start(r.command(r.daemon("xfconfd")))
+	testenv.Eventually(t, "xfconfd", func() bool { return player.has(service{name: "org.xfce.Xfconf"}) })
+	setDelay := func(minutes string) {
+		r.run(r.command("xfconf-query", "-c", "xfce4-power-manager", "-n", "-t", "uint", "-p", "/xfce4-power-manager/inactivity-on-ac", "-s", minutes))
+	}
+	setDelay("20")
+	r.start(r.command("xfce4-power-manager"))
+	s := r.open()
+	r.awaitCheck(s, inhibitorName, health.Works, "")
+	s.SetAlert(true)
+	s.HoldSleep(true)
+	testenv.Eventually(t, "Xfce's delay", func() bool { return time.Duration(s.suspendAfter.Load()) == 20*time.Minute })
+
+	_, err = useExtension(display, screenSaverName)
+	r.must(err)
+	r.awaitQuiet(s)
+	r.ignores(s, "its own hold", func() {
+		// Xfce's shortest delay would take a minute.
+		s.suspendAfter.Store(int64(suspendMargin + time.Second))
+		for range 3 {
+			began := time.Now()
+			testenv.Eventually(t, "the idle time to start again, behind a blank screen", func() bool {
+				info, err := screensaver.QueryInfo(display, xproto.Drawable(xproto.Setup(display).Roots[0].Root)).Reply()
+				r.must(err)
+				return info.State == screensaver.StateOn && time.Duration(info.MsSinceUserInput)*time.Millisecond+rounding < time.Since(began)
+			})
+		}
+		s.HoldSleep(false)
+	})
+
+	r.sees(s, inhibitorName, func() { r.must(player.call(xfcePowerService(), "Inhibit", "player", "a film").Err) })
+	r.must(player.Close())
+	r.awaitQuiet(s)
+}
+
 // daemon finds a program that distributions keep off the PATH. It returns a copy,
 // which has no file capabilities.
 func (r *rig) daemon(name string) string {
 	paths, _ := filepath.Glob("/usr/lib/*/libexec/" + name)
-	paths = append(paths, "/usr/libexec/"+name, "/usr/lib/"+name)
+	xfce, _ := filepath.Glob("/usr/lib/*/xfce4/xfconf/" + name)
+	paths = append(append(paths, xfce...), "/usr/libexec/"+name, "/usr/lib/"+name)
 	i := slices.IndexFunc(paths, exists)
 	if i < 0 {
 		testenv.Missing(r, "%s is not installed; .ci/packages lists what the tests use", name)

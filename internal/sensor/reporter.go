@@ -60,16 +60,30 @@ func (s *Set) Attend(user int, session, display string) *Reporter {
 	return r
 }
 
+// Report is what a reporter's own sensors say. Its fields are as in a Reading.
+type Report struct {
+	LastInput time.Time
+	Sensor    string
+	Assumed   bool
+	// Sees is false if the desktop's input cannot be read.
+	Sees bool
+}
+
 // Report records the desktop's last input, and whether the reporter can see it.
-func (r *Reporter) Report(lastInput time.Time, sees bool) {
+func (r *Reporter) Report(report Report) {
+	// The name is a user's text, and is shown to others.
+	name := reporterName
+	if slices.Contains([]string{fileName, x11Name, waylandName, gnomeName, inhibitorName}, report.Sensor) {
+		name = report.Sensor
+	}
 	s := r.set
 	s.update(func() {
 		if s.lobby.vouched && !slices.Contains(s.lobby.users, r.user) || slices.Contains(s.service, r.user) {
 			return
 		}
-		r.heard, r.sees, r.saw = true, sees, r.saw || sees
+		r.heard, r.sees, r.saw = true, report.Sees, r.saw || report.Sees
 		if s.lobby.tidy(); !r.over {
-			s.see(sighting{lastInput, reporterName, r.user})
+			s.see(sighting{report.LastInput, name, r.user, report.Assumed})
 		}
 	})
 }
@@ -124,6 +138,26 @@ func (l *lobby) find(r *Reporter) string {
 		return own[0].id
 	}
 	return ""
+}
+
+// traces reports whether an input's user stands for a person. A login screen and
+// a console's prompt belong to accounts of the system, whoever types at them.
+func (l *lobby) traces(user int) bool {
+	return user != Anyone && (!l.vouched || !isSystemAccount(user) || slices.Contains(l.users, user))
+}
+
+// onlyUser returns the one person who is logged in, or Anyone.
+func (l *lobby) onlyUser() int {
+	if !l.vouched || len(l.users) == 0 || slices.Min(l.users) != slices.Max(l.users) {
+		return Anyone
+	}
+	return l.users[0]
+}
+
+// isSystemAccount goes by the ranges of ids that distributions agree on.
+func isSystemAccount(user int) bool {
+	const firstPerson, nobody = 1000, 65534
+	return user < firstPerson || user == nobody
 }
 
 func (l *lobby) lists(id string) bool {

@@ -40,7 +40,7 @@ func TestAReportCountsOnlyForItsOwnSession(t *testing.T) {
 	}
 	report := func(user int, session, display string) *Reporter {
 		r := s.Attend(user, session, display)
-		r.Report(time.Now(), true)
+		r.Report(Report{LastInput: time.Now(), Sees: true})
 		return r
 	}
 	expect := func(when string, known bool) {
@@ -74,4 +74,33 @@ func TestAReportCountsOnlyForItsOwnSession(t *testing.T) {
 		t.Error("the reporter is not told that its session is over")
 	}
 	expect("with nobody logged in", true)
+}
+
+func TestInputAtAGreeterIsTheOnlyUsers(t *testing.T) {
+	const greeter, first, second = 105, 1000, 1001
+	s := newSet(time.Now().Add(-time.Hour))
+	f := &feed{set: s}
+	logIn := func(users ...int) { s.update(func() { s.lobby = lobby{vouched: true, users: users} }) }
+	logIn()
+	f.sawUser(greeter, time.Now().Add(-2*time.Second))
+	f.sawUser(Anyone, time.Now().Add(-time.Second))
+	logIn(first, first)
+	f.sawUser(first, time.Now())
+	if got := s.Read(); got.User != first || !got.OthersInput.IsZero() {
+		t.Errorf("with one user: %+v", got)
+	}
+	logIn(first, second)
+	if got := s.Read(); got.User != first || got.OthersInput.IsZero() {
+		t.Errorf("with two: %+v", got)
+	}
+}
+
+func TestAReporterCannotNameASensorOfItsOwn(t *testing.T) {
+	s := newSet(time.Now().Add(-time.Hour))
+	for claimed, want := range map[string]string{gnomeName: gnomeName, "\x1b[2J": reporterName} {
+		s.Attend(1000, "", "").Report(Report{LastInput: time.Now(), Sensor: claimed, Sees: true})
+		if got := s.Read().Sensor; got != want {
+			t.Errorf("%q is shown as %q", claimed, got)
+		}
+	}
 }

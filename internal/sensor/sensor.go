@@ -51,6 +51,9 @@ type Reading struct {
 	LastInput time.Time
 	// Sensor names the sensor that saw LastInput, or is "boot".
 	Sensor string
+	// Assumed is set if nobody saw LastInput. A sensor that has just started
+	// cannot rule out input up to then.
+	Assumed bool
 	// User is whose input that was, or Anyone. OthersInput is the last input
 	// that was not theirs, or zero.
 	User        int
@@ -58,13 +61,17 @@ type Reading struct {
 	// Blind says why presence is unknown, and is empty if it is known.
 	// LastInput still holds for the sensors that work.
 	Blind string
+	// Greeter is set while a login screen that no sensor can read stands in front
+	// of a desktop. A return is then seen only once the password is accepted.
+	Greeter bool
 	// OnBattery is set while the machine draws on its own battery.
 	OnBattery bool
 	// Busy is set when Load passes Options.MaxLoad, until it is well below.
 	Busy bool
 	// Load is the owner's own CPU load over the last minute, in cores.
 	Load float64
-	// Sleeping is set from the notice that the machine will sleep until it wakes.
+	// Sleeping is set from the notice that the machine will sleep, until shortly
+	// after it wakes.
 	Sleeping bool
 }
 

@@ -10,13 +10,14 @@ import (
 
 	"github.com/creack/pty"
 	"github.com/godbus/dbus/v5"
+	"github.com/jezek/xgb"
 	"github.com/jezek/xgb/xproto"
 	"github.com/jezek/xgb/xtest"
 
 	"sublet/internal/testenv"
 )
 
-const nobody = 65534
+const nobody, shiftKeycode = 65534, 50
 
 // xvfb is a real X server that lets in only the holders of its cookie.
 type xvfb struct {
@@ -49,14 +50,20 @@ func (r *rig) startXServer(cmd *exec.Cmd) xvfb {
 	}}
 }
 
-// pointer returns a way to move the mouse without the delay of starting a program.
-func (x xvfb) pointer(r *rig) func() {
+// connect makes a client that can fake input.
+func (x xvfb) connect(r *rig) *xgb.Conn {
 	silenceXGB()
 	f := &feed{source: source{x11Name, x.display}, ctx: context.Background()}
 	conn, err := (&x11{machine: r.machine(), uid: os.Getuid()}).connect(r.Context(), f)
 	r.must(err)
 	_, err = useExtension(conn, "XTEST")
 	r.must(err)
+	return conn
+}
+
+// pointer returns a way to move the mouse without the delay of starting a program.
+func (x xvfb) pointer(r *rig) func() {
+	conn := x.connect(r)
 	step := int16(0)
 	return func() {
 		step = (step + 7) % 100

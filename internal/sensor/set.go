@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sublet/internal/health"
+	"sublet/internal/timeline"
 )
 
 // Set is the running sensors. Its methods may be called from any goroutine.
@@ -21,16 +22,20 @@ type Set struct {
 	alert       atomic.Bool
 	holding     atomic.Bool
 	holdChanged chan struct{}
-	echo        echo
-	service     []int
-	logins      func() (map[int]time.Time, error)
+	// suspendAfter is the X idle time at which the desktop will suspend the
+	// machine, if it cannot be asked not to. It is otherwise zero.
+	suspendAfter atomic.Int64
+	power        powerEvents
+	service      []int
+	logins       func() (map[int]time.Time, error)
 
 	mu    sync.Mutex
 	feeds []*feed
 	// seen is the latest input from any sensor but a file. It outlives the
-	// sensor, which ends with its session.
-	seen sightings
-	boot time.Time
+	// sensor, which ends with its session. untraced is the latest of Anyone's.
+	seen     sightings
+	untraced sighting
+	boot     time.Time
 	// conditions holds the fields of Reading that are not about presence.
 	conditions Reading
 	scene      scene
@@ -40,7 +45,8 @@ type Set struct {
 func newSet(boot time.Time) *Set {
 	s := &Set{changed: make(chan struct{}, 1), holdChanged: make(chan struct{}, 1), boot: boot}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.reading.Store(&Reading{LastInput: boot, Sensor: "boot", User: Anyone})
+	s.power.waking.asleep = timeAsleep()
+	s.reading.Store(&Reading{LastInput: boot, Sensor: "boot", User: Anyone, Assumed: true})
 	return s
 }
 
@@ -84,7 +90,7 @@ func (s *Set) HoldSleep(on bool) {
 // the System role only, and may read /proc.
 func (s *Set) Logins() (map[int]time.Time, error) { return s.logins() }
 
-// Checks returns the state of each sensor, and of presence as a whole.
+// Checks returns the state of presence as a whole, and then of each sensor.
 func (s *Set) Checks() []health.Check {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -93,6 +99,27 @@ func (s *Set) Checks() []health.Check {
 		checks = append(checks, f.check)
 	}
 	return append(checks, s.sceneChecks()...)
+}
+
+// Input is the latest input that one sensor saw.
+type Input struct {
+	Sensor string
+	At     time.Time
+	// Detail is what the sensor says of itself, as in its check.
+	Detail string
+}
+
+// Inputs returns the latest input of each sensor that has seen one.
+func (s *Set) Inputs() []Input {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var inputs []Input
+	for _, f := range s.feeds {
+		if at := timeline.Later(f.lastInput, f.stated); !at.IsZero() {
+			inputs = append(inputs, Input{f.name, at, f.check.Detail})
+		}
+	}
+	return inputs
 }
 
 // Close stops the sensors and lets go of any hold on sleep. A sensor that is
@@ -143,7 +170,10 @@ func (s *Set) update(change func()) {
 	next := s.conditions
 	last := s.lastSighting()
 	next.LastInput, next.Sensor, next.User, next.OthersInput = last.at, last.sensor, last.user, last.others
+	next.Assumed = last.assumed
 	next.Blind, _ = s.blindness()
+	next.Greeter = s.scene.greeter && !s.devicesCover()
+	next.Sleeping = s.power.justWoken() || next.Sleeping
 	previous := *s.reading.Swap(&next)
 	previous.Load = next.Load
 	if previous != next {

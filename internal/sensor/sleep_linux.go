@@ -14,7 +14,11 @@ const holderName = "sublet"
 // sleepWarning is how long sleep is delayed, for the agent to act on the notice.
 const sleepWarning = 500 * time.Millisecond
 
-// sleepNotices sets Reading.Sleeping.
+func upowerService() service {
+	return service{"org.freedesktop.UPower", "/org/freedesktop/UPower", "org.freedesktop.UPower"}
+}
+
+// sleepNotices sets Reading.Sleeping, and keeps the Set's powerEvents.
 type sleepNotices struct{ machine }
 
 func (n sleepNotices) watch(f *feed) error {
@@ -23,6 +27,9 @@ func (n sleepNotices) watch(f *feed) error {
 		return err
 	}
 	defer b.Close()
+	if err := followPower(b, &f.set.power); err != nil {
+		return err
+	}
 	var delay *os.File
 	defer func() {
 		_ = delay.Close()
@@ -42,12 +49,30 @@ func (n sleepNotices) watch(f *feed) error {
 			time.AfterFunc(sleepWarning, func() { _ = held.Close() })
 			return pace{time.Second, time.Second}, nil
 		}
-		if delay == nil {
+		if delay == nil && n.role != Session {
 			// If it is refused, the notice may arrive only after waking.
 			delay, _ = takeLock(b, "sleep", "to freeze the guest first", "delay")
 		}
 		return rarePace(), nil
 	})
+}
+
+// followPower listens to the very signals at which desktops reset their idle time.
+func followPower(b *bus, power *powerEvents) error {
+	b.observe(func(signal busSignal) {
+		switch {
+		case !signal.broadcast:
+		case signal.member == "PrepareForSleep":
+			power.noteSleep()
+		case signal.member == "PropertiesChanged" && len(signal.body) > 1:
+			if changed, _ := signal.body[1].(map[string]dbus.Variant); changed["OnBattery"].Value() != nil {
+				power.noteMains()
+			}
+		}
+	})
+	power.catchUp.Store(new(b.catchUp))
+	upower := upowerService()
+	return b.subscribe(upower, dbus.WithMatchObjectPath(upower.path), dbus.WithMatchInterface(propertiesInterface))
 }
 
 // takeLock takes one of logind's inhibitor locks, which lasts until the file is

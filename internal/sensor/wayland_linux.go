@@ -3,7 +3,6 @@ package sensor
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -28,34 +27,21 @@ const (
 	callbackObject
 )
 
-const (
-	// slowTimeout is the timer that tells whether input goes on.
-	slowTimeout = time.Second
-	// quickTimeout is the timer that, on alert, is nearly always waiting for input.
-	quickTimeout = 10 * time.Millisecond
-	// timerSlack allows for a compositor whose timer fires late.
-	timerSlack = 250 * time.Millisecond
-)
-
 // wayland asks a compositor to say when a seat goes idle and when it resumes.
-// It binds the first version of each protocol, in which an idle inhibitor keeps
-// the seat from going idle.
+// It binds the first version of each protocol, in which an idle inhibitor, such
+// as a film's, stops every timer. KWin then leaves an idle timer idle, whatever
+// is typed. So silence proves nothing, unless a new timer still runs out.
 type wayland struct{ machine }
-
-// waylandSeat holds the objects of one seat. Zero means not made.
-type waylandSeat struct {
-	object, slow, quick uint32
-	idle                bool
-}
 
 // waylandClient is one connection.
 type waylandClient struct {
-	feed   *feed
-	conn   net.Conn
-	events chan *waylandEvent
-	wake   chan struct{}
-	out    []byte
-	lastID uint32
+	feed    *feed
+	conn    net.Conn
+	events  chan *waylandEvent
+	wake    chan struct{}
+	out     []byte
+	lastID  uint32
+	freeIDs []uint32
 
 	globals  map[string]uint32
 	seats    map[uint32]*waylandSeat
@@ -83,15 +69,11 @@ func (w wayland) watch(f *feed) error {
 		return err
 	}
 	// Neither protocol tells how long the seat was idle before, so count from now.
-	f.saw(time.Now())
+	f.assumes(time.Now())
 	for {
-		active, err := c.look()
+		next, err := c.look()
 		if err != nil {
 			return err
-		}
-		next := slowPace()
-		if active {
-			next = pace{time.Second, 250 * time.Millisecond}
 		}
 		if !f.rest(next, c.wake) {
 			return nil
@@ -135,58 +117,21 @@ func (c *waylandClient) bindNotifier() error {
 	return absent("the compositor on %s offers no idle protocol", c.feed.place)
 }
 
-// look brings the timers in line with the mode, takes in the events, and
-// reports whether any seat is in use.
-func (c *waylandClient) look() (active bool, err error) {
-	for name, seat := range c.seats {
-		c.setTimers(name, seat)
+// newID prefers a number that the compositor has freed, since its table of
+// objects is as long as the highest number ever used.
+func (c *waylandClient) newID() (id uint32) {
+	if last := len(c.freeIDs) - 1; last >= 0 {
+		id, c.freeIDs = c.freeIDs[last], c.freeIDs[:last]
+		return id
 	}
-	asked := time.Now()
-	if err := c.roundTrip(); err != nil {
-		return false, err
-	}
-	for _, seat := range c.seats {
-		active = active || !seat.idle
-	}
-	if active {
-		c.feed.saw(asked.Add(-slowTimeout - timerSlack))
-	}
-	if len(c.seats) == 0 {
-		c.feed.fail(absent("the compositor on %s has no seat", c.feed.place))
-	} else {
-		c.feed.works("%s on %s", c.protocol, c.feed.place)
-	}
-	return active, nil
-}
-
-func (c *waylandClient) setTimers(name uint32, seat *waylandSeat) {
-	if seat.object == 0 {
-		seat.object = c.bind(name, "wl_seat")
-		seat.slow = c.newTimer(seat, slowTimeout)
-	}
-	switch alert := c.feed.alert(); {
-	case alert && seat.quick == 0:
-		seat.quick = c.newTimer(seat, quickTimeout)
-	case !alert && seat.quick != 0:
-		c.send(seat.quick, 0) // destroy
-		seat.quick = 0
-	}
-}
-
-func (c *waylandClient) newTimer(seat *waylandSeat, timeout time.Duration) uint32 {
 	c.lastID++
-	if millis := uint32(timeout.Milliseconds()); c.protocol == extIdle {
-		c.send(c.notifier, 1, c.lastID, millis, seat.object) // get_idle_notification
-	} else {
-		c.send(c.notifier, 0, c.lastID, seat.object, millis) // get_idle_timeout
-	}
 	return c.lastID
 }
 
 func (c *waylandClient) bind(name uint32, iface string) uint32 {
-	c.lastID++
-	c.send(registryObject, 0, slices.Concat([]uint32{name}, waylandText(iface), []uint32{1, c.lastID})...)
-	return c.lastID
+	id := c.newID()
+	c.send(registryObject, 0, slices.Concat([]uint32{name}, waylandText(iface), []uint32{1, id})...)
+	return id
 }
 
 func (c *waylandClient) send(object uint32, opcode uint16, args ...uint32) {
@@ -209,11 +154,15 @@ func (c *waylandClient) roundTrip() error {
 			return err
 		}
 	}
-	return errors.New("the connection was lost")
+	return errConnectionLost
 }
 
 func (c *waylandClient) handle(e *waylandEvent) error {
 	switch {
+	case e.object == displayObject && e.opcode == 1: // delete_id
+		if id := e.word(); id != callbackObject {
+			c.freeIDs = append(c.freeIDs, id)
+		}
 	case e.object == displayObject: // error
 		_, _ = e.word(), e.word()
 		return fmt.Errorf("the compositor refused: %s", e.text())
@@ -231,21 +180,6 @@ func (c *waylandClient) handle(e *waylandEvent) error {
 	return e.err
 }
 
-func (c *waylandClient) handleTimer(e *waylandEvent) {
-	resumed := e.opcode == 1
-	for _, seat := range c.seats {
-		if e.object == seat.slow {
-			seat.idle = !resumed
-		}
-		switch {
-		case resumed && (e.object == seat.slow || e.object == seat.quick):
-			c.feed.saw(e.at)
-		case e.object == seat.slow:
-			c.feed.saw(e.at.Add(-slowTimeout - timerSlack))
-		}
-	}
-}
-
 func (c *waylandClient) read(ctx context.Context) {
 	defer notify(c.wake)
 	defer close(c.events)
@@ -254,15 +188,14 @@ func (c *waylandClient) read(ctx context.Context) {
 		if err != nil {
 			return
 		}
-		if e.object == displayObject && e.opcode == 1 {
-			continue // delete_id
-		}
+		// These two only answer a request.
+		news := e.object != callbackObject && (e.object != displayObject || e.opcode != 1)
 		select {
 		case c.events <- e:
 		case <-ctx.Done():
 			return
 		}
-		if e.object != callbackObject {
+		if news {
 			notify(c.wake)
 		}
 	}

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"io"
 	"log"
-	"net"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jezek/xgb"
@@ -19,18 +20,17 @@ import (
 )
 
 const (
-	x11Sockets         = "/tmp/.X11-unix"
-	screenSaverName    = "MIT-SCREEN-SAVER"
-	magicCookieName    = "MIT-MAGIC-COOKIE-1"
-	magicCookieSize    = 16
-	x11SetupHeaderSize = 12
-	x11PacketSize      = 32
-	// firstExtensionEvent is the lowest code of an event that an extension defines.
-	firstExtensionEvent = 64
+	x11Sockets      = "/tmp/.X11-unix"
+	screenSaverName = "MIT-SCREEN-SAVER"
+	magicCookieName = "MIT-MAGIC-COOKIE-1"
+	magicCookieSize = 16
+	// suspendMargin is how long before a desktop would suspend that is put off.
+	suspendMargin = 15 * time.Second
 )
 
 var (
 	localDisplayPattern = regexp.MustCompile(`^(?:unix/?)?(:\d+)(?:\.\d+)?$`)
+	errConnectionLost   = errors.New("the connection was lost")
 	// The library logs to stderr, which is the guest's.
 	silenceXGB = sync.OnceFunc(func() { xgb.Logger = log.New(io.Discard, "", 0) })
 )
@@ -44,50 +44,110 @@ func localDisplay(name string) string {
 	return ""
 }
 
-// x11 polls an X server's idle time, through the screen saver extension.
+// x11 watches an X server for input, and for programs that keep the screen on.
 type x11 struct {
 	machine
 	// uid is the user whose cookies should open the display.
-	uid   int
+	uid int
+	// heard is the time of a raw event not yet reported, which also signals rung.
+	heard atomic.Pointer[time.Time]
+	rung  chan struct{}
+
+	conn  *xgb.Conn
+	root  xproto.Window
+	input *x11Input
 	clock idleClock
-	// rung is signalled by the alarm.
-	rung chan struct{}
+	pulse heartbeat
 }
 
-func (x *x11) watch(f *feed) error {
+func (x *x11) watch(f *feed) (err error) {
 	silenceXGB()
 	x.rung = make(chan struct{}, 1)
 	ctx, hangUp := context.WithCancel(f.ctx)
 	defer hangUp()
-	conn, err := x.connect(ctx, f)
-	if err != nil {
+	if x.conn, err = x.connect(ctx, f); err != nil {
 		return err
 	}
-	go discardEvents(conn)
-	if err := x.prepare(f, conn); err != nil {
+	go discardEvents(x.conn)
+	if err := x.prepare(f, x.conn); err != nil {
 		return err
 	}
-	root := xproto.Drawable(xproto.Setup(conn).Roots[0].Root)
-	ask := func() (time.Duration, error) {
-		info, err := screensaver.QueryInfo(conn, root).Reply()
-		if err != nil || info == nil {
-			return 0, errors.New("the connection was lost")
-		}
-		return time.Duration(info.MsSinceUserInput) * time.Millisecond, nil
-	}
-	for alarm := newIdleAlarm(conn); ; {
-		next := inputPace()
-		if alarm.set(f.alert()) {
-			next.alert = 125 * time.Millisecond
-		}
-		if err := x.clock.sample(f, ask); err != nil {
+	x.root = xproto.Setup(x.conn).Roots[0].Root
+	x.input = newX11Input(x.conn, x.root)
+	savers := newSaverSuspensions(x.machine, x.conn)
+	for busy := false; ; {
+		// While the owner is busy, the idle time is enough, and no key is sent here.
+		if busy, err = x.look(f, x.input.listen(!busy)); err != nil {
 			return err
 		}
-		f.works("the idle time of display %s", f.place)
-		if !f.rest(next, x.rung) {
+		if program := savers.holder(f); program != "" {
+			f.saw(time.Now())
+			f.works("display %s: %s keeps the screen on, which counts as presence", f.place, program)
+		} else {
+			f.works("the input to display %s", f.place)
+		}
+		next, wake := inputPace(), x.rung
+		if busy {
+			wake = nil
+		} else if x.input.listening {
+			next.alert = 125 * time.Millisecond
+		}
+		if !f.rest(next, wake) {
 			return nil
 		}
 	}
+}
+
+// look reports any input since the last look, and whether there was some. Unless
+// raw events were listened to throughout, any reset of the idle time is input.
+func (x *x11) look(f *feed, listened bool) (busy bool, err error) {
+	if heard := x.heard.Swap(nil); heard != nil {
+		f.saw(*heard)
+		return true, nil
+	}
+	first := x.clock.latest.IsZero()
+	earliest, latest, err := bracket(x.idleTime)
+	switch {
+	case err != nil:
+		return false, err
+	case !x.clock.wasReset(earliest, latest):
+		return false, x.postponeSuspend(f.set)
+	case first:
+		f.assumes(latest)
+	case x.heard.Load() != nil:
+		// The event came just ahead of the answer, and has rung.
+	case !listened || x.input.sparedKeyboard(earliest):
+		f.claims(latest)
+		return true, nil
+	case x.pulse.beats(latest):
+		f.claims(latest)
+	}
+	return false, nil
+}
+
+func (x *x11) idleTime() (time.Duration, error) {
+	info, err := screensaver.QueryInfo(x.conn, xproto.Drawable(x.root)).Reply()
+	if err != nil || info == nil {
+		return 0, errConnectionLost
+	}
+	return time.Duration(info.MsSinceUserInput) * time.Millisecond, nil
+}
+
+// postponeSuspend holds off a desktop that is about to suspend the machine by the
+// idle time. It starts that time again, and blanks the screen in place of the
+// sleep, since the screen's own timer has started again too.
+func (x *x11) postponeSuspend(s *Set) error {
+	limit := time.Duration(s.suspendAfter.Load())
+	if limit == 0 || x.uid != os.Getuid() || time.Since(x.clock.latest) < limit-suspendMargin {
+		return nil
+	}
+	xproto.ForceScreenSaver(x.conn, xproto.ScreenSaverReset)
+	xproto.ForceScreenSaver(x.conn, xproto.ScreenSaverActive)
+	earliest, latest, err := bracket(x.idleTime)
+	if err == nil {
+		x.clock.wasReset(earliest, latest)
+	}
+	return err
 }
 
 // connect tries each cookie, and then none. The socket closes when ctx ends.
@@ -105,7 +165,7 @@ func (x *x11) connect(ctx context.Context, f *feed) (*xgb.Conn, error) {
 			}
 		}
 		context.AfterFunc(ctx, func() { _ = socket.Close() })
-		conn, err := xgb.NewConnNet(&x11Socket{Conn: socket, cookie: cookie, rung: x.rung})
+		conn, err := xgb.NewConnNet(&x11Socket{Conn: socket, cookie: cookie, onInput: x.noteInput})
 		if err == nil {
 			return conn, nil
 		}
@@ -114,6 +174,11 @@ func (x *x11) connect(ctx context.Context, f *feed) (*xgb.Conn, error) {
 	}
 	return nil, broken("set XAUTHORITY, or run sublet as that session's user",
 		"display %s does not let sublet in: %s", f.place, strings.TrimSpace(refusal.Error()))
+}
+
+func (x *x11) noteInput() {
+	x.heard.Store(new(time.Now()))
+	notify(x.rung)
 }
 
 // prepare refuses a server whose idle time is missing or misleading.
@@ -176,42 +241,4 @@ func discardEvents(conn *xgb.Conn) {
 			return
 		}
 	}
-}
-
-// x11Socket does two things beneath the library that it has no way to do.
-type x11Socket struct {
-	net.Conn
-	cookie []byte
-	opened bool
-	rung   chan<- struct{}
-}
-
-// Read signals the alarm's events, which the library drops as unknown. The
-// library reads a packet at a time, and a false signal costs only a poll.
-func (c *x11Socket) Read(packet []byte) (int, error) {
-	n, err := c.Conn.Read(packet)
-	if n == x11PacketSize && packet[0] >= firstExtensionEvent {
-		notify(c.rung)
-	}
-	return n, err
-}
-
-// Write replaces the opening request with one that carries the cookie. The
-// library looks only where this process's variables point, and a service has none.
-func (c *x11Socket) Write(request []byte) (int, error) {
-	if c.opened {
-		return c.Conn.Write(request)
-	}
-	c.opened = true
-	name := ""
-	if c.cookie != nil {
-		name = magicCookieName
-	}
-	setup := make([]byte, x11SetupHeaderSize+xgb.Pad(len(name)))
-	copy(setup, request[:6]) // The byte order and the protocol's version.
-	xgb.Put16(setup[6:], uint16(len(name)))
-	xgb.Put16(setup[8:], uint16(len(c.cookie)))
-	copy(setup[x11SetupHeaderSize:], name)
-	_, err := c.Conn.Write(append(setup, c.cookie...))
-	return len(request), err
 }

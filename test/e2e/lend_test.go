@@ -163,10 +163,13 @@ func TestABlindAgentLendsNothing(t *testing.T) {
 	see := func() {
 		d.Must(os.WriteFile(d.Dir+"/new", nil, 0o644), os.Chtimes(d.Dir+"/new", left, left), os.Rename(d.Dir+"/new", d.Keyboard))
 	}
-	see()
-	d.AwaitRunning()
-	d.Must(os.Remove(d.Keyboard))
-	d.Await(lease.Unknown)
+	// The fourth failure in a row is no longer forgiven.
+	for range 3 {
+		see()
+		d.AwaitRunning()
+		d.Must(os.Remove(d.Keyboard))
+		d.Await(lease.Unknown)
+	}
 	see()
 	d.Expect(d.Await(lease.Ready).Reason, "the sensors keep failing")
 }
