@@ -50,6 +50,8 @@ type Desk struct {
 	testing.TB
 	Dir, State, Keyboard, Keep string
 	Env                        []string
+	// User, if set, is who runs the desk's commands.
+	User *syscall.Credential
 }
 
 // New returns a desk whose owner left two hours ago.
@@ -89,6 +91,9 @@ func (d *Desk) Leave() { d.InputAt(time.Now().Add(-2 * time.Hour)) }
 func (d *Desk) Command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	cmd.Env, cmd.Dir = d.Env, d.Dir
+	if d.User != nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: d.User}
+	}
 	return cmd
 }
 

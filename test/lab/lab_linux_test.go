@@ -3,7 +3,6 @@ package lab
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -24,29 +23,7 @@ import (
 	"sublet/test/desk"
 )
 
-// TestMain runs the tests in namespaces of their own, so that a system agent
-// meets none of the real machine's processes, terminals or sessions.
-func TestMain(m *testing.M) {
-	switch {
-	case os.Getenv("SUBLET_VM") != "":
-		desk.Main(m)
-	case os.Getpid() == 1:
-		if err := errors.Join(unix.Mount("proc", "/proc", "proc", 0, ""), unix.Mount("tmpfs", "/run", "tmpfs", 0, "mode=755"),
-			unix.Mount("devpts", "/dev/pts", "devpts", 0, "newinstance,ptmxmode=666")); err != nil {
-			panic(err)
-		}
-		desk.Main(m)
-	default:
-		inside := exec.Command("/proc/self/exe", os.Args[1:]...)
-		inside.Stdout, inside.Stderr = os.Stdout, os.Stderr
-		inside.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWPID, Unshareflags: unix.CLONE_NEWNS, Pdeathsig: unix.SIGKILL}
-		if runtime.LockOSThread(); inside.Start() != nil {
-			m.Run() // Each test skips, with the reason.
-		} else if inside.Wait() != nil {
-			os.Exit(1)
-		}
-	}
-}
+func TestMain(m *testing.M) { desk.MainIsolated(m) }
 
 // lab is a desk that several users share. The desk's own commands are root's.
 type lab struct {
@@ -55,9 +32,7 @@ type lab struct {
 }
 
 func newLab(tb testing.TB) *lab {
-	if os.Getpid() != 1 && os.Getenv("SUBLET_VM") == "" {
-		tb.Skip("acting as several users needs root, with the right to make namespaces")
-	}
+	desk.NeedIsolation(tb)
 	l := &lab{Desk: desk.New(tb)}
 	l.sockets = l.Dir + "/run"
 	l.Env = append(l.Env, "SUBLET_SOCKET_DIR="+l.sockets)
