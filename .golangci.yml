@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [vm, release]
+  build-tags: [vm, release, desktops]
   allow-parallel-runners: true
 linters:
   default: standard
