@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"sublet/internal/config"
 	"sublet/internal/control"
 	"sublet/internal/guest"
 	"sublet/internal/lease"
@@ -44,6 +45,13 @@ func AskNearest(dir, socketDir string, request control.Request, zone *time.Locat
 	if _, err := os.Stat(socketDir); err == nil && os.Geteuid() != 0 && request.Wish() != nil {
 		return control.Status{}, fmt.Errorf("the system agent in %s is not running, so nothing is lent and nothing was stored; "+
 			"try again later, or name your own agent with --state-dir", socketDir)
+	}
+	if request.Wish() != nil {
+		// Another machine must not take the folder, and the wish with it.
+		var err error
+		if dir, err = config.ClaimStateDir(config.StateHome(), ""); err != nil {
+			return control.Status{}, err
+		}
 	}
 	return Ask(dir, request, zone)
 }
@@ -160,4 +168,10 @@ func Forget(dir string) error {
 		return fmt.Errorf("the history is erased, but the running agent goes by what it learned until it is restarted: %w", err)
 	}
 	return nil
+}
+
+// ForgetUnclaimed erases the history that the folder's own may have been copied from.
+// It returns the folder that held it, or "" if there is none.
+func ForgetUnclaimed(dir string) (string, error) {
+	return withUnclaimedHistory(dir, func(history *store.Store) error { return history.Forget(time.Now()) })
 }

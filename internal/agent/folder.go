@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"sublet/internal/config"
 	"sublet/internal/control"
 	"sublet/internal/store"
 )
@@ -38,6 +39,28 @@ func takeFolder(dir string, isRun, isSystem bool) (unlock func(), err error) {
 		}
 	}
 	return nil, fmt.Errorf("%w: another sublet is already running in %s, and does not answer", store.ErrLocked, dir)
+}
+
+// withUnclaimedHistory calls use with the history that an older sublet left to no one
+// machine, and returns its folder. That is "" if there is none above dir, or if another
+// machine's agent has it.
+func withUnclaimedHistory(dir string, use func(*store.Store) error) (home string, err error) {
+	home, found := config.UnclaimedStateHome(dir)
+	if !found || !store.Exists(home) {
+		return "", nil
+	}
+	unlock, err := store.Lock(home)
+	if errors.Is(err, store.ErrLocked) {
+		return "", nil
+	} else if err != nil {
+		return home, err
+	}
+	defer unlock()
+	history, err := store.OpenBriefly(home)
+	if err != nil {
+		return home, err
+	}
+	return home, errors.Join(use(history), history.Close())
 }
 
 // Serve runs an agent with no command of its own. Whenever a run takes the

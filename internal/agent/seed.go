@@ -30,12 +30,13 @@ const (
 	fewestSeated = 3
 )
 
-// openHistory opens the folder's history. One that did not exist starts from the
-// machine's log-in records, so a history that was erased is never seeded again.
+// openHistory opens the folder's history. One that did not exist starts as a copy of
+// an unclaimed one, or else from the machine's log-in records. So a history that was
+// erased is never seeded again.
 func (o *Options) openHistory(now time.Time) (*store.Store, error) {
 	fresh := !store.Exists(o.StateDir)
 	history, err := store.Open(o.StateDir)
-	if err != nil || !fresh || o.SeedFrom == "" || !o.watchesThisMachine() {
+	if err != nil || !fresh || o.copyUnclaimed(history) || o.SeedFrom == "" || !o.watchesThisMachine() {
 		return history, err
 	}
 	seed, err := o.readSeed(now)
@@ -54,6 +55,19 @@ func (o *Options) openHistory(now time.Time) (*store.Store, error) {
 		o.Notify(Notice{At: now, Text: text})
 	}
 	return history, nil
+}
+
+// copyUnclaimed reports whether there was a history to copy. One that cannot be read
+// stays where it is, and must not keep the agent from starting.
+func (o *Options) copyUnclaimed(history *store.Store) bool {
+	home, err := withUnclaimedHistory(o.StateDir, func(unclaimed *store.Store) error {
+		record, err := unclaimed.Record()
+		if err != nil {
+			return err
+		}
+		return history.Add(record)
+	})
+	return home != "" && err == nil
 }
 
 // watchesThisMachine is false if presence comes only from files, which may

@@ -15,11 +15,6 @@ import (
 	"sublet/internal/timeline"
 )
 
-func stateDirFlag(cmd *cobra.Command, dir *string) {
-	cmd.Flags().StringVar(dir, "state-dir", config.DefaultStateDir(), "the `folder` that holds this machine's history")
-	config.Mark(cmd.Flags(), "state-dir")
-}
-
 // output is the choice between a report for people and one for programs.
 type output struct{ json bool }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 
 	"sublet/internal/agent"
 	"sublet/internal/agent/uplink"
+	"sublet/internal/config"
 	"sublet/internal/hubapi"
 	"sublet/internal/store"
 )
@@ -22,6 +24,10 @@ type forgotten struct {
 	Here bool `json:"erased_here"`
 	// Hub is the one that erased its copy, if the machine has joined one.
 	Hub string `json:"erased_at_hub,omitempty"`
+	// Unclaimed is the folder of an older history that was erased too.
+	Unclaimed string `json:"erased_unclaimed,omitempty"`
+	// Others are the folders of other machines under the same home, which are left.
+	Others []string `json:"other_machines,omitempty"`
 }
 
 func newHistoryForget() *cobra.Command {
@@ -44,13 +50,21 @@ undone; "sublet history export" makes a copy first.`,
 			if err != nil {
 				return err
 			}
-			if !sure && !confirmed(cmd, "Erase the history in "+stateDir+" for good?") {
+			folders := stateDir
+			if home, found := config.UnclaimedStateHome(stateDir); found {
+				folders += " and in " + home
+			}
+			if !sure && !confirmed(cmd, "Erase the history in "+folders+" for good?") {
 				return errors.New("nothing was erased")
 			}
 			result := forgotten{Here: store.Exists(stateDir)}
 			if err := agent.Forget(stateDir); err != nil {
 				return err
 			}
+			if result.Unclaimed, err = agent.ForgetUnclaimed(stateDir); err != nil {
+				return err
+			}
+			result.Others = otherHistories(stateDir, result.Unclaimed)
 			if result.Hub, err = uplink.Forget(cmd.Context(), stateDir, options); err != nil && !errors.Is(err, uplink.ErrNoHub) {
 				return notForgottenAtHub(err)
 			}
@@ -62,6 +76,16 @@ undone; "sublet history export" makes a copy first.`,
 	out.register(cmd)
 	cmd.Flags().BoolVarP(&sure, "yes", "y", false, "do not ask first")
 	return cmd
+}
+
+// otherHistories lists the histories that stay beside this machine's default folder.
+func otherHistories(own, erased string) []string {
+	if own != config.DefaultStateDir() {
+		return nil
+	}
+	return slices.DeleteFunc(config.StateDirs(config.StateHome()), func(dir string) bool {
+		return dir == own || dir == erased || !store.Exists(dir)
+	})
 }
 
 // notForgottenAtHub says what will erase the hub's copy. With a token that the hub
@@ -80,6 +104,12 @@ func (f forgotten) write(w io.Writer, stateDir string) error {
 	}
 	if f.Hub != "" {
 		text += "Erased its copy at " + f.Hub + ".\n"
+	}
+	if f.Unclaimed != "" {
+		text += "Erased the older history in " + f.Unclaimed + ".\n"
+	}
+	if len(f.Others) > 0 {
+		text += "Other machines have their own, in " + some(f.Others) + ". Run this on each, or give --state-dir for one that is gone.\n"
 	}
 	_, err := io.WriteString(w, text)
 	return err

@@ -100,14 +100,25 @@ freezes the guest before then, and puts your programs and files back in memory.`
 }
 
 // applySettings fills in the command's settings from the environment and the
-// configuration file.
+// configuration file, and chooses the state folder if none is given.
 func applySettings(cmd *cobra.Command) error {
 	path, _ := cmd.Flags().GetString("config")
 	file, err := config.Load(cmp.Or(path, os.Getenv(config.Variable("config"))), settingNames(cmd.Root()))
 	if err != nil {
 		return err
 	}
-	return config.Apply(cmd.Flags(), os.Getenv, file)
+	if err := config.Apply(cmd.Flags(), os.Getenv, file); err != nil {
+		return err
+	}
+	flag := cmd.Flags().Lookup("state-dir")
+	if flag == nil || config.IsGiven(flag, os.Getenv, file) {
+		return nil
+	}
+	dir, err := defaultStateDir(cmd, flag.DefValue)
+	if err != nil {
+		return err
+	}
+	return flag.Value.Set(dir)
 }
 
 // settingNames lists the settings of a command and all below it, since one file

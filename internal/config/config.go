@@ -1,5 +1,5 @@
 // Package config fills in the settings that were not given as flags: from
-// SUBLET_* variables, and then from a TOML file.
+// SUBLET_* variables, and then from a TOML file. It also finds the default folders.
 package config
 
 import (
@@ -160,6 +160,12 @@ func Apply(flags *pflag.FlagSet, getenv func(string) string, file File) error {
 		}
 	})
 	return errors.Join(failures...)
+}
+
+// IsGiven reports whether a setting has a value from a flag, a variable or the file,
+// even one that equals its default.
+func IsGiven(flag *pflag.Flag, getenv func(string) string, file File) bool {
+	return flag.Changed || getenv(Variable(flag.Name)) != "" || len(file.values[flag.Name]) > 0
 }
 
 // expandHome does for a leading "~/" what a shell would have done for a flag.

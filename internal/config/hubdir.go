@@ -13,7 +13,7 @@ const HubServiceDir = "/var/lib/sublet-hub"
 // and the hub's account. But a hub that root ran by hand keeps its place, until
 // there is a packaged one.
 func DefaultHubDir(database string) string {
-	return chooseHubDir(HubServiceDir, DefaultStateDir(), database)
+	return chooseHubDir(HubServiceDir, StateHome(), database)
 }
 
 func chooseHubDir(service, own, database string) string {

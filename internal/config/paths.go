@@ -8,9 +8,33 @@ import (
 // DefaultSocketDir is where a system agent listens for every user.
 const DefaultSocketDir = "/run/sublet"
 
-// DefaultStateDir returns where history is kept when no folder is named.
+const (
+	// systemStateHome is one machine's by its nature.
+	systemStateHome = "/var/lib/sublet"
+	machinesFolder  = "machines"
+)
+
+// StateHome returns the folder under which this user's state is kept when none is
+// named. Several machines may share it.
+func StateHome() string {
+	return place("XDG_STATE_HOME", ".local/state", filepath.Dir(systemStateHome))
+}
+
+// DefaultStateDir returns this machine's folder under the state home, or "" if
+// FindStateDir fails.
 func DefaultStateDir() string {
-	return place("XDG_STATE_HOME", ".local/state", "/var/lib")
+	dir, _ := FindStateDir(StateHome())
+	return dir
+}
+
+// StateDirs lists the state folders of all machines under a state home, itself first.
+func StateDirs(home string) []string {
+	dirs := []string{home}
+	entries, _ := os.ReadDir(filepath.Join(home, machinesFolder))
+	for _, entry := range entries {
+		dirs = append(dirs, filepath.Join(home, machinesFolder, entry.Name()))
+	}
+	return dirs
 }
 
 // DefaultFile returns the configuration file that is read when none is named.

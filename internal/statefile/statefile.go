@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -31,7 +32,29 @@ func Read(path string, version int, value any) error {
 }
 
 // Write replaces a file whole, even across a loss of power.
-func Write(path string, value any) error {
+func Write(path string, value any) error { return write(path, value, Rename) }
+
+// Create is Write for a file that must not exist yet. Of several callers, also on
+// different machines, one succeeds, and the rest fail with fs.ErrExist.
+func Create(path string, value any) error { return write(path, value, renameIfAbsent) }
+
+func renameIfAbsent(from, to string) error {
+	err := os.Link(from, to)
+	if err == nil {
+		return SyncFolder(filepath.Dir(to))
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	// On a file system with no hard links, the file is empty for a moment.
+	file, err := os.OpenFile(to, os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Close(), Rename(from, to))
+}
+
+func write(path string, value any, publish func(from, to string) error) error {
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
@@ -44,7 +67,7 @@ func Write(path string, value any) error {
 	if err := errors.Join(json.NewEncoder(file).Encode(value), file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	return Rename(file.Name(), path)
+	return publish(file.Name(), path)
 }
 
 // Rename returns once the new name is on the disk.

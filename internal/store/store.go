@@ -186,7 +186,11 @@ func record(tx *sql.Tx, segment timeline.Segment) error {
 // Import adds a machine's trace to the history. Between its first and last
 // presence, whatever is not one of its gaps becomes known.
 func (s *Store) Import(machine timeline.Machine) error {
-	record := timeline.RecordOf(machine, timeline.Extent(machine.Presences))
+	return s.Add(timeline.RecordOf(machine, timeline.Extent(machine.Presences)))
+}
+
+// Add adds a record to the history.
+func (s *Store) Add(record timeline.Record) error {
 	return s.db.transact(func(tx *sql.Tx) error {
 		return errors.Join(setsOf(0).add(tx, record), markChanged(tx, record.Extent().Start))
 	})

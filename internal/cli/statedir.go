@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"sublet/internal/config"
+)
+
+func stateDirFlag(cmd *cobra.Command, dir *string) {
+	cmd.Flags().StringVar(dir, "state-dir", config.StateHome(), "the `folder` that holds this machine's history")
+	config.Mark(cmd.Flags(), "state-dir")
+}
+
+// defaultStateDir returns the folder of a command that was given none. Only a command
+// that stores history claims one, so a look from another machine takes nothing. The
+// data of a hub or a relay belongs to no one machine, and stays in the flag's default.
+func defaultStateDir(cmd *cobra.Command, flagDefault string) (string, error) {
+	switch name := strings.TrimPrefix(cmd.CommandPath(), "sublet "); {
+	case strings.HasPrefix(name, "hub ") && config.HubRunsElsewhere(flagDefault):
+		return "", fmt.Errorf("the hub in %s runs on another machine, and two machines cannot share its database; run this command there", flagDefault)
+	case strings.HasPrefix(name, "hub"), strings.HasPrefix(name, "relay"):
+		return flagDefault, nil
+	case name == "agent", name == "run", name == "history import":
+		return config.ClaimStateDir(flagDefault, nameAtHub(cmd))
+	default:
+		return config.FindStateDir(flagDefault)
+	}
+}
+
+// nameAtHub returns "" for a command that reports to no hub.
+func nameAtHub(cmd *cobra.Command) string {
+	if url, _ := cmd.Flags().GetString("hub"); url == "" {
+		return ""
+	}
+	name, _ := cmd.Flags().GetString("enrol-as")
+	return cmp.Or(name, hostName())
+}
