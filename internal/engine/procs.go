@@ -22,6 +22,14 @@ type Process struct {
 // Args reads the command line. It is nil if the process has gone.
 func (p Process) Args() []string { return p.list("cmdline") }
 
+// Option returns the word after an option in a command line, or nothing.
+func Option(args []string, name string) string {
+	if i := slices.Index(args, name); i >= 0 && i+1 < len(args) {
+		return args[i+1]
+	}
+	return ""
+}
+
 // Getenv reads a variable that the process started with. It is empty if there
 // is none, or the process has gone or is another user's.
 func (p Process) Getenv(name string) string {

@@ -68,12 +68,11 @@ func sameConfig(p engine.Process) bool {
 	return os.SameFile(a, b)
 }
 
+// jobID reads the slot from the starter's options. -a is the suffix of its log,
+// which is the slot unless STARTER_LOG_NAME_APPEND says otherwise, and then the
+// startd adds -slot-name.
 func jobID(starter int, args []string) string {
-	name := onlySlot
-	if i := slices.Index(args, "-a"); i >= 0 && i+1 < len(args) {
-		name = args[i+1]
-	}
-	return name + "/" + strconv.Itoa(starter)
+	return cmp.Or(engine.Option(args, "-slot-name"), engine.Option(args, "-a"), onlySlot) + "/" + strconv.Itoa(starter)
 }
 
 func jobPIDs(all engine.Processes, starter engine.Process) []int {

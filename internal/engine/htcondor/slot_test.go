@@ -26,10 +26,13 @@ func TestSlotsAreRead(t *testing.T) {
 }
 
 func TestAJobBelongsToItsOwnSlotOnly(t *testing.T) {
-	job := engine.Job{ID: jobID(7, strings.Fields("condor_starter -f -a slot1_1 submit"))}
-	for name, want := range map[string]bool{"slot1_1@desk": true, "slot1_1@second@desk": true, "slot1_10@desk": false, "slot1@desk": false} {
-		if got := (slot{name: name}).holds(job); got != want {
-			t.Errorf("%s holds %s: %t", name, job.ID, got)
+	// These are the starter's options with STARTER_LOG_NAME_APPEND unset, JobId and false.
+	for _, options := range []string{"-a slot1_1", "-a 12.0 -slot-name slot1_1", "-slot-name slot1_1"} {
+		job := engine.Job{ID: jobID(7, strings.Fields("condor_starter -f "+options+" submit"))}
+		for name, want := range map[string]bool{"slot1_1@desk": true, "slot1_1@second@desk": true, "slot1_10@desk": false, "slot1@desk": false} {
+			if got := (slot{name: name}).holds(job); got != want {
+				t.Errorf("with %s, %s holds %s: %t", options, name, job.ID, got)
+			}
 		}
 	}
 }

@@ -109,6 +109,7 @@ func TestAJobFrozenTooLongGoesBackToTheQueue(t *testing.T) {
 	t.Parallel()
 	for name, slots := range map[string]string{
 		"dynamic": "", "only": "NUM_CPUS = 1\nuse FEATURE : StaticSlots",
+		"with a log for each job": "STARTER_LOG_NAME_APPEND = JobId",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
