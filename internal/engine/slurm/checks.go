@@ -23,24 +23,12 @@ func (n *node) Checks(ctx context.Context) []health.Check {
 	if err != nil {
 		return []health.Check{unreachable(err)}
 	}
-	config, err := n.tools.run(ctx, "scontrol", "show", "config")
+	settings, err := n.tools.settings(ctx)
 	if err != nil {
 		return []health.Check{unreachable(err)}
 	}
-	settings := parseConfig(config)
 	checks := []health.Check{n.checkState(self, settings["SLURM_VERSION"]), checkRights(settings), n.checkPartitions(ctx, self)}
 	return append(checks, checkSettings(settings), n.checkReservations(ctx))
-}
-
-// parseConfig reads the "Name = value" lines of `scontrol show config`.
-func parseConfig(text string) record {
-	settings := record{}
-	for line := range strings.Lines(text) {
-		if name, value, ok := strings.Cut(line, "="); ok {
-			settings[strings.TrimSpace(name)] = strings.TrimSpace(value)
-		}
-	}
-	return settings
 }
 
 func (n *node) checkState(self record, version string) health.Check {

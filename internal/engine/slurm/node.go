@@ -17,9 +17,6 @@ const (
 	// nothing changes it is read only this often: sooner if an expected return may
 	// be holding back a job with no limit, or a hold is in force.
 	queueEvery, queueEveryBeforeReturn = 55 * time.Second, 15 * time.Second
-	// slurmstepd sends SIGSTOP 2 s after a suspend begins, and requests that arrive
-	// meanwhile are served in any order. So a resume waits this long.
-	suspendTakes = 2500 * time.Millisecond
 )
 
 // node changes one node through Slurm's tools. Its calls must not overlap.
@@ -198,6 +195,9 @@ func (n *node) resumeJobs(ctx context.Context) ([]job, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := n.awaitSuspends(ctx, here, ours); err != nil {
+		return nil, err
+	}
 	for _, j := range here {
 		switch {
 		case j.givesWayTo(n.holder) && (ours.has(j.id) || !j.suspended()):
@@ -212,14 +212,12 @@ func (n *node) resumeJobs(ctx context.Context) ([]job, error) {
 	return here, nil
 }
 
+// resume must follow awaitSuspends.
 func (n *node) resume(ctx context.Context, ours *journal, j job) error {
 	if j.suspended() && j.wide {
 		return n.evict(ctx, ours, j)
 	}
 	if j.suspended() {
-		if err := sleep(ctx, min(suspendTakes, suspendTakes-time.Since(ours.Last))); err != nil {
-			return err
-		}
 		if err := n.tools.act(ctx, "resume", j); err != nil {
 			return err
 		}

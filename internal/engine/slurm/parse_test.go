@@ -26,6 +26,17 @@ func TestQueueNamesEachJobAsTheToolsNeedIt(t *testing.T) {
 	}
 }
 
+func TestGraceTimeIsNeverShorterThanSlurmstepds(t *testing.T) {
+	for parameters, seconds := range map[string]float64{
+		"(null)": 2, "suspend_grace_time=30": 30, "strict_order,SUSPEND_GRACE_TIME=7": 7,
+		"suspend_grace_time=0,strict_order": 2, "suspend_grace_time=-1": 2, "suspend_grace_time=99999999999": 2,
+	} {
+		if got := graceTime(parseConfig("PreemptParameters       = " + parameters + "\n")); got.Seconds() != seconds {
+			t.Errorf("%s: %v", parameters, got)
+		}
+	}
+}
+
 func FuzzToolOutput(f *testing.F) {
 	f.Add(someJobs)
 	f.Add("ReservationName=a StartTime=2026-01-05T09:00:00 Comment=x ReservationName=b\n")

@@ -38,6 +38,9 @@ func (n *node) Retire(ctx context.Context) (done engine.Retirement, err error) {
 	if err != nil {
 		return done, err
 	}
+	if err := n.awaitSuspends(ctx, here, ours); err != nil {
+		return done, err
+	}
 	var failures []error
 	for _, j := range here {
 		if ours.has(j.id) {

@@ -84,6 +84,22 @@ func (t Tools) describe(ctx context.Context, node string) (record, error) {
 	return records[0], nil
 }
 
+func (t Tools) settings(ctx context.Context) (record, error) {
+	text, err := t.run(ctx, "scontrol", "show", "config")
+	return parseConfig(text), err
+}
+
+// parseConfig reads the "Name = value" lines of `scontrol show config`.
+func parseConfig(text string) record {
+	settings := record{}
+	for line := range strings.Lines(text) {
+		if name, value, ok := strings.Cut(line, "="); ok {
+			settings[strings.TrimSpace(name)] = strings.TrimSpace(value)
+		}
+	}
+	return settings
+}
+
 // timeLayout is how the tools read and print a time, which run keeps in UTC.
 const timeLayout = "2006-01-02T15:04:05"
 

@@ -3,6 +3,7 @@
 package slurm
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -48,6 +49,29 @@ func TestSuspendedJobsGetTheirCPUsBackBeforeNewOnes(t *testing.T) {
 	n.Must(e.Tell(t.Context(), withdrawn), e.Tell(t.Context(), engine.Offer{Lent: true}))
 	n.awaitJob(first, "RUNNING")
 	n.stillWaits(second)
+}
+
+// The setting came with Slurm 23.11, so scontrol is made to report it.
+func TestNoJobIsResumedWithinTheSuspendGraceTime(t *testing.T) {
+	t.Parallel()
+	n := takeNode(t)
+	e := n.engine(n.wrapTools(`[ "$*" = "show config" ] && { $real "$@"; cat setting; exit; }`))
+	graceTime := func(seconds string) {
+		n.Must(os.WriteFile(n.Dir+"/setting", []byte("PreemptParameters       = reorder_count=2,Suspend_Grace_Time="+seconds+"\n"), 0o644))
+	}
+	graceTime("3600")
+	id := n.run()
+	n.Must(e.Tell(t.Context(), withdrawn))
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	err := e.Tell(ctx, engine.Offer{Lent: true})
+	if state := n.job(id, "%T"); state != "SUSPENDED" || !n.closed() || !strings.Contains(fmt.Sprint(err), "suspend_grace_time") {
+		t.Fatalf("the job is %s, the reservations are %v, and the error is %v", state, n.reservations(), err)
+	}
+
+	graceTime("4")
+	n.Must(e.Tell(t.Context(), engine.Offer{Lent: true}))
+	n.awaitJob(id, "RUNNING")
 }
 
 func TestReturnThatHasStartedIsReplacedWithNoGap(t *testing.T) {
