@@ -128,8 +128,8 @@ func readMachine(dir string) (m machine, err error) {
 		return m, fs.ErrNotExist
 	case err != nil:
 		return m, err
-	case !info.Mode().IsRegular():
-		return m, fmt.Errorf("%s is not a plain file; remove it, or name a folder with --state-dir", path)
+	case !info.Mode().IsRegular() || info.Size() > maxFileBytes:
+		return m, fmt.Errorf("%s is not sublet's; remove it, or name a folder with --state-dir", path)
 	}
 	if err := statefile.Read(path, machineVersion, &m); err != nil {
 		return m, fmt.Errorf("cannot tell which state folder is this machine's: %w; remove that file, or name a folder with --state-dir", err)

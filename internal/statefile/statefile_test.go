@@ -1,6 +1,8 @@
 package statefile
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,6 +12,17 @@ import (
 type note struct {
 	Version int    `json:"version"`
 	Text    string `json:"text"`
+}
+
+func TestCreateReplacesNoFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "note.json")
+	if first, second := Create(path, note{1, "first"}), Create(path, note{1, "second"}); first != nil || !errors.Is(second, fs.ErrExist) {
+		t.Errorf("got %v, and then %v", first, second)
+	}
+	var got note
+	if err := Read(path, 1, &got); err != nil || got.Text != "first" {
+		t.Errorf("got %+v, %v", got, err)
+	}
 }
 
 func TestOnlyAWholeFileOfTheRightVersionIsRead(t *testing.T) {
