@@ -66,6 +66,9 @@ type Job struct {
 	ID string
 	// PIDs are frozen with all their descendants.
 	PIDs []int
+	// Lingers is set if it would not exit at a reclaim, though the engine EndsJobs.
+	// It then stays frozen until the next lease, or until it is evicted.
+	Lingers bool
 }
 
 // Traits are the ways in which engines differ, for the agent.

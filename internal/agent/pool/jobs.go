@@ -50,6 +50,8 @@ type jobs struct {
 
 type sighting struct {
 	State
+	// exiting counts the frozen jobs that do not linger.
+	exiting int
 	// members are the jobs' processes, and ours holds the daemons as well.
 	members []int
 	ours    map[int]bool
@@ -95,6 +97,7 @@ func (j *jobs) sweep() {
 // track starts to follow a job, or the new processes of one that is followed.
 func (j *jobs) track(found engine.Job) error {
 	known := cmp.Or(j.byID[found.ID], &job{})
+	known.Job = found
 	if !slices.ContainsFunc(found.PIDs, func(pid int) bool { return !slices.Contains(known.members, pid) }) {
 		return nil
 	}
@@ -102,7 +105,6 @@ func (j *jobs) track(found engine.Job) error {
 		known.tree, _ = guest.NewTree()
 		j.byID[found.ID] = known
 	}
-	known.Job = found
 	if err := known.tree.Add(found.PIDs...); err != nil {
 		return fmt.Errorf("job %s: %w", found.ID, err)
 	}
@@ -141,8 +143,11 @@ func (j *jobs) publish(local engine.Local, trouble error) {
 			delete(j.byID, id)
 		case one.frozenAt.IsZero() && !one.held:
 			seen.Running++
+		case one.Lingers:
+			seen.Frozen++
 		default:
 			seen.Frozen++
+			seen.exiting++
 		}
 		seen.members = append(seen.members, one.members...)
 	}
@@ -222,7 +227,7 @@ func (p *Pool) Owns(pid int) bool {
 func (p *Pool) Release(ctx context.Context) (freedBytes int64, err error) {
 	if p.Engine.Traits().EndsJobs {
 		// Their memory comes back sooner by their exit than by any paging.
-		for deadline := time.Now().Add(lastWords); p.State().Frozen > 0 && time.Now().Before(deadline); {
+		for deadline := time.Now().Add(lastWords); p.jobs.seen.Load().exiting > 0 && time.Now().Before(deadline); {
 			if !pause(ctx, nil, 50*time.Millisecond) {
 				return 0, ctx.Err()
 			}

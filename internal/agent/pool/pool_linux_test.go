@@ -219,6 +219,23 @@ func TestJobsThatTheEngineEndsAreLetExit(t *testing.T) {
 	await(t, job, "gone")
 }
 
+func TestAJobThatLingersIsNeitherThawedNorWaitedFor(t *testing.T) {
+	t.Parallel()
+	f := &faulty{T: t, traits: engine.Traits{EndsJobs: true}}
+	lingering, exiting := f.startJob(), f.startJob()
+	f.fail = func(context.Context, int) error {
+		f.with(func() { f.jobs[0].Lingers = true })
+		_ = syscall.Kill(exiting, syscall.SIGTERM)
+		return nil
+	}
+	p := f.start(time.Hour)
+	await(t, exiting, "gone")
+	testenv.Eventually(t, "no exit to be awaited", func() bool { return p.jobs.seen.Load().exiting == 0 })
+	if state := stateOf(lingering); state != "frozen" || p.State().Frozen != 1 {
+		t.Errorf("the job is %s, and the pool has %+v", state, p.State())
+	}
+}
+
 func TestTheKeeperWithdrawsUntilTheNextAgentComes(t *testing.T) {
 	t.Parallel()
 	f, dir := &faulty{T: t, lent: true}, t.TempDir()

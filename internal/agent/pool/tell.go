@@ -66,7 +66,9 @@ func (p *Pool) tell(ctx context.Context) (turn int, err error) {
 		return turn, nil
 	}
 	if p.Engine.Traits().EndsJobs {
-		p.jobs.letGo(func(engine.Job) bool { return true })
+		// Only now does the engine know which jobs it has asked to exit.
+		p.jobs.sweep()
+		p.jobs.letGo(func(job engine.Job) bool { return !job.Lingers })
 	}
 	for _, job := range p.jobs.due(p.EvictAfter) {
 		if err := p.Engine.Evict(ctx, job); err != nil {

@@ -11,7 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
+	"sync/atomic"
 	"time"
 
 	"sublet/internal/engine"
@@ -41,11 +41,14 @@ type Options struct {
 type Engine struct {
 	options Options
 	gpuNote string
+	// exempt holds the processes of the tasks that the client left running when it
+	// last suspended the others.
+	exempt atomic.Pointer[[]int]
 }
 
 // New touches nothing.
 func New(options Options) *Engine {
-	return &Engine{options, filepath.Join(options.StateDir, "boinc.json")}
+	return &Engine{options: options, gpuNote: filepath.Join(options.StateDir, "boinc.json")}
 }
 
 // Traits says that the client asks its tasks to exit.
@@ -63,7 +66,11 @@ func (e *Engine) Tell(ctx context.Context, offer engine.Offer) error {
 		if offer.Lent {
 			return e.lend(s)
 		}
-		return s.awaitSuspension()
+		exempt, err := s.awaitSuspension()
+		if err == nil {
+			e.exempt.Store(&exempt)
+		}
+		return err
 	})
 }
 
@@ -147,17 +154,36 @@ func (e *Engine) gpuMode() (Mode, error) {
 // task is a task that has a slot.
 type task struct {
 	State int `xml:"active_task_state"`
+	PID   int `xml:"pid"`
 }
 
 // awaitSuspension waits for the client to act on its new mode, which it does at
-// its next pass. A task that is thawed afterwards finds its order waiting.
-func (s *session) awaitSuspension() error {
-	const executing = 1
+// its next pass. A task that is thawed afterwards finds its order waiting. It
+// returns the processes of those that get no order, as a task that is not
+// CPU-intensive gets none on battery or with dont_suspend_nci.
+func (s *session) awaitSuspension() (exempt []int, err error) {
+	// The client's own throttle is a reason too, but not one that its pass gives.
+	const throttled = 64
 	for {
-		answer, err := s.call("get_results", "<active_only>1</active_only>")
-		if err != nil || !slices.Contains(answer.Tasks, task{executing}) {
-			return err
+		now, err := s.modes()
+		if err != nil {
+			return nil, err
+		}
+		running, err := s.runningTasks()
+		if err != nil || len(running) == 0 || now.Suspended != 0 && now.Suspended != throttled {
+			return running, err
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
+}
+
+func (s *session) runningTasks() (pids []int, err error) {
+	const executing = 1
+	answer, err := s.call("get_results", "<active_only>1</active_only>")
+	for _, task := range answer.Tasks {
+		if task.State == executing {
+			pids = append(pids, task.PID)
+		}
+	}
+	return pids, err
 }

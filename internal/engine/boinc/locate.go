@@ -28,7 +28,7 @@ var clientNames = []string{"boinc", "boinc_client"}
 type home struct {
 	// client has no PID if the client is not running, or cannot be seen.
 	client       engine.Process
-	address      string
+	dir, address string
 	passwordFile string
 	// guessed is set if neither the user nor the system named the folder.
 	guessed bool
@@ -51,7 +51,7 @@ func (e *Engine) locate(all engine.Processes) home {
 		}
 	}
 	client, dir := choose(clients, candidates)
-	h := home{client: client, address: fmt.Sprintf("127.0.0.1:%d", cmp.Or(e.options.Port, portOf(client))), passwordFile: e.options.PasswordFile}
+	h := home{client: client, dir: dir, address: fmt.Sprintf("127.0.0.1:%d", cmp.Or(e.options.Port, portOf(client))), passwordFile: e.options.PasswordFile}
 	if h.passwordFile == "" {
 		h.passwordFile = filepath.Join(dir, passwordName)
 		h.guessed = !slices.ContainsFunc(trusted, func(known string) bool { return known == dir || sameFile(known, dir) })

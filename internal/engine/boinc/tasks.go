@@ -11,27 +11,70 @@ import (
 	"sublet/internal/engine"
 )
 
-// Scan names the client, and each task as a job.
-func (e *Engine) Scan() (engine.Local, error) {
-	all, err := engine.ListProcesses()
-	if err != nil {
-		return engine.Local{}, err
-	}
-	return e.scan(all), nil
+// kind is what a job's process is, and begins the job's ID.
+type kind string
+
+const (
+	// application is the client's child. For the other kinds it is only a wrapper,
+	// which has a service outside the client's process tree do the work.
+	application    kind = "task"
+	container      kind = "container"
+	virtualMachine kind = "vm"
+)
+
+// worker is a process that works for the task in a slot.
+type worker struct {
+	kind kind
+	pid  int
+	// slot is the name of the task's folder under slots.
+	slot string
 }
 
-func (e *Engine) scan(all engine.Processes) engine.Local {
-	client := e.locate(all).client
-	if client.PID == 0 {
-		return engine.Local{}
+func (w worker) id() string { return fmt.Sprintf("%s-%d", w.kind, w.pid) }
+
+// Scan names the client, and as a job each task, container and virtual machine.
+func (e *Engine) Scan() (local engine.Local, err error) {
+	all, err := engine.ListProcesses()
+	if err != nil {
+		return local, err
 	}
-	local := engine.Local{Daemons: []int{client.PID}}
-	for _, child := range all.Children(client.PID) {
-		if isTask(child) {
-			local.Jobs = append(local.Jobs, engine.Job{ID: fmt.Sprintf("task-%d", child.PID), PIDs: []int{child.PID}})
+	home := e.locate(all)
+	if home.client.PID != 0 {
+		local.Daemons = []int{home.client.PID}
+	}
+	exempt := e.exempt.Load()
+	for _, w := range home.workers(all) {
+		// A wrapper only pauses its container, which it can do while that is frozen.
+		// A virtual machine must run to be powered off.
+		lingers := w.kind == container || exempt != nil && slices.Contains(*exempt, w.pid)
+		local.Jobs = append(local.Jobs, engine.Job{ID: w.id(), PIDs: []int{w.pid}, Lingers: lingers})
+	}
+	return local, nil
+}
+
+// workers lists the applications first. The other kinds can outlive the client.
+func (h home) workers(all engine.Processes) (found []worker) {
+	if h.client.PID != 0 {
+		for _, child := range all.Children(h.client.PID) {
+			if isTask(child) {
+				found = append(found, worker{application, child.PID, filepath.Base(workingDir(child.PID))})
+			}
 		}
 	}
-	return local
+	if slots, ok := slotsFolder(h.dir); ok {
+		found = slices.Concat(found, findContainers(all, slots), findVirtualMachines(all, slots))
+	}
+	return found
+}
+
+// slotsFolder returns the real path of the folder of slots. A link counts only if it
+// leads to its own owner's folder, or any user could have root kill another's container.
+func slotsFolder(dataDir string) (string, bool) {
+	link, errAbs := filepath.Abs(filepath.Join(dataDir, "slots"))
+	folder, err := filepath.EvalSymlinks(link)
+	linker, found := ownerOf(link)
+	owner, reached := ownerOf(folder)
+	return folder, errAbs == nil && err == nil && found && reached && (linker == owner || linker == 0)
 }
 
 // isTask tells a task, which runs in slots/N, from the programs with which the
@@ -44,20 +87,28 @@ func isTask(child engine.Process) bool {
 }
 
 // Evict kills a task that did not exit when asked, as one that has never saved
-// a checkpoint does not. A task cannot move to another machine. The client takes
-// SIGKILL for no fault of the task's, and starts it again in the next lease.
+// a checkpoint does not, or a container or virtual machine with its wrapper. A task
+// cannot move to another machine. The client takes SIGKILL for no fault of the
+// task's, and starts it again in the next lease.
 func (e *Engine) Evict(_ context.Context, job engine.Job) error {
 	all, err := engine.ListProcesses()
 	if err != nil {
 		return err
 	}
-	jobs := e.scan(all).Jobs
-	i := slices.IndexFunc(jobs, func(found engine.Job) bool { return found.ID == job.ID })
+	workers := e.locate(all).workers(all)
+	i := slices.IndexFunc(workers, func(w worker) bool { return w.id() == job.ID })
 	if i < 0 {
 		return nil
 	}
-	// The task goes before its children, or it could see them die and report an error.
-	for pids := jobs[i].PIDs; len(pids) > 0; pids = append(pids[1:], all.Children(pids[0]).PIDs()...) {
+	evicted := workers[i]
+	var pids []int
+	for _, w := range workers {
+		if w == evicted || evicted.kind != application && w.kind == application && w.slot == evicted.slot {
+			pids = append(pids, w.pid)
+		}
+	}
+	// The task goes before all that it started, or it could see that die and report an error.
+	for ; len(pids) > 0; pids = append(pids[1:], all.Children(pids[0]).PIDs()...) {
 		if err := signal(pids[0], os.Kill); err != nil {
 			return fmt.Errorf("cannot end BOINC's %s: %w", job.ID, err)
 		}

@@ -26,7 +26,11 @@ import (
 const isolated = "BOINC_TEST_NETWORK"
 
 // TestMain starts again in a network namespace with only loopback, where it can.
+// The qemu guest has no network to begin with.
 func TestMain(m *testing.M) {
+	if os.Getenv("SUBLET_VM") != "" {
+		_ = os.Setenv(isolated, "1")
+	}
 	unshare := []string{"unshare", "--net"}
 	if os.Geteuid() != 0 {
 		unshare = append(unshare, "--map-current-user", "--keep-caps")
@@ -53,6 +57,8 @@ type client struct {
 	*desk.Desk
 	data, port string
 	process    *desk.Process
+	// user runs the client, or is nil for the test's own.
+	user *syscall.Credential
 }
 
 // newClient makes a data folder, and points the desk's agent to it.
@@ -82,12 +88,8 @@ func (c *client) read(name string) string {
 	return string(text)
 }
 
-// addTask builds testdata/sum.cc as the application of a project with one task.
-func (c *client) addTask(argument string) *client {
-	testenv.Need(c, "g++")
-	if _, err := os.Stat("/usr/include/boinc/boinc_api.h"); err != nil {
-		testenv.Missing(c, "libboinc-app-dev is not installed")
-	}
+// addProject adds a project with one task, and returns where its program must be put.
+func (c *client) addProject(argument string) string {
 	version, err := exec.Command("boinc", "--version").Output()
 	c.Must(err)
 	project, err := txtar.ParseFile("testdata/project.txtar")
@@ -95,7 +97,16 @@ func (c *client) addTask(argument string) *client {
 	for _, file := range project.Files {
 		c.write(file.Name, strings.NewReplacer("PLATFORM", strings.Fields(string(version))[1], "ARGUMENT", argument).Replace(string(file.Data)))
 	}
-	build := exec.Command("g++", "-o", c.data+"/projects/127.0.0.1_lab/sum", "testdata/sum.cc", "-lboinc_api", "-lboinc", "-pthread")
+	return c.data + "/projects/127.0.0.1_lab/sum"
+}
+
+// addTask builds testdata/sum.cc as the application of a project with one task.
+func (c *client) addTask(argument string) *client {
+	testenv.Need(c, "g++")
+	if _, err := os.Stat("/usr/include/boinc/boinc_api.h"); err != nil {
+		testenv.Missing(c, "libboinc-app-dev is not installed")
+	}
+	build := exec.Command("g++", "-o", c.addProject(argument), "testdata/sum.cc", "-lboinc_api", "-lboinc", "-pthread")
 	if output, err := build.CombinedOutput(); err != nil {
 		c.Fatalf("%v\n%s", err, output)
 	}
@@ -104,8 +115,10 @@ func (c *client) addTask(argument string) *client {
 
 func (c *client) start() *client {
 	// At their usual idle priority, tasks would starve on a busy machine.
-	c.process = c.Launch(c.Command("boinc", "--dir", c.data, "--gui_rpc_port", c.port, "--allow_multiple_clients",
-		"--no_info_fetch", "--no_gpus", "--skip_cpu_benchmarks", "--no_priority_change"))
+	cmd := c.Command("boinc", "--dir", c.data, "--gui_rpc_port", c.port, "--allow_multiple_clients",
+		"--no_info_fetch", "--no_gpus", "--skip_cpu_benchmarks", "--no_priority_change")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: c.user}
+	c.process = c.Launch(cmd)
 	c.await("the client to answer", func() bool { return c.modes() != "" })
 	return c
 }

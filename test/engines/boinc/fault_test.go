@@ -163,7 +163,9 @@ func TestTellEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
 	err = c.engine(boinc.Options{Port: silent.Addr().(*net.TCPAddr).Port}).Tell(ctx, engine.Offer{})
-	if err == nil || ctx.Err() == nil || strings.Contains(err.Error(), "took more than") {
+	// A dial sees the deadline pass before the context does.
+	deadline, _ := ctx.Deadline()
+	if err == nil || time.Now().Before(deadline) || strings.Contains(err.Error(), "took more than") {
 		t.Errorf("got %v", err)
 	}
 }

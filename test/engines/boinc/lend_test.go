@@ -12,7 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"sublet/internal/agent/pool"
 	"sublet/internal/engine"
+	"sublet/internal/engine/boinc"
 	"sublet/internal/lease"
 	"sublet/internal/testenv"
 	"sublet/test/desk"
@@ -104,6 +106,35 @@ func TestATaskWithNoCheckpointIsEvictedAndStartsAgain(t *testing.T) {
 	c.awaitProgress()
 }
 
+func TestATaskThatTheClientWillNotSuspendStaysFrozen(t *testing.T) {
+	t.Parallel()
+	c := newClient(t).addTask("checkpoints")
+	c.write("cc_config.xml", "<cc_config><options><dont_suspend_nci>1</dont_suspend_nci></options></cc_config>\n")
+	c.write("client_state.xml", strings.Replace(c.read("client_state.xml"), "</project>", "<non_cpu_intensive/>\n</project>", 1))
+	c.start()
+	p := pool.Start(pool.Options{Engine: c.engine(boinc.Options{}), EvictAfter: time.Hour})
+	defer p.Stop()
+	p.Offer(engine.Offer{Lent: true})
+	c.awaitProgress()
+	task := c.task()
+
+	p.Offer(engine.Offer{})
+	progress := c.read("progress")
+	c.await("the client's answer", func() bool { return p.State().Agreed || p.State().Failure != nil })
+	c.Must(p.State().Failure)
+	c.Expect(c.boinccmd("--get_tasks"), "active_task_state: EXECUTING")
+	c.awaitModes(stopped)
+	if !desk.Frozen(task) || c.read("progress") != progress {
+		t.Error("the task ran while the owner was present")
+	}
+
+	p.Offer(engine.Offer{Lent: true})
+	c.awaitProgress()
+	if c.task() != task {
+		t.Error("the task started again")
+	}
+}
+
 func TestTheModeIsNeverAfterTheAgentIsKilled(t *testing.T) {
 	t.Parallel()
 	for name, withKeeper := range map[string]bool{"alone": false, "with its keeper": true} {
@@ -169,7 +200,7 @@ func BenchmarkReclaim(b *testing.B) {
 		time.Sleep(2 * time.Second)
 		task, began := c.task(), time.Now()
 		c.Press()
-		gone := func() bool { _, err := os.Readlink(fmt.Sprintf("/proc/%d/cwd", task)); return err != nil }
+		gone := func() bool { return ended(task) }
 		for !desk.Frozen(task) && !gone() && time.Since(began) < testenv.Patience {
 			time.Sleep(100 * time.Microsecond)
 		}

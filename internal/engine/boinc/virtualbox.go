@@ -1,0 +1,32 @@
+package boinc
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+
+	"sublet/internal/engine"
+)
+
+// machineName is how BOINC's vboxwrapper names a task's virtual machine.
+var machineName = regexp.MustCompile(`^boinc_[0-9a-f]{16}$`)
+
+// findVirtualMachines returns the VirtualBox processes whose machine has its folder
+// in a slot. VBoxSVC starts each, with the machine's name as a comment. It is left
+// out itself, because it may serve the owner's machines too.
+func findVirtualMachines(all engine.Processes, slots string) (found []worker) {
+	for _, p := range all.Named("VBoxHeadless", "VirtualBoxVM") {
+		name := engine.Option(p.Args(), "--comment")
+		user, alive := realUser(p.PID)
+		if !alive || !machineName.MatchString(name) {
+			continue
+		}
+		entries, _ := os.ReadDir(slots)
+		for _, slot := range entries {
+			if owner, ok := ownerOf(filepath.Join(slots, slot.Name(), name)); ok && owner == user && slot.IsDir() {
+				found = append(found, worker{virtualMachine, p.PID, slot.Name()})
+			}
+		}
+	}
+	return found
+}
