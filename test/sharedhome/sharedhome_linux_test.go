@@ -54,6 +54,8 @@ func TestAnOlderAgentThatStillRunsKeepsItsFolder(t *testing.T) {
 	a.storeOldHistory()
 	old := a.Launch(a.older("agent"))
 	a.awaitAgent(old)
+	// Another command that looks at the folder has these open too.
+	b.Launch(b.command("sh", "-c", `exec 3<"$0" 4<"$0/agent.lock"; echo open; sleep 600`, b.stateHome)).AwaitPrinted("open")
 	b.awaitAgent(b.start("agent"))
 	b.expectOldHistory(false)
 	b.sublet("history", "forget")
