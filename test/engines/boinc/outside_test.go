@@ -30,7 +30,7 @@ const standInScript = `trap 'echo continued >> "$LOG"' CONT; echo $$ >> "$LOG"; 
 
 // startStandIn runs a shell by another name. It or a child must run $SCRIPT.
 func (c *client) startStandIn(name string, args ...string) standIn {
-	dir, err := os.MkdirTemp(c.Dir, name) //nolint:usetesting // It lies in the desk's folder.
+	dir, err := os.MkdirTemp(c.Dir, name)
 	c.Must(err, os.Symlink("/bin/sh", dir+"/"+name))
 	s := standIn{log: dir + "/log"}
 	cmd := c.Command(dir+"/"+name, args...)
