@@ -12,6 +12,7 @@ import (
 
 	"sublet/internal/agent"
 	"sublet/internal/config"
+	"sublet/internal/guest"
 	"sublet/internal/report"
 	"sublet/internal/sensor"
 )
@@ -108,9 +109,9 @@ func (f *agentFlags) register(cmd *cobra.Command) {
 	f.images.register(cmd)
 	f.zone.register(cmd, "the time zone of your habits (default: this machine's)")
 	keepFlags(cmd, &f.Keep, &f.SnapshotBudget)
-	cmd.Flags().Var(&f.GuestMemory, "guest-memory", "what the guest may take: all, spare or a size; auto is all where it can be given back")
+	guestMemoryFlag(cmd, &f.GuestMemory)
 	cmd.Flags().BoolVar(&f.seed, "seed-history", true, "on the first start, begin the history from this machine's log-in records")
-	config.Mark(cmd.Flags(), "guest-memory", "seed-history")
+	config.Mark(cmd.Flags(), "seed-history")
 }
 
 func (f *agentFlags) options(cmd *cobra.Command) (agent.Options, error) {
@@ -164,4 +165,9 @@ func printNotices(w io.Writer, zone *time.Location) func(agent.Notice) {
 	return func(n agent.Notice) {
 		fmt.Fprintf(w, "sublet %s  %-9s  %s\n", n.At.In(zone).Format(time.TimeOnly), n.Phase, report.Plain(n.Text))
 	}
+}
+
+func guestMemoryFlag(cmd *cobra.Command, memory *guest.Memory) {
+	cmd.Flags().Var(memory, "guest-memory", "what the guest may take: all, spare or a size; auto is all where it can be given back")
+	config.Mark(cmd.Flags(), "guest-memory")
 }

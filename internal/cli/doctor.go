@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/agent"
+	"sublet/internal/guest"
 	"sublet/internal/health"
 	"sublet/internal/report"
 )
@@ -24,6 +25,7 @@ func newDoctor() *cobra.Command {
 		engines  engineFlags
 		out      output
 		watch    bool
+		memory   guest.Memory
 	)
 	cmd := &cobra.Command{
 		Use:   "doctor",
@@ -49,7 +51,9 @@ mouse, play a film and lock the screen: each must show. While you keep still, no
 			result := struct {
 				Checks []health.Check `json:"checks"`
 			}{agent.Checks(stateDir, sense.presence, sense.maxLoad)}
-			if batch != nil {
+			if batch == nil {
+				result.Checks = append(result.Checks, agent.MemoryCheck(memory))
+			} else {
 				ctx, cancel := context.WithTimeout(cmd.Context(), time.Minute)
 				defer cancel()
 				result.Checks = append(result.Checks, batch.Checks(ctx)...)
@@ -67,6 +71,7 @@ mouse, play a film and lock the screen: each must show. While you keep still, no
 		},
 	}
 	cmd.Flags().BoolVar(&watch, "watch", false, "show each sensor's input as it comes")
+	guestMemoryFlag(cmd, &memory)
 	stateDirFlag(cmd, &stateDir)
 	sense.register(cmd)
 	engines.register(cmd)

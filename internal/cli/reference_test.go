@@ -75,7 +75,7 @@ func settingsTable(root *cobra.Command) string {
 	for _, name := range slices.Sorted(maps.Keys(flags)) {
 		_, usage := pflag.UnquoteUsage(flags[name])
 		value := "`" + flags[name].DefValue + "`"
-		if slices.Contains([]string{"", "[]", "0", "false", config.DefaultStateDir()}, flags[name].DefValue) {
+		if slices.Contains([]string{"", "[]", "0", "false", config.StateHome()}, flags[name].DefValue) {
 			value = ""
 		}
 		commands := strings.Join(users[name], ", ")

@@ -168,6 +168,6 @@ func forAnyUser(usage string) string {
 		// This one stays, although root's state folder is a prefix of it.
 		config.HubServiceDir, config.HubServiceDir,
 		config.DefaultFile(), "~/.config/sublet/config.toml, or /etc/sublet/config.toml for root",
-		config.DefaultStateDir(), "~/.local/state/sublet, or /var/lib/sublet for root",
+		config.StateHome(), "~/.local/state/sublet, or /var/lib/sublet for root",
 	).Replace(usage)
 }

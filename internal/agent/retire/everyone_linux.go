@@ -19,6 +19,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"sublet/internal/config"
 	"sublet/internal/store"
 )
 
@@ -92,8 +93,13 @@ func placesAtHome() (places []place) {
 		if len(fields) <= home {
 			continue
 		}
-		p := place{dir: filepath.Join(fields[home], ".local/state/sublet")}
-		_, err := fmt.Sscan(fields[uid]+" "+fields[gid], &p.uid, &p.gid)
+		// A home that machines share has a folder for each.
+		dir, err := config.FindStateDir(filepath.Join(fields[home], ".local/state/sublet"))
+		if err != nil {
+			continue
+		}
+		p := place{dir: dir}
+		_, err = fmt.Sscan(fields[uid]+" "+fields[gid], &p.uid, &p.gid)
 		if notes, _ := os.ReadDir(filepath.Join(p.dir, notesFolder)); err == nil && len(notes) > 0 {
 			places = append(places, p)
 		}
