@@ -19,6 +19,7 @@ func eachSource(b *testing.B, run func(b *testing.B, s *Set, input func())) {
 		{"gnome", (*rig).startMutter},
 		{"kwin", (*rig).startKWin},
 		{"terminal", func(r *rig) func() { return r.startTerminal("exec cat").key }},
+		{"devtty", func(r *rig) func() { return r.startOldTerminal(`exec cat "$TTY"`).key }},
 		{"file", func(r *rig) func() {
 			r.opts.Presence = []string{"file:" + r.write("presence", "")}
 			return func() { r.touch("presence", time.Now()) }

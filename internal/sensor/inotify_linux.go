@@ -40,7 +40,8 @@ func (n *inotify) add(path string, mask uint32) int {
 	return watch
 }
 
-// take returns when each watch last reported a read, since the previous call.
+// take returns when each watch last reported a read, or an entry that came or
+// went, since the previous call.
 func (n *inotify) take() map[int]time.Time {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -77,7 +78,7 @@ func (n *inotify) dispatch(events []byte, entry string) {
 		end := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(events[12:]))
 		name := unix.ByteSliceToString(events[unix.SizeofInotifyEvent:end])
 		events = events[end:]
-		if mask&unix.IN_ACCESS != 0 {
+		if mask&(unix.IN_ACCESS|unix.IN_CREATE|unix.IN_DELETE) != 0 {
 			n.fired[watch] = time.Now()
 		}
 		if entry == "" || name == "" || name == entry {

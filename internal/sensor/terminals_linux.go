@@ -21,7 +21,10 @@ type terminals struct {
 	roster *roster
 
 	events *inotify
+	// folder is the watch on /dev/pts.
+	folder int
 	known  map[string]*terminal
+	devTTY devTTY
 	// holders caches a process for each device number that is somebody's
 	// controlling terminal.
 	holders map[uint64]int
@@ -32,7 +35,8 @@ type terminals struct {
 
 // terminal is what was last seen of one device.
 type terminal struct {
-	watch             int
+	watch, user       int
+	device            uint64
 	created, accessed unix.Timespec
 	// searches counts the scans of /proc made for its holder, and searched is
 	// the time of the last.
@@ -43,13 +47,19 @@ type terminal struct {
 func (t *terminals) watch(f *feed) error {
 	t.events, t.known = newInotify(f, ""), map[string]*terminal{}
 	defer t.events.close()
-	t.events.add(t.path("/dev/pts"), unix.IN_CREATE)
+	t.folder = t.events.add(t.path("/dev/pts"), unix.IN_CREATE|unix.IN_DELETE)
+	t.devTTY = devTTY{machine: t.machine}
 	var err error
 	if t.own, err = unix.Open(t.path("/dev/tty"), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0); err == nil {
 		defer unix.Close(t.own)
 	}
 	var consoles []string
-	for listed := (time.Time{}); ; {
+	for listed, alert := (time.Time{}), false; ; {
+		if alert != f.alert() {
+			// A pager that the owner left open must not seem new at the guest's first read.
+			t.devTTY.scan(time.Now(), time.Time{})
+			alert = !alert
+		}
 		if time.Since(listed) > slowPace().calm {
 			consoles, listed = t.consoles(), time.Now()
 		}
@@ -88,10 +98,10 @@ func (t *terminals) look(f *feed, paths []string) pace {
 		if current[path] != nil || unix.Stat(path, &stat) != nil {
 			continue
 		}
-		tty, at := t.update(path, &stat, reads)
+		tty, at := t.update(t.known[path], path, &stat, reads)
 		current[path] = tty
-		if user := int(stat.Uid); !at.IsZero() && !slices.Contains(t.service, user) && (!t.isPseudo(path) || t.isOwners(tty, &stat, &scanned)) {
-			f.sawUser(user, at)
+		if !at.IsZero() && !slices.Contains(t.service, tty.user) && (!t.isPseudo(path) || t.isOwners(tty, &scanned)) {
+			f.sawUser(tty.user, at)
 		}
 		if tty.watch < 0 {
 			next.calm = inputPace().calm
@@ -104,15 +114,50 @@ func (t *terminals) look(f *feed, paths []string) pace {
 		next = inputPace()
 		t.lookUnread(f)
 	}
-	t.known, t.looked = current, now
+	t.known = current
+	t.lookThroughDevTTY(f, reads, now)
+	t.looked = now
 	return next
 }
 
+// lookThroughDevTTY reports a read through /dev/tty as input on the suspect
+// terminal that was used last.
+func (t *terminals) lookThroughDevTTY(f *feed, reads map[int]time.Time, now time.Time) {
+	d, path := &t.devTTY, t.path("/dev/tty")
+	var stat unix.Stat_t
+	if unix.Stat(path, &stat) != nil {
+		return
+	}
+	d.changed = timeline.Later(d.changed, reads[t.folder])
+	var at time.Time
+	if d.node, at = t.update(d.node, path, &stat, reads); at.IsZero() {
+		if now.Sub(d.sampled) > traceTime/2 {
+			d.sample(now)
+		}
+		return
+	}
+	var last *terminal
+	suspects := d.suspects(now)
+	for _, tty := range t.known {
+		if slices.Contains(suspects, tty.device) && !slices.Contains(t.service, tty.user) &&
+			(last == nil || tty.accessed.Nano() > last.accessed.Nano()) {
+			last = tty
+		}
+	}
+	if last != nil {
+		f.sawUser(last.user, at)
+	}
+}
+
 // update returns a terminal's record, and the time of any input not yet reported.
-func (t *terminals) update(path string, stat *unix.Stat_t, reads map[int]time.Time) (*terminal, time.Time) {
-	tty, accessed := t.known[path], time.Unix(stat.Atim.Unix())
+func (t *terminals) update(tty *terminal, path string, stat *unix.Stat_t, reads map[int]time.Time) (*terminal, time.Time) {
+	accessed := time.Unix(stat.Atim.Unix())
 	if tty == nil || tty.created != stat.Ctim {
-		return &terminal{watch: t.events.add(path, unix.IN_ACCESS), created: stat.Ctim, accessed: stat.Atim}, accessed
+		return &terminal{
+			watch: t.events.add(path, unix.IN_ACCESS), user: int(stat.Uid),
+			device:  uint64(stat.Rdev), //nolint:unconvert // It is narrower on some architectures.
+			created: stat.Ctim, accessed: stat.Atim,
+		}, accessed
 	}
 	at := reads[tty.watch]
 	if at.IsZero() && tty.accessed != stat.Atim {
@@ -146,19 +191,19 @@ func (tty *terminal) maySearch() bool {
 
 // isOwners reports whether a person can be behind a pseudo-terminal: it must be
 // the controlling terminal of some process that is not the guest's.
-func (t *terminals) isOwners(tty *terminal, stat *unix.Stat_t, scanned *bool) bool {
+func (t *terminals) isOwners(tty *terminal, scanned *bool) bool {
 	proc, err := t.proc()
 	if err != nil {
 		return true
 	}
-	device := uint64(stat.Rdev) //nolint:unconvert // It is narrower on some architectures.
+	device := tty.device
 	if !holds(proc, t.holders[device], device) && !*scanned && tty.maySearch() {
 		t.holders, *scanned = findHolders(proc), true
 	}
 	pid, held := t.holders[device]
 	if !held {
 		// Another user's processes may be hidden.
-		return os.Getuid() != 0 && int(stat.Uid) != os.Getuid()
+		return os.Getuid() != 0 && tty.user != os.Getuid()
 	}
 	// A process that has just ended is no longer known as the guest's.
 	return !t.isGuest(pid) && holds(proc, pid, device)
