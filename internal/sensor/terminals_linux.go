@@ -12,6 +12,9 @@ import (
 	"sublet/internal/timeline"
 )
 
+// claimTime is how long a new pseudo-terminal may take to get its first process.
+const claimTime = 10 * time.Second
+
 // terminals sees typing on consoles, in terminal windows and over SSH. Reading
 // from a terminal sets its access time, whereas output sets only its
 // modification time. The kernel moves the access time only in steps of 8 s, so
@@ -42,6 +45,9 @@ type terminal struct {
 	// the time of the last.
 	searches int
 	searched time.Time
+	// unclaimed is input that was seen while the terminal had no holder, as when
+	// sshd has made it and not yet started the shell.
+	unclaimed time.Time
 }
 
 func (t *terminals) watch(f *feed) error {
@@ -100,8 +106,13 @@ func (t *terminals) look(f *feed, paths []string) pace {
 		}
 		tty, at := t.update(t.known[path], path, &stat, reads)
 		current[path] = tty
-		if !at.IsZero() && !slices.Contains(t.service, tty.user) && (!t.isPseudo(path) || t.isOwners(tty, &scanned)) {
-			f.sawUser(tty.user, at)
+		if at = timeline.Later(at, tty.unclaimed); !at.IsZero() && !slices.Contains(t.service, tty.user) {
+			tty.unclaimed = time.Time{}
+			if !t.isPseudo(path) || t.isOwners(tty, &scanned) {
+				f.sawUser(tty.user, at)
+			} else if now.Sub(time.Unix(tty.created.Unix())) < claimTime && !t.isHeld(tty) {
+				tty.unclaimed, next = at, inputPace()
+			}
 		}
 		if tty.watch < 0 {
 			next.calm = inputPace().calm
@@ -180,9 +191,10 @@ func (t *terminals) lookUnread(f *feed) {
 
 func (t *terminals) isPseudo(path string) bool { return strings.HasPrefix(path, t.path("/dev/pts")) }
 
-// maySearch bounds the cost of a busy terminal that never gets a holder.
+// maySearch bounds the cost of a terminal that never gets a holder, by doubling
+// the time between searches.
 func (tty *terminal) maySearch() bool {
-	if tty.searches >= 5 && time.Since(tty.searched) < slowPace().calm {
+	if time.Since(tty.searched) < min(5*time.Millisecond<<min(tty.searches, 10), slowPace().calm) {
 		return false
 	}
 	tty.searches, tty.searched = tty.searches+1, time.Now()
@@ -207,6 +219,11 @@ func (t *terminals) isOwners(tty *terminal, scanned *bool) bool {
 	}
 	// A process that has just ended is no longer known as the guest's.
 	return !t.isGuest(pid) && holds(proc, pid, device)
+}
+
+func (t *terminals) isHeld(tty *terminal) bool {
+	proc, err := t.proc()
+	return err == nil && holds(proc, t.holders[tty.device], tty.device)
 }
 
 func holds(proc procfs.FS, pid int, device uint64) bool {

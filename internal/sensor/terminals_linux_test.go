@@ -7,7 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/creack/pty"
+
 	"sublet/internal/health"
+	"sublet/internal/testenv"
 )
 
 func TestTerminalCountsEachKeyAndNoOutput(t *testing.T) {
@@ -38,6 +41,23 @@ func TestTerminalOfTheGuestIsNotInput(t *testing.T) {
 	r.awaitCheck(s, terminalsName, health.Works, "watched: 2")
 	r.awaitQuiet(s)
 	r.sees(s, terminalsName, owners.key)
+}
+
+func TestOpeningATerminalIsInputOnceItHasAProcess(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	s := r.open()
+	s.SetAlert(true)
+	master, slave, err := pty.Open()
+	r.must(err)
+	defer master.Close()
+	defer slave.Close()
+	r.link(slave.Name(), slave.Name())
+	r.awaitCheck(s, terminalsName, health.Works, "watched: 1")
+	login := r.command("sleep", "600")
+	login.Stdin, login.SysProcAttr.Setctty = slave, true
+	r.start(login)
+	testenv.Eventually(t, "the login to be input", func() bool { return s.Read().Sensor == terminalsName })
 }
 
 func TestTerminalsIdleTimeIsKnownAtStart(t *testing.T) {
