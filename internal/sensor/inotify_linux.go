@@ -40,6 +40,8 @@ func (n *inotify) add(path string, mask uint32) int {
 	return watch
 }
 
+func (n *inotify) remove(watch int) { _, _ = unix.InotifyRmWatch(n.fd, uint32(watch)) }
+
 // take returns when each watch last reported a read, or an entry that came or
 // went, since the previous call.
 func (n *inotify) take() map[int]time.Time {

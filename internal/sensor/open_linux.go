@@ -63,6 +63,7 @@ func startPresence(s *Set, m machine) {
 	if auto && m.role != Session {
 		s.scene.container = m.container()
 		s.start(source{name: terminalsName}, &terminals{machine: m, roster: logins})
+		s.start(source{name: remoteName}, remote{m})
 		s.start(source{name: devicesName}, devices{m, logins})
 		s.start(source{name: idleLocksName}, logindInhibitors{m})
 	}

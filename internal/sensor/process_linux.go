@@ -1,32 +1,36 @@
 package sensor
 
 import (
-	"os"
+	"slices"
 	"strconv"
+
+	"github.com/prometheus/procfs"
 )
 
 func procPath(pid int) string { return "/proc/" + strconv.Itoa(pid) }
 
-// contextSwitches returns a count that rises whenever a process's main thread
-// starts or stops running, or 0 once it has ended. It needs no right to trace the
-// process.
+// readProcess returns the zero value if the process has ended or may not be read.
+func readProcess[T any](m machine, pid int, read func(procfs.Proc) (T, error)) (value T) {
+	if proc, err := m.proc(); err == nil {
+		if p, err := proc.Proc(pid); err == nil {
+			value, _ = read(p)
+		}
+	}
+	return value
+}
+
+func (m machine) status(pid int) procfs.ProcStatus { return readProcess(m, pid, procfs.Proc.NewStatus) }
+
+// bytesWritten counts what went to sockets and pipes too.
+func (m machine) bytesWritten(pid int) uint64 { return readProcess(m, pid, procfs.Proc.IO).WChar }
+
+// contextSwitches returns a count that changes whenever a process's main thread
+// starts or stops running. It needs no right to trace the process.
 func (m machine) contextSwitches(pid int) uint64 {
-	proc, err := m.proc()
-	if err != nil {
-		return 0
-	}
-	p, err := proc.Proc(pid)
-	if err != nil {
-		return 0
-	}
-	stat, err := p.Stat()
-	if err != nil {
-		return 0
-	}
-	status, _ := p.NewStatus()
 	// The kernel counts only the switches away from a thread.
-	switches := 2 * status.TotalCtxtSwitches()
-	if stat.State == "R" {
+	running := readProcess(m, pid, procfs.Proc.Stat).State == "R"
+	switches := 2 * m.status(pid).TotalCtxtSwitches()
+	if running {
 		switches++
 	}
 	return switches
@@ -35,11 +39,17 @@ func (m machine) contextSwitches(pid int) uint64 {
 // openFiles returns what a process's descriptors lead to, or nothing if this
 // process may not trace it.
 func (m machine) openFiles(pid int) []string {
-	var targets []string
-	for _, link := range entries(m.path(procPath(pid)+"/fd"), "*") {
-		if target, err := os.Readlink(link); err == nil {
-			targets = append(targets, target)
-		}
+	return readProcess(m, pid, procfs.Proc.FileDescriptorTargets)
+}
+
+// guestHasOpen reports whether the guest or a service account holds a file.
+func (m machine) guestHasOpen(file string) bool {
+	proc, err := m.proc()
+	if err != nil {
+		return false
 	}
-	return targets
+	all, _ := proc.AllProcs()
+	return slices.ContainsFunc(all, func(p procfs.Proc) bool {
+		return m.isGuest(p.PID) && slices.Contains(m.openFiles(p.PID), file)
+	})
 }

@@ -1,0 +1,111 @@
+package sensor
+
+import (
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// programsPeriod is how often the processes are listed. One is examined when it
+// is listed for the second time, which leaves out a script's short copy.
+const programsPeriod = 2 * time.Second
+
+type programKind int
+
+const (
+	unexamined programKind = iota
+	otherProgram
+	sftpServer
+	jupyterServer
+	vscodeServer
+	// These helpers send windows the changes to files, and the terminals' output.
+	vscodeFileWatcher
+	vscodePtyHost
+)
+
+// program is a process that serves a remote owner.
+type program struct {
+	kind      programKind
+	pid, user int
+}
+
+// programs knows what each process is. The guest's and service accounts' are all
+// otherProgram.
+type programs struct {
+	machine
+	known map[int]program
+	// renewed is when every process was last examined, for those that have since
+	// become another program.
+	renewed time.Time
+}
+
+func (p *programs) refresh(now time.Time) {
+	dir, err := os.Open(p.path("/proc"))
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0)
+	renew := now.Sub(p.renewed) > time.Minute
+	known := make(map[int]program, len(p.known))
+	for _, name := range names {
+		if name[0] > '9' {
+			continue
+		}
+		pid, _ := strconv.Atoi(name)
+		one, listed := p.known[pid]
+		if p.known == nil || listed && (renew || one.kind == unexamined) {
+			one = p.examine(pid)
+		}
+		known[pid] = one
+	}
+	if p.known = known; renew {
+		p.renewed = now
+	}
+}
+
+func (p *programs) examine(pid int) program {
+	kind := kindOfProgram(strings.Split(readWord(p.path(procPath(pid)+"/cmdline")), "\x00"))
+	// An sftp server in a container is a service, and no login to this machine.
+	if kind == otherProgram || p.isGuest(pid) || kind == sftpServer && len(p.status(pid).NSpids) > 1 {
+		return program{kind: otherProgram}
+	}
+	return program{kind, pid, p.userOf(pid)}
+}
+
+func (p *programs) of(kinds ...programKind) []program {
+	var found []program
+	for _, one := range p.known {
+		if slices.Contains(kinds, one.kind) {
+			found = append(found, one)
+		}
+	}
+	return found
+}
+
+// kindOfProgram knows a program by its command line, which is not empty.
+func kindOfProgram(args []string) programKind {
+	if path.Base(args[0]) == "sftp-server" || strings.HasPrefix(args[0], "sshd") && strings.HasSuffix(args[0], "@internal-sftp") {
+		return sftpServer
+	}
+	for _, arg := range args {
+		switch path.Base(arg) {
+		case "jupyter-lab", "jupyter-notebook", "jupyter-nbclassic", "jupyter-server", "jupyterhub-singleuser",
+			"jupyterlab", "notebook", "jupyter_server":
+			return jupyterServer
+		case "server-main.js", "command-shell", "serve-web":
+			return vscodeServer
+		case "--type=fileWatcher":
+			return vscodeFileWatcher
+		case "--type=ptyHost":
+			return vscodePtyHost
+		}
+		if strings.HasSuffix(arg, "/out/node/entry") { // This is code-server.
+			return vscodeServer
+		}
+	}
+	return otherProgram
+}
