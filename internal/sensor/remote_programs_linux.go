@@ -40,16 +40,27 @@ type programs struct {
 	// renewed is when every process was last examined, for those that have since
 	// become another program.
 	renewed time.Time
+	// newest is the last process id given out, and settled counts the refreshes
+	// since it changed.
+	newest  string
+	settled int
 }
 
 func (p *programs) refresh(now time.Time) {
+	renew := now.Sub(p.renewed) > time.Minute
+	loadavg := readWord(p.path("/proc/loadavg"))
+	if newest := loadavg[strings.LastIndexByte(loadavg, ' ')+1:]; newest != p.newest || newest == "" {
+		p.newest, p.settled = newest, 0
+	}
+	if p.settled++; p.settled > 2 && !renew {
+		return
+	}
 	dir, err := os.Open(p.path("/proc"))
 	if err != nil {
 		return
 	}
 	defer dir.Close()
 	names, _ := dir.Readdirnames(0)
-	renew := now.Sub(p.renewed) > time.Minute
 	known := make(map[int]program, len(p.known))
 	for _, name := range names {
 		if name[0] > '9' {
