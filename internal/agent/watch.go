@@ -38,6 +38,8 @@ type watch struct {
 	// drowsyUntil holds off lending after a sleep, by the awake clock. Whoever
 	// woke the machine is probably about to use it.
 	drowsyUntil time.Duration
+	// staleUntil is when the sensors will have caught up after a stall, by the same.
+	staleUntil time.Duration
 	// fault holds off lending until faultUntil, by the awake clock.
 	fault      string
 	faultUntil time.Duration
@@ -84,7 +86,7 @@ func (a *agent) keepTime(now clocks) {
 		w.drowsyUntil = now.awake + a.rules.Quiet()
 	}
 	if stalled {
-		w.fault, w.faultUntil = "sublet was held up, and is reading its sensors again", now.awake+staleSensors
+		w.staleUntil = now.awake + staleSensors
 	}
 	if slept || stalled {
 		// The lease ended when the agent last ran, not now.
@@ -127,6 +129,9 @@ func (a *agent) reconsider() {
 		OnBattery: w.reading.OnBattery && !a.Rehearsal,
 		Busy:      w.reading.Busy,
 		NoWork:    a.leaving || a.tenant.stopping || a.tenant.ended,
+	}
+	if w.clocks.awake < w.staleUntil {
+		conditions.Blind = "sublet was held up, and is reading its sensors again"
 	}
 	if err := a.scribe.failure(); err != nil {
 		conditions.Fault = "history cannot be stored: " + err.Error()

@@ -123,7 +123,7 @@ func TestTimeThatComesTwiceIsAGap(t *testing.T) {
 
 func TestTimeInWhichTheAgentWasStoppedIsAGap(t *testing.T) {
 	r := newRig(t)
-	if status := r.pass(time.Minute, time.Minute, time.Minute); status.State != lease.Ready {
+	if status := r.pass(time.Minute, time.Minute, time.Minute); status.State != lease.Unknown {
 		t.Errorf("after the stop: %+v", status)
 	}
 	r.expectOnReturn("presence 0-1, absence 1-4, gap 4-64, presence 64-65")

@@ -19,6 +19,7 @@ const (
 	logindName    = "logind"
 	desktopsName  = "desktops"
 	terminalsName = "terminals"
+	remoteName    = "remote"
 	devicesName   = "input-devices"
 	inhibitorName = "idle-inhibitors"
 	idleLocksName = "idle-locks"
@@ -180,7 +181,7 @@ func (s *Set) presenceCheck() health.Check {
 		return health.Found("presence", health.Broken, "%s", why).WithRemedy(remedy)
 	}
 	var names []string
-	for _, name := range []string{fileName, x11Name, waylandName, gnomeName, devicesName, terminalsName, logindName} {
+	for _, name := range []string{fileName, x11Name, waylandName, gnomeName, devicesName, terminalsName, remoteName, logindName} {
 		if s.anyWorks(name) {
 			names = append(names, name)
 		}

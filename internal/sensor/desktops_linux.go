@@ -110,10 +110,11 @@ func (d *desktops) find(sessions []session, vouched bool) []desktop {
 	if d.role == Session {
 		return found
 	}
-	for display, uid := range d.xorgServers {
-		// Under logind this is startx, unless the server is a greeter's.
-		if !vouched || slices.ContainsFunc(sessions, func(s session) bool {
-			return s.uid == uid && s.kind == "tty" && s.seat != "" && s.active
+	for display, server := range d.xorgServers {
+		// Under logind this is startx, unless the server is a greeter's. A VNC server
+		// needs no session, since it outlives the login that started it.
+		if !vouched || server.vnc && !isSystemAccount(server.uid) || slices.ContainsFunc(sessions, func(s session) bool {
+			return s.uid == server.uid && s.kind == "tty" && s.seat != "" && s.active
 		}) {
 			add(desktop{label: "the X display " + display, hearsay: true, sources: []source{{x11Name, display}}})
 		}
@@ -187,9 +188,14 @@ func (d *desktops) busSources(one desktop, uid int) []source {
 	return []source{{inhibitorName, address}}
 }
 
-// xorgServers yields the display and user of each X server that a person can
+type xorgServer struct {
+	uid int
+	vnc bool
+}
+
+// xorgServers yields the display of each X server that a person can
 // sit at, going by the lock files. Xvfb and its like are not among them.
-func (d *desktops) xorgServers(yield func(display string, uid int) bool) {
+func (d *desktops) xorgServers(yield func(display string, server xorgServer) bool) {
 	for _, socket := range entries(d.path(x11Sockets), "X[0-9]*") {
 		number := filepath.Base(socket)[1:]
 		lock, _ := readSmallFile(d.path("/tmp/.X" + number + "-lock"))
@@ -200,7 +206,7 @@ func (d *desktops) xorgServers(yield func(display string, uid int) bool) {
 		process := d.path("/proc/" + strconv.Itoa(pid))
 		name := readWord(process + "/comm")
 		if slices.Contains([]string{"X", "Xorg", "Xvnc", "Xtigervnc"}, name) && !d.isGuest(pid) &&
-			!yield(":"+number, ownerOf(process)) {
+			!yield(":"+number, xorgServer{ownerOf(process), strings.HasSuffix(name, "vnc")}) {
 			return
 		}
 	}

@@ -36,8 +36,8 @@ func open(opts Options, m machine) (*Set, error) {
 		if opts.Role != Session {
 			s.start(source{name: "battery"}, battery{m})
 			s.start(source{name: "load"}, &load{machine: m, limit: opts.MaxLoad})
-			s.start(source{name: "sleep-notices"}, sleepNotices{m})
 		}
+		s.start(source{name: "sleep-notices"}, sleepNotices{m})
 		s.start(source{name: "sleep-hold"}, sleepHold{m})
 	})
 	s.awaitAnswers()

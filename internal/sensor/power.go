@@ -69,6 +69,6 @@ func (w *waking) isRecent(now time.Time, asleep time.Duration) bool {
 	if asleep-w.asleep > jitter {
 		w.until = now.Add(wakingTime)
 	}
-	w.asleep = asleep
+	w.asleep = max(w.asleep, asleep)
 	return now.Before(w.until)
 }

@@ -1,10 +1,6 @@
 package sensor
 
-import (
-	"time"
-)
-
-const remoteName = "remote"
+import "time"
 
 // remote sees an owner who works from elsewhere without a terminal: in sftp,
 // Jupyter or VS Code. It watches the program at this end and never the SSH

@@ -17,6 +17,8 @@ func TestWakingIsNotASwitchOfSession(t *testing.T) {
 	}{
 		{"a switch long after any sleep", 0, time.Hour, behind, true},
 		{"a switch as the clocks jitter", time.Second, time.Hour + time.Millisecond, behind, true},
+		{"a switch as a reading of the clocks is held up", time.Second, time.Hour - time.Second, behind, true},
+		{"a switch at the next reading", time.Second, time.Hour, behind, true},
 		{"the console is back at the first look", time.Minute, 9 * time.Hour, behind, false},
 		{"the console is back at a later look", 3 * time.Second, 9 * time.Hour, behind, false},
 		{"unlocking as it wakes", time.Second, 9 * time.Hour, locked, true},
