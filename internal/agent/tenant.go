@@ -151,7 +151,10 @@ func (a *agent) greetGuest() {
 	if a.GuestMemory == guest.SpareMemory() && !visitor.Adopted() {
 		sentence += " That is " + report.Bytes(guest.SpareBytes()) + " now."
 	}
-	a.say("%s", sentence)
+	// A scripted owner has not chosen the setting that the sentence names.
+	if !a.Rehearsal {
+		a.say("%s", sentence)
+	}
 }
 
 // resolveMemory returns the limit that a setting means for this user here, and
