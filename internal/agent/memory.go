@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"sublet/internal/guest"
+	"sublet/internal/guest/oomd"
 	"sublet/internal/health"
 	"sublet/internal/lease"
 	"sublet/internal/policy"
@@ -65,14 +66,14 @@ func (a *agent) scope() warm.Scope {
 type snapshot interface {
 	Summary() warm.Summary
 	Missing(context.Context) (bytes int64, err error)
-	Restore(ctx context.Context, ownerBack func() bool) (warm.Report, error)
+	Restore(context.Context, warm.Options) (warm.Report, error)
 }
 
 // ownSnapshot is restored by the agent's own process.
 type ownSnapshot struct{ *warm.Snapshot }
 
-func (s ownSnapshot) Restore(ctx context.Context, ownerBack func() bool) (warm.Report, error) {
-	return warm.Restore(ctx, s.Snapshot, warm.Options{OwnerBack: ownerBack})
+func (s ownSnapshot) Restore(ctx context.Context, opts warm.Options) (warm.Report, error) {
+	return warm.Restore(ctx, s.Snapshot, opts)
 }
 
 func (a *agent) snapshotPath() string {
@@ -158,7 +159,7 @@ func (a *agent) restore() {
 			r.snapshot, r.err = a.loadSnapshot()
 		}
 		if r.err == nil {
-			r.report, r.err = r.snapshot.Restore(ctx, a.loan.ownerBack.Load)
+			r.report, r.err = r.snapshot.Restore(ctx, warm.Options{OwnerBack: a.loan.ownerBack.Load, Pause: new(oomd.Watch).MustPause})
 		}
 		return func() { a.restored(r) }
 	})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sublet/internal/guest/oomd"
 	"sublet/internal/report"
 	"sublet/internal/warm"
 )
@@ -26,7 +27,7 @@ says what it could not bring back, such as a file that has since been deleted.`,
 				return err
 			}
 			progress := report.NewProgress(cmd.ErrOrStderr(), "Restoring "+report.Bytes(snapshot.Summary().ResidentBytes))
-			done, err := warm.Restore(cmd.Context(), snapshot, warm.Options{Progress: progress.Set})
+			done, err := warm.Restore(cmd.Context(), snapshot, warm.Options{Progress: progress.Set, Pause: new(oomd.Watch).MustPause})
 			progress.Clear()
 			if err != nil {
 				return err

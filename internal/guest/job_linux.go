@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"sublet/internal/guest/oomd"
 )
 
 // job is the life of a guest, as its keeper sees it. The keeper's loop alone
@@ -17,6 +19,9 @@ type job struct {
 	terms  terms
 	phase  phase
 	frozen bool
+	// paused is set while the guest is frozen for memory pressure alone. To the
+	// agent it is running.
+	paused bool
 	// first is the process that runs the command, or 0 once it has been reaped.
 	first  int
 	status int
@@ -62,7 +67,7 @@ func (j *job) start(r request) error {
 	if len(r.stdio) != 3 || len(j.terms.Command) == 0 {
 		return errors.New("the keeper was not given a command and its three streams")
 	}
-	if j.limit = (Memory{r.Memory}).limit(0, meminfo()); j.limit == 0 {
+	if j.limit = (Memory{r.Memory}).limit(0, meminfo()); j.limit == 0 || oomd.NearSwapLimit(meminfo()) {
 		return &OverMemoryError{}
 	}
 	pid, gate, err := launch(j.terms, r.stdio)
@@ -82,6 +87,9 @@ func (j *job) start(r request) error {
 
 // setLimit fails if the guest is over the new limit already.
 func (j *job) setLimit(m Memory) error {
+	if oomd.NearSwapLimit(meminfo()) {
+		return &OverMemoryError{}
+	}
 	pids, _ := j.tree.PIDs()
 	var size footprint
 	if j.cgroup.hasMemory() {
@@ -130,7 +138,7 @@ func (j *job) hold() error {
 	j.cancelNext()
 	switch j.phase {
 	case phaseStarted, phaseTerminating:
-		j.frozen, j.killAt = true, time.Time{}
+		j.frozen, j.paused, j.killAt = true, false, time.Time{}
 		return j.freeze()
 	case phaseDraining:
 		j.killNow()
@@ -138,12 +146,22 @@ func (j *job) hold() error {
 	return nil
 }
 
+// setPaused freezes or thaws a running guest within its lease.
+func (j *job) setPaused(paused bool) {
+	if paused && !j.paused {
+		j.paused = true
+		_ = j.freeze()
+	} else if !paused {
+		_ = j.resume()
+	}
+}
+
 // resume thaws. A grace period that was interrupted begins again.
 func (j *job) resume() error {
-	if !j.frozen {
+	if !j.frozen && !j.paused {
 		return nil
 	}
-	j.frozen = false
+	j.frozen, j.paused = false, false
 	if j.phase != phaseStarted {
 		j.killAt = time.Now().Add(j.terms.Grace)
 	}
@@ -249,7 +267,7 @@ func (j *job) dismissDeaf() {
 func (j *job) finish() {
 	j.cgroup.remove()
 	j.tree.refresh()
-	j.cgroup, j.frozen, j.killAt = "", false, time.Time{}
+	j.cgroup, j.frozen, j.paused, j.killAt = "", false, false, time.Time{}
 	if j.phase != phaseTerminating {
 		j.phase = phaseEnded
 		return

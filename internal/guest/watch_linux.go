@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"sublet/internal/guest/oomd"
 )
 
 const (
@@ -29,6 +31,7 @@ type watch struct {
 	measuring bool
 	// measureAfter keeps that look from taking more than a tenth of a core.
 	measureBegan, measureAfter time.Time
+	pressure                   oomd.Watch
 }
 
 func (w *watch) newRoots(roots []int) bool {
@@ -82,6 +85,14 @@ func (k *keeper) lookAtRunning() {
 		k.tell(notice{Event: &Event{Kind: Stalled, Detail: fmt.Sprintf("sublet was silent for %v, so the keeper froze the guest", stallAfter)}})
 		return
 	}
+	if oomd.NearSwapLimit(meminfo()) {
+		k.holdOverMemory(OverMemoryError{})
+		return
+	}
+	j.setPaused(w.pressure.MustPause())
+	if j.paused {
+		return
+	}
 	j.feed()
 	pids, _ := j.tree.PIDs()
 	j.idleSessions()
@@ -102,7 +113,10 @@ func (k *keeper) judgeMemory(used int64) {
 	if j.phase != phaseStarted || j.frozen || used <= j.limit || !j.mayBeOver() {
 		return
 	}
-	_ = j.hold()
-	over := OverMemoryError{used, j.limit}
+	k.holdOverMemory(OverMemoryError{used, j.limit})
+}
+
+func (k *keeper) holdOverMemory(over OverMemoryError) {
+	_ = k.job.hold()
 	k.tell(notice{Event: &Event{Kind: OverMemory, Detail: over.Error()}})
 }

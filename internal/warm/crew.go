@@ -43,11 +43,18 @@ type job struct {
 type pulse struct {
 	beats   atomic.Int64
 	stopped atomic.Bool
+	// paused is the crew's, and may be nil.
+	paused *atomic.Bool
 }
 
-// beat reports progress, and whether the job is still wanted.
+// beat reports progress, and whether the job is still wanted. It waits while the
+// crew is paused, which does not count as silence.
 func (p *pulse) beat() bool {
 	p.beats.Add(1)
+	for p.paused != nil && p.paused.Load() && !p.stopped.Load() {
+		time.Sleep(tick)
+		p.beats.Add(1)
+	}
 	return !p.stopped.Load()
 }
 
@@ -93,6 +100,8 @@ type crew struct {
 	hold     func() bool
 	patience patience
 	stalls   *stalls
+	// paused makes each job wait at its next beat.
+	paused atomic.Bool
 
 	running map[*shift]struct{}
 	done    chan *shift
@@ -156,7 +165,7 @@ func (c *crew) start(j job) {
 		j.drop(stalled)
 		return
 	}
-	s := &shift{job: j, ended: make(chan struct{})}
+	s := &shift{job: j, pulse: pulse{paused: &c.paused}, ended: make(chan struct{})}
 	c.running[s] = struct{}{}
 	done, gone := c.done, c.gone
 	go func() {

@@ -266,6 +266,26 @@ func TestRestoringFinishesWithTheOwnerBackAndShowsProgress(t *testing.T) {
 	})
 }
 
+func TestAPausedRestoreReadsNothingAndThenGoesOn(t *testing.T) {
+	steadily(t, func() error {
+		path := writeFile(testenv.DiskDir(t), "file", 4*mib)
+		s := keep(t, path)
+		evict(t, path)
+		h := must(newHost())
+		h.patience.local = 25 * tick
+		polls, early := 0, 0
+		pause := func() bool {
+			// The pause outlasts the patience, and must not pass for a dead disk.
+			if polls++; polls == 50 {
+				early = len(inCore(path))
+			}
+			return polls < 50
+		}
+		r := must(h.restore(t.Context(), s, Options{Pause: pause}, h.measureSpace))
+		return errors.Join(equal("waited", polls >= 50, true), equal("pages read meanwhile", early, 0), equal("restored", r.RestoredBytes, 4*mib))
+	})
+}
+
 func TestCancellingIsAnErrorAndNothingIsLeftBehind(t *testing.T) {
 	path := writeFile(testenv.DiskDir(t), "file", 20*mib)
 	// The first call starts the runtime's poller, whose descriptors stay.

@@ -56,6 +56,7 @@ func (h *host) restore(ctx context.Context, s *Snapshot, opts Options, measure f
 	c.onTick = func() {
 		r.room.refresh()
 		r.ownerBack.Store(opts.OwnerBack != nil && opts.OwnerBack())
+		c.paused.Store(opts.Pause != nil && opts.Pause())
 		if c.width = readers; r.ownerBack.Load() {
 			c.width = 1
 		}

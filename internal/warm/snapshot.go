@@ -85,12 +85,14 @@ func (s *Snapshot) add(record []byte, p part) {
 	s.pages += p.pages()
 }
 
-// Options adjusts Restore. Either function may be nil. Both are called on
+// Options adjusts Restore. Any function may be nil. All are called on
 // Restore's own goroutine, and must not block.
 type Options struct {
 	// OwnerBack is polled. While it reports true, restoring gives way to the
 	// owner's I/O.
 	OwnerBack func() bool
+	// Pause is polled. While it reports true, nothing more is read.
+	Pause func() bool
 	// Progress is told how much of the snapshot has been dealt with.
 	Progress func(doneBytes, totalBytes int64)
 }

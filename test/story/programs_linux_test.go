@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"strconv"
 	"testing"
 	"time"
 
@@ -27,6 +28,8 @@ func TestMain(m *testing.M) {
 		beOwner(args[1])
 	case len(args) == 1 && args[0] == "guest":
 		beGuest()
+	case len(args) == 2 && args[0] == "hold":
+		beHolder(sure(strconv.Atoi(args[1])) << 20)
 	default:
 		m.Run()
 	}
@@ -98,6 +101,19 @@ func sumPages(memory []byte, order []int) (sum uint64) {
 func beGuest() {
 	fmt.Println("guest", os.Getpid())
 	allocate(guestBytes())
+	fmt.Println("guest is full")
+	time.Sleep(time.Hour)
+}
+
+// beHolder keeps memory of which compression saves only a quarter.
+func beHolder(size int) {
+	fmt.Println("guest", os.Getpid())
+	noise := make([]byte, pageSize*3/4)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	memory := sure(unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON))
+	for at := 0; at < size; at += pageSize {
+		copy(memory[at:], noise)
+	}
 	fmt.Println("guest is full")
 	time.Sleep(time.Hour)
 }

@@ -23,20 +23,21 @@ func ChildMain() int {
 	const snapshotFD = 3
 	syscall.CloseOnExec(snapshotFD)
 	var (
-		e         errand
-		ownerBack atomic.Bool
+		e                errand
+		ownerBack, pause atomic.Bool
 	)
 	input := json.NewDecoder(os.Stdin)
 	if input.Decode(&e) != nil {
 		return 2
 	}
 	go func() {
-		for back := false; input.Decode(&back) == nil; {
-			ownerBack.Store(back)
+		for told := (pace{}); input.Decode(&told) == nil; {
+			ownerBack.Store(told.OwnerBack)
+			pause.Store(told.Pause)
 		}
 		os.Exit(1) // The parent has gone.
 	}()
-	done, err := e.do(os.NewFile(snapshotFD, "the snapshot"), ownerBack.Load)
+	done, err := e.do(os.NewFile(snapshotFD, "the snapshot"), warm.Options{OwnerBack: ownerBack.Load, Pause: pause.Load})
 	if err != nil && !errors.Is(err, errLoggedOut) {
 		done.Error = err.Error()
 	}
@@ -49,7 +50,7 @@ func ChildMain() int {
 	return 0
 }
 
-func (e errand) do(file *os.File, ownerBack func() bool) (done outcome, err error) {
+func (e errand) do(file *os.File, opts warm.Options) (done outcome, err error) {
 	if e.Half != warm.OnlyMemory {
 		if e.Task == take && len(e.Keep) == 0 {
 			if account, err := Lookup(fmt.Sprint(e.User)); err == nil && account.Home != "" {
@@ -74,7 +75,7 @@ func (e errand) do(file *os.File, ownerBack func() bool) (done outcome, err erro
 	case e.Task == missing:
 		done.Missing, err = snapshot.Missing(context.Background())
 	default:
-		done.Report, err = warm.Restore(context.Background(), snapshot, warm.Options{OwnerBack: ownerBack})
+		done.Report, err = warm.Restore(context.Background(), snapshot, opts)
 	}
 	return done, err
 }

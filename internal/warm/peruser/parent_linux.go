@@ -11,6 +11,8 @@ import (
 	"os/exec"
 	"syscall"
 	"time"
+
+	"sublet/internal/warm"
 )
 
 const childNice = 10
@@ -28,7 +30,7 @@ func (s Shelf) open(e errand) (*os.File, error) {
 
 // run does one errand in a child. It does not wait for a child that it has had
 // to kill, which may be stuck in a user's own file system.
-func (s Shelf) run(ctx context.Context, e errand, ownerBack func() bool) (outcome, error) {
+func (s Shelf) run(ctx context.Context, e errand, opts warm.Options) (outcome, error) {
 	if ctx.Err() != nil {
 		return outcome{}, context.Cause(ctx)
 	}
@@ -59,19 +61,24 @@ func (s Shelf) run(ctx context.Context, e errand, ownerBack func() bool) (outcom
 	}()
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	go instruct(ctx, input, e, ownerBack)
+	go instruct(ctx, input, e, opts)
 	return await(ctx, output)
 }
 
-// instruct sends the errand, and then news of the owner until ctx ends.
-func instruct(ctx context.Context, child io.Writer, e errand, ownerBack func() bool) {
+// pace is what a parent last heard from the functions of its warm.Options.
+type pace struct{ OwnerBack, Pause bool }
+
+// instruct sends the errand and then, for a restore, each change of pace until
+// ctx ends.
+func instruct(ctx context.Context, child io.Writer, e errand, opts warm.Options) {
 	to := json.NewEncoder(child)
-	if to.Encode(e) != nil || ownerBack == nil {
+	if to.Encode(e) != nil || e.Task != restore {
 		return
 	}
-	for told := false; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-		if ownerBack() != told {
-			told = !told
+	for told := (pace{}); ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		now := pace{OwnerBack: opts.OwnerBack != nil && opts.OwnerBack(), Pause: opts.Pause != nil && opts.Pause()}
+		if now != told {
+			told = now
 			_ = to.Encode(told)
 		}
 	}

@@ -5,11 +5,13 @@ package peruser
 import (
 	"context"
 	"errors"
+
+	"sublet/internal/warm"
 )
 
 // ChildMain fails: it is Linux only.
 func ChildMain() int { return 1 }
 
-func (Shelf) run(context.Context, errand, func() bool) (outcome, error) {
+func (Shelf) run(context.Context, errand, warm.Options) (outcome, error) {
 	return outcome{}, errors.New("snapshot and restore are Linux only")
 }

@@ -73,7 +73,7 @@ func (s Shelf) Take(ctx context.Context, scope warm.Scope) (*Snapshot, error) {
 	model := errand{Task: take, Keep: scope.Keep, Budget: scope.Budget, Exclude: excluded(scope.Exclude)}
 	ctx, cancel := context.WithTimeoutCause(ctx, 2*scope.Budget+takeSlack, errOverdue)
 	defer cancel()
-	total, err := s.runAll(ctx, errands(slices.Compact(users), model), nil)
+	total, err := s.runAll(ctx, errands(slices.Compact(users), model), warm.Options{})
 	if err != nil {
 		return nil, err
 	}
@@ -125,24 +125,25 @@ func (s *Snapshot) Summary() warm.Summary { return s.summary }
 func (s *Snapshot) Missing(ctx context.Context) (bytes int64, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, missingLimit, errOverdue)
 	defer cancel()
-	total, err := s.shelf.runAll(ctx, errands(s.shelf.users(), errand{Task: missing}), nil)
+	total, err := s.shelf.runAll(ctx, errands(s.shelf.users(), errand{Task: missing}), warm.Options{})
 	return total.Missing, err
 }
 
 // Restore is warm.Restore, for all users together. One user's failure does not
-// stop the others' restoring. The report's skips have no examples.
-func (s *Snapshot) Restore(ctx context.Context, ownerBack func() bool) (warm.Report, error) {
+// stop the others' restoring. The report's skips have no examples, and
+// opts.Progress is not called. The other functions must be safe for concurrent use.
+func (s *Snapshot) Restore(ctx context.Context, opts warm.Options) (warm.Report, error) {
 	began := time.Now()
 	ctx, cancel := context.WithTimeoutCause(ctx, restoreLimit, errOverdue)
 	defer cancel()
-	total, err := s.shelf.runAll(ctx, errands(s.shelf.users(), errand{Task: restore}), ownerBack)
+	total, err := s.shelf.runAll(ctx, errands(s.shelf.users(), errand{Task: restore}), opts)
 	total.Report.Duration = time.Since(began)
 	return total.Report, err
 }
 
 // runAll runs errands side by side, so that a user who stops theirs holds up
 // nobody else's.
-func (s Shelf) runAll(ctx context.Context, all []errand, ownerBack func() bool) (total outcome, err error) {
+func (s Shelf) runAll(ctx context.Context, all []errand, opts warm.Options) (total outcome, err error) {
 	var (
 		running sync.WaitGroup
 		mu      sync.Mutex
@@ -152,7 +153,7 @@ func (s Shelf) runAll(ctx context.Context, all []errand, ownerBack func() bool) 
 		slots <- struct{}{}
 		running.Go(func() {
 			defer func() { <-slots }()
-			done, failure := s.run(ctx, e, ownerBack)
+			done, failure := s.run(ctx, e, opts)
 			mu.Lock()
 			defer mu.Unlock()
 			total.add(done)
