@@ -62,12 +62,16 @@ func (a *agent) memoryLimit() (guest.Memory, bool) {
 // undoDisplacement ends a lease that had already pushed the owner's memory out. The
 // next one begins once that is back.
 func (a *agent) undoDisplacement() {
-	snapshot := a.loan.snapshot
-	if snapshot == nil {
+	if a.loan.snapshot == nil {
 		return
 	}
+	measure := a.loan.snapshot.Missing
+	if own, ok := a.loan.snapshot.(ownSnapshot); ok {
+		// An ordinary user cannot check the system's libraries.
+		measure = own.Displaced
+	}
 	a.background(func() func() {
-		missing, err := snapshot.Missing(a.life)
+		missing, err := measure(a.life)
 		return func() {
 			if (err != nil || missing > greeterTolerance) && a.greeter.inForce && !a.state.Settled() {
 				a.holdOff(behindGreeter, pulse)
