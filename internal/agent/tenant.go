@@ -198,7 +198,8 @@ func (a *agent) onGuest(event guest.Event) {
 	case guest.Exited:
 		a.guestEnded(event)
 	case guest.Stalled:
-		a.holdOff("sublet was held up, so the keeper froze the guest", staleSensors)
+		// The keeper has frozen the guest, and the lease must know that to thaw it.
+		a.watch.staleUntil = a.watch.clocks.awake + staleSensors
 	case guest.OverMemory:
 		a.overMemory(event.Detail)
 	case guest.Lost:
