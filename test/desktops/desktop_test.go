@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"sublet/internal/control"
@@ -92,18 +93,18 @@ func (m machine) setUp(deb string) {
 		m.must(err)
 		m.copyIn(path, "/usr/local/bin/"+program)
 	}
-	m.run("dpkg --install /tmp/sublet.deb")
-	if m.system {
-		m.run("printf '%s' '" + systemSettings + "' >/etc/sublet/config.toml; systemctl enable sublet")
-	} else {
-		m.run(asOwner + "sh -c 'mkdir -p ~/.config/sublet; cat >~/.config/sublet/config.toml' <<END\n" + ownersSettings + "END")
+	m.run("dpkg --install /tmp/sublet.deb; printf '%s' '" + systemSettings + "' >/etc/sublet/config.toml")
+	m.run(asOwner + "sh -c 'mkdir -p ~/.config/sublet; cat >~/.config/sublet/config.toml' <<END\n" + ownersSettings + "END")
+	if m.succeeds("systemctl is-active " + m.displayManager) {
+		return
 	}
-	m.run("systemctl is-active --quiet " + m.displayManager + " && exit\n" + m.settings + "\nsystemctl start " + m.displayManager)
-	m.await("the desktop to start", func() bool {
-		time.Sleep(5 * time.Second)
+	m.run("systemctl enable sublet\n" + m.settings + "\nsystemctl start " + m.displayManager)
+	m.await("the desktop to start, and with it `sublet session`", func() bool {
 		m.press("shift")
-		return m.succeeds("for p in " + strings.Join(m.started, " ") + "; do pgrep -u owner -x $p; done")
+		return m.succeeds("for p in sublet " + strings.Join(m.started, " ") + "; do pgrep -u owner -x $p; done")
 	})
+	// The owner's own cases go without it.
+	m.run("pkill -u owner -x sublet")
 	m.awaitCalm()
 	m.onDesktop(m.ownSettings)
 }
@@ -125,7 +126,14 @@ func (m machine) onDesktop(script string) {
 // launch leaves a program running on the owner's desktop.
 func (m machine) launch(unit, command string) (stop func()) {
 	m.run(asOwner + "systemd-run --user --quiet --collect -p KillMode=process --unit " + unit + " -- " + command)
-	return func() { m.run(asOwner + "systemctl --user stop " + unit) }
+	return m.until(asOwner + "systemctl --user stop " + unit)
+}
+
+// until returns a function that runs a script once, at the latest when the case ends.
+func (m machine) until(script string) (stop func()) {
+	stop = sync.OnceFunc(func() { m.run(script) })
+	m.Cleanup(stop)
+	return stop
 }
 
 // startSublet starts an agent with no history, and a guest for it.
@@ -135,7 +143,7 @@ func (m machine) startSublet() (stop func()) {
 		return m.launch("run", "sublet run -- tick")
 	}
 	m.run("systemd-run --quiet --collect -p KillSignal=KILL --unit job --uid job tick; systemctl start sublet")
-	return func() { m.run("systemctl stop sublet job") }
+	return m.until("systemctl stop sublet job")
 }
 
 // sublet runs a command as whoever the agent belongs to.
@@ -196,13 +204,16 @@ func (m machine) isLocked() bool {
 
 func (m machine) isBlank() bool { return m.succeeds("grep -q Off /sys/class/drm/card*-*/dpms") }
 
-// unlock types the password. Escape would take GNOME back to its clock, so what an
-// earlier try left is rubbed out.
+// unlock types the password, after rubbing out what an earlier try left.
 func (m machine) unlock() {
 	m.await("the screen to unlock", func() bool {
 		m.press("shift")
 		m.nudge()
 		m.awaitCalm()
+		if m.switchUser != "" && m.greeterIsInFront() {
+			m.press("ret") // GDM first wants a user chosen, and offers the owner.
+			m.awaitCalm()
+		}
 		m.press("backspace", "backspace", "backspace", "p", "w", "ret")
 		m.awaitCalm()
 		return !m.isLocked()

@@ -31,7 +31,7 @@ type guest struct {
 
 // boot starts a guest, which shows no desktop yet.
 func boot(t *testing.T, image string) guest {
-	g := guest{t, filepath.Join(*keptIn, strings.ReplaceAll(t.Name(), "/", "-"))}
+	g := guest{t, filepath.Join(*keptIn, filepath.Base(t.Name()))}
 	if *keptIn == "" {
 		g.dir = testenv.DiskDir(t)
 	} else if g.monitor("query-status", nil, nil) == nil {
@@ -88,7 +88,7 @@ func (g guest) onHost(program string, args ...string) {
 // await is slower and more patient than testenv.Eventually, to suit emulation.
 func (g guest) await(what string, done func() bool) {
 	g.Helper()
-	for deadline := time.Now().Add(10 * time.Minute); !done(); time.Sleep(2 * time.Second) {
+	for deadline := time.Now().Add(10 * time.Minute); !done(); time.Sleep(4 * time.Second) {
 		if time.Now().After(deadline) {
 			g.Fatalf("gave up waiting for %s", what)
 		}

@@ -13,8 +13,8 @@ import (
 	"sublet/internal/testenv"
 )
 
-// TestWhole installs the package on each desktop, for the owner and for the
-// system, and goes through the cases in a guest of its own for each.
+// TestWhole installs the package on each desktop, and goes through the cases with
+// the owner's `sublet run`, and then with the system's service.
 func TestWhole(t *testing.T) {
 	testenv.Need(t, "qemu-system-x86_64")
 	build := func(program string, args ...string) string {
@@ -30,31 +30,46 @@ func TestWhole(t *testing.T) {
 	image, dist := build("../vm/build-image", "desktops"), t.TempDir()
 	build("../../packaging/build", "-o", dist, "linux/amd64")
 	debs, _ := filepath.Glob(dist + "/*.deb")
-	for _, mode := range []string{"user", "system"} {
-		for _, d := range desktops {
-			t.Run(d.name+"-"+mode, func(t *testing.T) {
-				t.Parallel()
-				m := machine{boot(t, image), d, mode == "system"}
-				m.setUp(debs[0])
-				_ = m.runCase("night", machine.night) && m.runCase("input", machine.input) && m.runCase("films", machine.films) &&
-					m.runCase("sleep", machine.sleep) && (d.switchUser == "" || m.runCase("switch-user", machine.otherGreeter))
-			})
-		}
+	for _, d := range desktops {
+		t.Run(d.name, func(t *testing.T) {
+			t.Parallel()
+			m := machine{guest: boot(t, image), desktop: d}
+			m.setUp(debs[0])
+			t.Run("user", m.runCases)
+			m.system = true
+			t.Run("system", m.runCases)
+		})
+	}
+}
+
+func (m machine) runCases(t *testing.T) {
+	m.T = t
+	if m.system {
+		m.launch("session", "sublet session")
+	}
+	m.runCase("night", machine.night)
+	m.runCase("input", machine.input)
+	m.runCase("films", machine.films)
+	m.runCase("sleep", machine.sleep)
+	if m.switchUser != "" {
+		m.runCase("switch-user", machine.otherGreeter)
 	}
 }
 
 // runCase runs one case. Each begins at the unlocked desktop, and starts sublet itself.
-func (m machine) runCase(name string, run func(machine)) bool {
-	return m.Run(name, func(t *testing.T) {
+func (m machine) runCase(name string, run func(machine)) {
+	m.Run(name, func(t *testing.T) {
 		m.T = t
-		if m.press("shift"); m.isLocked() {
-			m.unlock()
-		}
-		t.Cleanup(func() {
+		// This comes before the clean-ups, which need the machine awake.
+		defer func() {
 			if t.Failed() {
 				m.explain()
 			}
-		})
+		}()
+		m.press("shift")
+		if m.isLocked() {
+			m.unlock()
+		}
 		run(m)
 	})
 }
@@ -65,7 +80,7 @@ func (m machine) lend() (began time.Time) {
 	m.press("shift")
 	time.Sleep(3 * time.Second)
 	began = m.now()
-	m.Cleanup(m.startSublet())
+	m.startSublet()
 	m.awaitLease()
 	return began
 }
@@ -227,12 +242,15 @@ func (m machine) otherGreeter() {
 	m.await("the greeter", m.greeterIsInFront)
 	m.awaitCalm()
 	m.awaitLease()
-	if m.system {
-		m.freezes("a key at the greeter", func() { m.press("shift") })
-		m.awaitLease()
-		m.freezes("the mouse at the greeter", m.nudge)
+	m.await("the lock that holds off the greeter's suspend", func() bool {
+		return m.succeeds("systemd-inhibit --list | grep 'sublet.* sleep .*a guest is running'")
+	})
+	if !m.system {
+		m.greeterLendsOnlyFreeMemory()
 		return
 	}
-	m.press("ret")
-	m.greeterLendsOnlyFreeMemory()
+	m.freezes("a key at the greeter", func() { m.press("shift") })
+	m.awaitLease()
+	m.freezes("the mouse at the greeter", m.nudge)
+	m.unlock()
 }
