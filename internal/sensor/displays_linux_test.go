@@ -51,6 +51,11 @@ func TestX11SeesEachKindOfInputAndNoOtherReset(t *testing.T) {
 		r.must(xproto.ForceScreenSaverChecked(conn, xproto.ScreenSaverActive).Check())
 		reset()
 	})
+	r.ignores(s, "the key that the kernel presses on waking", func() {
+		for _, kind := range []byte{xproto.KeyPress, xproto.KeyRelease} {
+			r.must(xtest.FakeInputChecked(conn, kind, keyWakeup+8, 0, 0, 0, 0, 0).Check())
+		}
+	})
 
 	// Older players reset the idle time again and again.
 	began := time.Now()

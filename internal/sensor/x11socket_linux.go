@@ -28,7 +28,7 @@ type x11Socket struct {
 }
 
 // Read takes out the generic events, which the library cannot frame. Only raw
-// input is ever selected, so each is input, and what it says is never looked at.
+// input is ever selected, so each is input, unless it is a key of the firmware's.
 func (c *x11Socket) Read(into []byte) (int, error) {
 	for c.packet.Len() == 0 {
 		if err := c.readPacket(); err != nil {
@@ -53,7 +53,9 @@ func (c *x11Socket) readPacket() error {
 	case head[0] == x11Reply:
 		words = int64(xgb.Get32(head[4:]))
 	case head[0] == x11GenericEvent:
-		c.onInput()
+		if !isFirmwareEvent(head) {
+			c.onInput()
+		}
 		_, err := io.CopyN(io.Discard, c.Conn, 4*int64(xgb.Get32(head[4:])))
 		return err
 	}
@@ -63,6 +65,14 @@ func (c *x11Socket) readPacket() error {
 	}
 	_, err := io.CopyN(&c.packet, c.Conn, 4*words)
 	return err
+}
+
+// isFirmwareEvent knows, for one, the wake-up key that the kernel presses after a sleep.
+// X's key codes are the kernel's, plus 8.
+func isFirmwareEvent(head []byte) bool {
+	const rawKeyPress, rawKeyRelease, offset = 13, 14, 8
+	kind, code := xgb.Get16(head[8:]), xgb.Get32(head[16:])
+	return (kind == rawKeyPress || kind == rawKeyRelease) && isFirmwareKey(uint16(code-offset))
 }
 
 // Write replaces the opening request with one that carries the cookie. The

@@ -95,6 +95,8 @@ func (m machine) setUp(deb string) {
 	}
 	m.run("dpkg --install /tmp/sublet.deb; printf '%s' '" + systemSettings + "' >/etc/sublet/config.toml")
 	m.run(asOwner + "sh -c 'mkdir -p ~/.config/sublet; cat >~/.config/sublet/config.toml' <<END\n" + ownersSettings + "END")
+	// logind asks even root for a password before it sleeps in spite of a lock.
+	m.run(`echo 'polkit.addRule(function(action, subject) { if (subject.user == "root") return polkit.Result.YES; });' >/etc/polkit-1/rules.d/root.rules`)
 	if m.succeeds("systemctl is-active " + m.displayManager) {
 		return
 	}
