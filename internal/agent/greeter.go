@@ -11,6 +11,8 @@ const (
 	// greeterTolerance is how much of the snapshot may be out of memory behind a
 	// greeter. The desktop's own programs move that much.
 	greeterTolerance = 32 << 20
+	// limitEvery is short, because the greeter itself takes free memory as it starts.
+	limitEvery = 2 * time.Second
 )
 
 // greeter is how a guest is lent to while a login screen hides the owner's input.
@@ -51,7 +53,7 @@ func (a *agent) memoryLimit() (guest.Memory, bool) {
 		a.say("The guest may use only free memory while %s.", behindGreeter)
 		a.undoDisplacement()
 	}
-	g.due = a.watch.clocks.awake + inspectEvery
+	g.due = a.watch.clocks.awake + limitEvery
 	limit, fits := g.limited.WithinFree(a.GuestMemory)
 	if !fits {
 		a.holdOff("no memory is free, and "+behindGreeter, overMemoryWait)

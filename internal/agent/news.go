@@ -23,10 +23,10 @@ type news struct {
 
 // headline is the part of the state whose change is news.
 type headline struct {
-	phase        lease.Phase
-	cause        lease.Cause
-	blind, fault string
-	pausedUntil  time.Time
+	phase       lease.Phase
+	cause       lease.Cause
+	detail      string
+	pausedUntil time.Time
 }
 
 // open starts passing notices on. A reader that has stopped, such as a terminal
@@ -64,7 +64,13 @@ func (a *agent) say(format string, args ...any) { a.tell(Notice{Text: fmt.Sprint
 // announce tells of the state, if it has changed.
 func (a *agent) announce() {
 	s := a.state
-	now := headline{s.Phase(), s.Cause, s.Conditions.Blind, s.Conditions.Fault, s.Wishes.PausedUntil}
+	now := headline{phase: s.Phase(), cause: s.Cause, pausedUntil: s.Wishes.PausedUntil}
+	switch s.Cause {
+	case lease.ByBlindness:
+		now.detail = s.Conditions.Blind
+	case lease.ByFault:
+		now.detail = s.Conditions.Fault
+	}
 	if now == a.news.told || a.leaving && s.Settled() && now.phase != lease.Ready {
 		return
 	}

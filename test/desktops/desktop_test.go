@@ -80,6 +80,8 @@ timeout = "20s"
 max-load = 2
 `
 	systemSettings = ownersSettings + `engine = "hooks"
+lend-hook = ["true"]
+reclaim-hook = ["true"]
 hook-jobs = ["user:job"]
 service-account = ["job"]
 `
