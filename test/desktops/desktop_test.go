@@ -142,7 +142,7 @@ func (m machine) until(script string) (stop func()) {
 
 // startSublet starts an agent with no history, and a guest for it.
 func (m machine) startSublet() (stop func()) {
-	m.run("rm -rf /tmp/ticks /var/lib/sublet/* /home/owner/.local/state/sublet; journalctl --cursor-file=/tmp/cursor -n1")
+	m.run("rm -rf /tmp/ticks /tmp/cursor /var/lib/sublet/* /home/owner/.local/state/sublet; journalctl --cursor-file=/tmp/cursor -n1")
 	if !m.system {
 		return m.launch("run", "sublet run -- tick")
 	}

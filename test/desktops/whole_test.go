@@ -74,15 +74,12 @@ func (m machine) runCase(name string, run func(machine)) {
 	})
 }
 
-// lend starts sublet once the owner's last input is well behind, and waits for the
-// first lease. It returns the time of the start.
+// lend starts sublet as the owner leaves, and returns a time early in the first lease.
 func (m machine) lend() (began time.Time) {
 	m.press("shift")
-	time.Sleep(3 * time.Second)
-	began = m.now()
 	m.startSublet()
 	m.awaitLease()
-	return began
+	return m.now()
 }
 
 // night is one lease, through all that a desktop does by itself, and then a return
