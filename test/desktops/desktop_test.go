@@ -211,6 +211,9 @@ func (m machine) isBlank() bool { return m.succeeds("grep -q Off /sys/class/drm/
 // unlock types the password, after rubbing out what an earlier try left.
 func (m machine) unlock() {
 	m.await("the screen to unlock", func() bool {
+		if m.switchUser != "" {
+			m.press("esc") // A prompt of GNOME's that was open during a sleep takes no password.
+		}
 		m.press("shift")
 		m.nudge()
 		m.awaitCalm()
