@@ -170,7 +170,7 @@ func (a *agent) recall() (err error) {
 	if a.memo, err = a.history.Memo(); err != nil {
 		return err
 	}
-	if a.loan.lent, a.loan.offered, err = a.history.Lent(); err != nil {
+	if a.loan.harvest, err = a.history.Harvest(); err != nil {
 		return err
 	}
 	now := a.clock().wall

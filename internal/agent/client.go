@@ -99,8 +99,8 @@ func askStore(dir string, wish lease.Wish, zone *time.Location) (control.Status,
 	if wishes.Paused {
 		status.State, status.Reason = lease.Paused, "Not lending, because "+wishes.SayPause(now, zone)+"."
 	}
-	lent, offered, err := history.Lent()
-	status.Lent, status.Offered = timeline.Seconds(lent), timeline.Seconds(offered)
+	harvest, err := history.Harvest()
+	status.Lent, status.Offered = timeline.Seconds(harvest.Lent), timeline.Seconds(harvest.Offered)
 	status.Returns, status.Predicted = memo.Returns, memo.Predicted
 	status.PausedUntil, status.ExpectedReturn = shown(wishes.PausedUntil, zone), shown(wishes.BackAt, zone)
 	return status, err
@@ -148,30 +148,39 @@ func Import(dir string, machine timeline.Machine) error {
 	return nil
 }
 
-// Forget erases the folder's history, and all that a running agent learned from it.
-// It marks the history so that a hub erases its copy at the next report.
-func Forget(dir string) error {
+// Forget erases the folder's history and snapshot, and all that a running agent learned
+// from them. It returns the mark by which a hub knows of that, or zero if there was no
+// history. An agent keeps the snapshot of a lease under way until it has restored it.
+func Forget(dir string) (mark time.Time, err error) {
 	if !store.Exists(dir) {
-		return nil
+		return mark, eraseSnapshots(dir)
 	}
 	// What the agent has not stored yet would otherwise be stored afterwards.
 	_, _ = control.Ask(dir, control.Request{Verb: control.Flush})
 	history, err := store.OpenBriefly(dir)
 	if err != nil {
-		return err
+		return mark, err
 	}
 	defer history.Close()
-	if err := history.Forget(time.Now()); err != nil {
-		return err
+	mark = time.Now()
+	if err := history.Forget(mark); err != nil {
+		return mark, err
 	}
-	if _, err := control.Ask(dir, control.Request{Verb: control.Forget}); err != nil && !errors.Is(err, control.ErrNoAgent) {
-		return fmt.Errorf("the history is erased, but the running agent goes by what it learned until it is restarted: %w", err)
+	switch _, err := control.Ask(dir, control.Request{Verb: control.Forget}); {
+	case errors.Is(err, control.ErrNoAgent):
+		return mark, eraseSnapshots(dir)
+	case err != nil:
+		return mark, errors.Join(fmt.Errorf("the history is erased, but the running agent goes by what it learned until it is restarted: %w", err), eraseSnapshots(dir))
 	}
-	return nil
+	return mark, nil
 }
 
 // ForgetUnclaimed erases the history that the folder's own may have been copied from.
 // It returns the folder that held it, or "" if there is none.
 func ForgetUnclaimed(dir string) (string, error) {
-	return withUnclaimedHistory(dir, func(history *store.Store) error { return history.Forget(time.Now()) })
+	home, err := withUnclaimedHistory(dir, func(history *store.Store) error { return history.Forget(time.Now()) })
+	if home == "" || err != nil {
+		return home, err
+	}
+	return home, eraseSnapshots(home)
 }

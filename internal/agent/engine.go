@@ -63,7 +63,7 @@ type batch struct {
 	closed engine.Offer
 }
 
-func openBatch(stateDir string, l Lending, hasHub bool) (*batch, error) {
+func openBatch(stateDir string, l Lending, hasHub bool, evicted func(engine.Job)) (*batch, error) {
 	if left, err := guest.Adopt(stateDir); err == nil {
 		_ = left.Close()
 		return nil, errors.New("a `sublet run` left its guest frozen in " + stateDir + "; finish that first, or give the engine its own --state-dir")
@@ -75,7 +75,9 @@ func openBatch(stateDir string, l Lending, hasHub bool) (*batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &batch{Pool: pool.Start(l.poolOptions()), name: l.EngineName, keeper: keeper, closed: engine.Offer{HoldsUnknown: hasHub}}
+	options := l.poolOptions()
+	options.Evicted = evicted
+	b := &batch{Pool: pool.Start(options), name: l.EngineName, keeper: keeper, closed: engine.Offer{HoldsUnknown: hasHub}}
 	b.Offer(b.closed)
 	return b, nil
 }
@@ -126,6 +128,13 @@ func (b *batch) Close() error {
 	return nil
 }
 
+// sayEvicted may be called from any goroutine.
+func (a *agent) sayEvicted(job engine.Job) {
+	go a.post(func() {
+		a.say("Job %s cannot wait frozen any longer, and is evicted: %s.", job.ID, a.Engine.Traits().Eviction)
+	})
+}
+
 // forecastOffer works out when the lease is expected to end.
 func (a *agent) forecastOffer(b *batch) {
 	until, chance := a.rules.Outlook(a.state, a.now())
@@ -163,11 +172,13 @@ func (a *agent) tendEngine() {
 // followWork notes whether the lease is being used.
 func (a *agent) followWork(working bool) {
 	wasWorking, journalled := a.state.VacantSince.IsZero(), !a.memo.LoanSince.IsZero()
+	if a.loan.unused == working {
+		a.countLoan()
+		a.loan.unused = !working
+	}
 	if working == wasWorking && (journalled || !working) {
 		return
 	}
-	a.countLoan()
-	a.loan.unused = !working
 	a.sensors.HoldSleep(working)
 	if working {
 		// The first snapshot still holds, and is owed again.

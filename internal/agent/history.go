@@ -76,7 +76,8 @@ func (a *agent) tendHistory() {
 
 // forget drops all that the agent holds of a history that has been erased.
 func (a *agent) forget() {
-	a.memo.Returns, a.memo.Predicted, a.loan.lent, a.loan.offered = 0, 0, 0, 0
+	a.memo.Returns, a.memo.Predicted, a.memo.UnusedReturns, a.memo.UnusedPredicted = 0, 0, 0, 0
+	a.loan.harvest, a.loan.forgotten = store.Harvest{}, true
 	a.state.Disturbed, a.state.LastDisturbed = 0, time.Time{}
 	a.relearn()
 }

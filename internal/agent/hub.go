@@ -3,11 +3,11 @@ package agent
 import (
 	"context"
 	"math/rand/v2"
-	"os"
 	"strings"
 	"time"
 
 	"sublet/internal/agent/uplink"
+	"sublet/internal/config"
 	"sublet/internal/engine"
 	"sublet/internal/forecast/hazard"
 	"sublet/internal/health"
@@ -35,8 +35,8 @@ type reporter struct {
 	sending bool
 	// due is when the next report goes in any case, and rested when it may go early.
 	due, rested time.Duration
-	// told is the state in the last report, and failures counts those in a row that failed.
-	told     lease.Phase
+	// told is the news in the last report, and failures counts those in a row that failed.
+	told     urgent
 	failures int
 	// answer is the latest, and has no machine until one has come.
 	answer    hubapi.Answer
@@ -49,6 +49,21 @@ type reporter struct {
 	benchmarkDue time.Duration
 	// stopBenchmark is nil unless one is running.
 	stopBenchmark context.CancelFunc
+}
+
+// urgent is the part of a status whose change the hub should hear at once.
+type urgent struct {
+	phase         lease.Phase
+	held, refused string
+}
+
+func (a *agent) urgent() urgent {
+	news := urgent{phase: a.state.Phase()}
+	if b := a.tenant.batch; b != nil {
+		state := b.State()
+		news.held, news.refused = strings.Join(state.Held, " "), strings.Join(state.Refused, " ")
+	}
+	return news
 }
 
 func (a *agent) openHub() (err error) {
@@ -80,12 +95,12 @@ func (a *agent) tendHub() {
 		return
 	}
 	a.tendBenchmark()
-	changed := a.state.Phase() != r.told
-	if r.sending || now < r.rested || now < r.due && !changed {
+	news := a.urgent()
+	if r.sending || now < r.rested || now < r.due && news == r.told {
 		return
 	}
 	status, named, inUse := a.hubStatus(), r.node != "", a.images.inUse
-	r.sending, r.told, r.due = true, status.State, now+hubapi.ReportEvery-pulse
+	r.sending, r.told, r.due = true, news, now+hubapi.ReportEvery-pulse
 	a.background(func() func() {
 		ctx, cancel := context.WithTimeout(a.life, reportWait)
 		defer cancel()
@@ -152,13 +167,21 @@ func (a *agent) hubStatus() hubapi.Status {
 	status := hubapi.Status{
 		State: own.State, Reason: a.rules.Explain(withoutDetails(a.state), a.now()).Reason,
 		LastInput: own.LastInput, ExpectedReturn: own.ExpectedReturn, PausedUntil: own.PausedUntil,
-		GuestRunning: own.GuestRunning, Engine: own.Engine, Node: r.node, Zone: zoneName(a.rules.Zone), Shelf: a.shelfStatus(),
+		GuestRunning: own.GuestRunning, Engine: own.Engine, Node: r.node, Zone: config.ZoneName(a.rules.Zone), Shelf: a.shelfStatus(),
 		Hardware: hubapi.Hardware{Speed: r.speed.Ratio}, Load: hubapi.Load{WallToCPU: r.speed.WallToCPU()},
 		Harvest: hubapi.Harvest{
 			Lent: own.Lent, Offered: own.Offered, Returns: own.Returns, Predicted: own.Predicted,
+			UnusedReturns: a.memo.UnusedReturns, UnusedPredicted: a.memo.UnusedPredicted, Since: a.loan.harvest.Since,
 			Restore: timeline.Seconds(r.restore.Duration), RestoredBytes: r.restore.RestoredBytes,
 		},
 	}
+	if b := a.tenant.batch; b != nil {
+		state := b.State()
+		status.Held, status.Refused, status.EngineDown = state.Held, state.Refused, !state.Agreed && state.Failure != nil
+	}
+	present, _ := a.Policy.Calendar.Times()
+	present = present.Touching(timeline.Span{Start: a.now(), End: timeline.Always().End})
+	status.Barred = present[:min(len(present), hubapi.MaxBarred)]
 	for _, warning := range own.Warnings {
 		// The shelf tells of a failed image, and says more.
 		if warning.Code != health.HubUnreachable(context.Canceled).Code && warning.Code != health.ImageFailed(context.Canceled).Code {
@@ -178,21 +201,6 @@ func withReading(status hubapi.Status, reading probe.Reading) hubapi.Status {
 		status.CPUPressure, status.MemoryPressure, status.IOPressure = pressure.CPU, pressure.Memory, pressure.IO
 	}
 	return status
-}
-
-// zoneName returns a name that another machine can look up, or "" if there is none.
-func zoneName(zone *time.Location) string {
-	name := zone.String()
-	if name == "Local" {
-		name, _ = os.Readlink("/etc/localtime")
-	}
-	if _, below, found := strings.Cut(name, "zoneinfo/"); found {
-		return below
-	}
-	if strings.HasPrefix(name, "/") {
-		return ""
-	}
-	return name
 }
 
 // tendBenchmark measures the machine's speed now and then, but only while it is lent,

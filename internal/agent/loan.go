@@ -27,15 +27,18 @@ const (
 type loan struct {
 	// open is set from Lend to Reclaim, and counted is how much of that time is
 	// in the totals.
-	open          bool
-	counted       time.Time
-	lent, offered time.Duration
-	// unused is set while there is no work to take the lease up.
-	unused bool
+	open    bool
+	counted time.Time
+	harvest store.Harvest
+	// unused is set while there is no work to take the lease up, and used once there
+	// has been some in this absence.
+	unused, used bool
 
 	// snapshot is of this absence, or nil, and was taken at snapshotAt.
 	snapshotAt time.Time
 	snapshot   snapshot
+	// forgotten is set until a snapshot that the owner wants erased is no longer owed.
+	forgotten bool
 	// abandon cancels the snapshot being taken, and hurry the restore.
 	abandon, hurry context.CancelFunc
 	// ownerBack is read by the restore under way.
@@ -104,7 +107,8 @@ func (a *agent) prepared(snapshot snapshot, err error) {
 }
 
 func (a *agent) lend() {
-	a.loan.open, a.loan.counted, a.loan.unused = true, a.now(), a.tenant.guest == nil
+	// A batch system has yet to show that it has work.
+	a.loan.open, a.loan.counted, a.loan.unused = true, a.now(), a.tenant.guest == nil || a.tenant.batch != nil
 	a.loan.inspectDue = a.watch.clocks.awake + firstInspection
 	a.noteLend()
 	if a.tenant.guest == nil {
@@ -155,18 +159,37 @@ func (a *agent) countLoan() {
 		return
 	}
 	if part.Offered {
-		l.offered += part.Duration()
+		l.harvest.Offered += part.Duration()
 	} else {
-		l.lent += part.Duration()
+		l.harvest.Lent += part.Duration()
+		l.used = true
 	}
+	l.harvest.Since = timeline.Sooner(l.harvest.Since, part.Start)
 	a.scribe.count(part)
 	l.counted = part.End
+}
+
+// countReturn counts the owner's return from an absence with a lease.
+func (a *agent) countReturn(predicted bool) {
+	m, hit := &a.memo, 0
+	if predicted {
+		hit = 1
+	}
+	m.Returns, m.Predicted = m.Returns+1, m.Predicted+hit
+	if !a.loan.used {
+		m.UnusedReturns, m.UnusedPredicted = m.UnusedReturns+1, m.UnusedPredicted+hit
+	}
+	a.loan.used = false
 }
 
 // tendLoan looks at a running guest now and then: whether it has taken a GPU,
 // and how much of the owner's memory it has displaced, which sets the lead.
 func (a *agent) tendLoan() {
 	l, visitor := &a.loan, a.tenant.guest
+	if l.forgotten && a.state.Settled() {
+		l.forgotten, l.snapshot = false, nil
+		_ = eraseSnapshots(a.StateDir)
+	}
 	if !l.open || !a.displaces() || l.inspecting || a.watch.clocks.awake < l.inspectDue {
 		return
 	}

@@ -19,6 +19,7 @@ func (a *agent) begin() {
 	a.greetGuest()
 	a.openGreeter()
 	if since := a.memo.LoanSince; !since.IsZero() {
+		a.loan.used = true
 		a.step(lease.Recovered{Since: since})
 	}
 	a.reconsider()
@@ -81,11 +82,8 @@ func (a *agent) step(event lease.Event) {
 			if a.loan.hurry == nil {
 				a.restore()
 			}
-		case lease.CountPredicted:
-			a.memo.Returns++
-			a.memo.Predicted++
-		case lease.CountDisturbed:
-			a.memo.Returns++
+		case lease.CountPredicted, lease.CountDisturbed:
+			a.countReturn(action == lease.CountPredicted)
 		}
 	}
 	a.loan.follow(a.state)

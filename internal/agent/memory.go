@@ -83,6 +83,11 @@ func (a *agent) snapshotPath() string {
 	return filepath.Join(a.StateDir, snapshotFile)
 }
 
+// eraseSnapshots removes what names the owner's files.
+func eraseSnapshots(stateDir string) error {
+	return errors.Join(os.RemoveAll(filepath.Join(stateDir, snapshotFile)), os.RemoveAll(filepath.Join(stateDir, snapshotFolder)))
+}
+
 // takeSnapshot may be called from any goroutine, as may loadSnapshot.
 func (a *agent) takeSnapshot(ctx context.Context, scope warm.Scope) (snapshot, error) {
 	if a.System {

@@ -60,6 +60,7 @@ func (a *agent) obey(caller control.Caller, request control.Request) error {
 		a.hub.reportSoon()
 	case control.Forget:
 		a.forget()
+		a.tendLoan()
 	case control.Relearn:
 		a.relearn()
 	case control.StandAside:
@@ -100,8 +101,8 @@ func (a *agent) statusFor(caller control.Caller) control.Status {
 		MaxPause:       timeline.Seconds(a.MaxPause),
 		System:         a.System,
 		Lead:           timeline.Seconds(a.rules.Lead),
-		Lent:           timeline.Seconds(a.loan.lent),
-		Offered:        timeline.Seconds(a.loan.offered),
+		Lent:           timeline.Seconds(a.loan.harvest.Lent),
+		Offered:        timeline.Seconds(a.loan.harvest.Offered),
 		Returns:        a.memo.Returns,
 		Predicted:      a.memo.Predicted,
 		Warnings:       slices.Clone(a.news.warnings),

@@ -44,7 +44,7 @@ func (o *Options) openHistory(now time.Time) (*store.Store, error) {
 		return history, nil
 	}
 	if err == nil {
-		err = history.Import(seed)
+		err = history.Seed(timeline.RecordOf(seed, timeline.Extent(seed.Presences)))
 	}
 	text := fmt.Sprintf("The history starts from this machine's log-ins since %s, with no names. `sublet history forget` erases it.",
 		timeline.Extent(seed.Presences).Start.In(o.Policy.Zone).Format(time.DateOnly))
@@ -65,7 +65,7 @@ func (o *Options) copyUnclaimed(history *store.Store) bool {
 		if err != nil {
 			return err
 		}
-		return history.Add(record)
+		return history.Seed(record)
 	})
 	return home != "" && err == nil
 }

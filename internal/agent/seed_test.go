@@ -80,7 +80,8 @@ func TestWhenAHistoryIsNotSeeded(t *testing.T) {
 		"only remote":       func(o *Options) { *o = *seedOptions(t, workdays("pts/0", 4, 3, 2, 1)) },
 		"damaged":           func(o *Options) { *o = *seedOptions(t, []byte(strings.Repeat("damaged ", 200))) },
 		"forgotten": func(o *Options) {
-			if past, _ := startedWith(t, o); len(past.Presences) != 4 || Forget(o.StateDir) != nil {
+			past, _ := startedWith(t, o)
+			if _, err := Forget(o.StateDir); len(past.Presences) != 4 || err != nil {
 				t.Errorf("the first start had %v", past.Presences)
 			}
 		},

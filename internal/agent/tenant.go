@@ -55,7 +55,7 @@ func (a *agent) openTenant() (err error) {
 	if a.Engine == nil {
 		return a.tenant.open(a.StateDir, a.Guest)
 	}
-	if a.tenant.batch, err = openBatch(a.StateDir, a.Lending, a.hub.link != nil); err == nil {
+	if a.tenant.batch, err = openBatch(a.StateDir, a.Lending, a.hub.link != nil, a.sayEvicted); err == nil {
 		a.tenant.guest = a.tenant.batch
 	}
 	return err

@@ -11,8 +11,9 @@ import (
 )
 
 type convertCommand struct {
-	input inputFlags
-	gaps  string
+	input  inputFlags
+	gaps   gapsFile
+	source string
 }
 
 func newConvert() *cobra.Command {
@@ -30,12 +31,13 @@ command reads the same formats, so converting first is only needed to check or t
 		RunE: c.run,
 	}
 	c.input.register(cmd, format.AnyKind, "the zone of times with no offset, and that in which times are printed (default: follow the file's offsets)")
-	cmd.Flags().StringVar(&c.gaps, "gaps", "", "write a trace's gaps, the times when presence is unknown, to this CSV `file`")
+	c.gaps.register(cmd)
 	return cmd
 }
 
 func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
-	if err := checkFiles(args, c.gaps); err != nil {
+	c.source = args[0]
+	if err := checkFiles(args, c.gaps.path); err != nil {
 		return err
 	}
 	if format.IsFolder(args[0]) {
@@ -52,8 +54,8 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 			return nil, err
 		case in.Kind() == format.TraceFile:
 			return in, c.trace(cmd, in)
-		case c.gaps != "":
-			note(cmd, "%s is not written: only a trace has gaps.", c.gaps)
+		case c.gaps.path != "":
+			note(cmd, "%s is not written: only a trace has gaps.", c.gaps.path)
 		}
 		if in.Kind() == format.JobLog {
 			return in, c.jobs(cmd, in)
@@ -90,15 +92,13 @@ func (c *convertCommand) printTrace(cmd *cobra.Command, file format.SpanFile) er
 		gaps[m.Name] = m.Gaps
 		presenceCount, gapCount = presenceCount+len(m.Presences), gapCount+len(m.Gaps)
 	}
-	if c.gaps != "" {
-		if err := writeSpans(c.gaps, gaps, zone); err != nil {
-			return err
-		}
+	if err := c.gaps.write(cmd, c.source, gaps, zone); err != nil {
+		return err
 	}
 	extent := trace.Extent().In(zone)
 	note(cmd, "A trace of %s, with %s and %s, from %s to %s.", report.Count(len(trace), "machine"), report.Count(presenceCount, "presence"),
 		report.Count(gapCount, "gap"), extent.Start.Format(time.DateOnly), extent.End.Format(time.DateOnly))
-	if c.gaps == "" && gapCount > 0 {
+	if c.gaps.path == "" && gapCount > 0 {
 		note(cmd, "This trace alone would show its gaps as absence. Add --gaps FILE to keep them.")
 	}
 	return format.WriteSpans(cmd.OutOrStdout(), file.Spans, zone)

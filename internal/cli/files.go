@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"io"
 	"os"
 	"path/filepath"
@@ -81,6 +82,22 @@ func keepInputs(inputs []string, outputs ...string) error {
 				}
 				return usagef("writing %s would replace the input %s; choose another name", output, input)
 			}
+		}
+	}
+	return nil
+}
+
+// keepOthers refuses outputs that the command names itself, if one is there already and
+// does not have the mark near its start.
+func keepOthers(mark string, outputs ...string) error {
+	for _, output := range outputs {
+		file, err := os.Open(output)
+		if err != nil {
+			continue
+		}
+		head, _ := io.ReadAll(io.LimitReader(file, 4096))
+		if _ = file.Close(); len(head) > 0 && !bytes.Contains(head, []byte(mark)) {
+			return usagef("%s is there already, and sublet did not write it; move it, or choose another folder", output)
 		}
 	}
 	return nil

@@ -49,12 +49,12 @@ and end. Nothing recorded is removed, and importing twice is the same as once.`,
 			if err != nil {
 				return fmt.Errorf("%s: %w", file.Name, err)
 			}
+			extent, zone := timeline.Extent(machine.Presences), source.zone.orLocal()
+			if err := checkNotAhead(machine, zone); err != nil {
+				return fmt.Errorf("%s: %w", file.Name, err)
+			}
 			if err := agent.Import(stateDir, machine); err != nil {
 				return err
-			}
-			extent, zone := timeline.Extent(machine.Presences), source.zone.orLocal()
-			if ahead := time.Until(extent.End); ahead > timeline.Day {
-				note(cmd, "%s reaches %s into the future. Check its dates, and this machine's clock.", file.Name, timeline.SayDuration(ahead))
 			}
 			result := imported{machine.Name, len(machine.Presences), len(machine.Gaps), extent.Start.In(zone), extent.End.In(zone)}
 			return out.print(cmd, result, func(w io.Writer) error {
@@ -69,6 +69,15 @@ and end. Nothing recorded is removed, and importing twice is the same as once.`,
 	out.register(cmd)
 	cmd.Flags().StringVar(&name, "machine", "", "the `name` of the machine to take, if the trace has several")
 	return cmd
+}
+
+// checkNotAhead refuses a history that has not happened yet.
+func checkNotAhead(machine timeline.Machine, zone *time.Location) error {
+	if end := timeline.Extent(machine.Presences).End; time.Until(end) > timeline.MostAhead {
+		return fmt.Errorf("a presence of %s ends on %s, in the future, so nothing was imported; check its date, and this machine's clock",
+			report.Plain(machine.Name), end.In(zone).Format(time.DateOnly))
+	}
+	return nil
 }
 
 func pickMachine(trace timeline.Trace, name string) (timeline.Machine, error) {
@@ -87,8 +96,9 @@ func pickMachine(trace timeline.Trace, name string) (timeline.Machine, error) {
 
 func newHistoryExport() *cobra.Command {
 	var (
-		stateDir, name, gaps string
-		zone                 zoneValue
+		stateDir, name string
+		gaps           gapsFile
+		zone           zoneValue
 	)
 	cmd := &cobra.Command{
 		Use:     "export",
@@ -102,17 +112,17 @@ func newHistoryExport() *cobra.Command {
 			if err := format.CheckName(name); err != nil {
 				return usagef("--machine: %w", err)
 			}
-			if err := checkFiles([]string{historyFile(stateDir)}, gaps); err != nil {
+			if err := checkFiles([]string{historyFile(stateDir)}, gaps.path); err != nil {
 				return err
 			}
 			own, err := agent.History(stateDir)
-			if err == nil && gaps != "" {
-				err = writeSpans(gaps, map[string]timeline.Spans{name: own.Gaps}, zone.orLocal())
+			if err == nil {
+				err = gaps.write(cmd, stateDir, map[string]timeline.Spans{name: own.Gaps}, zone.orLocal())
 			}
 			if err != nil {
 				return err
 			}
-			if gaps == "" && len(own.Gaps) > 0 {
+			if gaps.path == "" && len(own.Gaps) > 0 {
 				note(cmd, "The history has %s, which this trace alone would show as absence. Add --gaps FILE.", report.Count(len(own.Gaps), "gap"))
 			}
 			return format.WriteSpans(cmd.OutOrStdout(), map[string]timeline.Spans{name: own.Presences}, zone.orLocal())
@@ -120,7 +130,7 @@ func newHistoryExport() *cobra.Command {
 	}
 	stateDirFlag(cmd, &stateDir)
 	zone.register(cmd, "the time zone to write times in (default: this machine's)")
-	cmd.Flags().StringVar(&gaps, "gaps", "", "write the times when presence is unknown to this CSV `file`")
+	gaps.register(cmd)
 	cmd.Flags().StringVar(&name, "machine", "", "the `name` to give this machine (default: its host name)")
 	return cmd
 }

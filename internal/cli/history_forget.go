@@ -40,9 +40,10 @@ func newHistoryForget() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "forget",
 		Short: "Erase this machine's history, here and at its hub",
-		Long: `forget erases when you were here, when the machine was lent, and all that was learned
-from that. If the machine has joined a hub, the hub erases its copy too. It cannot be
-undone; "sublet history export" makes a copy first.`,
+		Long: `forget erases when you were here, when the machine was lent, all that was learned
+from that, and the snapshot, which names your files. If the machine has joined a hub, the
+hub erases its copy too. It cannot be undone; "sublet history export" makes a copy
+first.`,
 		Example: "  sublet history forget",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -58,14 +59,15 @@ undone; "sublet history export" makes a copy first.`,
 				return errors.New("nothing was erased")
 			}
 			result := forgotten{Here: store.Exists(stateDir)}
-			if err := agent.Forget(stateDir); err != nil {
+			mark, err := agent.Forget(stateDir)
+			if err != nil {
 				return err
 			}
 			if result.Unclaimed, err = agent.ForgetUnclaimed(stateDir); err != nil {
 				return err
 			}
 			result.Others = otherHistories(stateDir, result.Unclaimed)
-			if result.Hub, err = uplink.Forget(cmd.Context(), stateDir, options); err != nil && !errors.Is(err, uplink.ErrNoHub) {
+			if result.Hub, err = uplink.Forget(cmd.Context(), stateDir, mark, options); err != nil && !errors.Is(err, uplink.ErrNoHub) {
 				return notForgottenAtHub(err)
 			}
 			return out.print(cmd, result, func(w io.Writer) error { return result.write(w, stateDir) })
@@ -117,11 +119,16 @@ func (f forgotten) write(w io.Writer, stateDir string) error {
 
 // confirmed asks a person at a terminal. A script has said what it wants already.
 func confirmed(cmd *cobra.Command, question string) bool {
+	answer, asked := ask(cmd, question+" [y/N] ")
+	return !asked || strings.HasPrefix(strings.ToLower(answer), "y")
+}
+
+// ask returns one word from a person at a terminal, if there is one.
+func ask(cmd *cobra.Command, question string) (answer string, asked bool) {
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return true
+		return "", false
 	}
-	fmt.Fprint(cmd.ErrOrStderr(), question, " [y/N] ")
-	var answer string
+	fmt.Fprint(cmd.ErrOrStderr(), question)
 	_, _ = fmt.Scanln(&answer)
-	return strings.HasPrefix(strings.ToLower(answer), "y")
+	return answer, true
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -14,6 +13,7 @@ import (
 	"sublet/internal/config"
 	"sublet/internal/hub"
 	"sublet/internal/hub/server"
+	"sublet/internal/hubapi"
 	"sublet/internal/store"
 	"sublet/internal/timeline"
 )
@@ -52,6 +52,9 @@ same state folder, whether or not it is running.`,
 				return usagef("--seed goes with --demo")
 			}
 			options.Zone, options.Log = zone.orLocal(), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			if named, err := hub.LoadZone(config.ZoneName(options.Zone)); err == nil {
+				options.Zone = named
+			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
 			port, err := server.Listen(network)
@@ -77,12 +80,18 @@ same state folder, whether or not it is running.`,
 	durationFlag(cmd, &options.Retention, "retention", "erase history once it is this old")
 	config.Mark(flags, "listen", "tls-cert", "tls-key", "behind-proxy", "limit", "retention")
 	zone.register(cmd, "the time zone of a room that has none (default: this machine's)")
-	cmd.AddCommand(newHubToken(), newHubImport(), newHubExport(), newHubRoom(), newHubRemove(), newHubBackup())
+	cmd.AddCommand(newHubToken(), newHubImport(), newHubExport(), newHubRoom(), newHubRemove(), newHubBackup(), newHubAudit())
 	addHubImages(cmd, &options.Preload)
 	return cmd
 }
 
 func serveHub(ctx context.Context, cmd *cobra.Command, port *server.Listener, options hub.Options) error {
+	if !store.FleetExists(options.StateDir) {
+		note(cmd, "Making a new hub in %s.", options.StateDir)
+		if near := hubsNear(options.StateDir); len(near) > 0 {
+			note(cmd, "If you meant the one in %s, stop this one, and delete its folder.", some(near))
+		}
+	}
 	var h *hub.Hub
 	if err := asOwnerOf(options.StateDir, func() (err error) {
 		h, err = hub.Open(options)
@@ -90,32 +99,7 @@ func serveHub(ctx context.Context, cmd *cobra.Command, port *server.Listener, op
 	}); err != nil {
 		return err
 	}
-	note(cmd, "The hub is at %s, with its data in %s. To log in, make a token with `sublet hub token create`.", port.URL(), options.StateDir)
+	note(cmd, "The hub is at %s, with its data in %s. To log in, make a token with `sublet hub token create --role admin --name NAME --state-dir %[2]s`.",
+		port.URL(), h.Dir(hub.Caller{Role: hubapi.Admin}))
 	return errors.Join(port.Serve(ctx, h), h.Close())
-}
-
-func hubDirFlag(cmd *cobra.Command, dir *string) {
-	cmd.Flags().StringVar(dir, "state-dir", config.DefaultHubDir(store.FleetFile),
-		"the `folder` that holds the hub's data; for root, a package makes the default "+config.HubServiceDir)
-	config.Mark(cmd.Flags(), "state-dir")
-}
-
-// withFleet opens the hub's database for one command, and makes it if need be.
-func withFleet(dir string, use func(*store.Fleet) error) error {
-	var fleet *store.Fleet
-	if err := asOwnerOf(dir, func() (err error) {
-		fleet, err = store.OpenFleet(dir)
-		return err
-	}); err != nil {
-		return err
-	}
-	return errors.Join(use(fleet), fleet.Close())
-}
-
-// withKnownFleet is withFleet for a command that is of no use on a new database.
-func withKnownFleet(dir string, use func(*store.Fleet) error) error {
-	if !store.FleetExists(dir) {
-		return fmt.Errorf("%s holds no hub; name the hub's folder with --state-dir", dir)
-	}
-	return withFleet(dir, use)
 }

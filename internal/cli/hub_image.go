@@ -65,7 +65,7 @@ nobody is using are erased.`,
 			if image, err = examineSource(image); err != nil {
 				return err
 			}
-			if err := withFleet(stateDir, func(fleet *store.Fleet) error { return hub.AddImage(fleet, image) }); err != nil {
+			if err := withNewFleet(cmd, stateDir, func(fleet *store.Fleet) error { return hub.AddImage(fleet, image) }); err != nil {
 				return err
 			}
 			if image.SHA256 == "" {
@@ -117,7 +117,7 @@ func catalogueCommand(use, short string, run func(*cobra.Command, *store.Fleet, 
 		Use: use, Short: short, Example: "  sublet hub image " + strings.Replace(use, "NAME", "debian-13.qcow2", 1),
 		Args: cobra.ExactArgs(strings.Count(use, "NAME")),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return withKnownFleet(stateDir, func(fleet *store.Fleet) error { return run(cmd, fleet, strings.Join(args, "")) })
+			return withFleet(cmd, stateDir, func(fleet *store.Fleet) error { return run(cmd, fleet, strings.Join(args, "")) })
 		},
 	}
 	hubDirFlag(cmd, &stateDir)

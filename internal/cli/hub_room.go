@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -10,16 +11,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/hub"
+	"sublet/internal/hubapi"
 	"sublet/internal/report"
 	"sublet/internal/store"
 )
 
 // roomChange is what the flags of `hub room` ask for.
 type roomChange struct {
-	shared bool
-	zone   zoneValue
-	wakeTo string
-	take   []string
+	shared, create, remove bool
+	zone                   zoneValue
+	wakeTo                 string
+	take                   []string
 }
 
 func newHubRoom() *cobra.Command {
@@ -34,17 +36,20 @@ func newHubRoom() *cobra.Command {
 		Long: `room lists the hub's rooms, after any change that its flags ask for. A room is private
 until it is marked as shared: users then see its machines one by one, with their
 forecasts. Share only a room in which no machine is one person's desk.`,
-		Example: "  sublet hub room\n  sublet hub room lab --shared --tz Europe/Lisbon\n  sublet hub room annex --take lab-07 --take lab-08",
+		Example: "  sublet hub room\n  sublet hub room lab --shared --tz Europe/Lisbon\n  sublet hub room annex --take lab-07 --take lab-08\n  sublet hub room annex --delete",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			changing := slices.ContainsFunc([]string{"shared", "tz", "wake-to", "take"}, cmd.Flags().Changed)
+			changing := slices.ContainsFunc([]string{"shared", "tz", "wake-to", "take", "create", "delete"}, cmd.Flags().Changed)
 			if changing && len(args) == 0 {
 				return usagef(`name the room to change; that of machines with no hyphen in their names is ""`)
 			}
 			if _, port, err := net.SplitHostPort(change.wakeTo); change.wakeTo != "" && (err != nil || port == "") {
 				return usagef("--wake-to: %q is not an address and a port, like 192.0.2.255:9", change.wakeTo)
 			}
-			return withKnownFleet(stateDir, func(fleet *store.Fleet) error {
+			return withFleet(cmd, stateDir, func(fleet *store.Fleet) error {
+				if change.remove {
+					return deleteRoom(cmd, out, fleet, args[0])
+				}
 				if changing {
 					if err := change.apply(cmd, fleet, args[0]); err != nil {
 						return err
@@ -60,6 +65,11 @@ forecasts. Share only a room in which no machine is one person's desk.`,
 	cmd.Flags().Var(&change.zone, "tz", "the time zone of the room's habits")
 	cmd.Flags().StringVar(&change.wakeTo, "wake-to", "", "send wake-on-LAN to this broadcast `address` and port (default "+hub.DefaultWakeTo+")")
 	cmd.Flags().StringArrayVar(&change.take, "take", nil, "move this `machine` into the room; may be repeated")
+	cmd.Flags().BoolVar(&change.create, "create", false, "make the room, before it has a machine")
+	cmd.Flags().BoolVar(&change.remove, "delete", false, "delete the room, which must have no machines")
+	for _, other := range []string{"shared", "tz", "wake-to", "take", "create"} {
+		cmd.MarkFlagsMutuallyExclusive("delete", other)
+	}
 	return cmd
 }
 
@@ -73,6 +83,8 @@ func (c roomChange) apply(cmd *cobra.Command, fleet *store.Fleet, name string) e
 		room = roster.Rooms[i]
 	} else if err := hub.CheckName(name); err != nil {
 		return usageError{err}
+	} else if !c.create && len(c.take) == 0 && len(roster.Rooms) > 0 && !isAwaited(fleet, name) {
+		return fmt.Errorf("the hub has no room %q; `sublet hub room` lists them, and --create makes a new one", name)
 	} else {
 		note(cmd, "The room %s is new.", name)
 	}
@@ -92,6 +104,23 @@ func (c roomChange) apply(cmd *cobra.Command, fleet *store.Fleet, name string) e
 		return err
 	}
 	return fleet.Move(name, c.take...)
+}
+
+// isAwaited reports whether an enrolment token names the room.
+func isAwaited(fleet *store.Fleet, room string) bool {
+	tokens, _ := fleet.Tokens()
+	return slices.ContainsFunc(tokens, func(t store.Token) bool { return t.Role == string(hubapi.Enrol) && t.Name == room })
+}
+
+func deleteRoom(cmd *cobra.Command, out output, fleet *store.Fleet, name string) error {
+	err := fleet.DeleteRoom(name)
+	if errors.Is(err, store.ErrNotFound) {
+		return fmt.Errorf("the hub has no empty room %q; `sublet hub room` lists them, and --take moves a machine to another", name)
+	}
+	if err != nil {
+		return err
+	}
+	return listRooms(cmd, out, fleet, nil)
 }
 
 type listedRoom struct {
@@ -134,5 +163,5 @@ func saySharing(shared bool) string {
 	if shared {
 		return "each machine"
 	}
-	return "totals"
+	return "no machine"
 }

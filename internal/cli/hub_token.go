@@ -47,10 +47,13 @@ room's, and each machine that shows the token before it expires gets one of its 
 			case !slices.Contains([]hubapi.Role{hubapi.Agent, hubapi.User, hubapi.Admin}, grant.Role):
 				return usagef("--role must be agent, user or admin; for a whole room of agents, use --enrol")
 			}
+			if grant.LacksAccount() {
+				grant.Account = askAccount(cmd, grant.Name)
+			}
 			if err := grant.Check(); err != nil {
 				return usageError{err}
 			}
-			return withFleet(stateDir, func(fleet *store.Fleet) error {
+			return withNewFleet(cmd, stateDir, func(fleet *store.Fleet) error {
 				secret, err := hub.Issue(fleet, grant, time.Now())
 				if err == nil {
 					_, err = fmt.Fprintln(cmd.OutOrStdout(), secret)
@@ -67,6 +70,13 @@ room's, and each machine that shows the token before it expires gets one of its 
 	durationFlag(cmd, &grant.Life, "expires", "the token ends after this long (default: never, or 24h with --enrol)")
 	_ = cmd.MarkFlagRequired("name")
 	return cmd
+}
+
+// askAccount returns "" if nobody is there to answer, or they have no account.
+func askAccount(cmd *cobra.Command, name string) string {
+	note(cmd, "%q cannot be an account in Slurm or HTCondor. With no --account, their reservations keep no other jobs off.", name)
+	account, _ := ask(cmd, "Their account, or nothing to go without: ")
+	return account
 }
 
 type listedToken struct {
@@ -105,7 +115,7 @@ func newTokenList() *cobra.Command {
 		Example: "  sublet hub token list",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return withKnownFleet(stateDir, func(fleet *store.Fleet) error {
+			return withFleet(cmd, stateDir, func(fleet *store.Fleet) error {
 				tokens, err := fleet.Tokens()
 				if err != nil {
 					return err
@@ -140,7 +150,7 @@ func newTokenRevoke() *cobra.Command {
 				return usagef("give either a token's id, from `sublet hub token list`, or --name")
 			}
 			chosen := func(t store.Token) bool { return t.Name == name || slices.Contains(args, strconv.FormatInt(t.ID, 10)) }
-			return withKnownFleet(stateDir, func(fleet *store.Fleet) error { return revoke(cmd.OutOrStdout(), fleet, chosen) })
+			return withFleet(cmd, stateDir, func(fleet *store.Fleet) error { return revoke(cmd.OutOrStdout(), fleet, chosen) })
 		},
 	}
 	hubDirFlag(cmd, &stateDir)

@@ -58,7 +58,7 @@ works from a trace, of which it uses nothing after --at. Nothing is reserved.`,
 	flags.StringVar(&f.list, "list", "", "print only the machines, in the format of this `name`: hostfile, slurm or htcondor")
 	flags.BoolVar(&f.score, "score", false, "walk forward through the trace, and show how such choices would have fared")
 	cmd.MarkFlagsMutuallyExclusive("list", "json")
-	for _, name := range []string{"hub", "room", "memory", "gpus"} {
+	for _, name := range []string{"hub", "room", "memory", "gpus", "plan"} {
 		cmd.MarkFlagsMutuallyExclusive("trace", name)
 	}
 	for _, name := range []string{"list", "jobs", "cores", "path", "specs", "loads"} {
@@ -106,7 +106,7 @@ func (f *placeFlags) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	return f.printAnswer(cmd, answer, now.Location())
+	return f.printAnswer(cmd, placed{Answer: answer, Unable: len(answer.Machines)}, now.Location())
 }
 
 // ask returns the question that the flags put, at a time in the user's zone.

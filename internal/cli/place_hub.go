@@ -30,12 +30,13 @@ func (f *placeFlags) fromHub(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	placed, err := client.Place(cmd.Context(), job)
+	job.Named = f.list != ""
+	answer, err := client.Place(cmd.Context(), job)
 	if err != nil {
 		return err
 	}
 	if f.list != "" {
-		placed.Machines = placed.Nodes
+		answer.Machines = answer.Nodes
 	}
-	return f.printAnswer(cmd, placed.Answer, now.Location())
+	return f.printAnswer(cmd, placed{answer.Answer, answer.Private, answer.Unable}, now.Location())
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
+	"sublet/internal/hubapi"
 	"sublet/internal/placement"
 	"sublet/internal/report"
 	"sublet/internal/timeline"
@@ -16,9 +17,16 @@ import (
 // mostPicksShown bounds the table of a batch's machines.
 const mostPicksShown = 10
 
+// placed is an answer, with the counts of a hubapi.Placement.
+type placed struct {
+	placement.Answer
+	Private int `json:"private,omitempty"`
+	Unable  int `json:"unable,omitempty"`
+}
+
 // printAnswer shows an answer's times in the zone. With --list, the list goes
 // to standard output and the summary to standard error.
-func (f *placeFlags) printAnswer(cmd *cobra.Command, a placement.Answer, zone *time.Location) error {
+func (f *placeFlags) printAnswer(cmd *cobra.Command, a placed, zone *time.Location) error {
 	a.Start, a.Finish, a.Chance = a.Start.In(zone), a.Finish.In(zone), roundChance(a.Chance)
 	for i := range a.Picks {
 		a.Picks[i].Chance = roundChance(a.Picks[i].Chance)
@@ -36,12 +44,16 @@ func (f *placeFlags) printAnswer(cmd *cobra.Command, a placement.Answer, zone *t
 		if err := summarisePlacement(w, a); err != nil || len(a.Picks) == 0 {
 			return err
 		}
-		return listPicks(w, a)
+		return listPicks(w, a.Answer)
 	})
 }
 
-func summarisePlacement(w io.Writer, a placement.Answer) error {
-	table := report.Table{{"Start", sayDate(a.Start) + ", on " + report.Count(len(a.Machines), "machine")}}
+func summarisePlacement(w io.Writer, a placed) error {
+	machines := report.Count(len(a.Machines)+a.Private, "machine")
+	if a.Private > 0 {
+		machines += ", with " + report.Count(a.Private, "private desk") + " that only a reservation names"
+	}
+	table := report.Table{{"Start", sayDate(a.Start) + ", on " + machines}}
 	finish := func(t time.Time) string {
 		if t.IsZero() {
 			return "a week or more after the deadline"
@@ -59,6 +71,9 @@ func summarisePlacement(w io.Writer, a placement.Answer) error {
 	}
 	table.Add("Chance", sayChance(a.Chance)+" "+chance)
 	table.Add("Reason", a.Reason)
+	if a.Unable > 0 {
+		table.Add("Note", hubapi.SayUnable(a.Unable))
+	}
 	return table.Write(w)
 }
 

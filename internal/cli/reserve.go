@@ -39,6 +39,7 @@ func (f *needsFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.needs.Room, "room", "", "take machines only from the room of this `name`")
 	cmd.Flags().StringVar(&f.memory, "memory", "", "each machine has at least this `size` of memory, such as 16GiB")
 	cmd.Flags().IntVar(&f.needs.GPUs, "gpus", 0, "each machine has at least this many GPUs")
+	cmd.Flags().BoolVar(&f.needs.Plan, "plan", false, "also take machines that cannot run a job: those only imported, or with no batch system")
 }
 
 func (f *needsFlags) resolve() (hubapi.Needs, error) {
@@ -160,17 +161,23 @@ func writeReservation(w io.Writer, r hubapi.Reservation) error {
 	} else {
 		line("Reservation %s is %s: %s %s.", r.ID, r.State, report.Count(r.Count, "machine"), sayWhen(r.Start, r.End))
 	}
-	line("  %s", strings.Join(r.Machines, " "))
-	line("%s", strings.TrimSpace(fmt.Sprintf("The chance that all stay free is %s. %s", report.Percent(r.Chance), r.Reason)))
+	if r.State != hubapi.Cancelled {
+		line("  %s", strings.Join(r.Machines, " "))
+		line("%s", strings.TrimSpace(fmt.Sprintf("The chance that all stay free is %s. %s", report.Percent(r.Chance), r.Reason)))
+	}
 	for _, each := range sayReadiness(r) {
 		line("%s", each)
 	}
 	for _, loss := range r.Lost {
 		line("It has lost %s, because %s.", loss.Machine, loss.Cause.Say())
 	}
-	if r.Offer != nil {
-		line("`sublet reserve replace %s` would take %s instead, with a chance of %s.", r.ID, strings.Join(r.Offer.Machines, " "), report.Percent(r.Offer.Chance))
-	} else if r.State == hubapi.Broken {
+	switch {
+	case r.Offer != nil:
+		line("`sublet reserve replace %s --chance %g` would take %s instead, with a chance of %s.",
+			r.ID, r.Offer.Terms().MinChance, strings.Join(r.Offer.Machines, " "), report.Percent(r.Offer.Chance))
+	case r.MayReplace:
+		line("`sublet reserve replace %s` may find a private desk instead.", r.ID)
+	case r.State == hubapi.Broken:
 		line("No machine can be had instead just now.")
 	}
 	for _, submit := range r.Submit {

@@ -58,10 +58,13 @@ func newReserveShow() *cobra.Command {
 }
 
 func newReserveReplace() *cobra.Command {
-	return reserveCommand("replace ID", "Take other machines for those that a reservation has lost", func(cmd *cobra.Command, flags *reserveFlags, client *hubapi.Client, id string) error {
-		reservation, err := client.Replace(cmd.Context(), id)
+	var terms hubapi.Terms
+	cmd := reserveCommand("replace ID", "Take other machines for those that a reservation has lost", func(cmd *cobra.Command, flags *reserveFlags, client *hubapi.Client, id string) error {
+		reservation, err := client.Replace(cmd.Context(), id, terms)
 		return flags.print(cmd, reservation, err)
 	})
+	cmd.Flags().Float64Var(&terms.MinChance, "chance", 0, "take nothing with a lower chance than this `fraction` that all stay free")
+	return cmd
 }
 
 func newReserveCancel() *cobra.Command {
@@ -95,7 +98,7 @@ func newReserveRooms() *cobra.Command {
 					states = append(states, fmt.Sprintf("%d %s", count, state))
 				}
 			}
-			table.Add(room.Title(), strconv.Itoa(room.Machines), cmp.Or(strings.Join(states, ", "), "too few to say"))
+			table.Add(room.Title(), strconv.Itoa(room.Machines), cmp.Or(strings.Join(states, ", "), "hidden"))
 		}
 		return flags.out.print(cmd, list, table.Write)
 	})

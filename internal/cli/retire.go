@@ -19,23 +19,26 @@ import (
 
 func newRetire() *cobra.Command {
 	var (
-		stateDir string
-		everyone bool
-		engines  engineFlags
-		out      output
+		stateDir         string
+		everyone, closed bool
+		engines          engineFlags
+		out              output
 	)
 	cmd := &cobra.Command{
 		Use:   "retire",
 		Short: "Stop lending for good, and undo what sublet has left frozen or closed",
 		Long: `A stopped agent leaves its guest frozen and its batch system closed, for the next.
-retire is for when none will come, and removing the package runs it. It stops the
-agent, and ends the guest of a "sublet run" with SIGTERM. It thaws a batch system's
-jobs, and lets it use this machine as if sublet had never been here, also while the
-owner is present. What an administrator has drained, reserved or suspended stays so.
+retire is for when none will come. It stops the agent, and ends the guest of a
+"sublet run" with SIGTERM. It thaws a batch system's jobs, and lets it use this machine
+as if sublet had never been here, also while the owner is present. What an administrator
+has drained, reserved or suspended stays so.
+
+With --keep-closed, which is what removing the package runs, the batch system's jobs are
+sent elsewhere, and it gets no more use of the machine.
 
 The state folder says which engine was used, and how. --engine and its flags overrule
 that, as when the folder was lost. The history is kept.`,
-		Example: "  sublet retire\n  sudo sublet retire --everyone",
+		Example: "  sublet retire\n  sudo sublet retire --everyone --keep-closed",
 		Args:    cobra.NoArgs,
 		// A broken configuration must not leave a removed package's guests frozen.
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
@@ -56,7 +59,7 @@ that, as when the folder was lost. The history is kept.`,
 					return err
 				}
 			}
-			result, err := retireFolders(cmd, stateDir, everyone, asked)
+			result, err := retireFolders(cmd, stateDir, everyone, closed, asked)
 			if err := errors.Join(err, out.print(cmd, result, result.write), result.failure()); err != nil {
 				return exitError{1, err}
 			}
@@ -65,6 +68,7 @@ that, as when the folder was lost. The history is kept.`,
 	}
 	stateDirFlag(cmd, &stateDir)
 	cmd.Flags().BoolVar(&everyone, "everyone", false, "also retire every other agent and guest of this program file, each as its user; needs root")
+	cmd.Flags().BoolVar(&closed, "keep-closed", false, "evict a batch system's jobs, and leave the machine closed to it")
 	engines.register(cmd)
 	out.register(cmd)
 	return cmd
@@ -74,16 +78,20 @@ type retired struct {
 	Folders []retire.Outcome `json:"folders"`
 }
 
-func retireFolders(cmd *cobra.Command, dir string, everyone bool, asked retire.Note) (result retired, err error) {
+func retireFolders(cmd *cobra.Command, dir string, everyone, closed bool, asked retire.Note) (result retired, err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return result, err
 	}
+	leave, flags := retire.Open, []string{"retire", "--json", "--config", os.DevNull}
+	if closed {
+		leave, flags = retire.Closed, append(flags, "--keep-closed")
+	}
 	if everyone {
 		result.Folders, err = retire.Others(cmd.Context(), dir, func(other string) []string {
-			return []string{"retire", "--json", "--config", os.DevNull, "--state-dir", other}
+			return append(slices.Clone(flags), "--state-dir", other)
 		})
 	}
-	own := retire.Folder(cmd.Context(), dir, asked, func(n retire.Note) (engine.Engine, error) { return openNoted(n, dir) })
+	own := retire.Folder(cmd.Context(), dir, leave, asked, func(n retire.Note) (engine.Engine, error) { return openNoted(n, dir) })
 	result.Folders = append(result.Folders, own)
 	return result, err
 }

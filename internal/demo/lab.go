@@ -134,7 +134,10 @@ func (l *Lab) reportAll() error {
 func (l *Lab) report(m *labMachine, now time.Time) error {
 	answer, err := l.Hub.Report(hub.Caller{Role: hubapi.Agent, Name: m.name}, m.report(now))
 	if err == nil {
-		m.through = now
+		m.through, m.held = now, nil
+		for _, hold := range answer.Holds {
+			m.held = append(m.held, hold.ID)
+		}
 		m.hear(answer.Order)
 	}
 	return err

@@ -49,6 +49,8 @@ type labMachine struct {
 	// through is how far the hub has its history.
 	through time.Time
 	load    labLoad
+	// held names the reservations that its engine has.
+	held []string
 }
 
 // random returns the same numbers whenever it is given the same time.
@@ -89,6 +91,7 @@ func (m *labMachine) report(now time.Time) hubapi.Report {
 	past := record.Clip(timeline.Span{Start: m.first, End: now})
 	status := hubapi.Status{Engine: m.room.engine, Hardware: m.room.hardware, Harvest: m.harvest(past)}
 	m.describe(&status, record, now)
+	status.Held = m.held
 	status.Shelf = m.shelf(status.State, now)
 	if status.Load1 = 0.1; status.GuestRunning {
 		status.Load1 = float64(status.Cores) * (0.8 + 0.2*m.random(now).Float64())
@@ -103,6 +106,7 @@ func (m *labMachine) report(now time.Time) hubapi.Report {
 
 func (m *labMachine) harvest(past timeline.Record) hubapi.Harvest {
 	harvest := hubapi.Harvest{Lent: timeline.Seconds(past.Lent.Duration()), Offered: timeline.Seconds(past.Offered.Duration())}
+	harvest.Since = timeline.Extent(past.Lent, past.Offered).Start
 	for _, presence := range past.Presences {
 		if harvest.Returns++; !past.Lent.Overlaps(timeline.Span{Start: presence.Start.Add(-time.Minute), End: presence.Start}) {
 			harvest.Predicted++

@@ -4,6 +4,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"sublet/internal/health"
@@ -12,6 +13,9 @@ import (
 // RenewEvery is the longest that an agent leaves between two calls of Tell that
 // succeed.
 const RenewEvery = 10 * time.Second
+
+// ErrSuspended is wrapped by the error for a job that is not sublet's to evict.
+var ErrSuspended = errors.New("an administrator has suspended it, so it is left alone")
 
 // Engine is one batch system, as seen from one machine.
 type Engine interface {
@@ -79,4 +83,7 @@ type Traits struct {
 	// EndsJobs is set if the engine answers a reclaim by asking its jobs to exit.
 	// The agent thaws them once it has been told, so that they can.
 	EndsJobs bool
+	// Eviction says what becomes of an evicted job, and ToOpen how to open a closed
+	// machine without sublet. Each is a clause.
+	Eviction, ToOpen string
 }

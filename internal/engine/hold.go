@@ -104,17 +104,29 @@ func InForce(holds []Hold, t time.Time) Hold {
 
 // HoldError says that an engine has accepted an offer, except for a hold. The
 // lease goes on, so that a holder's unknown name does not idle the machine.
-type HoldError struct{ Err error }
+type HoldError struct {
+	Err error
+	// Refused has the IDs of the holds that the batch system does not have.
+	Refused []string
+}
 
 func (e *HoldError) Error() string { return e.Err.Error() }
 func (e *HoldError) Unwrap() error { return e.Err }
 
 // OnlyHolds wraps an error as a *HoldError, unless it is nil.
-func OnlyHolds(err error) error {
+func OnlyHolds(err error, refused ...string) error {
 	if err == nil {
 		return nil
 	}
-	return &HoldError{err}
+	return &HoldError{err, refused}
+}
+
+// Refused returns the IDs of the holds that an answer from Tell names as refused.
+func Refused(err error) []string {
+	if onlyHolds, ok := errors.AsType[*HoldError](err); ok {
+		return onlyHolds.Refused
+	}
+	return nil
 }
 
 // Agreed reports whether an answer from Tell means that the batch system knows

@@ -66,19 +66,19 @@ func ImageFailed(why error) Warning {
 	return Warning{"image-failed", "The hub's image is not ready, and sublet will try again: " + why.Error() + "."}
 }
 
-// Headline words a warning for a hub's administrator, who is sent only its code,
-// because the text can hold a path.
+// Headline words a warning and its remedy for a hub's administrator, who is sent only
+// its code, because the text can hold a path.
 func Headline(code string) string {
 	headline, known := map[string]string{
-		"guest-holds-gpu":   "Its guest holds a GPU, also while frozen.",
-		"partial-snapshot":  "Some of the owner's memory is left out of its snapshots.",
-		"partial-restore":   "Its last restore was not complete.",
-		"guest-kept-memory": "Its frozen guest could not be made to give its memory back.",
-		"freeze-incomplete": "Its guest did not stop cleanly.",
-		"brief-leases":      "Its leases keep ending just after they begin.",
-		"stale-calendar":    "Its calendar cannot be read.",
-		"engine-refused":    "Its batch system has not done what it was told.",
-		"jobs-out-of-hand":  "Its jobs may not stop at once when the owner returns.",
+		"guest-holds-gpu":   "Its guest holds a GPU, and keeps its memory while frozen. Run a job that saves checkpoints with `--on-reclaim terminate`.",
+		"partial-snapshot":  "Some of the owner's memory is left out of its snapshots. A longer `--snapshot-budget` or a narrower `--keep` takes in the rest.",
+		"partial-restore":   "Its last restore was not complete. A lower `--guest-memory` leaves less to restore.",
+		"guest-kept-memory": "Its frozen guest could not give its memory back. Add swap on a disk, or set `--guest-memory spare`.",
+		"freeze-incomplete": "Its guest did not stop cleanly. Look for a process of the guest that is another user's, or waits for a disk or a mount.",
+		"brief-leases":      "Its leases keep ending just after they begin. Find the device or program that `sublet doctor --watch` sees there.",
+		"stale-calendar":    "Its calendar cannot be read, so an older reading holds. Put the file back, or mend it.",
+		"engine-refused":    "Its batch system has not done what it was told. Check that its daemons run, with `sublet doctor` there.",
+		"jobs-out-of-hand":  "Its jobs may not stop at once when the owner returns. Run its agent as root.",
 	}[code]
 	if !known {
 		headline = "It has the warning " + code + "."

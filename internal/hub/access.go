@@ -41,7 +41,20 @@ func (c Caller) Must(roles ...hubapi.Role) error {
 // forecast is its owner's timetable.
 func (c Caller) sees(r room) bool { return c.Role == hubapi.Admin || r.Shared }
 
-// counts reports whether the caller may see totals over just this room.
+// shows reports whether the caller may see a machine. One that has been removed may
+// have been private.
+func (h *Hub) shows(caller Caller, name string) bool {
+	return caller.Role == hubapi.Admin || h.isShared(name)
+}
+
+func (h *Hub) isShared(name string) bool {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	m := h.roster.machines[name]
+	return m != nil && h.roster.rooms[m.Room].Shared
+}
+
+// counts reports whether the caller may ask for just this room, and see its mean.
 func (c Caller) counts(g group) bool { return c.sees(g.room) || len(g.machines) >= hazard.MinRoom }
 
 // Authenticate returns who a secret belongs to, and counts one request against

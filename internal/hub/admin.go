@@ -51,6 +51,11 @@ func (g Grant) Check() error {
 	}
 }
 
+// LacksAccount reports whether the grant is for a person whose name cannot be their account.
+func (g Grant) LacksAccount() bool {
+	return g.Account == "" && slices.Contains(People, g.Role) && CheckName(g.Name) == nil && engine.CheckUser(g.Name) != nil
+}
+
 // Issue stores a new token, and returns its secret. That cannot be had again.
 func Issue(fleet *store.Fleet, grant Grant, now time.Time) (secret string, err error) {
 	if err := grant.Check(); err != nil {

@@ -28,9 +28,10 @@ func (m *machine) attention(now time.Time) []string {
 	switch {
 	case state == hubapi.Imported:
 	case m.Seen.IsZero():
-		note("Its agent has not reported.")
+		note("Its agent has not reported. Start it there, with this hub's address and a token.")
 	case now.Sub(m.Seen) > missedAfter:
-		note("It has been silent for %s.", timeline.SayDuration(now.Sub(m.Seen).Truncate(time.Hour)))
+		note("It has been silent for %s. Check that it is on, and that `sublet status` there shows this hub; if it is gone, use `sublet hub remove`.",
+			timeline.SayDuration(now.Sub(m.Seen).Truncate(time.Hour)))
 	case state == hubapi.State(lease.Unknown):
 		note("Its agent cannot tell whether the owner is there, so nothing is lent. `sublet doctor` there says why.")
 	}
@@ -40,14 +41,17 @@ func (m *machine) attention(now time.Time) []string {
 	if shelf := status.Shelf; shelf != nil && shelf.Fault != "" {
 		note("It cannot load or erase its image: %s. `sublet status` there has the details.", shelf.Fault.Say())
 	}
-	if skew := m.skew().Abs(); skew > 0 {
-		note("Its clock differs from the hub's by %s.", timeline.SayDuration(skew))
+	const setClock = "Turn on network time there, as with `timedatectl set-ntp true`."
+	if skew := m.skew().Abs(); m.astray() {
+		note("Its clock says %s, so it is not offered, and its history is not taken. %s", status.Clock.UTC().Format(time.DateOnly), setClock)
+	} else if skew > 0 {
+		note("Its clock differs from the hub's by %s. %s", timeline.SayDuration(skew), setClock)
 	}
-	if disturbed := status.Returns - status.Predicted; status.Returns >= fewReturns && 2*disturbed > status.Returns {
-		note("Its owner was disturbed in %d of %d returns. A higher --cost would lend it less.", disturbed, status.Returns)
+	if used := status.Used(); used.All >= fewReturns && 2*used.Disturbed > used.All {
+		note("Its owner was disturbed in %d of %d returns. A higher `--cost` would lend it less.", used.Disturbed, used.All)
 	}
 	if time.Duration(status.Restore) > slowRestore {
-		note("Its last restore took %v.", status.Restore)
+		note("Its last restore took %v. Check its disk, or leave it less to restore with `--guest-memory spare`.", status.Restore)
 	}
 	return reasons
 }

@@ -53,22 +53,14 @@ func (b *book) find(id string) *store.Reservation {
 	return nil
 }
 
-// free reports whether no reservation has the machine at any time in the span.
-func (b *book) free(machine string, span timeline.Span) bool {
-	return !slices.ContainsFunc(b.byMachine[machine], func(r *store.Reservation) bool {
-		return r.Overlaps(span) && spanOn(r, machine).Overlaps(span)
-	})
-}
-
-// held returns how many reservations a user has, and their machine-hours to come.
-func (b *book) held(holder string, now time.Time) (count int, machineHours float64) {
-	for _, r := range b.open {
-		if r.Holder == holder && r.End.After(now) {
-			count++
-			machineHours += float64(len(r.Bookings)) * r.End.Sub(timeline.Later(r.Start, now)).Hours()
+// taken returns a reservation that has the machine at some time in the span, or nil.
+func (b *book) taken(machine string, span timeline.Span) *store.Reservation {
+	for _, r := range b.byMachine[machine] {
+		if r.Overlaps(span) && spanOn(r, machine).Overlaps(span) {
+			return r
 		}
 	}
-	return count, machineHours
+	return nil
 }
 
 // placeOf returns where a machine of the reservation stands in its bookings.
@@ -83,9 +75,9 @@ func spanOn(r *store.Reservation, machine string) timeline.Span {
 }
 
 // enter stores a new or changed reservation. The caller holds h.booking.
-func (h *Hub) enter(r *store.Reservation) error {
+func (h *Hub) enter(r *store.Reservation, deed store.Deed) error {
 	slices.SortFunc(r.Bookings, func(a, b store.Booking) int { return cmp.Compare(a.Machine, b.Machine) })
-	if err := h.store.Reserve(*r); err != nil {
+	if err := h.store.Reserve(*r, deed); err != nil {
 		return err
 	}
 	h.book.Store(h.book.Load().with(r, h.Now()))

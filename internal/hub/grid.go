@@ -33,37 +33,50 @@ type GridQuery struct {
 
 // week is a room's rows, in the order of the machines that they were made for.
 type week struct {
-	lesson      *placement.Room
+	lesson      *lesson
 	start, made time.Time
 	rows        []placement.Row
 }
 
 // weekOf returns a row for each of the room's machines.
-func (h *Hub) weekOf(ctx context.Context, g group, start time.Time) ([]placement.Row, error) {
-	learned, err := h.learned(ctx, g)
-	if err != nil {
-		return nil, err
-	}
+func (g group) weekOf(learned *lesson, start, now time.Time) []placement.Row {
 	same := func(row placement.Row, m *machine) bool { return row.Name == m.Name }
-	if w := g.week.Load(); w != nil && w.lesson == learned && w.start.Equal(start) && h.Now().Sub(w.made) < weekLife && slices.EqualFunc(w.rows, g.machines, same) {
-		return w.rows, nil
+	if w := g.week.Load(); w != nil && w.lesson == learned && w.start.Equal(start) && now.Sub(w.made) < weekLife && slices.EqualFunc(w.rows, g.machines, same) {
+		return w.rows
 	}
-	fleet, err := h.fleet(ctx, g)
-	if err != nil {
-		return nil, err
+	fleet := placement.Fleet{Now: now}
+	for _, m := range g.machines {
+		fleet.Machines = append(fleet.Machines, m.candidate(learned.Room, now))
 	}
 	rows := fleet.Grid(start)
-	g.week.Store(&week{learned, start, fleet.Now, rows})
-	return rows, nil
+	g.week.Store(&week{learned, start, now, rows})
+	return rows
+}
+
+// pooledWeek returns the rounded week of a private room's mean desk, whatever its owners
+// are doing now. It is nil if too few of them are known.
+func (l *lesson) pooledWeek(start, now time.Time) *placement.Row {
+	if l.pooled == nil {
+		return nil
+	}
+	tenths := func(x float64) float64 { return math.Round(10*x) / 10 }
+	row := placement.Fleet{Now: now, Machines: []placement.Machine{{Room: l.pooled}}}.Grid(start)[0]
+	for hour, busy := range row.Busy {
+		row.Busy[hour] = float32(tenths(float64(busy)))
+	}
+	row.Hours, row.Usage, row.HitRatio = (row.Hours+99)/100*100, tenths(row.Usage), tenths(row.HitRatio)
+	return &row
 }
 
 // gridRow is a row that may be shown, before it is known whether it is on the page.
 type gridRow struct {
-	*placement.Row
-	room string
-	// machine is nil for the mean over a room of count machines.
+	// forecast is nil for private desks of which nothing may be told.
+	forecast *placement.Row
+	room     string
+	// machine is nil for the mean over count private desks.
 	machine *machine
 	count   int
+	booked  []hubapi.Booked
 	// run is the free run, and risk the sum of the chances of use in it and the hour after.
 	run  int
 	risk float32
@@ -79,11 +92,7 @@ func (h *Hub) Grid(ctx context.Context, caller Caller, query GridQuery) (hubapi.
 	if err != nil {
 		return hubapi.Grid{}, err
 	}
-	groups = slices.DeleteFunc(groups, func(g group) bool { return !caller.counts(g) })
-	now, zone := h.Now(), h.options.Zone
-	if len(groups) > 0 {
-		zone = h.zoneOf(slices.MaxFunc(groups, func(a, b group) int { return cmp.Compare(len(a.machines), len(b.machines)) }))
-	}
+	now, zone := h.Now(), h.zoneFor(caller, groups)
 	// An hour begins by the local clock, which some zones keep half an hour off.
 	start := now.Truncate(time.Second).Add(-time.Duration(timeline.LocalAt(now, zone)%3600) * time.Second).In(zone)
 	from := 0
@@ -97,9 +106,8 @@ func (h *Hub) Grid(ctx context.Context, caller Caller, query GridQuery) (hubapi.
 	if err != nil {
 		return hubapi.Grid{}, err
 	}
-	book := h.book.Load()
 	for i := range rows {
-		rows[i].measure(from, book.hoursOf(rows[i].Name, caller, start, now))
+		rows[i].measure(from)
 	}
 	if !query.SortBy.IsZero() {
 		slices.SortStableFunc(rows, func(a, b gridRow) int { return cmp.Or(cmp.Compare(b.run, a.run), cmp.Compare(a.risk, b.risk)) })
@@ -107,43 +115,40 @@ func (h *Hub) Grid(ctx context.Context, caller Caller, query GridQuery) (hubapi.
 	grid := hubapi.Grid{Start: start, Zone: zone.String(), Rows: []hubapi.Row{}, Total: len(rows)}
 	rows = rows[min(max(0, query.Offset), len(rows)):]
 	for _, row := range rows[:min(pageLimit(query.Limit), len(rows))] {
-		grid.Rows = append(grid.Rows, row.shown(book.hoursOf(row.Name, caller, start, now), now))
+		grid.Rows = append(grid.Rows, row.shown(now))
 	}
 	return grid, nil
 }
 
 func (h *Hub) gridRows(ctx context.Context, caller Caller, groups []group, start time.Time) ([]gridRow, error) {
-	var all []gridRow
+	var (
+		all       []gridRow
+		small     []*machine
+		book, now = h.book.Load(), h.Now()
+	)
 	for _, g := range groups {
-		rows, err := h.weekOf(ctx, g, start)
+		if !caller.counts(g) {
+			small = append(small, g.machines...)
+			continue
+		}
+		learned, err := h.learned(ctx, g)
 		if err != nil {
 			return nil, err
 		}
 		if !caller.sees(g.room) {
-			all = append(all, gridRow{Row: meanOf(rows), room: g.Name, count: len(rows)})
+			booked := book.hoursOfRoom(g.machines, caller, start, now)
+			all = append(all, gridRow{forecast: learned.pooledWeek(start, now), room: g.Name, count: len(g.machines), booked: booked})
 			continue
 		}
+		rows := g.weekOf(learned, start, now)
 		for i, m := range g.machines {
-			all = append(all, gridRow{Row: &rows[i], room: g.Name, machine: m, count: 1})
+			all = append(all, gridRow{forecast: &rows[i], room: g.Name, machine: m, count: 1, booked: book.hoursOf(m.Name, caller, start, now)})
 		}
+	}
+	if booked := book.hoursOfRoom(small, caller, start, now); slices.ContainsFunc(booked, func(b hubapi.Booked) bool { return b.Own }) {
+		all = append(all, gridRow{count: len(small), booked: booked})
 	}
 	return all, nil
-}
-
-func meanOf(rows []placement.Row) *placement.Row {
-	var mean placement.Row
-	for i := range rows {
-		row := &rows[i]
-		for hour, busy := range row.Busy {
-			mean.Busy[hour] += busy / float32(len(rows))
-		}
-		mean.Hours += row.Hours
-		mean.Usage += row.Usage * float64(row.Hours)
-		mean.HitRatio += row.HitRatio * float64(row.Hours)
-	}
-	mean.Usage /= float64(max(1, mean.Hours))
-	mean.HitRatio /= float64(max(1, mean.Hours))
-	return &mean
 }
 
 // hoursOf returns the hours of the week from start in which the machine is reserved.
@@ -158,15 +163,54 @@ func (b *book) hoursOf(machine string, caller Caller, start, now time.Time) []hu
 	return booked
 }
 
-func (r *gridRow) measure(from int, booked []hubapi.Booked) {
+// hoursOfRoom returns the hours in which all of some machines are reserved, and then those
+// in which the caller has any of them.
+func (b *book) hoursOfRoom(machines []*machine, caller Caller, start, now time.Time) []hubapi.Booked {
+	var taken, own [placement.WeekHours]int
+	for _, m := range machines {
+		var isTaken, isOwn [placement.WeekHours]int
+		for _, booked := range b.hoursOf(m.Name, caller, start, now) {
+			for hour := booked.From; hour < booked.To; hour++ {
+				if isTaken[hour] = 1; booked.Own {
+					isOwn[hour] = 1
+				}
+			}
+		}
+		for hour := range taken {
+			taken[hour], own[hour] = taken[hour]+isTaken[hour], own[hour]+isOwn[hour]
+		}
+	}
+	for hour := range taken {
+		if taken[hour] < len(machines) || own[hour] == len(machines) {
+			taken[hour] = 0
+		}
+	}
+	return append(runsOf(taken, false), runsOf(own, true)...)
+}
+
+// runsOf joins the hours in a row that have the same number of machines, other than none.
+func runsOf(machines [placement.WeekHours]int, own bool) (runs []hubapi.Booked) {
+	for hour, count := range machines {
+		switch {
+		case count == 0:
+		case hour > 0 && machines[hour-1] == count:
+			runs[len(runs)-1].To++
+		default:
+			runs = append(runs, hubapi.Booked{From: hour, To: hour + 1, Own: own, Machines: count})
+		}
+	}
+	return runs
+}
+
+func (r *gridRow) measure(from int) {
 	end := placement.WeekHours
-	for _, b := range booked {
-		if b.To > from {
+	for _, b := range r.booked {
+		if b.To > from && (r.machine != nil || b.Machines == r.count) {
 			end = min(end, max(from, b.From))
 		}
 	}
-	for hour := from; hour < end; hour++ {
-		if r.risk += r.Busy[hour]; r.Busy[hour] >= LikelyFree {
+	for hour := from; hour < end && r.forecast != nil; hour++ {
+		if r.risk += r.forecast.Busy[hour]; r.forecast.Busy[hour] >= LikelyFree {
 			return
 		}
 		r.run++
@@ -177,16 +221,16 @@ func (r *gridRow) measure(from int, booked []hubapi.Booked) {
 	}
 }
 
-func (r gridRow) shown(booked []hubapi.Booked, now time.Time) hubapi.Row {
-	row := hubapi.Row{
-		Name: r.Name, Room: r.room, Machines: r.count, Busy: make([]float32, len(r.Busy)), Booked: booked,
-		Hours: r.Hours, Usage: r.Usage, HitRatio: r.HitRatio, FreeRun: r.run,
-	}
-	for hour, busy := range r.Busy {
-		row.Busy[hour] = float32(math.Round(float64(busy)*100) / 100)
+func (r gridRow) shown(now time.Time) hubapi.Row {
+	row := hubapi.Row{Room: r.room, Machines: r.count, Busy: []float32{}, Booked: r.booked, FreeRun: r.run}
+	if f := r.forecast; f != nil {
+		row.Hours, row.Usage, row.HitRatio, row.Busy = f.Hours, f.Usage, f.HitRatio, make([]float32, len(f.Busy))
+		for hour, busy := range f.Busy {
+			row.Busy[hour] = float32(math.Round(float64(busy)*100) / 100)
+		}
 	}
 	if r.machine != nil {
-		row.State = r.machine.state(now)
+		row.Name, row.State = r.machine.Name, r.machine.doing(now)
 	}
 	return row
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -65,7 +66,9 @@ type Hub struct {
 	// booking is held from the choice of machines until the book has them.
 	booking sync.Mutex
 	book    atomic.Pointer[book]
-	images  depot
+	// losses has the IDs of the reservations whose latest loss is not on the disk yet.
+	losses sync.Map
+	images depot
 
 	pace      pace
 	pondering turns
@@ -89,6 +92,9 @@ func Open(o Options) (*Hub, error) {
 	if h.store, err = store.OpenFleet(o.StateDir); err != nil {
 		unlock()
 		return nil, err
+	}
+	if doubt := h.store.Doubt(); doubt != "" {
+		o.Log.Warn(doubt)
 	}
 	if err := h.recall(); err != nil {
 		return nil, errors.Join(err, h.Close())
@@ -122,6 +128,17 @@ func (h *Hub) Now() time.Time { return h.options.Now() }
 
 // Log returns where the hub tells of its own failures.
 func (h *Hub) Log() *slog.Logger { return h.options.Log }
+
+// Dir returns the state folder to an admin, or to anyone until there is an admin.
+func (h *Hub) Dir(caller Caller) string {
+	if caller.Role != hubapi.Admin {
+		tokens, err := h.store.Tokens()
+		if err != nil || slices.ContainsFunc(tokens, func(t store.Token) bool { return t.Role == string(hubapi.Admin) && t.Valid(h.Now()) }) {
+			return ""
+		}
+	}
+	return h.store.Dir()
+}
 
 // Generated reports whether the fleet is a demonstration's.
 func (h *Hub) Generated() bool { return h.generated }

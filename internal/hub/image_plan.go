@@ -53,12 +53,13 @@ type round struct {
 	book       *book
 	now        time.Time
 	changes    store.Restock
+	isShared   func(machine string) bool
 }
 
 // restock is one round. The caller holds h.booking.
 func (h *Hub) restock() error {
 	d := &h.images
-	r := round{stock: *d.stock.Load(), planner: d.planner, passedOver: d.passedOver, book: h.book.Load(), now: h.Now()}
+	r := round{stock: *d.stock.Load(), planner: d.planner, passedOver: d.passedOver, book: h.book.Load(), now: h.Now(), isShared: h.isShared}
 	var err error
 	if r.catalogue, err = readCatalogue(h.store); err != nil {
 		return err

@@ -50,11 +50,12 @@ func (r *round) settle(m *machine, claim *store.Reservation) store.Order {
 	return o
 }
 
-// noteDone learns a load's time, the first time that its copy is ready.
+// noteDone learns a load's time, the first time that its copy is ready. Every user sees
+// that time, so it is not learned when a private desk has loaded an image unasked.
 func (r *round) noteDone(m *machine, o store.Order) store.Order {
 	if !o.Done && m.copyState(o, r.now) == hubapi.CopyReady {
 		o.Done = true
-		if took := time.Duration(m.progress(o).Spent); took > 0 {
+		if took := time.Duration(m.progress(o).Spent); took > 0 && (o.Reservation != "" || r.isShared(m.Name)) {
 			r.changes.Timings = append(r.changes.Timings, store.Timing{Image: o.Image, Took: took})
 		}
 	}

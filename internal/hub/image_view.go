@@ -13,7 +13,7 @@ import (
 )
 
 // Stock returns the catalogue, the hit rate and what is loaded where. A copy tells
-// whether its machine is lent, so it is shown and counted as the machine is.
+// whether its machine is lent, so a user is told of none on a private desk.
 func (h *Hub) Stock(caller Caller) (hubapi.Stock, error) {
 	if err := caller.Must(People...); err != nil {
 		return hubapi.Stock{}, err
@@ -37,17 +37,16 @@ func (h *Hub) Stock(caller Caller) (hubapi.Stock, error) {
 		}
 		shown.Images[i].Listing, counts[l.Name] = l, &shown.Images[i]
 	}
-	for _, t := range tallies(caller, groups) {
-		for _, m := range t.machines {
-			if t.hidden || m.said().Shelf == nil {
+	for _, g := range groups {
+		for _, m := range g.machines {
+			if !caller.sees(g.room) || m.said().Shelf == nil {
 				continue
 			}
 			shown.Machines++
 			if o := s.orders[m.Name]; s.current(o) && counts[o.Image.Name] != nil {
 				found := m.copyOf(o, now)
-				if countCopy(counts[found.Image], found); caller.sees(t.room) {
-					shown.Copies = append(shown.Copies, found)
-				}
+				countCopy(counts[found.Image], found)
+				shown.Copies = append(shown.Copies, found)
 			}
 		}
 	}
@@ -84,7 +83,7 @@ func countCopy(image *hubapi.Stocked, found hubapi.Copy) {
 }
 
 // showImage adds to a reservation how its machines stand with its image.
-func (h *Hub) showImage(shown *hubapi.Reservation, r *store.Reservation) {
+func (h *Hub) showImage(shown *hubapi.Reservation, r *store.Reservation, members []member) {
 	if r.Image == "" {
 		return
 	}
@@ -98,16 +97,20 @@ func (h *Hub) showImage(shown *hubapi.Reservation, r *store.Reservation) {
 		ready          = true
 		stalled, older int
 	)
-	for _, booking := range r.Bookings {
-		m := cmp.Or(h.machine(booking.Machine), &machine{Machine: store.Machine{Name: booking.Machine}})
-		each, o := s.readiness(m, want{r.Image, r.ID, booking.Start}, booked, now), s.orders[m.Name]
+	for _, member := range members {
+		m, known := member.machine, s
+		if member.hidden && r.ID == "" {
+			known = &stock{catalogue: s.catalogue}
+		}
+		each, o := known.readiness(m, want{r.Image, r.ID, member.Start}, booked, now), known.orders[m.Name]
+		each.Machine = member.label
 		shown.Copies, wait, ready = append(shown.Copies, each), max(wait, each.Wait), ready && each.State == hubapi.CopyReady
 		switch {
 		case each.State == hubapi.CopyFailed:
-			shown.Notes = append(shown.Notes, fmt.Sprintf("%s cannot load the image: %s. It keeps trying.", m.Name, m.progress(o).Fault.Say()))
+			shown.Notes = append(shown.Notes, fmt.Sprintf("%s cannot load the image: %s. It keeps trying.", member.label, m.progress(o).Fault.Say()))
 		case each.State == hubapi.CopyReady && o.Image.SHA256 != s.catalogue[r.Image].SHA256:
 			older++
-		case each.State != hubapi.CopyReady && !now.Before(booking.Start) && !m.lent(now):
+		case each.State != hubapi.CopyReady && !member.hidden && !now.Before(member.Start) && !m.lent(now):
 			stalled++
 		}
 	}

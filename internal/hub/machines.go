@@ -2,12 +2,12 @@ package hub
 
 import (
 	"cmp"
-	"net/http"
+	"regexp"
 	"slices"
 	"sort"
+	"strings"
 	"time"
 
-	"sublet/internal/forecast/hazard"
 	"sublet/internal/hubapi"
 	"sublet/internal/lease"
 	"sublet/internal/timeline"
@@ -42,7 +42,7 @@ func (h *Hub) Machines(caller Caller, page Page) (hubapi.Machines, error) {
 	}
 	slices.SortFunc(seen, byName)
 	now := h.Now()
-	list := hubapi.Machines{Machines: []hubapi.Machine{}, Total: len(seen), Rooms: roomTotals(tallies(caller, groups), now)}
+	list := hubapi.Machines{Machines: []hubapi.Machine{}, Total: len(seen), Rooms: roomTotals(caller, groups, now)}
 	seen = seen[sort.Search(len(seen), func(i int) bool { return seen[i].Name > page.After }):]
 	if limit := pageLimit(page.Limit); len(seen) > limit {
 		seen, list.Next = seen[:limit], seen[limit-1].Name
@@ -55,46 +55,36 @@ func (h *Hub) Machines(caller Caller, page Page) (hubapi.Machines, error) {
 
 func (m *machine) shownTo(caller Caller, now time.Time) hubapi.Machine {
 	shown := hubapi.Machine{Name: m.Name, Room: m.Room, State: m.state(now), Hardware: m.said().Hardware, Engine: m.said().Engine}
+	shown.GuestRunning = m.lent(now) && m.said().GuestRunning
 	if caller.Role == hubapi.Admin {
 		shown.Seen, shown.Status, shown.Attention = m.Seen.UTC(), m.status, m.attention(now)
 	}
 	return shown
 }
 
-// tally is machines that a caller may see the totals of.
-type tally struct {
-	group
-	// folded is set for the private rooms that are too small to count apart, and
-	// hidden if there are too few of their machines even together.
-	folded, hidden bool
-}
+// doing is the machine's state, as totals count it.
+func (m *machine) doing(now time.Time) hubapi.State { return m.shownTo(Caller{}, now).Doing() }
 
-func tallies(caller Caller, groups []group) []tally {
-	var all []tally
-	small := tally{folded: true}
+// roomTotals gives a user no state of a private room, since a change in a count is one
+// owner's coming or going. Those that are too small to ask for are folded into one.
+func roomTotals(caller Caller, groups []group, now time.Time) []hubapi.Room {
+	rooms, folded := []hubapi.Room{}, hubapi.Room{Folded: true}
 	for _, g := range groups {
-		if caller.counts(g) {
-			all = append(all, tally{group: g})
-		} else {
-			small.machines = append(small.machines, g.machines...)
+		if !caller.counts(g) {
+			folded.Machines += len(g.machines)
+			continue
 		}
-	}
-	if small.hidden = len(small.machines) < hazard.MinRoom; len(small.machines) > 0 {
-		all = append(all, small)
-	}
-	return all
-}
-
-func roomTotals(tallies []tally, now time.Time) []hubapi.Room {
-	rooms := make([]hubapi.Room, len(tallies))
-	for i, t := range tallies {
-		rooms[i] = hubapi.Room{Name: t.Name, Shared: t.Shared, Folded: t.folded, Machines: len(t.machines)}
-		if !t.hidden {
-			rooms[i].States = map[hubapi.State]int{}
-			for _, m := range t.machines {
-				rooms[i].States[m.state(now)]++
+		total := hubapi.Room{Name: g.Name, Shared: g.Shared, Machines: len(g.machines)}
+		if caller.sees(g.room) {
+			total.States = map[hubapi.State]int{}
+			for _, m := range g.machines {
+				total.States[m.doing(now)]++
 			}
 		}
+		rooms = append(rooms, total)
+	}
+	if folded.Machines > 0 {
+		rooms = append(rooms, folded)
 	}
 	return rooms
 }
@@ -108,18 +98,19 @@ func (h *Hub) Fleet(caller Caller) (hubapi.Fleet, error) {
 	if err != nil {
 		return hubapi.Fleet{}, err
 	}
-	now, counted := h.Now(), tallies(caller, groups)
+	now := h.Now()
 	fleet := hubapi.Fleet{
-		Generated: h.generated, Rooms: roomTotals(counted, now), States: map[hubapi.State]int{},
+		Generated: h.generated, Rooms: roomTotals(caller, groups, now), States: map[hubapi.State]int{},
 		Lent: []hubapi.Machine{}, Attention: []hubapi.Machine{},
 	}
 	var restores []timeline.Seconds
-	for _, t := range counted {
-		if fleet.Machines += len(t.machines); t.hidden {
+	for _, g := range groups {
+		if fleet.Machines += len(g.machines); !caller.sees(g.room) {
+			fleet.Hidden += len(g.machines)
 			continue
 		}
-		for _, m := range t.machines {
-			m.addTo(&fleet, caller, caller.sees(t.room), now)
+		for _, m := range g.machines {
+			m.addTo(&fleet, caller, now)
 			if took := m.said().Restore; took > 0 {
 				restores = append(restores, took)
 			}
@@ -132,15 +123,21 @@ func (h *Hub) Fleet(caller Caller) (hubapi.Fleet, error) {
 	return fleet, nil
 }
 
-func (m *machine) addTo(fleet *hubapi.Fleet, caller Caller, seen bool, now time.Time) {
-	state, harvest := m.state(now), m.said().Harvest
+func (m *machine) addTo(fleet *hubapi.Fleet, caller Caller, now time.Time) {
+	state, harvest := m.doing(now), m.said().Harvest
+	used, unused := harvest.Used(), harvest.Unused()
 	fleet.States[state]++
 	fleet.LentHours += time.Duration(harvest.Lent).Hours()
 	fleet.OfferedHours += time.Duration(harvest.Offered).Hours()
-	fleet.Returns += harvest.Returns
-	fleet.Predicted += harvest.Predicted
-	fleet.Disturbed += harvest.Returns - harvest.Predicted
-	if seen && state == hubapi.State(lease.Lent) && len(fleet.Lent) < hubapi.MaxPage {
+	fleet.Returns += used.All
+	fleet.Predicted += used.All - used.Disturbed
+	fleet.Disturbed += used.Disturbed
+	fleet.UnusedReturns += unused.All
+	fleet.WouldHaveDisturbed += unused.Disturbed
+	if !m.astray() {
+		fleet.Since = timeline.Sooner(fleet.Since, harvest.Since.UTC())
+	}
+	if state == hubapi.State(lease.Lent) && len(fleet.Lent) < hubapi.MaxPage {
 		fleet.Lent = append(fleet.Lent, m.shownTo(caller, now))
 	}
 	if caller.Role == hubapi.Admin && len(m.attention(now)) > 0 {
@@ -150,46 +147,35 @@ func (m *machine) addTo(fleet *hubapi.Fleet, caller Caller, seen bool, now time.
 	}
 }
 
-// History returns one machine's past. With a length, that is so much of it, up to
-// until, or up to where it ends if until is zero. Without, it is all.
-func (h *Hub) History(caller Caller, name string, length time.Duration, until time.Time) (hubapi.History, error) {
-	if err := caller.Must(hubapi.Admin); err != nil {
-		return hubapi.History{}, err
+// Search returns the machines that an admin may mean: the one of that name, or else those
+// that differ only in case, punctuation or leading zeros, or else those that hold the text.
+func (h *Hub) Search(caller Caller, text string) ([]string, error) {
+	if err := cmp.Or(caller.Must(hubapi.Admin), h.refresh()); err != nil {
+		return nil, err
 	}
-	if !until.IsZero() && !timeline.Always().Contains(until) {
-		return hubapi.History{}, hubapi.Refuse(http.StatusUnprocessableEntity, "until must lie between the years 1970 and 2249")
+	if h.machine(text) != nil {
+		return []string{text}, nil
 	}
-	if err := h.refresh(); err != nil {
-		return hubapi.History{}, err
-	}
-	h.mu.RLock()
-	m := h.roster.machines[name]
-	var own group
-	if m != nil {
-		own = group{*h.roster.rooms[m.Room], []*machine{m}}
-	}
-	h.mu.RUnlock()
-	if m == nil {
-		return hubapi.History{}, noMachine(name)
-	}
-	record, err := h.store.Record(m.ID, timeline.Always())
-	if err != nil {
-		return hubapi.History{}, err
-	}
-	window, now := record.Extent(), h.Now()
-	if window.End = cmp.Or(until, window.End, now); length > 0 || window.Start.IsZero() {
-		window.Start = window.End.Add(-length)
-	}
-	traced, zone := record.Machine(name, time.Time{}), h.zoneOf(own)
-	within := func(spans timeline.Spans) timeline.Spans {
-		spans = append(timeline.Spans{}, spans.Clip(window)...)
-		for i, span := range spans {
-			spans[i] = span.In(zone)
+	groups, err := h.groups()
+	var same, holding []string
+	wanted := foldName(text)
+	for _, g := range groups {
+		for _, m := range g.machines {
+			if name := foldName(m.Name); name == wanted {
+				same = append(same, m.Name)
+			} else if wanted != "" && (strings.Contains(name, wanted) || foldName(m.Room) == wanted) {
+				holding = append(holding, m.Name)
+			}
 		}
-		return spans
 	}
-	return hubapi.History{
-		Machine: m.shownTo(caller, now), Zone: zone.String(), Window: window.In(zone),
-		Presences: within(traced.Presences), Gaps: within(traced.Gaps), Lent: within(record.Lent), Offered: within(record.Offered),
-	}, nil
+	if len(same) > 0 {
+		return same, err
+	}
+	return holding[:min(len(holding), hubapi.MaxPage)], err
+}
+
+var nameParts = regexp.MustCompile(`0*(\d+)|(\pL+)|.`)
+
+func foldName(name string) string {
+	return strings.Join(strings.Fields(nameParts.ReplaceAllString(strings.ToLower(name), "$1$2 ")), " ")
 }

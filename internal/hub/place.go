@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"time"
 
 	"sublet/internal/hubapi"
 	"sublet/internal/placement"
@@ -21,24 +22,24 @@ func (h *Hub) Place(ctx context.Context, caller Caller, job hubapi.Job) (hubapi.
 	if err := job.Check(h.Now()); err != nil {
 		return hubapi.Placement{}, hubapi.Refuse(http.StatusUnprocessableEntity, "%v", err)
 	}
-	s, err := h.supplyFor(ctx, caller, job.Needs)
+	whole, err := h.supplyFor(ctx, caller, job.Needs)
 	if err != nil {
 		return hubapi.Placement{}, err
 	}
-	others := indexed(slices.DeleteFunc(slices.Clone(h.book.Load().open), func(r *store.Reservation) bool { return r.Holder == caller.Name }))
-	s.Usable = func(name string, span timeline.Span) bool {
-		// Only a reservation wakes a machine that sleeps.
-		m := s.machines[name]
-		asleep := m != nil && m.state(s.Now) == hubapi.Silent && span.Start.Sub(s.Now) <= soon
-		return !asleep && s.offers(name, job.Needs, span) && others.free(name, span)
-	}
+	s := whole.disguised().forJob(job)
 	var answer placement.Answer
 	err = h.pondering.do(ctx, func() (err error) {
-		answer, err = s.Answer(job.Question)
+		// A single job needs names. A batch goes wherever the batch system sends it.
+		if job.Named || job.Jobs == 0 {
+			if answer, err = s.only(s.shows).Answer(job.Question); err == nil || job.Named || len(s.hidden) == 0 {
+				return err
+			}
+		}
+		answer, err = s.only(s.isTold).Answer(job.Question)
 		return err
 	})
 	if errors.Is(err, placement.ErrTooFew) {
-		err = hubapi.Refuse(http.StatusConflict, "%v", err)
+		err = s.tooFewToPlace(job, err)
 	}
 	if err != nil {
 		return hubapi.Placement{}, err
@@ -46,17 +47,63 @@ func (h *Hub) Place(ctx context.Context, caller Caller, job hubapi.Job) (hubapi.
 	return s.showPlacement(answer), nil
 }
 
+// forJob returns the supply for a job that reserves nothing, and so wakes no machine.
+// A batch runs between the times that a calendar bars.
+func (s supply) forJob(job hubapi.Job) supply {
+	others := indexed(slices.DeleteFunc(slices.Clone(s.book().open), func(r *store.Reservation) bool { return r.Holder == s.caller.Name }))
+	s.Usable = func(name string, span timeline.Span) bool {
+		m := s.machines[name]
+		return s.unavailable(name, span.Start) == "" && m.state(s.Now) != hubapi.Silent && others.taken(name, span) == nil &&
+			(job.Jobs > 0 || !m.said().Barred.Overlaps(span))
+	}
+	return s
+}
+
+func (s supply) tooFewToPlace(job hubapi.Job, cause error) error {
+	switch {
+	case job.Named && len(s.hidden) > 0:
+		return hubapi.Refuse(http.StatusConflict, "%v; private desks are named only to whoever has reserved them", cause)
+	case s.hasUntold():
+		return ErrNoPreview
+	}
+	return hubapi.Refuse(http.StatusConflict, "%v%s", cause, s.sayUnable())
+}
+
 func (s supply) showPlacement(answer placement.Answer) hubapi.Placement {
-	answer.Picks = slices.DeleteFunc(answer.Picks, func(pick placement.TimedPick) bool { return !s.seen[pick.Name] })
-	if len(answer.Picks) < len(answer.Machines) {
-		// The order of merit would say whose desk is likelier to be empty.
-		slices.Sort(answer.Machines)
+	shown := hubapi.Placement{Private: s.countHidden(answer.Machines), Nodes: []string{}}
+	for _, name := range answer.Machines {
+		m := s.machines[name]
+		if m.unable(s.needs.Image) {
+			shown.Unable++
+		}
+		if s.shows(name) {
+			shown.Nodes = append(shown.Nodes, cmp.Or(m.said().Node, name))
+		}
 	}
-	shown := hubapi.Placement{Answer: answer, Nodes: make([]string, len(answer.Machines))}
-	for i, name := range answer.Machines {
-		shown.Nodes[i] = cmp.Or(s.machines[name].said().Node, name)
+	answer.Machines = slices.DeleteFunc(answer.Machines, s.hides)
+	answer.Picks = slices.DeleteFunc(answer.Picks, func(pick placement.TimedPick) bool { return s.hides(pick.Name) })
+	if shown.Private > 0 {
+		answer = rounded(answer)
 	}
+	shown.Answer = answer
 	return shown
+}
+
+// rounded returns an answer with no figure finer than pooled habits may be told.
+func rounded(a placement.Answer) placement.Answer {
+	a.Chance, a.Reason, a.Limiting = roundDown(a.Chance), pooledReason, ""
+	if b := a.Batch; b != nil {
+		wholeHours := func(t time.Time) time.Time {
+			if t.IsZero() {
+				return t
+			}
+			return a.Start.Add((t.Sub(a.Start) + time.Hour - 1).Truncate(time.Hour))
+		}
+		jobs := float64(b.Jobs)
+		a.Finish, b.LateFinish, b.Runs = wholeHours(a.Finish), wholeHours(b.LateFinish), 0
+		b.Done, b.Interruptions = jobs*roundDown(b.Done/jobs), jobs*roundDown(b.Interruptions/jobs)
+	}
+	return a
 }
 
 // turns lets one long computation run at a time, so that questions cannot take the

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -56,26 +57,31 @@ func (h *Hub) Report(caller Caller, report hubapi.Report) (hubapi.Answer, error)
 		return hubapi.Answer{}, hubapi.Refuse(http.StatusConflict,
 			"another agent is reporting as %q; each machine needs its own token, and `sublet hub token create --enrol` serves a whole room", caller.Name)
 	}
-	if report.Forget {
-		if err := h.Forget(caller, caller.Name); err != nil {
-			return hubapi.Answer{}, err
-		}
-	} else if was != nil && report.Status.Restore == 0 {
+	erased, err := h.heed(caller, report, now)
+	if err != nil {
+		return hubapi.Answer{}, err
+	}
+	if was != nil && !erased && report.Status.Restore == 0 {
 		// An agent that was started again has yet to restore.
 		report.Status.Restore, report.Status.RestoredBytes = was.said().Restore, was.said().RestoredBytes
 	}
+	if heard(store.Machine{}, report, now).astray() {
+		// The hub asks for it again once the clocks agree, whichever of them is wrong.
+		report.History = nil
+	}
 	m, room, err := h.deliver(caller.Name, report, now)
+	if m != nil {
+		// Even a hub that can store nothing must not go on promising a machine.
+		err = errors.Join(err, h.judge(m, report.History, now))
+	}
 	if err != nil {
 		return hubapi.Answer{}, err
 	}
 	if was != nil && was.said().State != lease.Present && report.Status.State == lease.Present {
 		room.arrivals.Add(1)
 	}
-	if e := report.History; e != nil && len(e.Presences) > 0 && now.Sub(e.From) > relearnEvery {
+	if e := report.History; erased || e != nil && (len(e.Presences) > 0 && now.Sub(e.From) > relearnEvery || len(e.Seed.Presences) > 0) {
 		room.behind.Store(true)
-	}
-	if err := h.noteOwner(m, report.History, now); err != nil {
-		return hubapi.Answer{}, err
 	}
 	answer := hubapi.Answer{Machine: m.Name, Room: m.Room, Holds: h.holdsOn(m.Name, now), Advice: room.advice.Load(), Order: h.orderFor(m, now)}
 	answer.Resend = report.History != nil && m.Serial != report.History.Serial
@@ -85,7 +91,30 @@ func (h *Hub) Report(caller Caller, report hubapi.Report) (hubapi.Answer, error)
 	return answer, nil
 }
 
-// deliver puts a report in the store, and then in the roster.
+// heard returns a machine as a report shows it.
+func heard(row store.Machine, report hubapi.Report, now time.Time) *machine {
+	row.Instance, row.Seen = report.Instance, now
+	return &machine{row, &report.Status}
+}
+
+// heed erases what the owner has erased, and reports whether that was news.
+func (h *Hub) heed(caller Caller, report hubapi.Report, now time.Time) (erased bool, err error) {
+	switch {
+	case !report.Erased.IsZero():
+		// What the hub holds may be by either clock.
+		until := timeline.Later(report.Erased, heard(store.Machine{}, report, now).byHubClock(report.Erased))
+		if erased, err = h.store.Forget(caller.Name, timeline.Earlier(until, now.Add(maxSkew)), report.Erased); erased && err == nil {
+			err = h.refresh()
+		}
+		return erased, err
+	case report.Forget:
+		return true, h.ForgetOwn(caller, time.Time{})
+	}
+	return false, nil
+}
+
+// deliver puts a report in the store, and then in the roster. The status of a machine
+// that the roster has goes there even if it cannot be stored.
 func (h *Hub) deliver(name string, report hubapi.Report, now time.Time) (*machine, *room, error) {
 	status, err := json.Marshal(report.Status)
 	if err != nil {
@@ -95,23 +124,26 @@ func (h *Hub) deliver(name string, report hubapi.Report, now time.Time) (*machin
 	defer h.reading.RUnlock()
 	row, err := h.store.Deliver(store.Delivery{
 		Machine: name, Room: timeline.Room(name), Instance: report.Instance, Status: string(status), At: now,
-		Extract: report.History, Horizon: now.Add(-h.options.Retention),
+		Extract: report.History, Horizon: now.Add(-h.options.Retention), Erased: report.Erased,
 	})
-	if err != nil {
-		return nil, nil, err
-	}
-	m := &machine{row, &report.Status}
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	was := h.roster.machines[name]
+	if err != nil && was == nil {
+		return nil, nil, err
+	} else if err != nil {
+		row = was.Machine
+	}
+	m := heard(row, report, now)
 	if h.roster.rooms[m.Room] == nil {
 		h.roster.rooms[m.Room] = &room{store.Room{Name: m.Room}, new(study)}
 	}
-	if was := h.roster.machines[name]; was != nil && (was.Room != m.Room || !was.Imported.Equal(m.Imported)) {
+	if was != nil && (was.Room != m.Room || !was.Imported.Equal(m.Imported)) {
 		// The next refresh must still see what a command has changed.
 		m.Room, m.Imported = was.Room, was.Imported
 	}
 	h.roster.machines[name] = m
-	return m, h.roster.rooms[m.Room], nil
+	return m, h.roster.rooms[m.Room], err
 }
 
 // holdsOn returns the machine's next reservations, for its engine.
@@ -140,22 +172,30 @@ func (h *Hub) HeadStart(caller Caller) (*hazard.HeadStart, error) {
 	return nil, hubapi.Refuse(http.StatusNotFound, "a room has a head start once %d of its machines have some days of history", hazard.MinRoom)
 }
 
-// Forget erases a machine's history, and all that was learned from it. An agent
-// may do that for its own machine.
+// Forget erases the hub's copy of a machine's history, and all that was learned from it.
+// It stays erased, though the machine has its own.
 func (h *Hub) Forget(caller Caller, name string) error {
-	own := caller.Role == hubapi.Agent && caller.Name == name
-	if err := caller.Must(hubapi.Admin); err != nil && !own {
+	if err := caller.Must(hubapi.Admin); err != nil {
 		return err
 	}
-	switch err := h.store.Forget(name); {
-	case errors.Is(err, store.ErrNotFound) && own:
-		return nil
-	case errors.Is(err, store.ErrNotFound):
+	now := h.Now()
+	err := h.store.Erase(name, now, now)
+	if errors.Is(err, store.ErrNotFound) {
 		return noMachine(name)
-	case err != nil:
+	}
+	return cmp.Or(err, h.refresh())
+}
+
+// ForgetOwn is Forget for an agent's own machine, whose owner erased its copy at a time.
+func (h *Hub) ForgetOwn(caller Caller, erased time.Time) error {
+	if err := caller.Must(hubapi.Agent); err != nil {
 		return err
 	}
-	return h.refresh()
+	err := h.store.Erase(caller.Name, h.Now(), erased)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	return cmp.Or(err, h.refresh())
 }
 
 func noMachine(name string) error {

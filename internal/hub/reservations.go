@@ -3,13 +3,16 @@ package hub
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"sublet/internal/engine"
 	"sublet/internal/engine/htcondor"
 	"sublet/internal/engine/slurm"
 	"sublet/internal/hubapi"
+	"sublet/internal/placement"
 	"sublet/internal/report"
 	"sublet/internal/store"
 	"sublet/internal/timeline"
@@ -20,7 +23,7 @@ import (
 const maxOffers = 20
 
 // Reservations returns the caller's reservations that have not ended, or everyone's
-// for an admin.
+// for an admin. Those of theirs that somebody else has cancelled come last.
 func (h *Hub) Reservations(ctx context.Context, caller Caller) (hubapi.Reservations, error) {
 	list := hubapi.Reservations{Reservations: []hubapi.Reservation{}}
 	if err := caller.Must(People...); err != nil {
@@ -28,44 +31,122 @@ func (h *Hub) Reservations(ctx context.Context, caller Caller) (hubapi.Reservati
 	}
 	offers, now := 0, h.Now()
 	for _, r := range h.book.Load().open {
-		if !caller.owns(r) || !r.End.After(now) {
+		if !caller.owns(r.Holder) || !r.End.After(now) {
 			continue
 		}
-		shown := h.show(r)
+		shown := h.show(caller, r)
 		if shown.State == hubapi.Broken && offers < maxOffers {
-			shown.Offer = h.offerFor(ctx, caller, r)
+			h.offer(ctx, caller, &shown, r)
 			offers++
 		}
 		list.Reservations = append(list.Reservations, shown)
 	}
-	return list, nil
+	cancelled, err := h.store.DoneTo(caller.Name, string(hubapi.DidCancel), now)
+	for _, deed := range cancelled {
+		list.Reservations = append(list.Reservations, showCancelled(deed))
+	}
+	return list, err
 }
 
-// Reservation returns one that has not ended.
+// Reservation returns one that has not ended, or that somebody has cancelled for the caller.
 func (h *Hub) Reservation(ctx context.Context, caller Caller, id string) (hubapi.Reservation, error) {
 	r, err := h.owned(caller, id)
+	if errors.Is(err, ErrCancelled) {
+		if deed, _ := h.store.LastDeed(id); deed.Holder == caller.Name && deed.Who != caller.Name {
+			return showCancelled(deed), nil
+		}
+	}
 	if err != nil {
 		return hubapi.Reservation{}, err
 	}
-	shown := h.show(r)
+	shown := h.show(caller, r)
 	if shown.State == hubapi.Broken {
-		shown.Offer = h.offerFor(ctx, caller, r)
+		h.offer(ctx, caller, &shown, r)
 	}
 	return shown, nil
 }
 
-func (h *Hub) show(r *store.Reservation) hubapi.Reservation {
-	shown := hubapi.Reservation{
-		ID: r.ID, State: hubapi.Active, Holder: r.Holder, Count: len(r.Bookings),
-		Start: r.Start.UTC(), End: r.End.UTC(), Duration: timeline.Seconds(r.Duration()), Chance: r.Chance,
-	}
-	for _, booking := range r.Bookings {
-		shown.Machines = append(shown.Machines, booking.Machine)
-		if booking.Lost != "" {
-			shown.Lost = append(shown.Lost, hubapi.Loss{Machine: booking.Machine, Cause: hubapi.Cause(booking.Lost)})
+// Twin returns a reservation of the caller's that a proposal would all but repeat, or "".
+func (h *Hub) Twin(caller Caller, proposal timeline.Span, count int) string {
+	for _, r := range h.book.Load().open {
+		if r.Holder == caller.Name && len(r.Bookings) == count && r.Overlaps(proposal) && r.End.Sub(proposal.End).Abs() < time.Hour {
+			return r.ID
 		}
 	}
-	h.showImage(&shown, r)
+	return ""
+}
+
+func showCancelled(d store.Deed) hubapi.Reservation {
+	return hubapi.Reservation{
+		ID: d.Reservation, State: hubapi.Cancelled, Holder: d.Holder, Machines: []string{}, Count: d.Machines,
+		Start: d.Start.UTC(), End: d.End.UTC(), Duration: timeline.Seconds(d.Duration()),
+		Notes: []string{fmt.Sprintf("The administrator %s has cancelled it. Its jobs stay in the batch system, as ordinary ones.", d.Who)},
+	}
+}
+
+// member is one machine of a reservation, as a caller may know it.
+type member struct {
+	*machine
+	store.Booking
+	// label is its name, or else an alias.
+	label          string
+	hidden, masked bool
+}
+
+// alias names the nth private desk of a reservation, or of a proposal if the ID is empty.
+func alias(id string, n int) string {
+	if id != "" {
+		id += "-"
+	}
+	return fmt.Sprintf("private-%s%d", id, n+1)
+}
+
+// membersOf puts those with an alias last. A holder is told a private desk's name only
+// when they are about to send it a job.
+func (h *Hub) membersOf(caller Caller, r *store.Reservation) (members []member, private int) {
+	var masked []member
+	for _, booking := range r.Bookings {
+		m := cmp.Or(h.machine(booking.Machine), &machine{Machine: store.Machine{Name: booking.Machine}})
+		each := member{machine: m, Booking: booking, label: m.Name, hidden: !h.shows(caller, m.Name)}
+		needed := r.ID != "" && r.Start.Sub(h.Now()) <= soon && !m.unable(r.Image) && m.said().Engine != "boinc"
+		if each.masked = each.hidden && !needed; each.masked {
+			each.label = alias(r.ID, len(masked))
+			masked = append(masked, each)
+		} else {
+			members = append(members, each)
+		}
+	}
+	return append(members, masked...), len(masked)
+}
+
+// showChosen is show for the answer that chose the machines.
+func (h *Hub) showChosen(caller Caller, r *store.Reservation, choice placement.Choice) hubapi.Reservation {
+	shown := h.show(caller, r)
+	shown.Reason, shown.Unsure = report.Sentence(choice.Reason), choice.Unsure
+	return shown
+}
+
+func (h *Hub) show(caller Caller, r *store.Reservation) hubapi.Reservation {
+	members, private := h.membersOf(caller, r)
+	shown := hubapi.Reservation{
+		ID: r.ID, State: hubapi.Active, Holder: r.Holder, Count: len(members), Private: private,
+		Start: r.Start.UTC(), End: r.End.UTC(), Duration: timeline.Seconds(r.Duration()), Chance: r.Chance,
+	}
+	var unnamed []hubapi.Loss
+	for _, m := range members {
+		if shown.Machines = append(shown.Machines, m.label); m.unable(r.Image) {
+			shown.Unable++
+		}
+		if m.Lost != "" && m.hidden {
+			unnamed = append(unnamed, hubapi.Loss{Machine: "a private desk", Cause: hubapi.Unavailable})
+		} else if m.Lost != "" {
+			shown.Lost = append(shown.Lost, hubapi.Loss{Machine: m.label, Cause: hubapi.Cause(m.Lost)})
+		}
+	}
+	if shown.Lost = append(shown.Lost, unnamed...); shown.Unable > 0 {
+		shown.Notes = append(shown.Notes, hubapi.SayUnable(shown.Unable))
+	}
+	h.showImage(&shown, r, members)
 	switch {
 	case r.ID == "":
 		shown.State = hubapi.Proposed
@@ -75,7 +156,7 @@ func (h *Hub) show(r *store.Reservation) hubapi.Reservation {
 	case h.Now().Before(r.Start):
 		shown.State = hubapi.Upcoming
 	}
-	submit, notes := h.howToSubmit(r)
+	submit, notes := howToSubmit(r, members)
 	shown.Submit, shown.Notes = submit, append(shown.Notes, notes...)
 	return shown
 }
@@ -83,32 +164,39 @@ func (h *Hub) show(r *store.Reservation) hubapi.Reservation {
 // submitLines are the engines that keep a reservation's machines for its holder.
 var submitLines = []struct {
 	engine string
-	line   func(engine.Hold, []string) string
+	line   func(engine.Submission) string
 }{{"slurm", slurm.SubmitLine}, {"htcondor", htcondor.SubmitLine}}
 
 // howToSubmit returns a command for each engine among the machines, and says where
 // the reservation has no effect on jobs.
-func (h *Hub) howToSubmit(r *store.Reservation) (submit []hubapi.Submit, notes []string) {
-	nodes := map[string][]string{}
-	for _, booking := range r.Bookings {
-		if m := h.machine(booking.Machine); m != nil {
-			nodes[m.said().Engine] = append(nodes[m.said().Engine], cmp.Or(m.said().Node, m.Name))
-		}
-	}
-	unheld := len(r.Bookings)
+func howToSubmit(r *store.Reservation, members []member) (submit []hubapi.Submit, notes []string) {
+	held, later := 0, 0
 	for _, each := range submitLines {
-		unheld -= len(nodes[each.engine])
-		if line := each.line(engine.Hold{ID: r.ID, User: r.Account, Start: r.Start, End: r.End}, nodes[each.engine]); line != "" {
+		s := engine.Submission{Hold: engine.Hold{ID: r.ID, User: r.Account, Start: r.Start, End: r.End}, GPUs: needsOf(r).GPUs, Told: true}
+		for _, m := range members {
+			if m.said().Engine != each.engine {
+				continue
+			}
+			if held++; m.masked {
+				later++
+				continue
+			}
+			// When a private desk takes up a hold says when it woke.
+			s.Nodes, s.Told = append(s.Nodes, cmp.Or(m.said().Node, m.Name)), s.Told && !m.hidden && slices.Contains(m.said().Held, r.ID)
+		}
+		if line := each.line(s); line != "" {
 			submit = append(submit, hubapi.Submit{Engine: each.engine, Command: line})
 		}
 	}
-	if len(nodes["slurm"]) > 0 && r.Account != "" {
-		notes = append(notes, "Slurm knows of a node's reservation within 30 s, or once the machine is awake.")
+	if later > 0 {
+		notes = append(notes, fmt.Sprintf("The command that submits to its %s is shown from %s before the start.",
+			report.Count(later, "private desk"), timeline.SayDuration(soon)))
 	}
-	if unheld < len(r.Bookings) && r.Account == "" {
+	if held > 0 && r.Account == "" {
 		notes = append(notes, "Your token names no account in the batch system, so other people's jobs are not kept off. Ask for one made with --account.")
 	}
-	if unheld > 0 {
+	others := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return m.unable(r.Image) })
+	if unheld := len(others) - held; unheld > 0 {
 		notes = append(notes, fmt.Sprintf("No Slurm or HTCondor agent runs on %s. No one else can reserve there, but sublet does not keep other jobs off.",
 			report.Count(unheld, "machine")))
 	}

@@ -50,8 +50,10 @@ type study struct {
 // lesson is one reading of a room's history.
 type lesson struct {
 	*placement.Room
-	at   time.Time
-	took time.Duration
+	// pooled is all that a user may learn of a private room, and nil if that is nothing.
+	pooled *placement.Room
+	at     time.Time
+	took   time.Duration
 }
 
 // stale reports whether the room should be learned again.
@@ -102,11 +104,11 @@ func (h *Hub) trace(ctx context.Context, machines []*machine, since, now time.Ti
 
 // learned returns the room's lesson, and makes a new one if it is stale. While
 // another caller does that, the old one serves.
-func (h *Hub) learned(ctx context.Context, g group) (*placement.Room, error) {
+func (h *Hub) learned(ctx context.Context, g group) (*lesson, error) {
 	if old := g.lesson.Load(); old == nil {
 		g.learning.Lock()
 	} else if !g.stale(h.Now()) || !g.learning.TryLock() {
-		return old.Room, nil
+		return old, nil
 	}
 	defer g.learning.Unlock()
 	if now, began := h.Now(), time.Now(); g.stale(now) {
@@ -116,28 +118,10 @@ func (h *Hub) learned(ctx context.Context, g group) (*placement.Room, error) {
 			g.behind.Store(true)
 			return nil, err
 		}
-		g.lesson.Store(&lesson{placement.Learn(trace, now, h.zoneOf(g)), now, time.Since(began)})
+		learned := placement.Learn(trace, now, h.zoneOf(g))
+		g.lesson.Store(&lesson{learned, learned.Pooled(hazard.MinRoom), now, time.Since(began)})
 	}
-	return g.lesson.Load().Room, nil
-}
-
-// fleet returns the rooms' machines as placement sees them.
-func (h *Hub) fleet(ctx context.Context, groups ...group) (placement.Fleet, error) {
-	var fleet placement.Fleet
-	lessons := make([]*placement.Room, len(groups))
-	for i, g := range groups {
-		var err error
-		if lessons[i], err = h.learned(ctx, g); err != nil {
-			return fleet, err
-		}
-	}
-	fleet.Now = h.Now()
-	for i, g := range groups {
-		for _, m := range g.machines {
-			fleet.Machines = append(fleet.Machines, m.candidate(lessons[i], fleet.Now))
-		}
-	}
-	return fleet, nil
+	return g.lesson.Load(), nil
 }
 
 // learnRooms keeps every lesson fresh, so that requests seldom wait for one.

@@ -11,6 +11,7 @@ import (
 	"sublet/internal/lease"
 	"sublet/internal/placement"
 	"sublet/internal/store"
+	"sublet/internal/timeline"
 )
 
 // machine is one of the fleet. It is never changed: a report makes a new one.
@@ -48,6 +49,9 @@ func (m *machine) skew() time.Duration {
 	return 0
 }
 
+// astray reports whether the machine's clock is so far off that its times mean nothing.
+func (m *machine) astray() bool { return m.skew().Abs() > timeline.MostAhead }
+
 // byHubClock returns the hub's time for one that the machine has told. Zero stays zero.
 func (m *machine) byHubClock(t time.Time) time.Time {
 	if t.IsZero() {
@@ -56,10 +60,16 @@ func (m *machine) byHubClock(t time.Time) time.Time {
 	return t.Add(-m.skew())
 }
 
+// joined reports whether an agent has ever reported, even if that has since been erased.
+func (m *machine) joined() bool { return m.Instance != "" || !m.Seen.IsZero() }
+
 // candidate returns the machine as placement sees it.
 func (m *machine) candidate(learned *placement.Room, now time.Time) placement.Machine {
 	status := m.said()
-	c := placement.Machine{Name: m.Name, Room: learned, Speed: status.Speed, Cores: status.Cores}
+	c := placement.Machine{Name: m.Name, Room: learned, Speed: status.Speed, Cores: status.Cores, Barred: status.Barred}
+	if m.astray() {
+		return c
+	}
 	switch lease.Phase(m.state(now)) {
 	case lease.Present:
 		c.Present = true

@@ -23,9 +23,15 @@ const (
 // supply is the machines that one request chooses from.
 type supply struct {
 	placement.Fleet
+	caller   Caller
+	zone     *time.Location
+	needs    hubapi.Needs
 	machines map[string]*machine
-	// seen holds those that the caller may see one by one.
-	seen map[string]bool
+	// hidden holds the private desks that the caller may not see, with the pooled
+	// habits of their room, if it has any.
+	hidden map[string]*placement.Room
+	// pooled is set in a preview, which knows nothing else of those desks.
+	pooled bool
 	// image has no name unless the request is for one.
 	image store.Image
 	// stock and book give what holds at the moment of asking.
@@ -33,50 +39,128 @@ type supply struct {
 	book  func() *book
 }
 
-// supplyFor returns the machines, of which only those that meet the needs, can be
-// had and are not reserved are usable. It may have to learn their rooms first.
+// supplyFor returns the machines, of which only those that meet the needs, can run a
+// job and are not reserved are usable. It may have to learn their rooms first.
 func (h *Hub) supplyFor(ctx context.Context, caller Caller, needs hubapi.Needs) (supply, error) {
-	groups, err := h.groupsIn(caller, needs.Room)
+	all, err := h.groups()
 	if err != nil {
 		return supply{}, err
 	}
-	s := supply{machines: map[string]*machine{}, seen: map[string]bool{}, book: h.book.Load}
+	groups, err := within(all, caller, needs.Room)
+	if err != nil {
+		return supply{}, err
+	}
+	needs.Plan = needs.Plan || !slices.ContainsFunc(all, func(g group) bool { return slices.ContainsFunc(g.machines, (*machine).joined) })
+	s := supply{
+		caller: caller, zone: h.zoneFor(caller, all), needs: needs,
+		machines: map[string]*machine{}, hidden: map[string]*placement.Room{}, book: h.book.Load,
+	}
 	fresh, err := h.freshStock(needs.Image)
 	if err != nil {
 		return supply{}, err
 	}
 	s.image = fresh.catalogue[needs.Image].Image
 	s.stock = func() *stock { return h.images.stock.Load().with(fresh.catalogue) }
-	for _, g := range groups {
-		for _, m := range g.machines {
-			s.machines[m.Name], s.seen[m.Name] = m, caller.sees(g.room)
+	lessons := make([]*lesson, len(groups))
+	for i, g := range groups {
+		if lessons[i], err = h.learned(ctx, g); err != nil {
+			return supply{}, err
 		}
 	}
-	if s.Fleet, err = h.fleet(ctx, groups...); err != nil {
-		return s, err
+	s.Now = h.Now()
+	for i, g := range groups {
+		for _, m := range g.machines {
+			s.machines[m.Name], s.Machines = m, append(s.Machines, m.candidate(lessons[i].Room, s.Now))
+			if !caller.sees(g.room) {
+				s.hidden[m.Name] = lessons[i].pooled
+			}
+		}
 	}
-	s.Usable = func(name string, span timeline.Span) bool {
-		return s.offers(name, needs, span) && s.book().free(name, span) && fresh.leavesTime(name, span, s.book())
-	}
-	return s, nil
+	return s.opened(), nil
 }
 
-// offers reports whether a machine would do, were it not reserved.
-func (s supply) offers(name string, needs hubapi.Needs, span timeline.Span) bool {
-	m := s.machines[name]
-	return m != nil && m.meets(needs) && m.canBeHad(span.Start, s.Now) && s.canLoad(m)
+// opened returns the supply in which every machine that has no obstacle is usable.
+func (s supply) opened() supply {
+	stock := s.stock()
+	s.Usable = func(name string, span timeline.Span) bool {
+		return s.obstacle(name, span) == "" && stock.leavesTime(name, span, s.book())
+	}
+	return s
+}
+
+// only returns the supply in which no other machines than the chosen are usable.
+func (s supply) only(chosen func(name string) bool) supply {
+	usable := s.Usable
+	s.Usable = func(name string, span timeline.Span) bool { return chosen(name) && usable(name, span) }
+	return s
+}
+
+// count returns how many of the machines pass a test.
+func (s supply) count(passes func(name string) bool) (n int) {
+	for name := range s.machines {
+		if passes(name) {
+			n++
+		}
+	}
+	return n
 }
 
 // groupsIn returns the named room, or every room if the name is empty.
 func (h *Hub) groupsIn(caller Caller, name string) ([]group, error) {
 	groups, err := h.groups()
-	if err != nil || name == "" {
-		return groups, err
+	if err != nil {
+		return nil, err
+	}
+	return within(groups, caller, name)
+}
+
+func within(groups []group, caller Caller, name string) ([]group, error) {
+	if name == "" {
+		return groups, nil
 	}
 	if i := slices.IndexFunc(groups, func(g group) bool { return g.Name == name && caller.counts(g) }); i >= 0 {
 		return groups[i : i+1], nil
 	}
 	return nil, hubapi.Refuse(http.StatusUnprocessableEntity, "there is no room %.80q that you can ask for; `sublet reserve rooms` lists them", name)
+}
+
+// obstacle says why a machine cannot be reserved for a span, as a clause. It is empty
+// if the machine can be.
+func (s supply) obstacle(name string, span timeline.Span) string {
+	if why := s.unavailable(name, span.Start); why != "" {
+		return why
+	}
+	switch taken := s.book().taken(name, span); {
+	case s.machines[name].said().Barred.Overlaps(span):
+		return hubapi.Barred.Say()
+	case taken == nil:
+		return ""
+	case taken.Holder == s.caller.Name:
+		return "you hold it then already, in the reservation " + taken.ID
+	default:
+		return "somebody else has reserved it then"
+	}
+}
+
+// unfit says why a machine would not do at any time, whatever its owner does.
+func (s supply) unfit(name string) string {
+	switch m := s.machines[name]; {
+	case m == nil:
+		return "it has been removed"
+	case m.unable(s.needs.Image) && !s.needs.Plan:
+		return "it has no agent with a batch system, so it cannot run a job"
+	case !m.meets(s.needs):
+		return "it lacks the cores, memory or GPUs that you need"
+	case !s.canLoad(m):
+		return "its agent cannot load that image"
+	}
+	return ""
+}
+
+// unable reports whether the machine has nothing that could run a job. Whoever asks for an
+// image may use it with no batch system.
+func (m *machine) unable(image string) bool {
+	return m.said().Engine == "" && (image == "" || m.said().Shelf == nil)
 }
 
 func (m *machine) meets(needs hubapi.Needs) bool {
@@ -85,19 +169,26 @@ func (m *machine) meets(needs hubapi.Needs) bool {
 	return has.Cores >= needs.Cores && has.GPUs >= needs.GPUs && float64(has.MemoryBytes) >= 0.92*float64(needs.MemoryBytes)
 }
 
-// canBeHad reports whether the machine's state allows a reservation from start.
-func (m *machine) canBeHad(start, now time.Time) bool {
-	status, later := m.said(), start.Sub(now) > soon
-	switch state := m.state(now); {
-	case state == hubapi.Imported:
-		return true
-	case m.status == nil, now.Sub(m.Seen) > goneAfter:
-		return false
-	case status.State == lease.Paused:
-		return !status.PausedUntil.IsZero() && !m.byHubClock(status.PausedUntil).After(start)
-	case state == hubapi.Silent:
-		return later || status.MAC != ""
-	default:
-		return later || status.State != lease.Present && status.State != lease.Unknown
+// unavailable says why a machine is unfit, or why its state allows no job from start.
+func (s supply) unavailable(name string, start time.Time) string {
+	if why := s.unfit(name); why != "" {
+		return why
 	}
+	m := s.machines[name]
+	switch status, state := m.said(), m.state(s.Now); {
+	case state == hubapi.Imported:
+	case m.status == nil, s.Now.Sub(m.Seen) > goneAfter, state == hubapi.Silent && status.MAC == "":
+		return "it does not answer, and cannot be woken"
+	case m.astray():
+		return "its clock is wrong"
+	case status.State == lease.Paused && (status.PausedUntil.IsZero() || m.byHubClock(status.PausedUntil).After(start)):
+		return hubapi.OwnerPaused.Say()
+	case status.EngineDown:
+		return "its batch system does not answer"
+	case state == hubapi.State(lease.Unknown):
+		return "its agent cannot tell whether the owner is there"
+	case state == hubapi.State(lease.Present) && start.Sub(s.Now) <= soon:
+		return "it is in use"
+	}
+	return ""
 }

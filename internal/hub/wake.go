@@ -39,11 +39,11 @@ func (h *Hub) tendReservations(context.Context) error {
 				gone = now.Sub(timeline.Later(timeline.Later(booking.Start, h.started), m.Seen)) > wakeWait
 			}
 			if gone && booking.Lost == "" {
-				failures = append(failures, h.markLost(r.ID, booking.Machine, hubapi.FellSilent))
+				h.markLost(r.ID, booking.Machine, hubapi.FellSilent)
 			}
 		}
 	}
-	return errors.Join(failures...)
+	return errors.Join(append(failures, h.saveLosses())...)
 }
 
 // wake sends the magic packet of wake-on-LAN: six bytes of 0xff, and then the

@@ -193,9 +193,9 @@ func (c *Client) HeadStart(ctx context.Context) (*hazard.HeadStart, error) {
 	return Call[*hazard.HeadStart](ctx, c, http.MethodGet, "/head-start", nil)
 }
 
-// Forget erases the history of the agent's machine.
-func (c *Client) Forget(ctx context.Context) error {
-	_, err := Call[struct{}](ctx, c, http.MethodDelete, "/history", nil)
+// Forget erases the history of the agent's machine. Erased is as in a report.
+func (c *Client) Forget(ctx context.Context, erased time.Time) error {
+	_, err := Call[struct{}](ctx, c, http.MethodDelete, "/history?erased="+erased.UTC().Format(time.RFC3339Nano), nil)
 	return err
 }
 
@@ -215,8 +215,8 @@ func (c *Client) Reservation(ctx context.Context, id string) (Reservation, error
 }
 
 // Replace accepts replacements for the machines that a reservation has lost.
-func (c *Client) Replace(ctx context.Context, id string) (Reservation, error) {
-	return Call[Reservation](ctx, c, http.MethodPost, "/reservations/"+url.PathEscape(id)+"/replace", nil)
+func (c *Client) Replace(ctx context.Context, id string, terms Terms) (Reservation, error) {
+	return Call[Reservation](ctx, c, http.MethodPost, "/reservations/"+url.PathEscape(id)+"/replace", terms)
 }
 
 // Cancel ends a reservation.

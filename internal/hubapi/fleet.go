@@ -3,6 +3,7 @@ package hubapi
 import (
 	"time"
 
+	"sublet/internal/lease"
 	"sublet/internal/timeline"
 )
 
@@ -15,10 +16,13 @@ const (
 	Silent State = "silent"
 	// Imported is a machine that is known only from a trace.
 	Imported State = "imported"
+	// Offered is a machine that is lent with nothing running. Totals and grids tell
+	// it from one that works.
+	Offered State = "offered"
 )
 
 // States lists every state, in the order in which to show them.
-var States = []State{"lent", "restoring", "ready", "away", "present", "paused", "unknown", Silent, Imported}
+var States = []State{"lent", Offered, "restoring", "ready", "away", "present", "paused", "unknown", Silent, Imported}
 
 // MaxPage is the most machines or rows in one answer.
 const MaxPage = 1000
@@ -29,11 +33,20 @@ type Machine struct {
 	Room  string `json:"room"`
 	State State  `json:"state" enum:"lent,restoring,ready,away,present,paused,unknown,silent,imported"`
 	Hardware
-	Engine string `json:"engine,omitempty"`
+	Engine       string `json:"engine,omitempty"`
+	GuestRunning bool   `json:"guest_running,omitempty"`
 	// The rest is for an administrator.
 	Seen      time.Time `json:"seen,omitzero" doc:"For an admin: when the latest report came."`
 	Status    *Status   `json:"status,omitempty" doc:"For an admin: the latest report."`
 	Attention []string  `json:"attention,omitempty" doc:"For an admin: why the machine needs attention."`
+}
+
+// Doing returns the state, or Offered for a lease in which nothing runs.
+func (m Machine) Doing() State {
+	if m.State == State(lease.Lent) && !m.GuestRunning {
+		return Offered
+	}
+	return m.State
 }
 
 // Room is the totals of a room.
@@ -42,7 +55,7 @@ type Room struct {
 	Shared   bool          `json:"shared" doc:"Users see the machines of a shared room one by one."`
 	Folded   bool          `json:"folded,omitempty" doc:"These are the private rooms that are too small to show apart. The name is empty."`
 	Machines int           `json:"machines"`
-	States   map[State]int `json:"states,omitempty" doc:"Machines in each state. A user is not told of fewer than 5 private machines."`
+	States   map[State]int `json:"states,omitempty" doc:"Machines in each state. A user is not told those of a private room."`
 }
 
 // Title returns what to call the room.
@@ -67,20 +80,23 @@ type Machines struct {
 
 // Fleet is what the fleet gives, and what that costs its owners.
 type Fleet struct {
-	Generated bool   `json:"generated,omitempty" doc:"The fleet is a demonstration, and none of it is real."`
-	Machines  int    `json:"machines"`
-	Rooms     []Room `json:"rooms" nullable:"false"`
-	// The rest counts only the machines whose states are in Rooms.
-	States       map[State]int `json:"states"`
-	LentHours    float64       `json:"lent_h"`
-	OfferedHours float64       `json:"would_have_lent_h"`
-	Returns      int           `json:"returns"`
-	Predicted    int           `json:"returns_predicted"`
-	Disturbed    int           `json:"returns_disturbed"`
-	Restores     Restores      `json:"restores"`
-	Lent         []Machine     `json:"lent" nullable:"false" doc:"The first 1,000 machines that are lent now, of those that the caller may see."`
-	Attention    []Machine     `json:"attention" nullable:"false" doc:"For an admin: the first 1,000 machines that need attention."`
-	Troubled     int           `json:"need_attention" doc:"For an admin: how many do."`
+	Generated          bool          `json:"generated,omitempty" doc:"The fleet is a demonstration, and none of it is real."`
+	Machines           int           `json:"machines"`
+	Rooms              []Room        `json:"rooms" nullable:"false"`
+	Hidden             int           `json:"hidden,omitempty" doc:"The private desks, which the rest leaves out for a user."`
+	Since              time.Time     `json:"since,omitzero" doc:"The first lease of any machine. Each is counted from its own first."`
+	States             map[State]int `json:"states"`
+	LentHours          float64       `json:"lent_h"`
+	OfferedHours       float64       `json:"would_have_lent_h"`
+	Returns            int           `json:"returns" doc:"From absences in which a guest ran."`
+	Predicted          int           `json:"returns_predicted"`
+	Disturbed          int           `json:"returns_disturbed"`
+	UnusedReturns      int           `json:"returns_unused" doc:"From absences in which the machine was only on offer."`
+	WouldHaveDisturbed int           `json:"returns_would_have_disturbed" doc:"Those of them that a guest would have disturbed."`
+	Restores           Restores      `json:"restores"`
+	Lent               []Machine     `json:"lent" nullable:"false" doc:"The first 1,000 machines that run a guest now, of those that the caller may see."`
+	Attention          []Machine     `json:"attention" nullable:"false" doc:"For an admin: the first 1,000 machines that need attention."`
+	Troubled           int           `json:"need_attention" doc:"For an admin: how many do."`
 }
 
 // Restores sums up each machine's latest restore.
@@ -100,6 +116,15 @@ type History struct {
 	Gaps      timeline.Spans `json:"gaps"`
 	Lent      timeline.Spans `json:"lent"`
 	Offered   timeline.Spans `json:"offered" doc:"On offer, with no guest to take it."`
+	Returns   []Return       `json:"returns" nullable:"false"`
+}
+
+// Return is the owner's, from an absence with a lease.
+type Return struct {
+	At        time.Time `json:"at"`
+	LeaseEnd  time.Time `json:"lease_end" doc:"When a guest last ran or, if none did, when the offer ended."`
+	Disturbed bool      `json:"disturbed" doc:"That was less than a minute before."`
+	Unused    bool      `json:"unused,omitempty" doc:"No guest ran, so the return only would have been disturbed."`
 }
 
 // Grid is one page of the coming week, by machine and hour.
@@ -116,7 +141,7 @@ type Row struct {
 	Room     string    `json:"room"`
 	Machines int       `json:"machines"`
 	State    State     `json:"state,omitempty"`
-	Busy     []float32 `json:"busy" doc:"The chance of use in each of 168 hours."`
+	Busy     []float32 `json:"busy" doc:"The chance of use in each of 168 hours. A room's mean is rounded to tenths, and has none if too few desks are behind it."`
 	Booked   []Booked  `json:"booked,omitempty"`
 	Hours    int       `json:"hours" doc:"The hours behind usage and hit_ratio. With none, both are 0."`
 	Usage    float64   `json:"usage" doc:"The share of hours with any use, in the last two weeks of history."`
@@ -126,7 +151,8 @@ type Row struct {
 
 // Booked is the hours of a row that a reservation touches, from From up to To.
 type Booked struct {
-	From int  `json:"from"`
-	To   int  `json:"to"`
-	Own  bool `json:"own,omitempty"`
+	From     int  `json:"from"`
+	To       int  `json:"to"`
+	Own      bool `json:"own,omitempty"`
+	Machines int  `json:"machines,omitempty" doc:"In a room's row, how many. Other people's reservations show there only where they leave none."`
 }

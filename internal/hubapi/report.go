@@ -17,6 +17,8 @@ const (
 	ReportEvery = 30 * time.Second
 	// MaxSpans is the most spans of one kind in a report, which keeps it under MaxBody.
 	MaxSpans = 1000
+	// MaxBarred is the most times of a calendar in a status.
+	MaxBarred = 250
 )
 
 // Enrolment asks for an agent token. The agent makes the secret and stores it
@@ -30,26 +32,31 @@ type Enrolment struct {
 type Report struct {
 	Instance string            `json:"instance" doc:"Tells apart two agents that share a token by mistake."`
 	Status   Status            `json:"status"`
-	History  *timeline.Extract `json:"history,omitempty" doc:"Replaces one window of the hub's copy of the history."`
+	History  *timeline.Extract `json:"history,omitempty" doc:"One window of the history, which is added to the hub's copy."`
 	Forget   bool              `json:"forget,omitempty" doc:"Erase the hub's copy of the history first."`
+	Erased   time.Time         `json:"erased,omitzero" doc:"When the owner last erased the history. A hub that has not heard of that erases its copy up to then."`
 }
 
 // Status is a machine as its agent sees it. It holds no log-in, file or command.
 type Status struct {
-	State          lease.Phase `json:"state" enum:"present,away,lent,restoring,ready,paused,unknown"`
-	Reason         string      `json:"reason,omitempty" doc:"Why the last decision was made, as the owner is told."`
-	LastInput      time.Time   `json:"last_input,omitzero"`
-	ExpectedReturn time.Time   `json:"expected_return,omitzero"`
-	PausedUntil    time.Time   `json:"paused_until,omitzero"`
-	Stopping       bool        `json:"stopping,omitempty" doc:"This is the agent's last report."`
-	GuestRunning   bool        `json:"guest_running,omitempty"`
-	Engine         string      `json:"engine,omitempty"`
-	Node           string      `json:"node,omitempty" doc:"What the engine calls the machine."`
-	Warnings       []string    `json:"warnings,omitempty" doc:"The codes of the agent's warnings."`
-	Clock          time.Time   `json:"clock,omitzero" doc:"The machine's time when it sent this."`
-	Zone           string      `json:"zone,omitempty"`
-	MAC            string      `json:"mac,omitempty" doc:"The address to wake the machine by."`
-	Shelf          *Shelf      `json:"shelf,omitempty" doc:"Only an agent that loads images has one."`
+	State          lease.Phase    `json:"state" enum:"present,away,lent,restoring,ready,paused,unknown"`
+	Reason         string         `json:"reason,omitempty" doc:"Why the last decision was made, as the owner is told."`
+	LastInput      time.Time      `json:"last_input,omitzero"`
+	ExpectedReturn time.Time      `json:"expected_return,omitzero"`
+	PausedUntil    time.Time      `json:"paused_until,omitzero"`
+	Stopping       bool           `json:"stopping,omitempty" doc:"This is the agent's last report."`
+	GuestRunning   bool           `json:"guest_running,omitempty"`
+	Engine         string         `json:"engine,omitempty"`
+	Node           string         `json:"node,omitempty" doc:"What the engine calls the machine."`
+	Warnings       []string       `json:"warnings,omitempty" doc:"The codes of the agent's warnings."`
+	Clock          time.Time      `json:"clock,omitzero" doc:"The machine's time when it sent this."`
+	Zone           string         `json:"zone,omitempty"`
+	MAC            string         `json:"mac,omitempty" doc:"The address to wake the machine by."`
+	Shelf          *Shelf         `json:"shelf,omitempty" doc:"Only an agent that loads images has one."`
+	Barred         timeline.Spans `json:"barred,omitempty" doc:"The coming times in which its calendar forbids lending."`
+	EngineDown     bool           `json:"engine_down,omitempty" doc:"The engine does not take the agent's word."`
+	Held           []string       `json:"held,omitempty" doc:"The reservations whose holds the engine has."`
+	Refused        []string       `json:"refused,omitempty" doc:"Those whose holds it does not have, though it was asked."`
 	Hardware
 	Load
 	Harvest
@@ -78,12 +85,33 @@ type Load struct {
 // Harvest is what a machine has given, and what that cost its owner, since its
 // history began.
 type Harvest struct {
-	Lent          timeline.Seconds `json:"lent_s,omitempty"`
-	Offered       timeline.Seconds `json:"would_have_lent_s,omitempty"`
-	Returns       int              `json:"returns,omitempty"`
-	Predicted     int              `json:"returns_predicted,omitempty"`
-	Restore       timeline.Seconds `json:"restore_s,omitempty" doc:"How long the latest restore took."`
-	RestoredBytes int64            `json:"restored_bytes,omitempty"`
+	Lent            timeline.Seconds `json:"lent_s,omitempty"`
+	Offered         timeline.Seconds `json:"would_have_lent_s,omitempty"`
+	Returns         int              `json:"returns,omitempty"`
+	Predicted       int              `json:"returns_predicted,omitempty"`
+	UnusedReturns   int              `json:"returns_unused,omitempty" doc:"Those of the returns that followed an offer on which nothing ran."`
+	UnusedPredicted int              `json:"returns_unused_predicted,omitempty"`
+	Since           time.Time        `json:"since,omitzero" doc:"The start of the first lease."`
+	Restore         timeline.Seconds `json:"restore_s,omitempty" doc:"How long the latest restore took."`
+	RestoredBytes   int64            `json:"restored_bytes,omitempty"`
+}
+
+// Returns counts an owner's returns.
+type Returns struct{ All, Disturbed int }
+
+// Used returns those from an absence in which a guest ran.
+func (h Harvest) Used() Returns {
+	unused := h.Unused()
+	return Returns{h.Returns - unused.All, h.Returns - h.Predicted - unused.Disturbed}
+}
+
+// Unused returns those from an absence in which the machine was only on offer. A guest
+// would have disturbed some of them.
+func (h Harvest) Unused() Returns {
+	if h.Lent == 0 {
+		return Returns{h.Returns, h.Returns - h.Predicted}
+	}
+	return Returns{h.UnusedReturns, h.UnusedReturns - h.UnusedPredicted}
 }
 
 // Phases are the states that an agent reports.
@@ -110,14 +138,22 @@ func (r Report) Check() error {
 			return err
 		}
 	}
+	if len(s.Barred) > MaxBarred || len(s.Held)+len(s.Refused) > maxHolds || !slices.EqualFunc(s.Barred, timeline.Merge(s.Barred), sameSpan) {
+		return fmt.Errorf("a status may have %d barred times, in order and apart, and %d holds", MaxBarred, maxHolds)
+	}
 	const maxName, maxReason, maxWarnings = 255, 1000, 32
 	tooLong := func(name string) bool { return len(name) > maxName }
-	names := append([]string{r.Instance, s.Engine, s.Node, s.Zone}, s.Warnings...)
+	names := slices.Concat([]string{r.Instance, s.Engine, s.Node, s.Zone}, s.Warnings, s.Held, s.Refused)
 	if len(s.Reason) > maxReason || len(s.Warnings) > maxWarnings || slices.ContainsFunc(names, tooLong) {
 		return fmt.Errorf("a name may have %d bytes, the reason %d, and there may be %d warnings", maxName, maxReason, maxWarnings)
 	}
 	return s.checkNumbers()
 }
+
+// maxHolds is more than an engine is told of.
+const maxHolds = 32
+
+func sameSpan(a, b timeline.Span) bool { return a.Start.Equal(b.Start) && a.End.Equal(b.End) }
 
 // checkNumbers bounds each number, so that no sum over a fleet can overflow.
 func (s Status) checkNumbers() error {
@@ -127,6 +163,7 @@ func (s Status) checkNumbers() error {
 		s.Load1, s.Load5, s.Load15, s.WallToCPU, s.CPUPressure, s.MemoryPressure, s.IOPressure, float64(s.MemoryAvailableBytes) / giga,
 		float64(s.Lent) / giga, float64(s.Offered) / giga, float64(s.Restore) / giga, float64(s.RestoredBytes) / giga,
 		float64(s.Returns), float64(s.Predicted), float64(s.Returns - s.Predicted),
+		float64(s.Used().All), float64(s.Used().Disturbed), float64(s.UnusedReturns), float64(s.Unused().Disturbed),
 	} {
 		if usable := number >= 0 && number <= giga; !usable {
 			return errors.New("a number in the status is negative, or larger than any machine's")

@@ -1,6 +1,7 @@
 package hubapi
 
 import (
+	"math"
 	"time"
 
 	"sublet/internal/timeline"
@@ -13,6 +14,7 @@ type Needs struct {
 	MemoryBytes int64  `json:"memory_bytes,omitempty" minimum:"0"`
 	GPUs        int    `json:"gpus,omitempty" minimum:"0"`
 	Image       string `json:"image,omitempty" doc:"An image in the catalogue, which is loaded for the reservation."`
+	Plan        bool   `json:"plan,omitempty" doc:"Also take machines that cannot run a job. A hub with no agents always does."`
 }
 
 // Request asks for a reservation.
@@ -22,6 +24,7 @@ type Request struct {
 	Duration timeline.Seconds `json:"duration_s" doc:"From a second to 30 days."`
 	Needs
 	Machines  []string `json:"machines,omitempty" doc:"Take just these, which the caller must be allowed to see."`
+	Private   int      `json:"private,omitempty" doc:"Take this many private desks as well, as a dry run has proposed."`
 	MinChance float64  `json:"min_chance,omitempty" doc:"Refuse machines whose chance of all staying free is lower."`
 	Earliest  bool     `json:"earliest,omitempty" doc:"Take the first hour from start on that has the machines and min_chance."`
 	DryRun    bool     `json:"dry_run,omitempty" doc:"Answer, but reserve nothing."`
@@ -36,25 +39,30 @@ const (
 	Upcoming Standing = "upcoming"
 	Active   Standing = "active"
 	Broken   Standing = "broken"
+	// Cancelled is one that somebody else than its holder has cancelled.
+	Cancelled Standing = "cancelled"
 )
 
 // Reservation is some machines, held together for one user.
 type Reservation struct {
-	ID       string           `json:"id,omitempty"`
-	State    Standing         `json:"state" enum:"proposed,upcoming,active,broken"`
-	Holder   string           `json:"holder"`
-	Machines []string         `json:"machines" nullable:"false"`
-	Count    int              `json:"count"`
-	Start    time.Time        `json:"start"`
-	End      time.Time        `json:"end"`
-	Duration timeline.Seconds `json:"duration_s"`
-	Chance   float64          `json:"chance" doc:"That all the machines stay free, as stated when they were chosen."`
-	Reason   string           `json:"reason,omitempty" doc:"What the chance rests on. Only the answer that chose the machines has it."`
-	Unsure   bool             `json:"unsure,omitempty" doc:"The chance rests on little history, or on old history."`
-	Lost     []Loss           `json:"lost,omitempty" doc:"The machines that broke it."`
-	Offer    *Offer           `json:"replacement,omitempty" doc:"What could take their place, if anything."`
-	Submit   []Submit         `json:"submit,omitempty" doc:"How to send jobs to the machines."`
-	Notes    []string         `json:"notes,omitempty"`
+	ID         string           `json:"id,omitempty"`
+	State      Standing         `json:"state" enum:"proposed,upcoming,active,broken,cancelled"`
+	Holder     string           `json:"holder"`
+	Machines   []string         `json:"machines" nullable:"false" doc:"A private desk has an alias until its holder needs the name. Those come last."`
+	Private    int              `json:"private,omitempty" doc:"How many of the machines have an alias."`
+	Unable     int              `json:"unable,omitempty" doc:"How many cannot run a job, which makes this a plan."`
+	Count      int              `json:"count"`
+	Start      time.Time        `json:"start"`
+	End        time.Time        `json:"end"`
+	Duration   timeline.Seconds `json:"duration_s"`
+	Chance     float64          `json:"chance" doc:"That all the machines stay free, as stated when they were chosen."`
+	Reason     string           `json:"reason,omitempty" doc:"What the chance rests on. Only the answer that chose the machines has it."`
+	Unsure     bool             `json:"unsure,omitempty" doc:"The chance rests on little history, or on old history."`
+	Lost       []Loss           `json:"lost,omitempty" doc:"The machines that broke it."`
+	Offer      *Offer           `json:"replacement,omitempty" doc:"What could take their place, if anything."`
+	MayReplace bool             `json:"may_replace,omitempty" doc:"There is no offer, but a private desk of which nothing is told might do."`
+	Submit     []Submit         `json:"submit,omitempty" doc:"How to send jobs to the machines."`
+	Notes      []string         `json:"notes,omitempty"`
 	// The rest is for a reservation with an image.
 	Image  string            `json:"image,omitempty"`
 	Ready  *bool             `json:"ready,omitempty" doc:"Every machine has the image, whole and verified."`
@@ -71,6 +79,10 @@ const (
 	OwnerPaused   Cause = "owner-paused"
 	FellSilent    Cause = "silent"
 	ImageFailed   Cause = "image-failed"
+	HoldRefused   Cause = "hold-refused"
+	Barred        Cause = "calendar"
+	// Unavailable is all that a user is told of a private desk.
+	Unavailable Cause = "unavailable"
 )
 
 // Say words the cause as a clause about the machine.
@@ -82,6 +94,12 @@ func (c Cause) Say() string {
 		return "its owner paused lending"
 	case ImageFailed:
 		return "it cannot load the image"
+	case HoldRefused:
+		return "its batch system has not agreed to keep it for you"
+	case Barred:
+		return "its calendar forbids lending then"
+	case Unavailable:
+		return "it is not available"
 	default:
 		return "it does not answer"
 	}
@@ -90,13 +108,29 @@ func (c Cause) Say() string {
 // Loss is a machine that a reservation cannot count on.
 type Loss struct {
 	Machine string `json:"machine"`
-	Cause   Cause  `json:"cause" enum:"owner-returned,owner-paused,silent,image-failed"`
+	Cause   Cause  `json:"cause" enum:"owner-returned,owner-paused,silent,image-failed,hold-refused,calendar,unavailable"`
 }
 
 // Offer is machines in place of those lost. They are not held until it is accepted.
 type Offer struct {
-	Machines []string `json:"machines"`
+	Machines []string `json:"machines" doc:"A private desk has an alias. Those come last."`
+	Private  int      `json:"private,omitempty"`
 	Chance   float64  `json:"chance" doc:"That these and the rest all stay free, from now to the end."`
+}
+
+// ChanceSlack is how far a chance may fall between an offer and its acceptance.
+const ChanceSlack = 0.05
+
+// Terms are those on which a replacement is taken. Zero takes the best that can be had.
+type Terms struct {
+	Machines  []string `json:"machines,omitempty" doc:"Take only from these, and from private desks if private is given."`
+	Private   int      `json:"private,omitempty"`
+	MinChance float64  `json:"min_chance,omitempty" minimum:"0" maximum:"1"`
+}
+
+// Terms returns those that take the offer, or one about as good, or nothing.
+func (o Offer) Terms() Terms {
+	return Terms{o.Machines[:len(o.Machines)-o.Private], o.Private, max(0, math.Floor(100*(o.Chance-ChanceSlack))/100)}
 }
 
 // Submit is a shell command that sends a job to a reservation's machines.

@@ -120,6 +120,7 @@ func (r Rules) Outlook(s State, now time.Time) (until time.Time, chance float64)
 	if !w.BackAt.IsZero() {
 		until = timeline.Sooner(until, w.BackAt.Add(-r.Lead))
 	}
+	until = timeline.Sooner(until, r.barred(s, now).Start)
 	if odds, given := r.Policy.(policy.Odds); given && until.IsZero() {
 		chance = odds.StaysAway(q, now.Add(timeline.Day))
 	} else if given {

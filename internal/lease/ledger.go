@@ -4,6 +4,7 @@ import (
 	"maps"
 	"time"
 
+	"sublet/internal/policy"
 	"sublet/internal/timeline"
 )
 
@@ -130,6 +131,7 @@ func (l Ledger) Sum() (sum Wishes) {
 		}
 		sum.LeftAt, sum.BackSaidAt = timeline.Later(sum.LeftAt, w.LeftAt), timeline.Later(sum.BackSaidAt, w.BackSaidAt)
 	}
+	sum.OthersLeft = !sum.LeftAt.IsZero() && l[InCharge].LeftAt.IsZero()
 	if endless {
 		sum.PausedUntil = time.Time{}
 	}
@@ -144,7 +146,8 @@ func (r Rules) ExplainTo(l Ledger, user int, others time.Time, s State, now time
 	theirs := !sum.BackAt.Equal(own.BackAt)
 	expected := theirs && !now.Before(sum.BackAt.Add(-r.Lead))
 	overruled := r.overrules(s, others, now)
-	if overruled || expected {
+	barred := user != InCharge && policy.Barred(r.Policy, r.query(s, now)).Contains(now)
+	if overruled || expected || barred {
 		e.Blocked, e.Skippable = true, false
 	}
 	var because string

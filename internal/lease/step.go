@@ -80,7 +80,7 @@ func (r Rules) policyTakesOver(s State, now time.Time) bool {
 
 func (r Rules) cause(s State, now time.Time) (Cause, time.Time) {
 	w, leaving := s.Wishes, !s.Wishes.LeftAt.IsZero()
-	quiet := s.LastInput.Add(r.Quiet())
+	quiet, barred := s.LastInput.Add(r.Quiet()), r.barred(s, now)
 	switch condition := s.Conditions.cause(); {
 	case w.Paused:
 		return ByPause, w.PausedUntil
@@ -90,10 +90,12 @@ func (r Rules) cause(s State, now time.Time) (Cause, time.Time) {
 		return condition, time.Time{}
 	case !w.BackAt.IsZero() && !now.Before(w.BackAt.Add(-r.Lead)):
 		return ByPromisedReturn, w.BackAt.Add(lateness)
+	case barred.Contains(now):
+		return ByPolicy, barred.End
 	case leaving && now.Before(s.gone()):
 		return ByLeaving, s.gone()
 	case leaving:
-		return NoCause, now.Add(time.Minute)
+		return NoCause, timeline.Sooner(barred.Start, now.Add(time.Minute))
 	case r.contractSpent(s, now):
 		return ByContract, timeline.Midnight(now, 1, r.Zone)
 	case now.Before(r.recruited(s)):
@@ -104,6 +106,14 @@ func (r Rules) cause(s State, now time.Time) (Cause, time.Time) {
 		return ByPolicy, verdict.Until
 	}
 	return NoCause, verdict.Until
+}
+
+// barred returns the next time that the calendar holds against a standing "away".
+func (r Rules) barred(s State, now time.Time) timeline.Span {
+	if !s.Wishes.OthersLeft || s.Wishes.LeftAt.IsZero() {
+		return timeline.Span{}
+	}
+	return policy.Barred(r.Policy, r.query(s, now))
 }
 
 func (c Conditions) cause() Cause {

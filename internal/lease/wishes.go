@@ -24,6 +24,9 @@ type Wishes struct {
 	PausedUntil time.Time
 	// LeftAt is when the owner said that they were leaving.
 	LeftAt time.Time
+	// OthersLeft is set in a sum of wishes if whoever is in charge has not said so. The
+	// calendar is theirs, and nobody else's word lifts it.
+	OthersLeft bool
 	// BackAt is when they said that they would return, and BackSaidAt is when
 	// they said so.
 	BackAt, BackSaidAt time.Time

@@ -25,6 +25,8 @@ type Machine struct {
 	// load average to expect during the job. Zero means unknown for all three.
 	Speed, Load float64
 	Cores       int
+	// Barred is when a calendar keeps the machine from being lent.
+	Barred timeline.Spans
 }
 
 // idle reports whether the owner is known to be away.

@@ -8,6 +8,11 @@ func (o *outlook) free(pieces []piece) float64 {
 	if len(pieces) == 0 {
 		return 1
 	}
+	// The margin keeps rounding from making a span overlap a bar that it only touches.
+	const margin = 1e-6
+	if last := &pieces[len(pieces)-1]; len(o.bars) > 0 && o.nextBar(pieces[0].lead+margin).from < last.lead+last.length-margin {
+		return 0
+	}
 	hazard, passed := 0.0, 0.0
 	for i := range pieces {
 		p := &pieces[i]

@@ -2,6 +2,7 @@ package placement
 
 import (
 	"math"
+	"sort"
 	"time"
 
 	"sublet/internal/timeline"
@@ -22,6 +23,19 @@ type outlook struct {
 	returns, there fades
 	// takes is the length of the job that is being placed, on this machine.
 	takes time.Duration
+	// bars is what is still to come of Barred.
+	bars []bar
+}
+
+// bar is a time in which a machine is not lent, in hours from now.
+type bar struct{ from, to float64 }
+
+// nextBar returns the first bar that ends after a lead. With none, it starts at infinity.
+func (o *outlook) nextBar(lead float64) bar {
+	if i := sort.Search(len(o.bars), func(i int) bool { return o.bars[i].to > lead }); i < len(o.bars) {
+		return o.bars[i]
+	}
+	return bar{from: math.Inf(1)}
 }
 
 // crowd is how many of a room's machines are in use, and how many usually are.
@@ -82,6 +96,9 @@ func indicator(is bool) float64 {
 // read takes in the signs of the present. An owner who is there is taken to be
 // about to leave, and free allows for the rest of the visit.
 func (o *outlook) read(now time.Time, c *crowd) {
+	for _, span := range o.Barred {
+		o.bars = append(o.bars, bar{span.Start.Sub(now).Hours(), span.End.Sub(now).Hours()})
+	}
 	own := &o.desk.surprise
 	// The factors make the weights of a size, since the fit holds all equally firmly.
 	o.signs = signs{

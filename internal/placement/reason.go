@@ -77,9 +77,9 @@ func (o *outlook) sayHabit(pieces []piece) string {
 // doubt says why the machine's chance for a start is unsure, if it is.
 func (o *outlook) doubt(start time.Time) string {
 	switch {
-	case len(o.Room.desks) == 0:
+	case len(o.Room.desks) == 0 && !o.Room.pooled:
 		return "; nothing is known of its room"
-	case o.desk == o.Room.newcomer:
+	case o.desk == o.Room.newcomer && !o.Room.pooled:
 		return "; it has no history, so its room's stands in"
 	case o.desk.history < week.WarmUp.Hours():
 		return "; it has under two weeks of history"

@@ -29,6 +29,8 @@ type Room struct {
 	surprise [3]float64
 	// These are as bursts and waits give them.
 	independence, public float64
+	// pooled is set if the newcomer is the mean of the room's desks, and they are gone.
+	pooled bool
 }
 
 // desk is what was learned of one machine.

@@ -70,11 +70,21 @@ func (w *world) free(machine int, after float64) (from, until float64) {
 			o.until = w.nextReturn(o, false)
 		}
 	}
-	for o.until <= after {
-		o.from = o.until + o.desk.visit*w.draw.ExpFloat64() + settle/3600.0
-		o.until = w.nextReturn(o, true)
+	for start := o.pieces[0].lead; ; {
+		for o.until <= after {
+			o.from = o.until + o.desk.visit*w.draw.ExpFloat64() + settle/3600.0
+			o.until = w.nextReturn(o, true)
+		}
+		if len(o.bars) == 0 {
+			return o.from, o.until
+		}
+		from = max(o.from, after)
+		next := o.nextBar(start + from + 1e-9)
+		if next.from-start > from {
+			return from, min(o.until, next.from-start)
+		}
+		after = next.to - start
 	}
-	return o.from, o.until
 }
 
 // nextReturn draws the end of the absence that begins at o.from. It is infinite

@@ -85,3 +85,17 @@ func (c calendar) Explain(q Query) Explanation {
 	}
 	return said
 }
+
+// Barred returns the next time in which a policy's calendar forbids lending, with the
+// lead before it. It may have begun, and is empty if there is none.
+func Barred(p Policy, q Query) timeline.Span {
+	if o, wrapped := p.(odds); wrapped {
+		p = o.Policy
+	}
+	c, _ := p.(calendar)
+	next := firstEndingAfter(c.present, q.Now)
+	if !next.Empty() {
+		next.Start = next.Start.Add(-q.Lead)
+	}
+	return next
+}

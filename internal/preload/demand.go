@@ -79,7 +79,11 @@ func (d *demand) loadBest(f *fleet) bool {
 }
 
 func demandReason(wanted *image, gain, loss float64) string {
-	reason := fmt.Sprintf("The chance of %d or more requests within %s is %.1f%%", wanted.spare+1, timeline.SayDuration(wanted.loadTime), 100*gain)
+	risk := "Somebody may ask for it before a copy could load"
+	if wanted.spare > 0 {
+		risk = fmt.Sprintf("Demand may use up its spare copies, now %d, before another could load", wanted.spare)
+	}
+	reason := fmt.Sprintf("%s: a %.1f%% chance in %s", risk, 100*gain, timeline.SayDuration(wanted.loadTime))
 	if loss > 0 {
 		reason += fmt.Sprintf(", against %.1f%% for the copy that it replaces", 100*loss)
 	}

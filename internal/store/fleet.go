@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"embed"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -32,6 +31,8 @@ type Fleet struct {
 	commits *committer
 	readers *database
 	lookups *statements
+	// lostLedger names the ledger, if opening could not find it.
+	lostLedger string
 }
 
 // FleetExists reports whether the folder may hold a hub's database.
@@ -57,8 +58,15 @@ func OpenFleet(dir string) (*Fleet, error) {
 	if err != nil {
 		return nil, errors.Join(err, readers.Close(), db.Close())
 	}
-	return &Fleet{db: db, commits: commits, readers: readers, lookups: &statements{on: readers.DB}}, nil
+	f := &Fleet{db: db, commits: commits, readers: readers, lookups: &statements{on: readers.DB}}
+	if err := f.catchUp(); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
 }
+
+// Dir returns the state folder, as an absolute path.
+func (f *Fleet) Dir() string { return filepath.Dir(f.db.path) }
 
 // Close closes the database.
 func (f *Fleet) Close() error {
@@ -104,33 +112,6 @@ func (f *Fleet) MarkGenerated() error {
 		_, err := tx.Exec("UPDATE fleet SET generated = 1")
 		return err
 	})
-}
-
-// Backup writes the database as it is at one moment to a private file, while
-// others go on using it. A file that was there is replaced only by a whole copy.
-func (f *Fleet) Backup(path string) error {
-	old, err := os.Stat(path)
-	for _, own := range []string{f.db.path, f.db.path + "-wal", f.db.path + "-shm"} {
-		if live, liveErr := os.Stat(own); err == nil && liveErr == nil && os.SameFile(old, live) {
-			return fmt.Errorf("%s is the hub's own database; choose another name for the copy", path)
-		}
-	}
-	if err == nil && !old.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a plain file; name the file that the copy should have", path)
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".backup-*.part")
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
-	}
-	defer os.Remove(draft.Name())
-	defer draft.Close()
-	if _, err := f.readers.Exec("VACUUM INTO ?", draft.Name()); err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	if err := errors.Join(draft.Sync(), draft.Close()); err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	return os.Rename(draft.Name(), path)
 }
 
 // all returns a query's rows, each scanned into the fields of a new value.

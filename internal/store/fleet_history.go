@@ -2,6 +2,7 @@ package store
 
 import (
 	"database/sql"
+	"errors"
 	"slices"
 	"time"
 
@@ -17,6 +18,8 @@ type Delivery struct {
 	// Extract may be nil. What it holds before Horizon is past keeping.
 	Extract *timeline.Extract
 	Horizon time.Time
+	// Erased is when the owner last erased the agent's own history, or zero.
+	Erased time.Time
 }
 
 // Deliver stores a report, and returns the machine as it then is. Storing one
@@ -31,8 +34,7 @@ func (f *Fleet) Deliver(d Delivery) (machine Machine, err error) {
 			machine.Serial = 0
 		}
 		if e := d.Extract; e != nil {
-			kept := e.Window().Clip(timeline.Span{Start: d.Horizon, End: e.Window().End})
-			if err := setsOf(machine.ID).replace(tx, kept, e.Clip(kept)); err != nil {
+			if err := d.addHistory(tx, setsOf(machine.ID)); err != nil {
 				return err
 			}
 			if e.Continues(machine.Serial) {
@@ -49,6 +51,25 @@ func (f *Fleet) Deliver(d Delivery) (machine Machine, err error) {
 	return machine, err
 }
 
+// addHistory takes nothing away, since the hub may know more than this agent: from an
+// import, or from the agent before it. Nor does it bring back what was erased.
+func (d Delivery) addHistory(tx querier, sets recordSets) error {
+	last, err := lastErasure(tx, d.Machine)
+	if err != nil {
+		return err
+	}
+	kept := timeline.Span{Start: d.Horizon, End: d.At.Add(timeline.MostAhead)}
+	own, seed := d.Extract.Clip(kept), d.Extract.Seed.Clip(kept.Clip(last.since()))
+	if last.Mark != nanos(d.Erased) {
+		own = own.Clip(last.since())
+	}
+	if err := sets.add(tx, own); err != nil || seed.Extent().Empty() {
+		return err
+	}
+	held, err := sets.read(tx, seed.Extent(), noLimit)
+	return errors.Join(err, sets.add(tx, seed.Minus(held.Known())))
+}
+
 // Record returns a machine's history within a window.
 func (f *Fleet) Record(machine int64, window timeline.Span) (record timeline.Record, err error) {
 	err = f.readers.look(func(tx *sql.Tx) error {
@@ -56,21 +77,6 @@ func (f *Fleet) Record(machine int64, window timeline.Span) (record timeline.Rec
 		return err
 	})
 	return record.Clip(window), err
-}
-
-// Forget erases a machine's history and its latest status, also from the free
-// pages of the file and from its log. The machine stays in its room.
-func (f *Fleet) Forget(name string) error {
-	err := f.edit(func(tx querier) error {
-		if _, err := tx.Exec("DELETE FROM spans WHERE machine = (SELECT id FROM machines WHERE name = ?)", name); err != nil {
-			return err
-		}
-		return found(tx.Exec("UPDATE machines SET status = '', seen_ns = 0, imported_ns = 0, trace_end_ns = 0 WHERE name = ?", name))
-	})
-	if err != nil {
-		return err
-	}
-	return f.commits.purgeLog()
 }
 
 // Expired returns the time whose history the machine may no longer keep. A trace
@@ -89,7 +95,7 @@ func (m Machine) Expired(retention time.Duration, now time.Time) timeline.Spans 
 const expireBatch = 20
 
 // Expire erases what has outlived the retention period: history, the status of a
-// machine that has been silent so long, and reservations.
+// machine that has been silent so long, reservations, and the audit log.
 func (f *Fleet) Expire(retention time.Duration, now time.Time) error {
 	roster, err := f.Roster()
 	if err != nil {
@@ -99,7 +105,7 @@ func (f *Fleet) Expire(retention time.Duration, now time.Time) error {
 		err := f.commits.do(func(tx querier) error {
 			for _, machine := range batch {
 				for _, window := range machine.Expired(retention, now) {
-					if err := setsOf(machine.ID).replace(tx, window, timeline.Record{}); err != nil {
+					if err := setsOf(machine.ID).erase(tx, window); err != nil {
 						return err
 					}
 				}
@@ -118,14 +124,19 @@ func (f *Fleet) Expire(retention time.Duration, now time.Time) error {
 		if _, err := tx.Exec("DELETE FROM image_requests WHERE at_ns < ?", instant{&horizon}); err != nil {
 			return err
 		}
+		const oldDeeds = "DELETE FROM audit WHERE at_ns < ? OR NOT probe AND id <= (SELECT max(id) FROM audit) - ?"
+		if _, err := tx.Exec(oldDeeds, instant{&horizon}, mostDeeds); err != nil {
+			return err
+		}
 		_, err := tx.Exec("DELETE FROM reservations WHERE end_ns < ?", instant{&horizon})
 		return err
 	})
 }
 
 // Trace returns the history of the named machine, or of all if the name is empty.
-// With several, each one's gaps reach to the end of the last presence.
-func (f *Fleet) Trace(name string) (timeline.Trace, error) {
+// With several, each one's gaps reach to the end of the last presence. It leaves out
+// what is dated in the future.
+func (f *Fleet) Trace(name string, now time.Time) (timeline.Trace, error) {
 	roster, err := f.Roster()
 	if err != nil {
 		return nil, err
@@ -136,7 +147,7 @@ func (f *Fleet) Trace(name string) (timeline.Trace, error) {
 	}
 	records, end := make([]timeline.Record, len(machines)), time.Time{}
 	for i, machine := range machines {
-		if records[i], err = f.Record(machine.ID, timeline.Always()); err != nil {
+		if records[i], err = f.Record(machine.ID, timeline.Span{Start: timeline.Always().Start, End: now.Add(timeline.MostAhead)}); err != nil {
 			return nil, err
 		}
 		end = timeline.Later(end, timeline.Extent(records[i].Presences).End)

@@ -10,19 +10,41 @@ import (
 // import writes for importTurn, and then leaves a running hub the lock for importRest.
 const importTurn, importRest = 400 * time.Millisecond, 150 * time.Millisecond
 
-// Import adds a trace to the machines' histories. A new machine is put in the room
-// that roomOf gives. The zone is a name, or else an offset such as +01:00. Importing
-// twice is the same as once, so an import that failed half way can be repeated.
-func (f *Fleet) Import(trace timeline.Trace, roomOf func(machine string) string, zone string, now time.Time) error {
+// Import says what to do with a trace.
+type Import struct {
+	// RoomOf gives a new machine's room. Nil is timeline.Room.
+	RoomOf func(machine string) string
+	// Zone is a name, or else an offset such as +01:00.
+	Zone string
+	At   time.Time
+	// EvenErased lets in the history that somebody has erased.
+	EvenErased bool
+}
+
+// Import adds a trace to the machines' histories, and names those of which it left
+// erased history out. Importing twice is the same as once, so an import that failed
+// half way can be repeated.
+func (f *Fleet) Import(trace timeline.Trace, how Import) (withheld []string, err error) {
+	if how.RoomOf == nil {
+		how.RoomOf = timeline.Room
+	}
 	covered, rooms := trace.Extent(), map[string]bool{}
 	takeTurn := func(tx querier) error {
 		for began := time.Now(); len(trace) > 0 && time.Since(began) < importTurn; trace = trace[1:] {
-			machine, err := addMachine(tx, trace[0].Name, roomOf(trace[0].Name))
+			machine, err := addMachine(tx, trace[0].Name, how.RoomOf(trace[0].Name))
 			if err != nil {
 				return err
 			}
+			last, err := lastErasure(tx, machine.Name)
+			if err != nil {
+				return err
+			}
+			record := timeline.RecordOf(trace[0], covered)
+			if !how.EvenErased && last.Name != "" && record.Extent().Start.Before(last.since().Start) {
+				record, withheld = record.Clip(last.since()), append(withheld, machine.Name)
+			}
 			rooms[machine.Room] = true
-			if err := importMachine(tx, machine, timeline.RecordOf(trace[0], covered), covered.End, now); err != nil {
+			if err := importMachine(tx, machine, record, covered.End, how.At); err != nil {
 				return err
 			}
 		}
@@ -30,15 +52,15 @@ func (f *Fleet) Import(trace timeline.Trace, roomOf func(machine string) string,
 	}
 	for len(trace) > 0 {
 		if err := f.commits.do(takeTurn); err != nil {
-			return err
+			return nil, err
 		}
 		if len(trace) > 0 {
 			time.Sleep(importRest)
 		}
 	}
-	return f.edit(func(tx querier) error {
+	return withheld, f.edit(func(tx querier) error {
 		for room := range rooms {
-			if err := offerZone(tx, room, zone); err != nil {
+			if err := offerZone(tx, room, how.Zone); err != nil {
 				return err
 			}
 		}

@@ -29,7 +29,10 @@ func TestALongImportLetsAnotherProcessWrite(t *testing.T) {
 		return timeline.Room(machine)
 	}
 	imported := make(chan error)
-	go func() { imported <- importer.Import(trace, slowly, "", time.Unix(30, 0)) }()
+	go func() {
+		_, err := importer.Import(trace, Import{RoomOf: slowly, At: time.Unix(30, 0)})
+		imported <- err
+	}()
 	<-begun
 	err := running.AddToken("secret", Token{})
 	written.Store(true)
@@ -45,7 +48,7 @@ func TestANamedZoneIsBetterThanATracesOffset(t *testing.T) {
 	zoneAfter := func(room, zone string) string {
 		trace := testenv.Lab(1, 3)
 		trace[0].Name = room + "-traced"
-		must(t, fleet.Import(trace, timeline.Room, zone, time.Now()))
+		must(t, importInto(fleet, trace, zone, time.Now()))
 		var stored string
 		must(t, fleet.lookups.QueryRow("SELECT zone FROM rooms WHERE name = ?", room).Scan(&stored))
 		return stored

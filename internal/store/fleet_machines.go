@@ -2,6 +2,7 @@ package store
 
 import (
 	"database/sql"
+	"errors"
 	"time"
 )
 
@@ -73,20 +74,24 @@ func addRoom(tx querier, name string) error {
 	return err
 }
 
+// machineNamed returns ErrNotFound if there is none.
+func machineNamed(tx querier, name string) (m Machine, err error) {
+	if err = tx.QueryRow("SELECT "+machineColumns+" FROM machines WHERE name = ?", name).Scan(m.fields()...); errors.Is(err, sql.ErrNoRows) {
+		err = ErrNotFound
+	}
+	return m, err
+}
+
 // addMachine returns the machine of that name. A new one is put in room.
 func addMachine(tx querier, name, room string) (Machine, error) {
-	known, err := all(tx, (*Machine).fields, "SELECT "+machineColumns+" FROM machines WHERE name = ?", name)
-	if err != nil {
-		return Machine{}, err
-	}
-	if len(known) > 0 {
-		return known[0], nil
+	if known, err := machineNamed(tx, name); !errors.Is(err, ErrNotFound) {
+		return known, err
 	}
 	if err := addRoom(tx, room); err != nil {
 		return Machine{}, err
 	}
 	machine := Machine{Name: name, Room: room}
-	err = tx.QueryRow("INSERT INTO machines (name, room) VALUES (?, ?) RETURNING id", name, room).Scan(&machine.ID)
+	err := tx.QueryRow("INSERT INTO machines (name, room) VALUES (?, ?) RETURNING id", name, room).Scan(&machine.ID)
 	return machine, err
 }
 
@@ -109,17 +114,9 @@ func (f *Fleet) Move(room string, machines ...string) error {
 	})
 }
 
-// Remove erases a machine with its history, and revokes its tokens of a role.
-func (f *Fleet) Remove(name, role string, now time.Time) error {
-	err := f.edit(func(tx querier) error {
-		if err := found(tx.Exec("DELETE FROM machines WHERE name = ?", name)); err != nil {
-			return err
-		}
-		_, err := tx.Exec("UPDATE tokens SET revoked_ns = ? WHERE name = ? AND role = ? AND revoked_ns = 0", instant{&now}, name, role)
-		return err
+// DeleteRoom deletes one that has no machines, or else returns ErrNotFound.
+func (f *Fleet) DeleteRoom(name string) error {
+	return f.edit(func(tx querier) error {
+		return found(tx.Exec("DELETE FROM rooms WHERE name = ?1 AND NOT EXISTS (SELECT 1 FROM machines WHERE room = ?1)", name))
 	})
-	if err != nil {
-		return err
-	}
-	return f.commits.purgeLog()
 }

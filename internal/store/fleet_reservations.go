@@ -2,6 +2,7 @@ package store
 
 import (
 	"database/sql"
+	"errors"
 	"time"
 
 	"sublet/internal/timeline"
@@ -32,8 +33,8 @@ type Booking struct {
 }
 
 // Reserve stores a reservation, or replaces the one with its ID. It refuses one
-// that would book a machine twice.
-func (f *Fleet) Reserve(r Reservation) error {
+// that would book a machine twice. The deeds go into the audit log with it.
+func (f *Fleet) Reserve(r Reservation, deeds ...Deed) error {
 	return f.commits.do(func(tx querier) error {
 		if _, err := tx.Exec("DELETE FROM reservations WHERE id = ?", r.ID); err != nil {
 			return err
@@ -46,7 +47,7 @@ func (f *Fleet) Reserve(r Reservation) error {
 				return err
 			}
 		}
-		return nil
+		return addDeeds(tx, deeds)
 	})
 }
 
@@ -54,16 +55,11 @@ func (r *Reservation) fields() []any {
 	return []any{&r.ID, &r.Holder, &r.Account, instant{&r.Start}, instant{&r.End}, &r.Chance, &r.Needs, &r.Image, instant{&r.Created}}
 }
 
-// MarkLost stores why a reservation cannot count on a machine, or "" if it can again.
-func (f *Fleet) MarkLost(id, machine, cause string) error {
+// Cancel erases the reservation that a deed names, and logs the deed.
+func (f *Fleet) Cancel(deed Deed) error {
 	return f.commits.do(func(tx querier) error {
-		return found(tx.Exec("UPDATE bookings SET lost = ? WHERE reservation = ? AND machine = ?", cause, id, machine))
+		return errors.Join(found(tx.Exec("DELETE FROM reservations WHERE id = ?", deed.Reservation)), addDeeds(tx, []Deed{deed}))
 	})
-}
-
-// Cancel erases a reservation.
-func (f *Fleet) Cancel(id string) error {
-	return f.commits.do(func(tx querier) error { return found(tx.Exec("DELETE FROM reservations WHERE id = ?", id)) })
 }
 
 // Reservations returns those that end after a time, in order of start.

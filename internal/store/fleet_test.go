@@ -25,6 +25,11 @@ func openedFleet(t *testing.T, dir string) *Fleet {
 	return f
 }
 
+func importInto(fleet *Fleet, trace timeline.Trace, zone string, now time.Time) error {
+	_, err := fleet.Import(trace, Import{Zone: zone, At: now})
+	return err
+}
+
 func seconds(from, to int64) timeline.Span {
 	return timeline.Span{Start: time.Unix(from, 0), End: time.Unix(to, 0)}
 }
@@ -51,7 +56,7 @@ func (p *post) send(delivered, answered bool) bool {
 		must(p.t, parcel.Extract.Check())
 	}
 	if !parcel.Forgotten.IsZero() {
-		must(p.t, p.fleet.Forget("desk"))
+		p.execute("DELETE FROM spans")
 		p.unsafe = false
 	}
 	p.machine, err = p.fleet.Deliver(Delivery{Machine: "desk", At: time.Unix(1000, 0), Extract: parcel.Extract})
@@ -125,7 +130,9 @@ func TestTheCopyAtTheHubCatchesUpWhateverIsLost(t *testing.T) {
 		}
 		want, err := own.Record()
 		must(t, err)
-		if got, err := fleet.Record(p.machine.ID, timeline.Always()); err != nil || fmt.Sprint(got) != fmt.Sprint(want) {
+		got, err := fleet.Record(p.machine.ID, timeline.Always())
+		// What an agent watched before its clock was set back stays watched at the hub.
+		if got.Watched = got.Watched.Minus(want.Gaps.Minus(want.Watched)); err != nil || fmt.Sprint(got) != fmt.Sprint(want) {
 			t.Fatalf("the hub has %v, %v\nthe agent has %v", got, err, want)
 		}
 	})
@@ -133,7 +140,7 @@ func TestTheCopyAtTheHubCatchesUpWhateverIsLost(t *testing.T) {
 
 func TestANewAgentDoesNotEraseWhatTheHubKnewBeforeIt(t *testing.T) {
 	own, fleet := opened(t, t.TempDir()), openedFleet(t, t.TempDir())
-	must(t, fleet.Import(timeline.Trace{{Name: "desk", Presences: timeline.Spans{seconds(10, 20)}}}, timeline.Room, "", time.Unix(30, 0)))
+	must(t, importInto(fleet, timeline.Trace{{Name: "desk", Presences: timeline.Spans{seconds(10, 20)}}}, "", time.Unix(30, 0)))
 	must(t, own.Write(Batch{Segments: []timeline.Segment{{Span: seconds(40, 50), Kind: timeline.Presence}}}))
 	parcel, err := own.Unsent(10)
 	must(t, err)
@@ -147,7 +154,7 @@ func TestANewAgentDoesNotEraseWhatTheHubKnewBeforeIt(t *testing.T) {
 
 func TestHistoryExpiresAndATraceAgesFromItsImport(t *testing.T) {
 	fleet := openedFleet(t, t.TempDir())
-	must(t, fleet.Import(timeline.Trace{{Name: "desk", Presences: timeline.Spans{seconds(100, 400)}}}, timeline.Room, "", time.Unix(1000, 0)))
+	must(t, importInto(fleet, timeline.Trace{{Name: "desk", Presences: timeline.Spans{seconds(100, 400)}}}, "", time.Unix(1000, 0)))
 	live := timeline.Extract{From: time.Unix(700, 0), Begins: true, Record: timeline.Record{Presences: timeline.Spans{seconds(700, 1000)}}}
 	machine, err := fleet.Deliver(Delivery{Machine: "desk", Status: "{}", At: time.Unix(1000, 0), Extract: &live})
 	must(t, err)
@@ -212,12 +219,13 @@ func TestWhatIsForgottenAndWhatIsSecretIsInNoFile(t *testing.T) {
 	machine := timeline.Machine{Name: "desk", Presences: timeline.Spans{{Start: start, End: start.Add(time.Hour)}}}
 	ownDir, fleetDir := t.TempDir(), t.TempDir()
 	own, fleet := opened(t, ownDir), openedFleet(t, fleetDir)
-	must(t, errors.Join(own.Import(machine), fleet.Import(timeline.Trace{machine}, timeline.Room, "", start)))
+	must(t, errors.Join(own.Import(machine), importInto(fleet, timeline.Trace{machine}, "", start)))
 	must(t, fleet.AddToken("a secret", Token{Name: "ada"}))
 	if !folderHolds(t, ownDir, []byte(telltale)) || !folderHolds(t, fleetDir, []byte(telltale)) || folderHolds(t, fleetDir, []byte("a secret")) {
 		t.Fatal("the presence is not in the files, or the secret is")
 	}
-	must(t, errors.Join(own.Forget(time.Unix(5, 0)), fleet.Forget("desk")))
+	later := start.Add(2 * time.Hour)
+	must(t, errors.Join(own.Forget(time.Unix(5, 0)), fleet.Erase("desk", later, later)))
 	if folderHolds(t, ownDir, []byte(telltale)) || folderHolds(t, fleetDir, []byte(telltale)) {
 		t.Error("the presence is still in a file")
 	}
@@ -226,14 +234,14 @@ func TestWhatIsForgottenAndWhatIsSecretIsInNoFile(t *testing.T) {
 func TestABackupOpensAsAFleet(t *testing.T) {
 	dir, elsewhere := t.TempDir(), t.TempDir()
 	fleet := openedFleet(t, dir)
-	must(t, fleet.Import(testenv.Lab(3, 5), timeline.Room, "UTC", time.Now()))
+	must(t, importInto(fleet, testenv.Lab(3, 5), "UTC", time.Now()))
 	if err := fleet.Backup(filepath.Join(dir, FleetFile)); err == nil {
 		t.Error("the database was backed up over itself")
 	}
 	must(t, fleet.Backup(filepath.Join(elsewhere, FleetFile)))
 	restored := openedFleet(t, elsewhere)
 	want, _ := fleet.Roster()
-	if got, err := restored.Roster(); err != nil || len(got.Machines) != 3 || fmt.Sprint(got) != fmt.Sprint(want) {
+	if got, err := restored.Roster(); err != nil || len(got.Machines) != 3 || fmt.Sprint(got.Rooms, got.Machines) != fmt.Sprint(want.Rooms, want.Machines) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 	var mode string
@@ -245,7 +253,7 @@ func TestABackupOpensAsAFleet(t *testing.T) {
 func TestEnrollingNeverShowsAPrivateMachine(t *testing.T) {
 	fleet := openedFleet(t, t.TempDir())
 	must(t, fleet.SetRoom(Room{Name: "pool", Shared: true}))
-	must(t, fleet.Import(testenv.Lab(2, 5), timeline.Room, "UTC", time.Now()))
+	must(t, importInto(fleet, testenv.Lab(2, 5), "UTC", time.Now()))
 	for name, room := range map[string]string{"lab-m0000": "pool", "lab-m0001": "annex", "new": "pool"} {
 		must(t, fleet.Enrol("secret of "+name, Token{Name: name}, room))
 	}

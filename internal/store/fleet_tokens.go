@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// agentRole is the one role that is a machine's own.
+const agentRole = "agent"
+
 // Token is what the hub knows of a secret. The secret itself is never stored.
 type Token struct {
 	ID                  int64
@@ -31,8 +34,11 @@ func hashOf(secret string) []byte {
 	return hash[:]
 }
 
+// addToken keeps a secret revoked that an agent enrols again, after the hub has gone
+// back to a backup from before it.
 func addToken(tx querier, secret string, t Token) error {
-	_, err := tx.Exec("INSERT INTO tokens (hash, role, name, account, created_ns, expires_ns) VALUES (?, ?, ?, ?, ?, ?)",
+	_, err := tx.Exec(`INSERT INTO tokens (hash, role, name, account, created_ns, expires_ns, revoked_ns)
+		VALUES (?1, ?2, ?3, ?4, ?5, ?6, (SELECT coalesce(max(at_ns), 0) FROM erasures WHERE name = lower(hex(?1))))`,
 		hashOf(secret), t.Role, t.Name, t.Account, instant{&t.Created}, instant{&t.Expires})
 	return err
 }
@@ -63,13 +69,6 @@ func (f *Fleet) token(column string, value any) (Token, error) {
 func (f *Fleet) Tokens() ([]Token, error) {
 	tokens, err := all(f.lookups, (*Token).fields, "SELECT "+tokenColumns+" FROM tokens ORDER BY id")
 	return tokens, f.db.explain(err)
-}
-
-// Revoke ends a token. Doing so again changes nothing.
-func (f *Fleet) Revoke(id int64, now time.Time) error {
-	return f.commits.do(func(tx querier) error {
-		return found(tx.Exec("UPDATE tokens SET revoked_ns = iif(revoked_ns = 0, ?, revoked_ns) WHERE id = ?", instant{&now}, id))
-	})
 }
 
 // ErrTaken means that a machine already has a token.

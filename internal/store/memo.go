@@ -16,6 +16,9 @@ type Memo struct {
 	// Returns counts all returns from an absence with a lease, and Predicted
 	// those that were not disturbed.
 	Returns, Predicted int
+	// UnusedReturns and UnusedPredicted count those of them from an absence in which
+	// nothing ran.
+	UnusedReturns, UnusedPredicted int
 	// LoanSince is the journal: when the snapshot was taken of a loan that has
 	// not been undone. It is zero if there is none.
 	LoanSince time.Time
@@ -25,12 +28,14 @@ type Memo struct {
 	Release  time.Duration
 }
 
-const memoColumns = `disturbed_today, last_disturbed_ns, returns, predicted, loan_since_ns, read_bytes_per_s, release_ns`
+const memoColumns = `disturbed_today, last_disturbed_ns, returns, predicted, unused_returns, unused_predicted,
+	loan_since_ns, read_bytes_per_s, release_ns`
 
 // fields returns pointers in the order of memoColumns, for reading or writing.
 func (m *Memo) fields() []any {
 	return []any{
-		&m.Disturbed, instant{&m.LastDisturbed}, &m.Returns, &m.Predicted, instant{&m.LoanSince}, &m.ReadRate, &m.Release,
+		&m.Disturbed, instant{&m.LastDisturbed}, &m.Returns, &m.Predicted, &m.UnusedReturns, &m.UnusedPredicted,
+		instant{&m.LoanSince}, &m.ReadRate, &m.Release,
 	}
 }
 
@@ -50,20 +55,22 @@ func (m *Memo) write(tx *sql.Tx) error {
 // instant stores a time as Unix nanoseconds, and the zero time as 0.
 type instant struct{ *time.Time }
 
-func (i instant) Value() (driver.Value, error) {
-	if i.IsZero() {
-		return int64(0), nil
+func (i instant) Value() (driver.Value, error) { return nanos(*i.Time), nil }
+
+func nanos(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
 	}
-	return i.UnixNano(), nil
+	return t.UnixNano()
 }
 
 func (i instant) Scan(value any) error {
-	nanos, ok := value.(int64)
+	count, ok := value.(int64)
 	if !ok {
 		return fmt.Errorf("%w: a time is stored as %T", errDamaged, value)
 	}
-	if *i.Time = (time.Time{}); nanos != 0 {
-		*i.Time = time.Unix(0, nanos)
+	if *i.Time = (time.Time{}); count != 0 {
+		*i.Time = time.Unix(0, count)
 	}
 	return nil
 }

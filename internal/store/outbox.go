@@ -13,7 +13,8 @@ type Parcel struct {
 	// Extract is nil if there is nothing to send.
 	Extract *timeline.Extract
 	// Forgotten is when the owner erased the history, until the hub has done so too.
-	Forgotten time.Time
+	// Erased is the same, for good.
+	Forgotten, Erased time.Time
 }
 
 // More reports whether another parcel is waiting behind this one.
@@ -37,8 +38,8 @@ func (s *Store) Unsent(limit int) (parcel Parcel, err error) {
 			from, sending time.Time
 			serial, after int64
 		)
-		err := tx.QueryRow("SELECT changed_ns, sending_ns, forgotten_ns, serial + 1, acknowledged FROM outbox").
-			Scan(instant{&from}, instant{&sending}, instant{&parcel.Forgotten}, &serial, &after)
+		err := tx.QueryRow("SELECT changed_ns, sending_ns, forgotten_ns, erased_ns, serial + 1, acknowledged FROM outbox").
+			Scan(instant{&from}, instant{&sending}, instant{&parcel.Forgotten}, instant{&parcel.Erased}, &serial, &after)
 		switch {
 		case err != nil:
 			return err
@@ -60,25 +61,33 @@ func (s *Store) Unsent(limit int) (parcel Parcel, err error) {
 	return parcel, err
 }
 
-// extract returns the history from a time on, or nil if the history is empty. It
-// never starts before the history does, since a hub may know more of the past.
+// extract returns the history from a time on, or nil if the agent has recorded none.
 func extract(tx querier, from time.Time, limit int) (*timeline.Extract, error) {
-	first, err := setsOf(0).read(tx, timeline.Always(), 1)
+	first, err := setsOf(ownRecord).read(tx, timeline.Always(), 1)
 	if err != nil || first.Extent().Empty() {
 		return nil, err
 	}
 	start := first.Extent().Start
 	e := timeline.Extract{From: timeline.Later(from, start), Begins: !from.After(start)}
+	if e.Record, e.Until, err = setsOf(ownRecord).readFirst(tx, e.Window(), limit); err == nil && e.Begins {
+		e.Seed, _, err = setsOf(seedRecord).readFirst(tx, timeline.Always(), limit)
+	}
+	return &e, err
+}
+
+// readFirst returns as much of a window as has at most limit spans in a set, and where
+// that ends. The time is zero if it is all.
+func (sets recordSets) readFirst(tx querier, window timeline.Span, limit int) (record timeline.Record, until time.Time, err error) {
 	// One span may only touch the window, and one more shows where to cut.
-	record, err := setsOf(0).read(tx, e.Window(), limit+2)
-	record = record.Clip(e.Window())
+	record, err = sets.read(tx, window, limit+2)
+	record = record.Clip(window)
 	for _, set := range record.Sets() {
 		if len(*set) > limit {
-			e.Until = timeline.Earlier(e.Window().End, (*set)[limit].Start)
+			window.End = timeline.Earlier(window.End, (*set)[limit].Start)
+			until = window.End
 		}
 	}
-	e.Record = record.Clip(e.Window())
-	return &e, err
+	return record.Clip(window), until, err
 }
 
 // Sent notes that the hub has stored the latest parcel. If its copy is not whole,
@@ -99,11 +108,10 @@ func (s *Store) Sent(parcel Parcel, whole bool) error {
 // of the file and from its log. It keeps the journal and the wishes.
 func (s *Store) Forget(now time.Time) error {
 	err := s.db.transact(func(tx *sql.Tx) error {
-		if err := setsOf(0).erase(tx); err != nil {
-			return err
-		}
-		_, err := tx.Exec(`UPDATE outbox SET changed_ns = 0, sending_ns = 0, forgotten_ns = ?;
-			UPDATE memo SET disturbed_today = 0, last_disturbed_ns = 0, returns = 0, predicted = 0`, instant{&now})
+		_, err := tx.Exec(`UPDATE outbox SET changed_ns = 0, sending_ns = 0, forgotten_ns = ?1, erased_ns = ?1;
+			DELETE FROM spans;
+			UPDATE memo SET disturbed_today = 0, last_disturbed_ns = 0, returns = 0, predicted = 0, unused_returns = 0, unused_predicted = 0`,
+			instant{&now})
 		return err
 	})
 	if err != nil {

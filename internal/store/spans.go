@@ -30,6 +30,9 @@ var (
 	offeredSpans  = spanSet{kind: "offered"}
 )
 
+// An agent's history holds two records, under these numbers.
+const ownRecord, seedRecord = 0, 1
+
 // recordSets are one machine's sets, in the order of timeline.Record.Sets.
 type recordSets []spanSet
 
@@ -127,16 +130,11 @@ func (sets recordSets) add(tx querier, record timeline.Record) error {
 	return nil
 }
 
-func (sets recordSets) replace(tx querier, window timeline.Span, record timeline.Record) error {
-	for i, spans := range record.Sets() {
-		if err := sets[i].replace(tx, window, *spans); err != nil {
+func (sets recordSets) erase(tx querier, window timeline.Span) error {
+	for _, set := range sets {
+		if err := set.replace(tx, window, nil); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (sets recordSets) erase(tx querier) error {
-	_, err := tx.Exec("DELETE FROM spans WHERE machine = ?", sets[0].machine)
-	return err
 }

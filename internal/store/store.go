@@ -192,15 +192,23 @@ func (s *Store) Import(machine timeline.Machine) error {
 // Add adds a record to the history.
 func (s *Store) Add(record timeline.Record) error {
 	return s.db.transact(func(tx *sql.Tx) error {
-		return errors.Join(setsOf(0).add(tx, record), markChanged(tx, record.Extent().Start))
+		return errors.Join(setsOf(ownRecord).add(tx, record), markChanged(tx, record.Extent().Start))
 	})
 }
 
-// Record returns everything recorded or imported.
+// Seed starts a new history from a past that is only a guess, or may be another
+// machine's. A hub takes from it only what it does not know.
+func (s *Store) Seed(record timeline.Record) error {
+	return s.db.transact(func(tx *sql.Tx) error { return setsOf(seedRecord).add(tx, record) })
+}
+
+// Record returns everything recorded, imported or seeded.
 func (s *Store) Record() (record timeline.Record, err error) {
 	err = s.db.look(func(tx *sql.Tx) error {
-		record, err = setsOf(0).read(tx, timeline.Always(), noLimit)
-		return err
+		own, err := setsOf(ownRecord).read(tx, timeline.Always(), noLimit)
+		seed, seedErr := setsOf(seedRecord).read(tx, timeline.Always(), noLimit)
+		record = own.Plus(seed)
+		return errors.Join(err, seedErr)
 	})
 	return record, err
 }
@@ -212,9 +220,15 @@ func (s *Store) History(until time.Time) (timeline.Machine, error) {
 	return record.Machine("", until), err
 }
 
-// Lent returns how long the machine has been lent to guests, and how long it
-// was on offer with none.
-func (s *Store) Lent() (lent, offered time.Duration, err error) {
+// Harvest is how long a machine has been lent to guests, and on offer with none.
+type Harvest struct {
+	Lent, Offered time.Duration
+	// Since is the start of the first lease, or zero.
+	Since time.Time
+}
+
+// Harvest sums up the leases.
+func (s *Store) Harvest() (Harvest, error) {
 	record, err := s.Record()
-	return record.Lent.Duration(), record.Offered.Duration(), err
+	return Harvest{record.Lent.Duration(), record.Offered.Duration(), timeline.Extent(record.Lent, record.Offered).Start}, err
 }

@@ -115,8 +115,8 @@ func TestTheMemoAndLoansComeBack(t *testing.T) {
 		if got, err := s.Memo(); err != nil || got != want {
 			t.Errorf("got %+v, %v; want %+v", got, err, want)
 		}
-		if lent, offered, _ := s.Lent(); lent != 3*time.Second || offered != 5*time.Second {
-			t.Errorf("lent %v and offered %v", lent, offered)
+		if got, _ := s.Harvest(); got.Lent != 3*time.Second || got.Offered != 5*time.Second {
+			t.Errorf("the harvest is %+v", got)
 		}
 	}
 }

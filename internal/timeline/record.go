@@ -1,7 +1,9 @@
 package timeline
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"time"
 )
 
@@ -40,6 +42,27 @@ func (r Record) Clip(limit Span) Record {
 	return r
 }
 
+// Minus returns the record without some times.
+func (r Record) Minus(holes Spans) Record {
+	for _, set := range r.Sets() {
+		*set = set.Minus(holes)
+	}
+	return r
+}
+
+// Plus returns all that either record holds.
+func (r Record) Plus(other Record) Record {
+	for i, set := range r.Sets() {
+		if more := *other.Sets()[i]; len(more) > 0 {
+			*set = Merge(slices.Concat(*set, more))
+		}
+	}
+	return r
+}
+
+// Known returns the time in which the record tells whether the owner was there.
+func (r Record) Known() Spans { return Merge(slices.Concat(r.Presences, r.Watched)) }
+
 // Machine returns the record as a trace gives it. Its gaps reach at least to
 // until, unless that is zero.
 func (r Record) Machine(name string, until time.Time) Machine {
@@ -55,8 +78,12 @@ func Always() Span {
 	return Span{time.Unix(1, 0), time.Date(2250, 1, 1, 0, 0, 0, 0, time.UTC)}
 }
 
-// Extract is all that a record holds in a window. Putting it in place of that
-// window in a copy brings the copy up to date, however often that is done.
+// MostAhead is how far in the future a presence may lie. It allows for a clock that is
+// set to the wrong zone.
+const MostAhead = Day
+
+// Extract is all that a record holds in a window. Adding it to a copy brings the copy
+// up to date, however often that is done.
 type Extract struct {
 	// From starts the window, and Until ends it. With a zero Until it has no end.
 	From  time.Time `json:"from"`
@@ -68,6 +95,9 @@ type Extract struct {
 	Serial int64 `json:"serial,omitempty"`
 	After  int64 `json:"after,omitempty"`
 	Record
+	// Seed is a past that the record's agent did not watch. It comes with Begins, and
+	// may lie outside the window.
+	Seed Record `json:"seed,omitzero"`
 }
 
 // Continues reports whether a copy that was whole up to the extract numbered last
@@ -90,7 +120,11 @@ func (e Extract) Check() error {
 	if window.Empty() || !Always().Covers(window) {
 		return errors.New("the window of history is empty, or lies outside the years 1970 to 2249")
 	}
-	for _, set := range e.Sets() {
+	return cmp.Or(e.check(window), e.Seed.check(Always()))
+}
+
+func (r Record) check(window Span) error {
+	for _, set := range r.Sets() {
 		var last time.Time
 		for _, span := range *set {
 			if span.Empty() || !span.Start.After(last) || !window.Covers(span) {

@@ -19,7 +19,7 @@ func TestTheEngineHearsAtOnceWhenAHoldComesStartsEndsOrGoes(t *testing.T) {
 			told = append(told, time.Since(began)/time.Second)
 			return nil
 		}}
-		p := Start(Options{f, time.Hour})
+		p := Start(Options{Engine: f, EvictAfter: time.Hour})
 		hold := engine.Hold{ID: "a", User: "ada", Start: began.Add(4 * time.Second), End: began.Add(6 * time.Second)}
 		for _, step := range []struct {
 			at    int

@@ -27,6 +27,8 @@ type job struct {
 	frozenAt time.Time
 	// letGoAt is when it was thawed to exit, or zero.
 	letGoAt time.Time
+	// evicted is set once the engine has been told to send it elsewhere.
+	evicted bool
 	// held is set if someone else, such as an administrator, had stopped it
 	// during the lease. It is then not sublet's to thaw or to evict.
 	held bool
@@ -114,7 +116,7 @@ func (j *jobs) track(found engine.Job) error {
 func (one *job) settle(open bool, lastSweep time.Time) (err error) {
 	switch {
 	case open && !one.frozenAt.IsZero():
-		if one.frozenAt, one.letGoAt = (time.Time{}), (time.Time{}); !one.held {
+		if one.frozenAt, one.letGoAt, one.evicted = (time.Time{}), (time.Time{}), false; !one.held {
 			err = one.tree.Thaw()
 		}
 	case open:
@@ -182,6 +184,22 @@ func (j *jobs) letGo(chosen func(engine.Job) bool) {
 			_ = one.tree.Thaw()
 		}
 	}
+}
+
+// sendOff thaws a job that has been evicted, so that it can exit. It does that once, and
+// reports whether this was the time.
+func (j *jobs) sendOff(id string) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	one := j.byID[id]
+	if one == nil || one.evicted {
+		return false
+	}
+	if one.evicted = true; !one.frozenAt.IsZero() {
+		one.letGoAt = time.Now()
+		_ = one.tree.Thaw()
+	}
+	return true
 }
 
 func (j *jobs) forget() {

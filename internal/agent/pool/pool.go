@@ -17,6 +17,8 @@ type Options struct {
 	Engine engine.Engine
 	// EvictAfter is how long a job stays frozen before it is sent elsewhere.
 	EvictAfter time.Duration
+	// Evicted, unless it is nil, hears of each job that is sent elsewhere. It must not wait.
+	Evicted func(engine.Job)
 }
 
 // State is what a pool has made of the last offer.
@@ -30,6 +32,9 @@ type State struct {
 	Trouble error
 	// Running and Frozen count the jobs here.
 	Running, Frozen int
+	// Held has the IDs of the holds that the engine had at its last answer, and Refused
+	// those that it would not take, or could not be told of.
+	Held, Refused []string
 }
 
 // Pool is one machine's dealings with an engine. It starts out not lent, with its
@@ -41,9 +46,10 @@ type Pool struct {
 	mu    sync.Mutex
 	offer engine.Offer
 	// turn counts the changes between lent and not lent.
-	turn    int
-	agreed  bool
-	failure error
+	turn          int
+	agreed        bool
+	failure       error
+	held, refused []string
 	// abort cancels the call under way.
 	abort context.CancelFunc
 
@@ -104,7 +110,7 @@ func (p *Pool) State() State {
 	state := p.jobs.census()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	state.Agreed, state.Failure = p.agreed, p.failure
+	state.Agreed, state.Failure, state.Held, state.Refused = p.agreed, p.failure, p.held, p.refused
 	return state
 }
 

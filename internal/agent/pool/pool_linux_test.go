@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"sync"
@@ -92,7 +93,7 @@ func (f *faulty) startJob() int {
 }
 
 func (f *faulty) start(evictAfter time.Duration) *Pool {
-	p := Start(Options{f, evictAfter})
+	p := Start(Options{Engine: f, EvictAfter: evictAfter})
 	f.Cleanup(p.Stop)
 	return p
 }
@@ -169,7 +170,7 @@ func TestWhicheverCallFailsBothSidesComeToAgree(t *testing.T) {
 		p.Offer(engine.Offer{})
 		f.awaitLent(false)
 		await(t, job, "gone")
-		testenv.Eventually(t, "a clean state", func() bool { return p.State() == State{Agreed: true} })
+		testenv.Eventually(t, "a clean state", func() bool { return reflect.DeepEqual(p.State(), State{Agreed: true}) })
 		p.Stop()
 		met = f.calls >= failing
 	}
@@ -243,7 +244,7 @@ func TestTheKeeperWithdrawsUntilTheNextAgentComes(t *testing.T) {
 	_ = os.WriteFile(tenure, []byte("first"), 0o600)
 	input, beats := io.Pipe()
 	done := make(chan error)
-	go func() { done <- Keep(Options{f, time.Hour}, dir, input, nil) }()
+	go func() { done <- Keep(Options{Engine: f, EvictAfter: time.Hour}, dir, input, nil) }()
 	_, _ = beats.Write([]byte{beatBusy})
 	if stateOf(job) != "running" {
 		t.Error("frozen while the agent lives")

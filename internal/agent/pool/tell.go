@@ -3,6 +3,7 @@ package pool
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"sublet/internal/engine"
@@ -57,6 +58,7 @@ func (p *Pool) tell(ctx context.Context) (turn int, err error) {
 	p.mu.Unlock()
 
 	err = p.Engine.Tell(ctx, offer)
+	p.noteHolds(turn, offer.Holds, err)
 	if agreed := engine.Agreed(err); !p.note(turn, agreed, err) || !agreed {
 		return turn, err
 	}
@@ -76,9 +78,28 @@ func (p *Pool) tell(ctx context.Context) (turn int, err error) {
 			p.note(turn, true, err)
 			return turn, err
 		}
-		p.jobs.letGo(func(other engine.Job) bool { return other.ID == job.ID })
+		if p.jobs.sendOff(job.ID) && p.Evicted != nil {
+			p.Evicted(job)
+		}
 	}
 	return turn, nil
+}
+
+// noteHolds sorts the holds by the engine's answer, unless the call was cut short by a turn.
+func (p *Pool) noteHolds(turn int, holds []engine.Hold, answer error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if turn != p.turn {
+		return
+	}
+	p.held, p.refused = nil, nil
+	for _, hold := range holds {
+		if engine.Agreed(answer) && !slices.Contains(engine.Refused(answer), hold.ID) {
+			p.held = append(p.held, hold.ID)
+		} else {
+			p.refused = append(p.refused, hold.ID)
+		}
+	}
 }
 
 // note records the engine's answer, unless the offer has turned since. Jobs may

@@ -122,7 +122,7 @@ func (p place) retire(ctx context.Context, program string, args []string) Outcom
 	output, err := child.Output()
 	var answer struct{ Folders []Outcome }
 	if json.Unmarshal(output, &answer) != nil || len(answer.Folders) != 1 {
-		return Outcome{p.dir, []string{}, fmt.Sprintf("cannot retire it as user %d: %v", p.uid, cmp.Or(err, errors.New("it gave no answer")))}
+		return Outcome{StateDir: p.dir, Undone: []string{}, Error: fmt.Sprintf("cannot retire it as user %d: %v", p.uid, cmp.Or(err, errors.New("it gave no answer")))}
 	}
 	return answer.Folders[0]
 }

@@ -17,7 +17,7 @@ import (
 )
 
 // enginePatience bounds one engine's part, so that a removal never hangs.
-const enginePatience = time.Minute
+const enginePatience = time.Minute + 2*exitWait
 
 // Outcome is what became of one state folder.
 type Outcome struct {
@@ -26,7 +26,19 @@ type Outcome struct {
 	Undone []string `json:"undone"`
 	// Error says what is left to do.
 	Error string `json:"error,omitempty"`
+
+	leave Leave
 }
+
+// Leave says how an engine is left.
+type Leave int
+
+const (
+	// Open is as if sublet had never been there.
+	Open Leave = iota
+	// Closed takes no job, until it is retired again.
+	Closed
+)
 
 // Opener returns the engine that a note describes.
 type Opener func(Note) (engine.Engine, error)
@@ -35,8 +47,8 @@ type Opener func(Note) (engine.Engine, error)
 // that an agent there has lent to. The engine in asked, if any, is retired whether
 // or not the folder has a note of it. It goes on past a failure. It changes the
 // process's working folder and environment.
-func Folder(ctx context.Context, dir string, asked Note, open Opener) Outcome {
-	o := Outcome{StateDir: dir, Undone: []string{}}
+func Folder(ctx context.Context, dir string, leave Leave, asked Note, open Opener) Outcome {
+	o := Outcome{StateDir: dir, Undone: []string{}, leave: leave}
 	if err := errors.Join(o.endProcesses(), o.retireEngines(ctx, asked, open)); err != nil {
 		o.Error = err.Error()
 	}
@@ -61,7 +73,7 @@ func (o *Outcome) retireEngines(ctx context.Context, asked Note, open Opener) er
 	for _, note := range notes {
 		if err := o.retireEngine(ctx, note, open); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", note.Engine, err))
-		} else {
+		} else if o.leave == Open {
 			_ = os.Remove(notePath(o.StateDir, note.Engine))
 		}
 	}
@@ -76,6 +88,9 @@ func (o *Outcome) retireEngine(ctx context.Context, note Note, open Opener) erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, enginePatience)
 	defer cancel()
+	if o.leave == Closed {
+		return o.keepClosed(ctx, e)
+	}
 	var done engine.Retirement
 	if retiring, ok := e.(engine.Retiring); ok {
 		done, err = retiring.Retire(ctx)
@@ -85,26 +100,27 @@ func (o *Outcome) retireEngine(ctx context.Context, note Note, open Opener) erro
 	local, scanErr := e.Scan()
 	failures := []error{err, scanErr}
 	for _, job := range local.Jobs {
-		if !slices.Contains(done.Suspended, job.ID) {
-			failures = append(failures, o.thaw(job))
+		if slices.Contains(done.Suspended, job.ID) {
+			continue
+		}
+		wasFrozen, err := thaw(job)
+		if failures = append(failures, err); wasFrozen {
+			o.Undone = append(o.Undone, "Thawed job "+job.ID+".")
 		}
 	}
 	return errors.Join(failures...)
 }
 
-func (o *Outcome) thaw(job engine.Job) error {
+func thaw(job engine.Job) (wasFrozen bool, err error) {
 	tree, err := guest.NewTree()
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer tree.Close()
 	err = tree.Add(job.PIDs...)
-	frozen := tree.Stopped()
+	wasFrozen = tree.Stopped()
 	if err = errors.Join(err, tree.Thaw()); err != nil {
-		return fmt.Errorf("job %s: %w", job.ID, err)
+		return false, fmt.Errorf("job %s: %w", job.ID, err)
 	}
-	if frozen {
-		o.Undone = append(o.Undone, "Thawed job "+job.ID+".")
-	}
-	return nil
+	return wasFrozen, nil
 }

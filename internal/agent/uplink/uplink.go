@@ -82,7 +82,7 @@ func (l *Link) Send(ctx context.Context, status hubapi.Status) (Reply, error) {
 		return Reply{}, err
 	}
 	status.MAC, status.Clock = cmp.Or(l.options.MAC, l.client.MAC()), time.Now()
-	report := hubapi.Report{Instance: l.instance, Status: status, History: parcel.Extract, Forget: !parcel.Forgotten.IsZero()}
+	report := hubapi.Report{Instance: l.instance, Status: status, History: parcel.Extract, Forget: !parcel.Forgotten.IsZero(), Erased: parcel.Erased}
 	answer, err := l.client.Report(ctx, report)
 	if hubapi.StatusOf(err) == http.StatusUnauthorized && hubapi.RoleOf(l.options.Secret) == hubapi.Enrol {
 		if err = l.enrol(ctx); err == nil {
@@ -120,7 +120,7 @@ var ErrNoHub = errors.New("this machine has joined no hub")
 
 // Forget erases the machine's history at the hub that it last reported to, or at
 // the one in the options if they hold an agent's token. It returns the hub's URL.
-func Forget(ctx context.Context, stateDir string, o Options) (string, error) {
+func Forget(ctx context.Context, stateDir string, mark time.Time, o Options) (string, error) {
 	member, err := readMembership(stateDir)
 	if o.URL != "" && hubapi.RoleOf(o.Secret) == hubapi.Agent {
 		member, err = membership{Address: o.Address, Secret: o.Secret}, nil
@@ -136,5 +136,5 @@ func Forget(ctx context.Context, stateDir string, o Options) (string, error) {
 		return member.URL, fmt.Errorf("%s: %w", member.URL, err)
 	}
 	defer client.Close()
-	return member.URL, client.Forget(ctx)
+	return member.URL, client.Forget(ctx, mark)
 }

@@ -52,7 +52,9 @@ func New(options Options) *Engine {
 }
 
 // Traits says that the client asks its tasks to exit.
-func (*Engine) Traits() engine.Traits { return engine.Traits{EndsJobs: true} }
+func (*Engine) Traits() engine.Traits {
+	return engine.Traits{EndsJobs: true, Eviction: "it is killed, and BOINC starts it again in the next lease", ToOpen: "run `boinccmd --set_run_mode auto`"}
+}
 
 // Tell sets the client's modes. BOINC has no use for the lease's length.
 func (e *Engine) Tell(ctx context.Context, offer engine.Offer) error {

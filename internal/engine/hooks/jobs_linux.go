@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/prometheus/procfs"
 
@@ -177,7 +179,8 @@ func mayFreeze(jobs []engine.Job) error {
 	return nil
 }
 
-// Evict runs the evict hook, or without one kills the job's processes.
+// Evict runs the evict hook, or without one sends the job's processes SIGTERM. It
+// kills those of a job that has just had that.
 func (e *Engine) Evict(ctx context.Context, job engine.Job) error {
 	local, err := e.Scan()
 	if !slices.ContainsFunc(local.Jobs, func(found engine.Job) bool { return found.ID == job.ID }) {
@@ -186,7 +189,13 @@ func (e *Engine) Evict(ctx context.Context, job engine.Job) error {
 	if len(e.options.Evict) > 0 {
 		return e.run(ctx, evict, engine.Offer{}, string(evict), job)
 	}
-	return killWhere(func(all engine.Processes, p engine.Process) bool {
+	const lately = time.Minute
+	maps.DeleteFunc(e.warned, func(_ string, at time.Time) bool { return time.Since(at) > lately })
+	signal := syscall.SIGKILL
+	if _, warned := e.warned[job.ID]; !warned {
+		signal, e.warned[job.ID] = syscall.SIGTERM, time.Now()
+	}
+	return signalWhere(signal, func(all engine.Processes, p engine.Process) bool {
 		return slices.ContainsFunc(lineage(all, p.PID), func(pid int) bool { return slices.Contains(job.PIDs, pid) })
 	})
 }
@@ -195,18 +204,18 @@ func (e *Engine) Evict(ctx context.Context, job engine.Job) error {
 // could otherwise take effect after the reclaim hook that was to undo it. A
 // process that cannot be killed is no reason to hold that one back.
 func endRun(run string) {
-	_ = killWhere(func(_ engine.Processes, p engine.Process) bool {
+	_ = signalWhere(syscall.SIGKILL, func(_ engine.Processes, p engine.Process) bool {
 		return p.UID == os.Geteuid() && p.Getenv(runVariable) == run
 	})
 }
 
-func killWhere(doomed func(engine.Processes, engine.Process) bool) error {
+func signalWhere(signal syscall.Signal, doomed func(engine.Processes, engine.Process) bool) error {
 	all, err := engine.ListProcesses()
 	for _, p := range all {
 		if p.PID == os.Getpid() || !doomed(all, p) {
 			continue
 		}
-		if failure := syscall.Kill(p.PID, syscall.SIGKILL); failure != nil && !errors.Is(failure, syscall.ESRCH) {
+		if failure := syscall.Kill(p.PID, signal); failure != nil && !errors.Is(failure, syscall.ESRCH) {
 			err = fmt.Errorf("cannot end process %d: %w", p.PID, failure)
 		}
 	}

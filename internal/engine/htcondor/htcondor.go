@@ -34,7 +34,9 @@ type Engine struct {
 }
 
 // Traits implements engine.Engine.
-func (*Engine) Traits() engine.Traits { return engine.Traits{} }
+func (*Engine) Traits() engine.Traits {
+	return engine.Traits{Eviction: "HTCondor puts it back in the queue", ToOpen: "take the text of `sublet setup htcondor` out of HTCondor's configuration"}
+}
 
 // Tell implements engine.Engine.
 func (e *Engine) Tell(ctx context.Context, offer engine.Offer) error {

@@ -18,19 +18,42 @@ const holdPrefix = "sublet_hold_"
 // holdName can be taken apart again, because an ID has no underscore.
 func holdName(id, node string) string { return holdPrefix + id + "_" + node }
 
-// holdsOf reads a node's holds from Slurm's reservations, which are the only
+// holdEnding is how long before its end a hold lets go of its jobs. A relay tells a
+// silent node once a minute.
+const holdEnding = 90 * time.Second
+
+// readHolds takes the node's holds from Slurm's reservations, which are the only
 // record of them. One that has ended is left for Slurm to purge.
-func holdsOf(records []record, node string) []engine.Hold {
-	var holds []engine.Hold
+func (g *gate) readHolds(records []record) {
 	for _, r := range records {
 		id, _, _ := strings.Cut(strings.TrimPrefix(r["ReservationName"], holdPrefix), "_")
 		hold := engine.Hold{ID: id, User: r["Users"], Start: parseTime(r["StartTime"]), End: parseTime(r["EndTime"])}
-		if r["ReservationName"] == holdName(id, node) && hold.End.After(time.Now()) {
-			holds = append(holds, hold)
+		name, left := r["ReservationName"], time.Until(hold.End)
+		if name != holdName(id, g.node) {
+			continue
+		}
+		if left > 0 {
+			g.holds = append(g.holds, hold)
+		}
+		switch {
+		case strings.Contains(r["Flags"], "FLEX"):
+		case left <= 0:
+			g.lapsed = append(g.lapsed, name)
+		case left < holdEnding && hold.Covers(time.Now()):
+			g.ending = append(g.ending, name)
 		}
 	}
-	slices.SortFunc(holds, func(a, b engine.Hold) int { return a.Start.Compare(b.Start) })
-	return holds
+	slices.SortFunc(g.holds, func(a, b engine.Hold) int { return a.Start.Compare(b.Start) })
+}
+
+// letGo has the jobs of a hold that is ending outlive it, as ordinary jobs. Without FLEX,
+// Slurm would kill those that run, and hold those that wait. The flag cannot be set from
+// the start, since it also lets a job begin early, and on any node.
+func (g *gate) letGo(ctx context.Context) (err error) {
+	for _, name := range g.ending {
+		err = cmp.Or(err, g.tools.change(ctx, "update", "ReservationName="+name, "Flags=FLEX,NO_HOLD_JOBS_AFTER"))
+	}
+	return err
 }
 
 // sameHold compares to the second. A hold that has started was booked from
@@ -42,14 +65,16 @@ func sameHold(have, want engine.Hold, now time.Time) bool {
 }
 
 // book makes the node's holds those of the offer. It goes on past a failure, and
-// returns the first. The gate is left with the holds that are offered and booked,
+// returns the first as a *engine.HoldError. The gate is left with the holds that are offered and booked,
 // and perhaps shut.
 func (g *gate) book(ctx context.Context, offer engine.Offer) error {
+	failure := g.letGo(ctx)
 	if offer.HoldsUnknown {
-		return nil
+		return engine.OnlyHolds(failure)
 	}
 	now := time.Now()
-	wanted, failure := offer.LiveHolds(now)
+	wanted, invalid := offer.LiveHolds(now)
+	failure = cmp.Or(invalid, failure)
 	stale := slices.DeleteFunc(slices.Clone(g.holds), func(have engine.Hold) bool {
 		return slices.ContainsFunc(wanted, func(want engine.Hold) bool { return sameHold(have, want, now) })
 	})
@@ -64,14 +89,15 @@ func (g *gate) book(ctx context.Context, offer engine.Offer) error {
 	for _, hold := range stale {
 		failure = cmp.Or(failure, g.cancelHold(ctx, holdName(hold.ID, g.node)))
 	}
+	var refused []string
 	for _, hold := range missing {
 		if err := g.createHold(ctx, hold); err != nil {
 			failure = cmp.Or(failure, fmt.Errorf("cannot hold %s for %s: %w", g.node, hold.User, err))
-			wanted = slices.DeleteFunc(wanted, hold.Equal)
+			wanted, refused = slices.DeleteFunc(wanted, hold.Equal), append(refused, hold.ID)
 		}
 	}
 	g.holds = wanted
-	return failure
+	return engine.OnlyHolds(failure, refused...)
 }
 
 // createHold leaves out OVERLAP, with which the holder's jobs would start on a
@@ -91,7 +117,7 @@ func (g *gate) createHold(ctx context.Context, hold engine.Hold) error {
 	}
 	return g.tools.change(ctx, "create", "reservation", "ReservationName="+holdName(hold.ID, g.node), "Nodes="+g.node,
 		"PartitionName="+partition, "StartTime="+start, "EndTime="+hold.End.UTC().Format(timeLayout), "Users="+hold.User,
-		"Flags=IGNORE_JOBS,STATIC_ALLOC")
+		"Flags=IGNORE_JOBS,STATIC_ALLOC,NO_HOLD_JOBS_AFTER")
 }
 
 // cancelHold makes ordinary jobs of those in the reservation, since Slurm deletes
@@ -119,8 +145,8 @@ func (g *gate) cancelHold(ctx context.Context, name string) error {
 }
 
 // fitHeldJobs shortens the holder's waiting jobs that could never start, because
-// their time reaches into the next reservation. Slurm would end them with the hold
-// anyway. Its own --time-min is no use: in a reservation, it grants only the minimum.
+// their time reaches into the next reservation. Slurm's own --time-min is no use:
+// in a reservation, it grants only the minimum.
 func (g *gate) fitHeldJobs(ctx context.Context) error {
 	hold := engine.InForce(g.holds, time.Now())
 	var obstacles []time.Time
@@ -161,5 +187,5 @@ func pastHolds(until time.Time, holds []engine.Hold, now time.Time) time.Time {
 // givesWayTo spares a job in a reservation, which is the holder's or an
 // administrator's. No job gives way if there is no holder.
 func (j job) givesWayTo(holder string) bool {
-	return holder != "" && !j.reserved && !strings.EqualFold(j.user, holder)
+	return holder != "" && j.reservation == "" && !strings.EqualFold(j.user, holder)
 }

@@ -1,7 +1,6 @@
 package slurm
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,10 +55,13 @@ func (n *node) Tell(ctx context.Context, offer engine.Offer) (err error) {
 		if err := n.close(ctx, g, n.queueDue(turning, queueEvery)); err != nil {
 			return err
 		}
-		return engine.OnlyHolds(g.book(ctx, offer))
+		return g.book(ctx, offer)
 	}
 	refused := g.book(ctx, offer)
-	return cmp.Or(n.lend(ctx, g, offer.FreeUntil, turning), engine.OnlyHolds(refused))
+	if err := n.lend(ctx, g, offer.FreeUntil, turning); refused == nil || !engine.Agreed(err) {
+		return err
+	}
+	return refused
 }
 
 // queueDue reports whether this call is to read the queue, and notes it if so.
@@ -79,7 +81,7 @@ func (n *node) lend(ctx context.Context, g *gate, until time.Time, turning bool)
 	if !until.IsZero() || holder != "" {
 		every = queueEveryBeforeReturn
 	}
-	withJobs := n.queueDue(turning || holder != n.holder, every)
+	withJobs := n.queueDue(turning || holder != n.holder || len(g.lapsed) > 0, every)
 	n.holder = holder
 	here, err := n.open(ctx, g, until, withJobs)
 	if turning {
@@ -120,7 +122,7 @@ func (n *node) open(ctx context.Context, g *gate, until time.Time, withJobs bool
 		return nil, err
 	}
 	if withJobs {
-		if here, err = n.resumeJobs(ctx); err != nil {
+		if here, err = n.resumeJobs(ctx, g.lapsed); err != nil {
 			return nil, err
 		}
 	}
@@ -189,8 +191,9 @@ func (n *node) suspendJobs(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-// resumeJobs evicts those that must give way to the holder, and resumes the rest.
-func (n *node) resumeJobs(ctx context.Context) ([]job, error) {
+// resumeJobs evicts those that must give way to the holder, and those of lapsed holds,
+// which Slurm would kill. It resumes the rest.
+func (n *node) resumeJobs(ctx context.Context, lapsed []string) ([]job, error) {
 	here, ours, err := n.jobs(ctx)
 	if err != nil {
 		return nil, err
@@ -202,6 +205,8 @@ func (n *node) resumeJobs(ctx context.Context) ([]job, error) {
 		switch {
 		case j.givesWayTo(n.holder) && (ours.has(j.id) || !j.suspended()):
 			err = n.evict(ctx, ours, j)
+		case slices.Contains(lapsed, j.reservation) && (ours.has(j.id) || !j.suspended()):
+			err = n.rescue(ctx, ours, j)
 		case ours.has(j.id):
 			err = n.resume(ctx, ours, j)
 		}
@@ -210,6 +215,16 @@ func (n *node) resumeJobs(ctx context.Context) ([]job, error) {
 		}
 	}
 	return here, nil
+}
+
+// rescue sends a job whose hold has lapsed back to the queue, as an ordinary one.
+func (n *node) rescue(ctx context.Context, ours *journal, j job) error {
+	if err := errors.Join(ours.add([]job{j}), n.tools.evict(ctx, j)); err != nil {
+		return err
+	}
+	// A job that was cancelled instead cannot be changed, and need not be.
+	_ = n.tools.amend(ctx, j, "ReservationName=")
+	return n.release(ctx, ours, j.id)
 }
 
 // resume must follow awaitSuspends.
@@ -241,7 +256,7 @@ func (n *node) Evict(ctx context.Context, frozen engine.Job) error {
 
 func (n *node) evict(ctx context.Context, ours *journal, j job) error {
 	if j.suspended() && !ours.has(j.id) {
-		return fmt.Errorf("job %s was suspended by an administrator, so it is left alone", j.name)
+		return fmt.Errorf("job %s: %w", j.name, engine.ErrSuspended)
 	}
 	if err := n.tools.evict(ctx, j); err != nil {
 		return err

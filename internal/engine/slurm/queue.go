@@ -34,8 +34,8 @@ type job struct {
 	limit     time.Duration
 	submitted time.Time
 	user      string
-	// reserved is set if it was submitted to a reservation.
-	reserved bool
+	// reservation is the one that it was submitted to, if any.
+	reservation string
 }
 
 // suspended leaves out a job that gang scheduling has paused, and will resume.
@@ -60,7 +60,7 @@ func parseQueue(text string) ([]job, error) {
 		jobs = append(jobs, job{
 			id: fields[0], name: name, state: fields[2], reason: fields[9], held: fields[3] == "0",
 			wide: heterogeneous || fields[4] != "1", limit: parseLimit(fields[5]), submitted: parseTime(fields[6]),
-			user: fields[7], reserved: fields[8] != "(null)" && fields[8] != "",
+			user: fields[7], reservation: strings.TrimPrefix(fields[8], "(null)"),
 		})
 	}
 	return jobs, nil

@@ -125,6 +125,8 @@ func (c *relayClient) post(ctx context.Context, route string, body any) (answer 
 	defer response.Body.Close()
 	err = json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&answer)
 	switch {
+	case answer.Error != "" && response.StatusCode == http.StatusLocked:
+		return answer, engine.ErrSuspended
 	case answer.Error != "":
 		return answer, fmt.Errorf("the relay says: %s", answer.Error)
 	case err != nil || response.StatusCode != http.StatusOK:
@@ -149,7 +151,7 @@ func (c *relayClient) Tell(ctx context.Context, offer engine.Offer) error {
 	if answer.HoldError != "" {
 		fault = fmt.Errorf("the relay says: %s", answer.HoldError)
 	}
-	return engine.OnlyHolds(fault)
+	return engine.OnlyHolds(fault, answer.Refused...)
 }
 
 func (c *relayClient) Evict(ctx context.Context, job engine.Job) error {

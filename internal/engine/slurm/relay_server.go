@@ -40,6 +40,7 @@ type (
 		Error string `json:"error,omitempty"`
 		// HoldError is set if all of an offer was accepted but a hold.
 		HoldError string         `json:"hold_error,omitempty"`
+		Refused   []string       `json:"refused,omitempty"`
 		Checks    []health.Check `json:"checks,omitempty"`
 		// Undone and Suspended answer a retirement.
 		Undone    []string `json:"undone,omitempty"`
@@ -93,11 +94,13 @@ func (r *Relay) route(handle handler) http.HandlerFunc {
 		}
 		w.Header().Set("Content-Type", "application/json")
 		if err != nil && engine.Agreed(err) {
-			answer.HoldError = err.Error()
+			answer.HoldError, answer.Refused = err.Error(), engine.Refused(err)
 		} else if err != nil {
 			status := http.StatusBadGateway
 			if refused, ok := errors.AsType[refusal](err); ok {
 				status = refused.status
+			} else if errors.Is(err, engine.ErrSuspended) {
+				status = http.StatusLocked
 			}
 			answer.Error = err.Error()
 			w.WriteHeader(status)

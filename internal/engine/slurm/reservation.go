@@ -16,8 +16,9 @@ import (
 const (
 	closedPrefix = "sublet_closed_"
 	returnPrefix = "sublet_return_"
-	// aYear is in minutes. It is the length that Slurm itself gives to "infinite".
-	aYear = "Duration=525600"
+	// forGood outlasts a machine from which sublet has been removed. Slurm's own
+	// "infinite" is one year.
+	forGood = 20 * 365 * 24 * time.Hour
 )
 
 type reservation struct {
@@ -35,6 +36,9 @@ type gate struct {
 	maintenance bool
 	// holds are those that Slurm has for the node, in order of time.
 	holds []engine.Hold
+	// ending names the holds that must now let go of their jobs, and lapsed those that
+	// have ended without doing so.
+	ending, lapsed []string
 }
 
 func readGate(ctx context.Context, tools Tools, node string) (*gate, error) {
@@ -53,7 +57,9 @@ func readGate(ctx context.Context, tools Tools, node string) (*gate, error) {
 	maintenance := slices.ContainsFunc(records, func(r record) bool {
 		return r["State"] == "ACTIVE" && strings.Contains(r["Flags"], "MAINT")
 	})
-	return &gate{tools, node, find(closedPrefix + node), find(returnPrefix + node), maintenance, holdsOf(records, node)}, nil
+	g := &gate{tools: tools, node: node, closed: find(closedPrefix + node), expected: find(returnPrefix + node), maintenance: maintenance}
+	g.readHolds(records)
+	return g, nil
 }
 
 // shut stops jobs from starting.
@@ -61,8 +67,8 @@ func (g *gate) shut(ctx context.Context) error {
 	switch {
 	case !g.closed.exists:
 		return g.create(ctx, &g.closed, time.Now())
-	case time.Until(g.closed.end) < 30*24*time.Hour:
-		return g.tools.change(ctx, "update", "ReservationName="+g.closed.name, "EndTime=now+365days")
+	case time.Until(g.closed.end) < forGood/2:
+		return g.tools.change(ctx, "update", "ReservationName="+g.closed.name, "EndTime="+time.Now().Add(forGood).UTC().Format(timeLayout))
 	}
 	return nil
 }
@@ -91,7 +97,7 @@ func (g *gate) expect(ctx context.Context, at time.Time) error {
 		return nil
 	case time.Until(g.expected.start) > callTimeout:
 		g.expected.start = at
-		return g.tools.change(ctx, "update", "ReservationName="+g.expected.name, startAt(at), aYear)
+		return g.tools.change(ctx, "update", "ReservationName="+g.expected.name, startAt(at), lasting(forGood))
 	}
 	// One that has started cannot be moved, and no job may slip in while it is replaced.
 	if err := g.shut(ctx); err != nil {
@@ -114,11 +120,11 @@ func nearEnough(have, want, now time.Time) bool {
 // drained node for another.
 func (g *gate) create(ctx context.Context, r *reservation, start time.Time) error {
 	err := g.tools.change(ctx, "create", "reservation", "ReservationName="+r.name, "Nodes="+g.node,
-		startAt(start), aYear, "Users=root", "Flags=IGNORE_JOBS,OVERLAP,STATIC_ALLOC")
+		startAt(start), lasting(forGood), "Users=root", "Flags=IGNORE_JOBS,OVERLAP,STATIC_ALLOC")
 	if err != nil {
 		return fmt.Errorf("cannot reserve %s: %w", g.node, err)
 	}
-	*r = reservation{r.name, true, start, start.AddDate(0, 0, 365)}
+	*r = reservation{r.name, true, start, start.Add(forGood)}
 	return nil
 }
 
@@ -137,3 +143,5 @@ func (g *gate) remove(ctx context.Context, r *reservation) error {
 func startAt(t time.Time) string {
 	return fmt.Sprintf("StartTime=now+%d", max(time.Until(t), 0)/time.Second)
 }
+
+func lasting(d time.Duration) string { return fmt.Sprintf("Duration=%d", d/time.Minute) }

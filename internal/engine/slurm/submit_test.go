@@ -15,7 +15,7 @@ func TestTheSubmitLineHoldsOnlyNamesOfNodes(t *testing.T) {
 		"for node in a-1 b.2; do sbatch --reservation=sublet_hold_k3_$node --time=360 job.sh; done": {"a-1", "b.2"},
 		"": {"<script>"},
 	} {
-		if got := SubmitLine(sixHours, nodes); got != want {
+		if got := SubmitLine(engine.Submission{Hold: sixHours, Nodes: nodes, Told: true}); got != want {
 			t.Errorf("%q gave %s", nodes, got)
 		}
 	}

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"sublet/internal/forecast/hazard"
 	"sublet/internal/hub"
@@ -10,6 +11,10 @@ import (
 )
 
 var agents = []hubapi.Role{hubapi.Agent}
+
+type forgetQuery struct {
+	Erased time.Time `query:"erased" doc:"As in the agent's reports."`
+}
 
 // agents adds the routes that agents use.
 func (r router) agents() {
@@ -26,7 +31,7 @@ func (r router) agents() {
 			return answer(r.hub.HeadStart(caller))
 		})
 	add(r, route{"forget-own", http.MethodDelete, "/history", "Erase the history of the token's machine", agents, false},
-		func(_ context.Context, caller hub.Caller, _ *none) (*none, error) {
-			return nil, r.hub.Forget(caller, caller.Name)
+		func(_ context.Context, caller hub.Caller, in *forgetQuery) (*none, error) {
+			return nil, r.hub.ForgetOwn(caller, in.Erased)
 		})
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -10,6 +11,15 @@ import (
 
 type reservationID struct {
 	ID string `path:"id"`
+}
+
+type acceptance struct {
+	ID   string `path:"id"`
+	Body *hubapi.Terms
+}
+
+type auditQuery struct {
+	Probes bool `query:"probes" doc:"Only the probes."`
 }
 
 // created is a new reservation, or with the status 200 one that is only proposed.
@@ -42,11 +52,15 @@ func (r router) reservations() {
 			return answer(r.hub.Reservation(ctx, caller, in.ID))
 		})
 	add(r, route{"replace", http.MethodPost, "/reservations/{id}/replace", "Take other machines in place of those lost", hub.People, false},
-		func(ctx context.Context, caller hub.Caller, in *reservationID) (*body[hubapi.Reservation], error) {
-			return answer(r.hub.Replace(ctx, caller, in.ID))
+		func(ctx context.Context, caller hub.Caller, in *acceptance) (*body[hubapi.Reservation], error) {
+			return answer(r.hub.Replace(ctx, caller, in.ID, *cmp.Or(in.Body, new(hubapi.Terms))))
 		})
 	add(r, route{"cancel", http.MethodDelete, "/reservations/{id}", "Cancel a reservation", hub.People, false},
 		func(_ context.Context, caller hub.Caller, in *reservationID) (*none, error) {
 			return nil, r.hub.Cancel(caller, in.ID)
+		})
+	add(r, route{"audit", http.MethodGet, "/audit", "List the latest 1,000 things done with reservations", admins, false},
+		func(_ context.Context, caller hub.Caller, in *auditQuery) (*body[hubapi.Audit], error) {
+			return answer(r.hub.Audit(caller, in.Probes))
 		})
 }

@@ -40,8 +40,9 @@ var access = []struct {
 	{"GET /api/v1/grid", "", [6]int{401, 401, 403, 403, 200, 200}},
 	{"GET /api/v1/machines/{name}/history", "", [6]int{401, 401, 403, 403, 403, 200}},
 	{"DELETE /api/v1/machines/{name}/history", "", [6]int{401, 401, 403, 403, 403, 204}},
-	{"POST /api/v1/reservations", `{"count": 1, "start": "2025-03-01T00:00:00Z", "duration_s": 60}`, [6]int{401, 401, 403, 403, 201, 201}},
-	{"POST /api/v1/placements", `{"machines": 1, "length_s": 60}`, [6]int{401, 401, 403, 403, 200, 200}},
+	{"POST /api/v1/reservations", `{"count": 1, "start": "2025-03-01T00:00:00Z", "duration_s": 60, "plan": true}`, [6]int{401, 401, 403, 403, 201, 201}},
+	{"POST /api/v1/placements", `{"machines": 1, "length_s": 60, "needs": {"plan": true}}`, [6]int{401, 401, 403, 403, 200, 200}},
+	{"GET /api/v1/audit", "", [6]int{401, 401, 403, 403, 403, 200}},
 	{"GET /api/v1/reservations", "", [6]int{401, 401, 403, 403, 200, 200}},
 	{"GET /api/v1/reservations/{id}", "", [6]int{401, 401, 403, 403, 200, 200}},
 	{"POST /api/v1/reservations/{id}/replace", "", [6]int{401, 401, 403, 403, 409, 409}},
@@ -51,6 +52,7 @@ var access = []struct {
 func TestEveryRouteWithEachRoleAndWithNone(t *testing.T) {
 	r := newRig(t)
 	r.importTrace(testenv.Lab(6, 28))
+	r.share("lab")
 	revoked := r.token(hubapi.Admin, "gone")
 	r.must(r.fleet.Revoke(1, r.now()))
 	secrets := []string{"", revoked, r.token(hubapi.Enrol, "lab"), r.token(hubapi.Agent, "desk"), r.token(hubapi.User, "ada"), r.token(hubapi.Admin, "root")}
@@ -59,7 +61,7 @@ func TestEveryRouteWithEachRoleAndWithNone(t *testing.T) {
 	for _, c := range access {
 		tested = append(tested, c.route)
 		for i, secret := range secrets {
-			own, err := user.Reserve(t.Context(), hubapi.Request{Count: 1, Duration: hours(1)})
+			own, err := user.Reserve(t.Context(), hubapi.Request{Count: 1, Duration: hours(1), Needs: hubapi.Needs{Plan: true}})
 			r.must(err)
 			method, path, _ := strings.Cut(strings.NewReplacer("{id}", own.ID, "{name}", "lab-m0005").Replace(c.route), " ")
 			if got, text := r.send(secret, method, path, c.body); got != c.want[i] {
@@ -102,14 +104,15 @@ func TestAUserSeesSingleMachinesOnlyInSharedRooms(t *testing.T) {
 		}
 	}
 	user := r.clientWith(secret)
-	want := `{"machines":[{"name":"pool-a","room":"pool","state":"lent"},{"name":"pool-b","room":"pool","state":"away"}],"total":2,"rooms":[` +
-		`{"name":"lab","shared":false,"machines":5,"states":{"imported":4,"lent":1}},{"name":"pool","shared":true,"machines":2,"states":{"away":1,"lent":1}},` +
+	want := `{"machines":[{"name":"pool-a","room":"pool","state":"lent","engine":"hooks","guest_running":true},` +
+		`{"name":"pool-b","room":"pool","state":"away","engine":"hooks"}],"total":2,"rooms":[` +
+		`{"name":"lab","shared":false,"machines":5},{"name":"pool","shared":true,"machines":2,"states":{"away":1,"lent":1}},` +
 		`{"name":"","shared":false,"folded":true,"machines":1}]}`
 	if got := asJSON(get[hubapi.Machines](r, user, "/machines")); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
-	if fleet := get[hubapi.Fleet](r, user, "/fleet"); fleet.Machines != 8 || fleet.States["lent"] != 2 {
-		t.Errorf("the total must count the lone desk, and the states must not: %+v", fleet)
+	if fleet := get[hubapi.Fleet](r, user, "/fleet"); fleet.Machines != 8 || fleet.Hidden != 6 || fleet.States["lent"] != 1 {
+		t.Errorf("the total must count the private desks, and the states must not: %+v", fleet)
 	}
 	if rows := get[hubapi.Grid](r, user, "/grid").Rows; len(rows) != 3 || rows[0].Room != "lab" || rows[0].Machines != 5 {
 		t.Errorf("want the lab's mean and the pool's two machines: %s", asJSON(rows))
@@ -129,7 +132,7 @@ func TestAUserCannotSeeOrChangeAnothersReservation(t *testing.T) {
 	r.must(err)
 	_, err = bo.Reservation(t.Context(), hers.ID)
 	r.refused(err, http.StatusNotFound, "no reservation")
-	_, err = bo.Replace(t.Context(), hers.ID)
+	_, err = bo.Replace(t.Context(), hers.ID, hubapi.Terms{})
 	r.refused(err, http.StatusNotFound, "no reservation")
 	r.refused(bo.Cancel(t.Context(), hers.ID), http.StatusNotFound, "no reservation")
 	for client, want := range map[*hubapi.Client]int{ada: 1, bo: 0, r.client(hubapi.Admin, "root"): 1} {
@@ -155,7 +158,7 @@ func TestAnEnrolmentTokenJoinsARoomUntilItExpires(t *testing.T) {
 	_, err := r.clientWith(first.Secret).Report(t.Context(), report)
 	r.refused(err, http.StatusConflict, "another agent")
 
-	r.must(r.fleet.Remove("lab-1", string(hubapi.Agent), r.now()))
+	r.must(r.fleet.Remove("lab-1", r.now()))
 	r.refused(enrolment.Enrol(t.Context(), first), http.StatusForbidden, "revoked")
 	r.pass(hub.DefaultEnrolmentLife)
 	r.refused(enrolment.Enrol(t.Context(), hubapi.Enrolment{Machine: "lab-3", Secret: hubapi.NewSecret(hubapi.Agent)}), http.StatusUnauthorized, "expired")

@@ -23,7 +23,7 @@ func TestTheFleetSumsUpAndSaysWhoNeedsAttention(t *testing.T) {
 	r.report("silent", hubapi.Status{State: lease.Lent})
 	r.pass(4 * timeline.Day)
 	harvest := hubapi.Harvest{Lent: hours(3), Returns: 10, Predicted: 8, Restore: timeline.Seconds(2 * time.Second)}
-	r.report("well", hubapi.Status{State: lease.Lent, Harvest: harvest, Clock: r.now()})
+	r.report("well", hubapi.Status{State: lease.Lent, GuestRunning: true, Harvest: harvest, Clock: r.now()})
 	r.report("blind", hubapi.Status{State: lease.Unknown, Harvest: harvest})
 	r.report("late", hubapi.Status{State: lease.Away, Clock: r.now().Add(-time.Hour), Warnings: []string{"engine-refused"}})
 	secret := r.token(hubapi.Admin, "root")
@@ -31,7 +31,7 @@ func TestTheFleetSumsUpAndSaysWhoNeedsAttention(t *testing.T) {
 	if fleet.LentHours != 6 || fleet.Predicted != 16 || fleet.Disturbed != 4 || fleet.Restores.Median != harvest.Restore || len(fleet.Lent) != 1 || fleet.Troubled != 3 {
 		t.Errorf("%s", asJSON(fleet))
 	}
-	for _, want := range []string{"cannot tell whether", "batch system has not done", "differs from the hub's by 1 h", "silent for 4 days"} {
+	for _, want := range []string{"cannot tell whether", "batch system has not done", "differs from the hub's by 1 h. Turn on", "silent for 4 days. Check"} {
 		if text := fmt.Sprint(fleet.Attention); !strings.Contains(text, want) {
 			t.Errorf("%q is not in %s", want, text)
 		}
@@ -92,7 +92,7 @@ func TestANewMachineGetsItsRoomsHeadStartUntilTheRoomForgets(t *testing.T) {
 	r.must(err)
 	r.must(headStart.Check())
 
-	r.must(r.client(hubapi.Agent, "lab-m0000").Forget(t.Context()))
+	r.must(r.client(hubapi.Agent, "lab-m0000").Forget(t.Context(), time.Time{}))
 	_, err = r.agents["lab-new"].HeadStart(t.Context())
 	r.refused(err, http.StatusNotFound, "head start")
 	admin := r.client(hubapi.Admin, "root")

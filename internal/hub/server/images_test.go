@@ -177,7 +177,7 @@ func TestAMachineThatCannotLoadIsReplacedByOneThatHasTheImage(t *testing.T) {
 	if shown := r.show(made.ID); !slices.Equal(shown.Lost, []hubapi.Loss{{Machine: "a", Cause: hubapi.ImageFailed}}) {
 		t.Fatalf("%s", asJSON(shown))
 	}
-	mended, err := r.user.Replace(t.Context(), made.ID)
+	mended, err := r.user.Replace(t.Context(), made.ID, hubapi.Terms{})
 	if r.must(err); mended.Machines[0] != "c" || !*mended.Ready {
 		t.Errorf("%s", asJSON(mended))
 	}

@@ -52,9 +52,10 @@ func TestAClockThatIsOffChangesNoChanceAndShortensNoPause(t *testing.T) {
 func TestARemovedMachineIsLostLongBeforeTheStart(t *testing.T) {
 	r := newRig(t)
 	r.importTrace(testenv.Lab(3, 7))
+	r.share("lab")
 	ada := r.client(hubapi.User, "ada")
 	made := r.reserve(ada, hubapi.Request{Count: 2, Start: monday.Add(timeline.Day), Duration: hours(1)})
-	r.must(r.fleet.Remove(made.Machines[1], string(hubapi.Agent), r.now()))
+	r.must(r.fleet.Remove(made.Machines[1], r.now()))
 	get[hubapi.Machines](r, ada, "/machines")
 	stop := r.run()
 	testenv.Eventually(t, "the reservation to break", func() bool {
@@ -66,7 +67,7 @@ func TestARemovedMachineIsLostLongBeforeTheStart(t *testing.T) {
 	if r.must(err); stored[0].Bookings[0].Lost != "" || stored[0].Bookings[1].Lost != string(hubapi.FellSilent) {
 		t.Errorf("stored are %+v", stored[0].Bookings)
 	}
-	if mended, err := ada.Replace(t.Context(), made.ID); err != nil || mended.State != hubapi.Upcoming || mended.Count != 2 {
+	if mended, err := ada.Replace(t.Context(), made.ID, hubapi.Terms{}); err != nil || mended.State != hubapi.Upcoming || mended.Count != 2 {
 		t.Errorf("%+v, %v", mended, err)
 	}
 }

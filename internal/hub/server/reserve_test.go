@@ -45,10 +45,11 @@ func (r *rig) run() (stop func()) {
 func TestAReservationIsAllOrNoneAndEndsWhereTheNextBegins(t *testing.T) {
 	r := newRig(t)
 	r.importTrace(testenv.Lab(5, 28))
+	r.share("lab")
 	ada := r.client(hubapi.User, "ada")
 	first := r.reserve(ada, hubapi.Request{Count: 3, Duration: hours(2)})
 	_, err := ada.Reserve(t.Context(), hubapi.Request{Count: 3, Start: monday.Add(time.Hour), Duration: hours(2)})
-	r.refused(err, http.StatusConflict, "you asked for 3, and 2 can be had")
+	r.refused(err, http.StatusConflict, "you asked for 3, and at most 2 can be had")
 	if second := r.reserve(ada, hubapi.Request{Count: 2, Duration: hours(2)}); slices.Contains(first.Machines, second.Machines[0]) {
 		t.Errorf("%v and %v", first.Machines, second.Machines)
 	}
@@ -76,7 +77,7 @@ func TestTheChanceFollowsTheRoomsHabits(t *testing.T) {
 	if day.Chance > 0.2 || night.Chance < 0.8 || night.Start.Hour() < 17 {
 		t.Errorf("by day %v; the earliest has %v, from %v", day.Chance, night.Chance, night.Start)
 	}
-	_, err := ada.Reserve(t.Context(), hubapi.Request{Count: 4, Start: nextMorning, Duration: hours(4), MinChance: 0.8})
+	_, err := ada.Reserve(t.Context(), hubapi.Request{Count: 4, Start: nextMorning, Duration: hours(4), MinChance: 0.8, DryRun: true})
 	r.refused(err, http.StatusConflict, "under 80.0%")
 }
 
@@ -96,7 +97,7 @@ func TestOnlyMachinesThatFitAndCanBeHadAreTaken(t *testing.T) {
 		want    string
 	}{
 		{hubapi.Request{}, "a-asleep a-big b-gpu"},
-		{hubapi.Request{Start: r.now().Add(time.Hour)}, "a-asleep a-big a-off a-present b-gpu"},
+		{hubapi.Request{Start: r.now().Add(time.Hour)}, "a-asleep a-big a-present b-gpu"},
 		{hubapi.Request{Needs: hubapi.Needs{Cores: 5}}, "a-big"},
 		{hubapi.Request{Needs: hubapi.Needs{MemoryBytes: 32 << 30}}, "a-big"},
 		{hubapi.Request{Needs: hubapi.Needs{GPUs: 1}}, "b-gpu"},
@@ -122,15 +123,12 @@ func TestAJobIsPlacedOnFastMachinesThatNoOneElseHasReserved(t *testing.T) {
 	r.reserve(ada, hubapi.Request{Machines: []string{"a-hers"}, Duration: hours(9)})
 	r.reserve(r.client(hubapi.User, "bo"), hubapi.Request{Machines: []string{"a-theirs"}, Duration: hours(9)})
 	job := hubapi.Job{Question: placement.Question{Count: 2, Length: hours(1)}}
-	for _, shared := range []bool{true, false} {
-		r.must(r.fleet.SetRoom(store.Room{Name: "a", Shared: shared}))
-		got, err := ada.Place(t.Context(), job)
-		if slices.Sort(got.Nodes); err != nil || strings.Join(got.Nodes, " ") != "node-a-fast node-a-hers" || (len(got.Picks) > 0) != shared {
-			t.Errorf("in a room whose sharing is %v: %+v, %v", shared, got, err)
-		}
+	got, err := ada.Place(t.Context(), job)
+	if slices.Sort(got.Nodes); err != nil || strings.Join(got.Nodes, " ") != "node-a-fast node-a-hers" || len(got.Picks) != 2 {
+		t.Errorf("%+v, %v", got, err)
 	}
 	job.Count = 4
-	_, err := ada.Place(t.Context(), job)
+	_, err = ada.Place(t.Context(), job)
 	r.refused(err, http.StatusConflict, "too few")
 }
 
@@ -174,11 +172,12 @@ func TestAnOwnersReturnBreaksAReservationAndAReplacementMendsIt(t *testing.T) {
 	slurm := func(state lease.Phase, node string) hubapi.Status {
 		return hubapi.Status{State: state, Engine: "slurm", Node: node}
 	}
+	r.share("")
 	r.report("a", slurm(lease.Lent, "node1"))
 	r.report("b", slurm(lease.Lent, "node2"))
 	ada := r.client(hubapi.User, "ada")
 	made := r.reserve(ada, hubapi.Request{Count: 2, Duration: hours(2)})
-	if len(made.Submit) != 1 || !strings.Contains(made.Submit[0].Command, "node2") || len(made.Notes) != 1 {
+	if len(made.Submit) != 1 || !strings.Contains(made.Submit[0].Command, "node2") || len(made.Notes) != 0 {
 		t.Errorf("%+v", made)
 	}
 	if holds := r.report("a", slurm(lease.Present, "node1")).Holds; len(holds) != 1 || holds[0].Account != "ada" || !holds[0].End.Equal(made.End) {
@@ -194,7 +193,7 @@ func TestAnOwnersReturnBreaksAReservationAndAReplacementMendsIt(t *testing.T) {
 	if offer := get[hubapi.Reservations](r, ada, "/reservations").Reservations[0].Offer; offer == nil || !slices.Equal(offer.Machines, []string{"c"}) {
 		t.Errorf("the offer is %+v", offer)
 	}
-	mended, err := ada.Replace(t.Context(), made.ID)
+	mended, err := ada.Replace(t.Context(), made.ID, hubapi.Terms{})
 	if err != nil || mended.State != hubapi.Active || !slices.Equal(mended.Machines, []string{"b", "c"}) {
 		t.Errorf("%+v, %v", mended, err)
 	}

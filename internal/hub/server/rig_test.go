@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -80,15 +81,17 @@ func (r *rig) client(role hubapi.Role, name string) *hubapi.Client {
 }
 
 func (r *rig) importTrace(trace timeline.Trace) {
-	r.must(r.fleet.Import(trace, timeline.Room, "UTC", r.now()))
+	_, err := r.fleet.Import(trace, store.Import{Zone: "UTC", At: r.now()})
+	r.must(err)
 }
 
-// report sends a machine's status, as its agent.
+// report sends a machine's status, as its agent. That has an engine.
 func (r *rig) report(machine string, status hubapi.Status) hubapi.Answer {
 	r.Helper()
 	if r.agents[machine] == nil {
 		r.agents[machine] = r.client(hubapi.Agent, machine)
 	}
+	status.Engine = cmp.Or(status.Engine, "hooks")
 	answer, err := r.agents[machine].Report(r.Context(), hubapi.Report{Status: status})
 	r.must(err)
 	return answer
@@ -97,7 +100,13 @@ func (r *rig) report(machine string, status hubapi.Status) hubapi.Answer {
 // lent has each machine say that it is lent.
 func (r *rig) lent(machines ...string) {
 	for _, machine := range machines {
-		r.report(machine, hubapi.Status{State: lease.Lent, LastInput: r.now().Add(-time.Hour)})
+		r.report(machine, hubapi.Status{State: lease.Lent, GuestRunning: true, LastInput: r.now().Add(-time.Hour)})
+	}
+}
+
+func (r *rig) share(rooms ...string) {
+	for _, name := range rooms {
+		r.must(r.fleet.SetRoom(store.Room{Name: name, Shared: true}))
 	}
 }
 

@@ -28,9 +28,10 @@ var routeTable = map[string]struct{ stranger, user, admin int }{
 	"POST /reservations":              {toLogin, done, done},
 	"GET /reservations/{id}":          {toLogin, 404, 200},
 	"POST /reservations/{id}/cancel":  {toLogin, 404, done},
-	"POST /reservations/{id}/replace": {toLogin, 404, 409},
+	"POST /reservations/{id}/replace": {toLogin, 404, done},
 	"GET /images":                     {toLogin, 200, 200},
 	"GET /fleet":                      {toLogin, 200, 200},
+	"GET /audit":                      {toLogin, 403, 200},
 	"GET /machine":                    {toLogin, 403, 200},
 }
 

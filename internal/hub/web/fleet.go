@@ -2,6 +2,7 @@ package web
 
 import (
 	"net/http"
+	"time"
 
 	"sublet/internal/hubapi"
 	"sublet/internal/lease"
@@ -9,13 +10,17 @@ import (
 
 const (
 	attentionPerPage = 50
-	// lentShown is how many lent machines are named. The week has them all.
+	// lentShown is how many lent machines are named at first.
 	lentShown = 120
 )
 
 type fleetPage struct {
 	hubapi.Fleet
-	Admin bool
+	Admin, AllLent bool
+	Setup          setup
+	Zone           *time.Location
+	// Seen counts the machines that the figures are of.
+	Seen, OfferedNow int
 	// LentNow counts all that are lent, and MoreLent those of them that are not named.
 	LentNow, MoreLent int
 	// PredictedShare is of all returns.
@@ -26,20 +31,24 @@ type fleetPage struct {
 }
 
 func showFleet(v *visit) error {
-	offset, err := v.offset(attentionPerPage)
-	if err != nil {
-		return err
-	}
 	fleet, err := v.hub.Fleet(v.caller)
 	if err != nil {
 		return err
 	}
-	offset = min(offset, lastOffset(len(fleet.Attention), attentionPerPage))
 	page := fleetPage{
-		Fleet: fleet, Admin: v.caller.Role == hubapi.Admin, LentNow: fleet.States[hubapi.State(lease.Lent)],
-		PredictedShare: float64(fleet.Predicted) / float64(max(1, fleet.Returns)), Pager: v.pager(offset, attentionPerPage, len(fleet.Attention)),
+		Fleet: fleet, Admin: v.caller.Role == hubapi.Admin, Setup: v.setup(), Seen: fleet.Machines - fleet.Hidden,
+		LentNow: fleet.States[hubapi.State(lease.Lent)], OfferedNow: fleet.States[hubapi.Offered],
+		PredictedShare: float64(fleet.Predicted) / float64(max(1, fleet.Returns)),
 	}
-	page.Attention, page.Lent = fleet.Attention[offset:page.Pager.Last], fleet.Lent[:min(lentShown, len(fleet.Lent))]
+	if page.Attention, page.Pager, err = paged(v, fleet.Attention, attentionPerPage); err != nil {
+		return err
+	}
+	if page.Zone, err = v.hub.Zone(v.caller); err != nil {
+		return err
+	}
+	if page.AllLent = v.r.Form.Get("lent") == "all"; !page.AllLent {
+		page.Lent = fleet.Lent[:min(lentShown, len(fleet.Lent))]
+	}
 	page.MoreLent = page.LentNow - len(page.Lent)
 	for _, state := range hubapi.States {
 		if fleet.States[state] > 0 {

@@ -70,7 +70,7 @@ func requestIn(form url.Values, zone *time.Location, now time.Time) (hubapi.Requ
 	const gib = 1 << 30
 	f := fields{Values: form, zone: zone}
 	request := hubapi.Request{
-		Count: f.whole("count", "the number of machines"), Machines: form["machine"],
+		Count: f.whole("count", "the number of machines"), Machines: form["machine"], Private: f.whole("private", "the private desks"),
 		Start:     f.time("start", "the start"),
 		Duration:  timeline.Seconds(f.number("hours", "the hours", 720) * float64(time.Hour)),
 		MinChance: f.number("chance", "the chance", 100) / 100, Earliest: form.Get("earliest") != "",

@@ -22,7 +22,7 @@ func TestAnImageIsReservedAndShownWhereItMayBeSeen(t *testing.T) {
 		l.must(err)
 	}
 	form := url.Values{"count": {"2"}, "hours": {"1"}, "image": {name}}
-	user.get("/reserve?"+form.Encode()).expect(200, "should be ready about 12 min after the start", " selected>"+escaped).lacks(name)
+	admin.get("/reserve?"+form.Encode()).expect(200, "should be ready about 12 min after the start", " selected>"+escaped).lacks(name)
 	user.get(user.post("/reservations", form).location()).expect(200, escaped, "should be ready in about 12 min").lacks(name)
 	user.get("/images").expect(200, escaped, "lab-open", "0 of 2 requests").lacks(name, "office-ada", "secret")
 	admin.get("/images").expect(200, "lab-open", "office-ada")

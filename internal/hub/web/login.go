@@ -52,7 +52,9 @@ func loggedIn(handle handler) handler {
 			return handle(v)
 		case hubapi.StatusOf(err) != http.StatusUnauthorized:
 			return err
-		case v.r.Method == http.MethodPost || v.r.URL.RequestURI() == "/":
+		case v.r.Method == http.MethodPost:
+			return v.redirect("/login", url.Values{"next": {v.formsPage()}})
+		case v.r.URL.RequestURI() == "/":
 			return v.redirect("/login", nil)
 		default:
 			return v.redirect("/login", url.Values{"next": {v.r.URL.RequestURI()}})
@@ -60,9 +62,18 @@ func loggedIn(handle handler) handler {
 	}
 }
 
+// formsPage returns the page that a form came from, which will say that it was not carried out.
+func (v *visit) formsPage() string {
+	if id := v.r.PathValue("id"); id != "" {
+		return link("/reservations/"+id, url.Values{"done": {"nothing"}})
+	}
+	return link("/reserve", askAgain(v.r.PostForm, "nothing"))
+}
+
 type loginPage struct {
 	Next, Problem string
 	Generated     bool
+	Setup         setup
 }
 
 func showLogin(v *visit) error {
@@ -70,7 +81,7 @@ func showLogin(v *visit) error {
 	if v.recognise() == nil {
 		return v.redirect(ownPage(next))
 	}
-	return v.render(http.StatusOK, "login", "Log in", loginPage{Next: next, Generated: v.hub.Generated()})
+	return v.render(http.StatusOK, "login", "Log in", loginPage{Next: next, Generated: v.hub.Generated(), Setup: v.setup()})
 }
 
 func logIn(v *visit) error {
@@ -81,7 +92,7 @@ func logIn(v *visit) error {
 		err = caller.Must(hub.People...)
 	}
 	if status := hubapi.StatusOf(err); status != 0 {
-		return v.render(status, "login", "Log in", loginPage{next, err.Error(), v.hub.Generated()})
+		return v.render(status, "login", "Log in", loginPage{next, err.Error(), v.hub.Generated(), v.setup()})
 	}
 	if err != nil {
 		return err

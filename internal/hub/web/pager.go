@@ -50,3 +50,11 @@ func (v *visit) pager(offset, perPage, total int) pager {
 	}
 	return p
 }
+
+// paged returns the part of a list that was asked for.
+func paged[T any](v *visit, list []T, perPage int) ([]T, pager, error) {
+	offset, err := v.offset(perPage)
+	offset = min(offset, lastOffset(len(list), perPage))
+	shown := v.pager(offset, perPage, len(list))
+	return list[offset:shown.Last], shown, err
+}

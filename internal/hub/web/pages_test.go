@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	"html"
 	"net/url"
@@ -36,6 +37,7 @@ func (r reply) confirmation() url.Values {
 }
 
 func (l *lab) report(machine string, status hubapi.Status) {
+	status.Engine = cmp.Or(status.Engine, "hooks")
 	_, err := l.hub.Report(hub.Caller{Role: hubapi.Agent, Name: machine}, hubapi.Report{Instance: "test", Status: status})
 	l.must(err)
 }
@@ -46,6 +48,9 @@ func TestOddNamesStayTextAndTheirLinksWork(t *testing.T) {
 		trace[i].Name = name
 	}
 	admin := newLab(t, trace, func(string) string { return "<b>&room" }, false).as(hubapi.Admin)
+	for _, name := range names {
+		admin.report(name, hubapi.Status{State: lease.Lent})
+	}
 	admin.report("<script>", hubapi.Status{State: lease.Lent, Reason: "`<script>`", Warnings: []string{"<script>"}})
 	week := admin.get("/").expect(200)
 	links := week.all(`href="(/machine[^"]*)"`)
@@ -62,7 +67,7 @@ func TestOddNamesStayTextAndTheirLinksWork(t *testing.T) {
 	proposal := admin.get(link("/reserve", url.Values{"machine": names, "hours": {"1"}})).expect(200)
 	pages = append(pages, proposal, admin.get(pages[1].all(`href="(/\?room[^"]*)"`)[0]).expect(200),
 		admin.get(admin.post("/reservations", proposal.confirmation()).expect(done).location()).expect(200, "5 machines"),
-		admin.get("/machine?name=%3Cb%3E%26").expect(404))
+		admin.get("/machine?name=%3Cb%3E%26q").expect(404))
 	for _, page := range pages {
 		page.lacks("<script>", "<img src=x", "<b>&", "ZgotmplZ")
 	}
@@ -72,19 +77,22 @@ func TestTheFormBooksWhatItProposed(t *testing.T) {
 	user := smallLab(t).as(hubapi.User)
 	proposal := user.get("/reserve?count=5&hours=4&start=2025-02-04T10:00&earliest=on&chance=60&room=lab").expect(200)
 	when := proposal.all(`<p class="lead">(.* to .*), UTC</p>`)
-	if open, _ := user.hub.CountReservations(); open > 0 || len(when) != 1 || strings.HasPrefix(when[0], "Tue 4 Feb 10:00") {
+	if open, _ := user.hub.CountReservations(); open > 0 || len(when) != 1 || strings.HasPrefix(when[0], "Tue 4 Feb 2025 10:00") {
 		t.Fatalf("%d reservations, and the busy morning gave %q", open, when)
 	}
 	user.get(user.post("/reservations", proposal.confirmation()).location()).expect(200, "5 machines for 4 h", when[0], "upcoming")
 	user.get("/").expect(200, `<rect class="own" x=`)
 	user.as(hubapi.Admin).get("/").expect(200, `fill="url(#hatch)" x=`).lacks(`<rect class="own" x=`)
-	user.as(hubapi.User).post("/reservations", proposal.confirmation()).expect(409, "Too few machines", `name="hours" min="0.01" max="720" step="any" value="4"`)
+	again := proposal.confirmation()
+	again.Set("another", "on")
+	user.as(hubapi.User).post("/reservations", again).expect(409, "Too few machines", `name="hours" min="0.01" max="720" step="any" value="4"`)
 }
 
 func TestADoubleClickReservesOnce(t *testing.T) {
 	user := smallLab(t).as(hubapi.User)
 	for want := 1; want <= 2; want++ {
 		form := user.get("/reserve?count=1&hours=1").confirmation()
+		form.Set("another", "on")
 		first, second := user.post("/reservations", form).expect(done), user.post("/reservations", form).expect(done)
 		if open, _ := user.hub.CountReservations(); open != want || first.location() != second.location() {
 			t.Errorf("%d proposals made %d reservations", want, open)
@@ -105,6 +113,7 @@ func TestABrokenReservationOffersItsReplacement(t *testing.T) {
 	page := user.post("/reservations", url.Values{"machine": {"lab-m0000"}, "hours": {"2"}}).location()
 	user.get(page).expect(200, "active", "To submit with slurm")
 	user.report("lab-m0000", hubapi.Status{State: lease.Present})
+	user.report("lab-m0001", hubapi.Status{State: lease.Lent})
 	broken := user.get("/reservations").expect(200, "broken", "its owner came back")
 	user.get(user.post(broken.all(`action="([^"]*replace)"`)[0], nil).location()).expect(200, "have been replaced").lacks("lab-m0000")
 }
@@ -197,4 +206,24 @@ func BenchmarkWeek(b *testing.B) {
 			})
 		}
 	}
+}
+
+func TestAShortDaysHeadingKeepsClearOfTheNext(t *testing.T) {
+	for hour, want := range map[int]string{9: "Mon 3", 15: "Mon", 16: "Tue 4"} {
+		var week weekPage
+		if week.layOut(time.Date(2025, 2, 3, hour, 0, 0, 0, time.UTC), time.Time{}); week.Days[0].Label != want {
+			t.Errorf("from %d:00, the first heading is %q", hour, week.Days[0].Label)
+		}
+	}
+}
+
+func TestTheFleetRoundsNothingToAllAndLinksToTheRest(t *testing.T) {
+	admin := newLab(t, nil, timeline.Room, false).as(hubapi.Admin)
+	for n := range lentShown + 31 {
+		admin.report(fmt.Sprintf("lab-%03d", n), hubapi.Status{State: lease.Lent, GuestRunning: true})
+	}
+	admin.report("lab-old", hubapi.Status{State: lease.Away, Harvest: hubapi.Harvest{Lent: 1e9, Returns: 10044, Predicted: 10002}})
+	first := admin.get("/fleet").expect(200, "99.5%", "Show the other 31")
+	first.lacks("lab-150")
+	admin.get(first.all(`href="([^"#]*)#lent"`)[0]).expect(200, "lab-150")
 }

@@ -1,7 +1,7 @@
 package web
 
 import (
-	"crypto/rand"
+	"errors"
 	"maps"
 	"math"
 	"net/http"
@@ -9,11 +9,10 @@ import (
 	"strconv"
 	"time"
 
+	"sublet/internal/hub"
 	"sublet/internal/hubapi"
+	"sublet/internal/timeline"
 )
-
-// chanceSlack is how far the chance may fall between a proposal and its confirmation.
-const chanceSlack = 0.05
 
 type reservePage struct {
 	Zone          *time.Location
@@ -24,8 +23,12 @@ type reservePage struct {
 	// Problem or Proposal answers a form that was sent.
 	Problem  string
 	Proposal *hubapi.Reservation
-	// Confirm is the form that books the proposal, and Recount the one that asks for
-	// another number of machines. Recount is nil if the machines were named.
+	// Notice says what became of an earlier form.
+	Notice notice
+	// Twin is a reservation that the proposal would repeat.
+	Twin string
+	// Confirm is the form that books the proposal, or private desks unseen, and Recount the
+	// one that asks for another number of machines. Recount is nil if the machines were named.
 	Confirm, Recount url.Values
 	// AnyMachines asks for as many as were named, but lets the hub choose them.
 	AnyMachines string
@@ -37,7 +40,8 @@ func showProposal(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page := reservePage{Zone: zone, Form: v.r.Form}
+	page := reservePage{Zone: zone, Form: v.r.Form, Notice: notices[v.r.Form.Get("done")]}
+	page.Form.Del("done")
 	if !page.Form.Has("count") && !page.Form.Has("machine") {
 		page.Form = url.Values{"count": {"4"}, "hours": {"6"}, "room": {page.Form.Get("room")}}
 		return v.renderReserve(page, nil)
@@ -50,21 +54,44 @@ func showProposal(v *visit) error {
 	proposal, err := v.hub.Reserve(v.r.Context(), v.caller, request)
 	if err == nil {
 		page.Proposal, page.Confirm = &proposal, confirmation(page.Form, request, proposal, v.hub.Now())
+		page.Twin = v.hub.Twin(v.caller, timeline.Span{Start: proposal.Start, End: proposal.End}, proposal.Count)
+	} else if errors.Is(err, hub.ErrNoPreview) {
+		page.Confirm, page.Twin = maps.Clone(page.Form), v.twinOf(request)
+	}
+	if page.Confirm != nil {
+		page.Confirm.Set("proposal", v.session.booked.mark())
 	}
 	page.offerChanges(request)
 	return v.renderReserve(page, err)
 }
 
-// confirmation returns a form that books what was proposed: at that time, and with
-// about that chance, or else nothing.
+func (v *visit) twinOf(request hubapi.Request) string {
+	start := timeline.Later(request.Start, v.hub.Now())
+	span := timeline.Span{Start: start, End: start.Add(time.Duration(request.Duration))}
+	return v.hub.Twin(v.caller, span, max(request.Count, len(request.Machines)+request.Private))
+}
+
+// askAgain returns the query that proposes what a form was to book, with a notice.
+func askAgain(form url.Values, notice string) url.Values {
+	query := maps.Clone(form)
+	query.Del("proposal")
+	query.Del("another")
+	query.Set("done", notice)
+	return query
+}
+
+// confirmation returns a form that books what was proposed: those machines, at that time,
+// and with about that chance, or else nothing.
 func confirmation(asked url.Values, request hubapi.Request, proposal hubapi.Reservation, now time.Time) url.Values {
 	form := maps.Clone(asked)
-	form.Set("proposal", rand.Text())
 	form.Del("earliest")
+	form.Set("count", strconv.Itoa(proposal.Count))
+	form.Set("private", strconv.Itoa(proposal.Private))
+	form["machine"] = proposal.Machines[:proposal.Count-proposal.Private]
 	if form.Del("start"); proposal.Start.After(now) {
 		form.Set("start", stamp(proposal.Start))
 	}
-	least := max(request.MinChance, proposal.Chance-chanceSlack)
+	least := max(request.MinChance, proposal.Chance-hubapi.ChanceSlack)
 	form.Set("chance", decimal(math.Floor(1000*least+1e-9)/10))
 	return form
 }
@@ -74,18 +101,18 @@ func decimal(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 // offerChanges fills the plain form with a request that may have come from the grid.
 func (p *reservePage) offerChanges(request hubapi.Request) {
 	anyMachines := maps.Clone(p.Form)
-	anyMachines.Del("machine")
-	anyMachines.Del("count")
-	anyMachines.Del("proposal")
+	for _, key := range []string{"machine", "private", "count", "proposal", "another"} {
+		anyMachines.Del(key)
+	}
 	p.Form = maps.Clone(anyMachines)
-	p.Form.Set("count", strconv.Itoa(max(request.Count, len(request.Machines))))
+	p.Form.Set("count", strconv.Itoa(max(request.Count, len(request.Machines)+request.Private)))
 	if !request.Start.IsZero() {
 		p.Form.Set("start", request.Start.In(p.Zone).Format(localTime))
 	}
 	if p.Form.Has("end") {
 		p.Form.Set("hours", decimal(math.Round(100*time.Duration(request.Duration).Hours())/100))
 	}
-	if len(request.Machines) == 0 {
+	if len(request.Machines)+request.Private == 0 {
 		p.Recount = anyMachines
 		return
 	}
@@ -110,6 +137,8 @@ func (v *visit) renderReserve(page reservePage, refusal error) (err error) {
 	return v.render(status, "reserve", "Reserve machines", page)
 }
 
+var errTwin = errors.New("the caller holds such a reservation already")
+
 func reserve(v *visit) error {
 	zone, err := v.hub.Zone(v.caller)
 	if err != nil {
@@ -120,10 +149,16 @@ func reserve(v *visit) error {
 	if err != nil {
 		return v.renderReserve(page, err)
 	}
-	id, err := v.session.booked.once(page.Form.Get("proposal"), func() (string, error) {
+	id, err := v.session.booked.once(page.Form, func() (string, error) {
+		if page.Form.Has("proposal") && !page.Form.Has("another") && v.twinOf(request) != "" {
+			return "", errTwin
+		}
 		made, err := v.hub.Reserve(v.r.Context(), v.caller, request)
 		return made.ID, err
 	})
+	if errors.Is(err, errTwin) {
+		return v.redirect("/reserve", askAgain(page.Form, ""))
+	}
 	if err != nil {
 		page.offerChanges(request)
 		return v.renderReserve(page, err)

@@ -3,6 +3,8 @@ package web
 import (
 	"crypto/rand"
 	"crypto/sha256"
+	"net/url"
+	"strconv"
 	"sync"
 	"time"
 )
@@ -37,21 +39,30 @@ type session struct {
 // lastBooking lets a form that is sent twice, as by a double click, reserve once.
 type lastBooking struct {
 	mu sync.Mutex
-	// proposal is the form's random mark, and id the reservation that it made.
-	proposal keyHash
-	id       string
+	// form made the reservation with the id, and count is how many the session has made.
+	form  keyHash
+	id    string
+	count int
 }
 
-// once returns the reservation that a proposal has made, and makes it if need be.
-func (b *lastBooking) once(proposal string, reserve func() (id string, err error)) (string, error) {
+// mark tells the next proposal's form from an equal one that was booked before.
+func (b *lastBooking) mark() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if proposal != "" && b.proposal == hashOf(proposal) {
+	return strconv.Itoa(b.count)
+}
+
+// once returns the reservation that a proposal's form has made, and makes it if need be.
+func (b *lastBooking) once(form url.Values, reserve func() (id string, err error)) (string, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	sent := hashOf(form.Encode())
+	if form.Has("proposal") && b.form == sent {
 		return b.id, nil
 	}
 	id, err := reserve()
 	if err == nil {
-		b.proposal, b.id = hashOf(proposal), id
+		b.form, b.id, b.count = sent, id, b.count+1
 	}
 	return id, err
 }

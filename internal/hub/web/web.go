@@ -22,14 +22,18 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 	"form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
 
 // section is one entry of the navigation.
-type section struct{ Title, Path string }
+type section struct {
+	Title, Path string
+	ForAdmin    bool
+}
 
 var sections = []section{
-	{"Week", "/"},
-	{"Reserve", "/reserve"},
-	{"Reservations", "/reservations"},
-	{"Images", "/images"},
-	{"Fleet", "/fleet"},
+	{Title: "Week", Path: "/"},
+	{Title: "Reserve", Path: "/reserve"},
+	{Title: "Reservations", Path: "/reservations"},
+	{Title: "Images", Path: "/images"},
+	{Title: "Fleet", Path: "/fleet"},
+	{Title: "Audit", Path: "/audit", ForAdmin: true},
 }
 
 // handler answers one request. An error that it returns becomes a page.
@@ -52,6 +56,7 @@ var routes = map[string]handler{
 	"GET /images":                     loggedIn(showImages),
 	"GET /fleet":                      loggedIn(showFleet),
 	"GET /machine":                    loggedIn(showMachine),
+	"GET /audit":                      loggedIn(showAudit),
 }
 
 // site is what the pages of one hub share.

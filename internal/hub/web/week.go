@@ -27,6 +27,7 @@ var shadeFrom = [...]float32{0, 0.05, hub.LikelyFree, 0.4, 0.7}
 
 type weekPage struct {
 	Admin bool
+	Setup setup
 	// Machines counts the whole fleet, seen or not.
 	Machines int
 	Room     string
@@ -92,7 +93,7 @@ func showWeek(v *visit) (err error) {
 		return err
 	}
 	page := weekPage{
-		Admin: v.caller.Role == hubapi.Admin, Room: query.Room, Zone: grid.Start.Location(),
+		Admin: v.caller.Role == hubapi.Admin, Setup: v.setup(), Room: query.Room, Zone: grid.Start.Location(),
 		Legend: legend(), Pager: v.pager(query.Offset, rowsPerPage, grid.Total),
 	}
 	if page.Rooms, page.Machines, err = v.rooms(); err != nil {
@@ -148,9 +149,14 @@ func (p *weekPage) layOut(start, sortBy time.Time) {
 		p.Hours = append(p.Hours, column)
 	}
 	for n, from := range dayStarts {
-		const roomForLabel = 6
-		if to := slices.Concat(dayStarts, []int{placement.WeekHours})[n+1]; to-from >= roomForLabel {
-			p.Days = append(p.Days, day{shareOfWeek(from), start.Add(time.Duration(from) * time.Hour).Format("Mon 2")})
+		// These are the hours that a heading takes where the grid is narrowest.
+		const roomForName, roomForDate = 9, 14
+		hours, layout := slices.Concat(dayStarts, []int{placement.WeekHours})[n+1]-from, "Mon 2"
+		if hours < roomForDate {
+			layout = "Mon"
+		}
+		if hours >= roomForName {
+			p.Days = append(p.Days, day{shareOfWeek(from), start.Add(time.Duration(from) * time.Hour).Format(layout)})
 		}
 	}
 	if !sortBy.IsZero() {

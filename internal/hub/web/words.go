@@ -19,7 +19,9 @@ import (
 
 // words are the functions that templates may call.
 var words = template.FuncMap{
-	"percent":     func(fraction float64) string { return fmt.Sprintf("%.0f%%", 100*fraction) },
+	"percent":     sayPercent,
+	"shell":       shellWord,
+	"date":        func(t time.Time, zone *time.Location) string { return t.In(zone).Format("2 Jan 2006") },
 	"chance":      sayChance,
 	"count":       report.Count,
 	"number":      func(n int) string { return humanize.Comma(int64(n)) },
@@ -40,6 +42,18 @@ var words = template.FuncMap{
 }
 
 const dayAndTime = "Mon 2 Jan 15:04"
+
+// sayPercent shows nothing as all or none unless it is.
+func sayPercent(fraction float64) string {
+	switch percent := 100 * fraction; {
+	case percent > 99 && percent < 100:
+		return fmt.Sprintf("%.1f%%", math.Floor(10*percent)/10)
+	case percent > 0 && percent < 1:
+		return fmt.Sprintf("%.1f%%", math.Ceil(10*percent)/10)
+	default:
+		return fmt.Sprintf("%.0f%%", percent)
+	}
+}
 
 // sayChance rounds down, and never promises certainty.
 func sayChance(chance float64) string {
@@ -63,17 +77,18 @@ func sayLength(s timeline.Seconds) string {
 
 func saySpan(start, end time.Time, zone *time.Location) string {
 	start, end = start.In(zone), end.In(zone)
+	const withYear = "Mon 2 Jan 2006 15:04"
 	layout := dayAndTime
 	if start.Format(time.DateOnly) == end.Format(time.DateOnly) {
 		layout = "15:04"
 	}
-	return start.Format(dayAndTime) + " to " + end.Format(layout)
+	return start.Format(withYear) + " to " + end.Format(layout)
 }
 
 func sayZone(zone *time.Location) string {
 	switch name := zone.String(); {
 	case name == "Local":
-		return "the hub's own zone"
+		return time.Now().In(zone).Format("MST (UTC-07:00)")
 	case strings.HasPrefix(name, "+"), strings.HasPrefix(name, "-"):
 		return "UTC" + name
 	default:

@@ -47,9 +47,16 @@ func (s Report) WriteHTML(w io.Writer) error {
 	return pageTemplate().Execute(w, page)
 }
 
+var policyMeans = map[batchsim.Policy]string{
+	batchsim.FCFS:         "starts jobs strictly in order of arrival",
+	batchsim.EASY:         "lets a later job go first if that does not delay the oldest",
+	batchsim.EASYPlusPlus: "lets short jobs go first, judging each by its user's last two, if that does not delay the oldest",
+	batchsim.Predicted:    "lets short jobs go first, by their predicted run times, if that does not delay the oldest",
+}
+
 func (s Report) source() string {
-	text := fmt.Sprintf("A simulation of %s from %s, over %s, on a cluster of %s scheduled by the policy “%s”.",
-		report.Count(s.Jobs, "job"), s.LogName, report.Count(int(math.Ceil(s.Span/timeline.Day.Seconds())), "day"), report.Count(s.Procs, "processor"), s.Policy)
+	text := fmt.Sprintf("A simulation of %s from %s, over %s, on a cluster of %s scheduled by the policy “%s”, which %s.",
+		report.Count(s.Jobs, "job"), s.LogName, report.Count(int(math.Ceil(s.Span/timeline.Day.Seconds())), "day"), report.Count(s.Procs, "processor"), s.Policy, policyMeans[s.Policy])
 	if s.Desktops != nil {
 		text += " A desktop takes jobs only while its owner is away, as recorded in " + s.TraceName + "."
 	}
@@ -58,7 +65,7 @@ func (s Report) source() string {
 
 func (s Report) classChart() chart {
 	cases, names := s.cases()
-	c := chart{Title: "Who waits", Caption: "Mean wait, by the kind of job and the processors that it needs.", Legend: names}
+	c := chart{Title: "Who waits", Caption: "Mean wait, by the kind of job and the processors that it needs: “batch 3-4” is a queued job that needs three or four.", Legend: names}
 	for i, class := range s.Classes {
 		row := barRow{Label: fmt.Sprintf("%s (%s)", class.Class, report.Count(class.Jobs, "job"))}
 		for _, f := range cases {

@@ -119,10 +119,30 @@ func (s Report) borrowing() report.Table {
 			sayWhole(float64(d.Fitting)), sayCoreHours(d.CoreTime))},
 		{s.late(), report.Percent(s.Late), "of jobs, against " + report.Percent(s.Alone.Late) + " on the cluster alone"},
 		{"Work lost", sayCoreHours(d.LostTime), fmt.Sprintf("in %s; jobs were frozen %s", report.Count(d.Restarted, "restart"), report.Count(d.Freezes, "time"))},
-		{"Owners disturbed", fmt.Sprintf("%d of %d", d.Owners, desktops),
-			fmt.Sprintf("on %s in all, or %.2f a desktop each week", report.Count(d.Disturbed, "return"), weekly)},
-		{"Electricity", sayEnergy(d.Energy), fmt.Sprintf("on the desktops; the cluster uses %s less", sayEnergy(d.Energy-d.ExtraEnergy))},
+		{"Owners disturbed", sayWeekly(weekly),
+			fmt.Sprintf("for each, on average; that is %s in all, at %d of the %d desktops", report.Count(d.Disturbed, "return"), d.Owners, desktops)},
+		{"Electricity", sayChange(d.ExtraEnergy),
+			fmt.Sprintf("in all: %s on the desktops, less %s that the cluster saves", sayEnergy(d.Energy), sayEnergy(d.Energy-d.ExtraEnergy))},
 	}
+}
+
+// sayWeekly words how often something happens, given its number in a week.
+func sayWeekly(times float64) string {
+	switch {
+	case times == 0:
+		return "never"
+	case times < 1/1.5:
+		return fmt.Sprintf("once in %.0f weeks", 1/times)
+	default:
+		return fmt.Sprintf("%.1f times a week", times)
+	}
+}
+
+func sayChange(kWh float64) string {
+	if kWh < 0 {
+		return sayEnergy(-kWh) + " less"
+	}
+	return sayEnergy(kWh) + " more"
 }
 
 func (s Report) byClass() report.Table {

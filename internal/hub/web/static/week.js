@@ -50,9 +50,11 @@ function selected() {
 
 function describe({ row, hour }) {
   const percent = rows[row].dataset.percents.split(" ")[hour];
-  const bar = [...rows[row].querySelectorAll("[data-from]")].find(({ dataset }) => dataset.from <= hour && hour < dataset.to);
-  const reserved = !bar ? "" : bar.classList.contains("own") ? ", reserved by you" : ", reserved by someone else";
-  return `${rows[row].cells[0].textContent}, ${hours[hour].title}: ${percent}% chance of use${reserved}.`;
+  const bar = [...rows[row].querySelectorAll("[data-from]")].findLast(({ dataset }) => dataset.from <= hour && hour < dataset.to);
+  const chance = percent ? `${percent}% chance of use` : "its use is hidden";
+  const machines = bar?.dataset.machines ? `${plural(Number(bar.dataset.machines), "machine")} ` : "";
+  const reserved = !bar ? "" : `, ${machines}reserved by ${bar.classList.contains("own") ? "you" : "someone else"}`;
+  return `${rows[row].cells[0].textContent}, ${hours[hour].title}: ${chance}${reserved}.`;
 }
 
 function place() {
@@ -183,7 +185,7 @@ function onKey(event) {
   if (!move && !command) return;
   event.preventDefault();
   if (command) {
-    command();
+    if (!event.repeat) command();
     return;
   }
   select({ row: clamp(head.row + move[0], rows.length), hour: clamp(head.hour + move[1], hours.length) }, event.shiftKey);
@@ -218,13 +220,19 @@ if (grid) {
   grid.addEventListener("focus", () => box.hidden && grid.matches(":focus-visible") && select(head, false));
   dialog.addEventListener("submit", onDialogSubmit);
   dialog.addEventListener("click", onDialogClick);
+  // A key that is still held from opening the dialog must not confirm it.
+  dialog.addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault());
   dialog.addEventListener("close", () => asked++);
   new ResizeObserver(place).observe(grid);
   readout.hidden = document.getElementById("keys").hidden = false;
   clear();
-  // On a narrow screen the hours come first, and the figures are a swipe away.
-  if (grid.clientWidth < NARROW_PX) grid.scrollLeft = boundsOf(0).left - rows[0].cells[0].getBoundingClientRect().right;
-  if (head.hour > 0) reveal(head);
+  // On a narrow screen the hours come first, from the one sorted by, and the figures are a swipe away.
+  if (grid.clientWidth < NARROW_PX) {
+    const { left, width } = boundsOf(0);
+    grid.scrollLeft = left + (Math.max(0, head.hour - 1) * width) / hours.length - rows[0].cells[0].getBoundingClientRect().right;
+  } else if (head.hour > 0) {
+    reveal(head);
+  }
   if (location.hash === "#week") {
     grid.focus();
     select(head, false);

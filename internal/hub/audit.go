@@ -1,0 +1,106 @@
+package hub
+
+import (
+	"net/http"
+	"time"
+
+	"sublet/internal/hubapi"
+	"sublet/internal/store"
+	"sublet/internal/timeline"
+)
+
+// A probe is a way to learn of a private desk that costs a user nothing: a request for one
+// that is refused, or a reservation of one that is cancelled or is very short. After
+// maxProbes in probeWindow, they get no private desk until the first of those has aged.
+const (
+	maxProbes   = 10
+	probeWindow = timeline.Day
+)
+
+// attempt is a real request, which may turn out to be a probe.
+type attempt struct {
+	hub  *Hub
+	from supply
+	deed store.Deed
+	// barredUntil is zero unless the last look found the caller out of probes.
+	barredUntil time.Time
+}
+
+// attempt begins a request. Unless any will do, it names all its machines, and so touches no hidden desk.
+func (h *Hub) attempt(s supply, span timeline.Span, machines int, anyWillDo bool) *attempt {
+	probe := anyWillDo && s.count(func(name string) bool { return s.hides(name) && s.unfit(name) == "" }) > 0
+	deed := store.Deed{At: s.Now, Who: s.caller.Name, Action: string(hubapi.WasRefused), Holder: s.caller.Name, Span: span, Machines: machines, Probe: probe}
+	return &attempt{hub: h, from: s, deed: deed}
+}
+
+// open returns the supply, without its hidden desks if the caller is out of probes.
+func (a *attempt) open() supply {
+	if !a.deed.Probe {
+		return a.from
+	}
+	probes, err := a.hub.store.Probes(a.deed.Who, a.deed.At.Add(-probeWindow))
+	switch {
+	case err != nil:
+		a.barredUntil = a.deed.At.Add(time.Minute)
+	case len(probes) >= maxProbes:
+		a.barredUntil = probes[len(probes)-maxProbes].At.Add(probeWindow)
+	default:
+		a.barredUntil = time.Time{}
+		return a.from
+	}
+	return a.from.only(a.from.shows)
+}
+
+// refused returns what the caller is told of a refusal. If that may be down to a hidden desk,
+// it is logged, and has no cause and no figure. The caller holds h.booking.
+func (a *attempt) refused(cause error) error {
+	if !a.deed.Probe || hubapi.StatusOf(cause) == 0 {
+		return cause
+	}
+	if a.open(); !a.barredUntil.IsZero() {
+		return hubapi.Refuse(http.StatusTooManyRequests,
+			"the shared machines will not do, and private desks are closed to you until %s: in a day, you have had %d requests for them that were refused, cancelled or very short",
+			sayTime(a.barredUntil, a.from.zone), maxProbes)
+	}
+	if err := a.hub.store.Audit(a.deed); err != nil {
+		return err
+	}
+	if hubapi.StatusOf(cause) == http.StatusForbidden {
+		return cause
+	}
+	return hubapi.Refuse(http.StatusConflict, "too few machines can be had on those terms; ask for fewer, for another time, or with a lower chance")
+}
+
+// deed describes what a caller does with a reservation. It is a probe if they are a user,
+// and it has a private desk.
+func (h *Hub) deed(caller Caller, action hubapi.Action, r *store.Reservation) store.Deed {
+	d := store.Deed{At: h.Now(), Who: caller.Name, Action: string(action), Reservation: r.ID, Holder: r.Holder, Span: r.Span, Machines: len(r.Bookings)}
+	for _, booking := range r.Bookings {
+		if !h.isShared(booking.Machine) {
+			d.Private++
+		}
+	}
+	d.Probe = d.Private > 0 && caller.Role != hubapi.Admin
+	return d
+}
+
+// ReadAudit returns the latest entries of a fleet's audit log.
+func ReadAudit(fleet *store.Fleet, onlyProbes bool) (hubapi.Audit, error) {
+	deeds, err := fleet.Deeds(onlyProbes, hubapi.MaxPage)
+	audit := hubapi.Audit{Deeds: make([]hubapi.Deed, len(deeds))}
+	for i, d := range deeds {
+		audit.Deeds[i] = hubapi.Deed{
+			At: d.At.UTC(), Who: d.Who, Action: hubapi.Action(d.Action), Reservation: d.Reservation, Holder: d.Holder,
+			Span: d.In(time.UTC), Machines: d.Machines, Private: d.Private, Probe: d.Probe,
+		}
+	}
+	return audit, err
+}
+
+// Audit is ReadAudit for an admin.
+func (h *Hub) Audit(caller Caller, onlyProbes bool) (hubapi.Audit, error) {
+	if err := caller.Must(hubapi.Admin); err != nil {
+		return hubapi.Audit{}, err
+	}
+	return ReadAudit(h.store, onlyProbes)
+}

@@ -1,0 +1,79 @@
+package hub
+
+import (
+	"cmp"
+	"net/http"
+	"time"
+
+	"sublet/internal/hubapi"
+	"sublet/internal/lease"
+	"sublet/internal/timeline"
+)
+
+// History returns one machine's past. With a length, that is so much of it, up to
+// until, or up to where it ends if until is zero. Without, it is all. The past of a
+// machine with an agent ends now, however long that has known nothing.
+func (h *Hub) History(caller Caller, name string, length time.Duration, until time.Time) (hubapi.History, error) {
+	if err := caller.Must(hubapi.Admin); err != nil {
+		return hubapi.History{}, err
+	}
+	if !until.IsZero() && !timeline.Always().Contains(until) {
+		return hubapi.History{}, hubapi.Refuse(http.StatusUnprocessableEntity, "until must lie between the years 1970 and 2249")
+	}
+	if err := h.refresh(); err != nil {
+		return hubapi.History{}, err
+	}
+	h.mu.RLock()
+	m := h.roster.machines[name]
+	var own group
+	if m != nil {
+		own = group{*h.roster.rooms[m.Room], []*machine{m}}
+	}
+	h.mu.RUnlock()
+	if m == nil {
+		return hubapi.History{}, noMachine(name)
+	}
+	now := h.Now()
+	record, err := h.store.Record(m.ID, timeline.Span{Start: timeline.Always().Start, End: now.Add(timeline.MostAhead)})
+	if err != nil {
+		return hubapi.History{}, err
+	}
+	window := record.Extent()
+	if m.joined() && now.Sub(window.End) > silentAfter {
+		window.End = now
+	}
+	traced, zone := record.Machine(name, window.End), h.zoneOf(own)
+	if window.End = cmp.Or(until, window.End, now); length > 0 || window.Start.IsZero() {
+		window.Start = window.End.Add(-length)
+	}
+	within := func(spans timeline.Spans) timeline.Spans {
+		spans = append(timeline.Spans{}, spans.Clip(window)...)
+		for i, span := range spans {
+			spans[i] = span.In(zone)
+		}
+		return spans
+	}
+	return hubapi.History{
+		Machine: m.shownTo(caller, now), Zone: zone.String(), Window: window.In(zone), Returns: returnsIn(record, window, zone),
+		Presences: within(traced.Presences), Gaps: within(traced.Gaps), Lent: within(record.Lent), Offered: within(record.Offered),
+	}, nil
+}
+
+// returnsIn lists the returns in a window that ended an absence with a lease.
+func returnsIn(record timeline.Record, window timeline.Span, zone *time.Location) []hubapi.Return {
+	returns, absence := []hubapi.Return{}, timeline.Always()
+	for _, presence := range record.Presences {
+		absence.End = presence.Start
+		leases, unused := record.Lent.Clip(absence), false
+		if len(leases) == 0 {
+			leases, unused = record.Offered.Clip(absence), true
+		}
+		// A lease outlasts the input that ends it by some milliseconds.
+		absence.Start = presence.End.Add(time.Second)
+		if end := timeline.Extent(leases).End; len(leases) > 0 && window.Contains(presence.Start) {
+			disturbed := presence.Start.Sub(end) < lease.DisturbWindow
+			returns = append(returns, hubapi.Return{At: presence.Start.In(zone), LeaseEnd: end.In(zone), Disturbed: disturbed, Unused: unused})
+		}
+	}
+	return returns
+}

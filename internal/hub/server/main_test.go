@@ -1,0 +1,12 @@
+package server
+
+import (
+	"testing"
+
+	"sublet/internal/testenv"
+)
+
+func TestMain(m *testing.M) {
+	testenv.Seed()
+	m.Run()
+}
