@@ -228,3 +228,20 @@ func (d *Desk) Expect(text string, wanted ...string) {
 		}
 	}
 }
+
+// Calendar returns a file with one event.
+func Calendar(start time.Time, length time.Duration) []byte {
+	const layout = "20060102T150405Z"
+	return []byte("BEGIN:VCALENDAR\r\nVERSION:2.0\r\nPRODID:test\r\nBEGIN:VEVENT\r\nUID:exam\r\nDTSTAMP:20250101T000000Z\r\nDTSTART:" + start.UTC().Format(layout) +
+		"\r\nDTEND:" + start.Add(length).UTC().Format(layout) + "\r\nEND:VEVENT\r\nEND:VCALENDAR\r\n")
+}
+
+// Fails runs a command that must fail, and returns what it said.
+func (d *Desk) Fails(args ...string) string {
+	d.Helper()
+	output, err := d.Command(Binary, args...).CombinedOutput()
+	if err == nil {
+		d.Fatalf("sublet %v did not fail:\n%s", args, output)
+	}
+	return string(output)
+}

@@ -187,6 +187,7 @@ func TestAReservationReachesTheEngineAndBreaksWhenTheOwnerReturns(t *testing.T) 
 		})
 	}
 	awaitTold("lend for .")
+	s.Sublet("hub", "room", "", "--shared")
 	admin, ada := s.Client(hubapi.Admin, "root"), s.Flags(hubapi.User, "ada")
 	testenv.Eventually(t, "the hub to hear of the lease", func() bool {
 		time.Sleep(20 * time.Millisecond)

@@ -40,10 +40,10 @@ func newImageLab(t *testing.T) *imageLab {
 	return &imageLab{s, s.Flags(hubapi.User, "ada"), s.Client(hubapi.Admin, "root"), map[string]*member{}}
 }
 
-// join returns once the hub knows that the new machine is lent.
+// join returns once the hub knows that the new machine has a lease.
 func (l *imageLab) join(name string, flags ...string) *member {
 	l.members[name] = join(l, name, append(l.Flags(hubapi.Agent, name), flags...)...)
-	l.eventually(name+" to be lent", func() bool { return get[hubapi.Fleet](l, l.admin, "/fleet").States["lent"] == len(l.members) })
+	l.eventually(name+" to be offered", func() bool { return get[hubapi.Fleet](l, l.admin, "/fleet").States["offered"] == len(l.members) })
 	return l.members[name]
 }
 

@@ -71,7 +71,8 @@ func populate(s *desk.Server, machines int) (secrets []string) {
 		})
 	}
 	issuers.Wait()
-	s.Must(fleet.Import(trace, timeline.Room, "UTC", time.Now()))
+	_, err = fleet.Import(trace, store.Import{Zone: "UTC", At: time.Now()})
+	s.Must(err)
 	return secrets
 }
 

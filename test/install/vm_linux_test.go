@@ -151,13 +151,13 @@ func (m machine) upgrades(frozen []int) {
 
 func (m machine) removes(job int, guests []int) {
 	m.Log(m.shell("dpkg --remove sublet"))
-	for _, pid := range guests {
+	for _, pid := range append(guests, job) {
 		if command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); len(command) > 0 {
 			m.Errorf("the guest %d is left", pid)
 		}
 	}
-	m.expect(fmt.Sprintf("ps -o state= %d", job), "S")
-	if left := m.shell(`find /run -maxdepth 1 -name drained; ps -eo state=,args= | grep -E '^T|^. (/usr/bin/)?sublet' || true
+	m.expect("ls /run/drained", "drained")
+	if left := m.shell(`ps -eo state=,args= | grep -E '^T|^. (/usr/bin/)?sublet' || true
 		grep -rl --include=cgroup.events 'frozen 1' /sys/fs/cgroup || true
 		find /etc/systemd /home/owner/.config/systemd -name 'sublet*.service' ! -name '*-test.*'`); left != "" {
 		m.Errorf("the removal left:\n%s", left)

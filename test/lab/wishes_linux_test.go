@@ -183,3 +183,20 @@ func TestOneUserCannotStarveAnother(t *testing.T) {
 		t.Error("the agent did not end cleanly")
 	}
 }
+
+func TestNoUsersAwayLiftsTheAdministratorsCalendar(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	student := l.newUser()
+	l.Must(os.WriteFile(l.Dir+"/exam.ics", desk.Calendar(time.Now().Add(-time.Hour), 3*time.Hour), 0o644))
+	l.Start("agent", "--system", "--calendar", "exam.ics")
+	l.Await(lease.Away)
+	l.Expect(student.sublet("away"), "calendar")
+	for end := time.Now().Add(5 * time.Second); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
+		if status := student.status(); status.State != lease.Away || !status.Blocked {
+			t.Fatalf("%+v", status)
+		}
+	}
+	l.Sublet("away")
+	l.Await(lease.Lent)
+}

@@ -33,11 +33,11 @@ func TestEveryLinkLeadsSomewhereAndEveryPageHasOne(t *testing.T) {
 	}
 	linked := map[string]bool{}
 	for _, page := range append(pages, "README.md") {
-		for _, found := range link.FindAllStringSubmatch(read(t, page), -1) {
+		for _, found := range link.FindAllStringSubmatch(read(t, checkout, page), -1) {
 			name, anchor, _ := strings.Cut(found[1], "#")
 			target := path.Join(path.Dir(page), cmp.Or(name, path.Base(page)))
 			linked[target] = linked[target] || target != page
-			if _, err := os.Stat(filepath.Join(checkout, target)); err != nil || anchor != "" && !slices.Contains(anchors(read(t, target)), anchor) {
+			if _, err := os.Stat(filepath.Join(checkout, target)); err != nil || anchor != "" && !slices.Contains(anchors(read(t, checkout, target)), anchor) {
 				t.Errorf("%s links to %s, which is not there", page, found[1])
 			}
 		}

@@ -163,6 +163,11 @@ func (b browser) logIn(h *hub, token string) {
 	if b.open(h.url + "/login"); eval[bool](b, `!!document.getElementById("logout")`) {
 		b.click("#logout")
 	}
+	b.enterToken(token)
+}
+
+func (b browser) enterToken(token string) {
+	b.Helper()
 	b.until(`document.activeElement.id == "token"`)
 	if _, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: token}); err != nil {
 		b.Fatal(err)

@@ -13,6 +13,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"sublet/test/desk"
+	"sublet/test/manual"
 )
 
 var (
@@ -34,6 +35,13 @@ func (b browser) shoot(name string) {
 	}
 }
 
+// fitsAPhone waits until nothing but the week's grid is cut off, or must be scrolled to.
+func (b browser) fitsAPhone() {
+	b.Helper()
+	b.until(`document.documentElement.scrollWidth <= 390 &&
+		[...document.querySelectorAll("nav a, td, svg text, .big")].every(e => e.closest("#week") || e.getBoundingClientRect().right <= 390)`)
+}
+
 // look checks that a page has its style and its label, and fits a desktop and a phone.
 func (b browser) look(name, address string, generated bool) {
 	b.Helper()
@@ -50,7 +58,7 @@ func (b browser) look(name, address string, generated bool) {
 	b.shoot(name + "-dark")
 	b.colourScheme("light")
 	b.phone()
-	b.until("document.documentElement.scrollWidth <= 390")
+	b.fitsAPhone()
 	b.shoot(name + "-phone")
 	b.desktop()
 }
@@ -61,10 +69,13 @@ func TestEachPageOfTheDemoIsLabelledAndFitsAPhone(t *testing.T) {
 	b.logIn(h, h.admin)
 	for name, path := range map[string]string{
 		"week": "/", "form": "/reserve", "proposal": "/reserve?count=6&hours=8&earliest=on&chance=50", "reservations": "/reservations",
-		"fleet": "/fleet", "images": "/images", "machine": "/machine?name=studio-05",
+		"fleet": "/fleet", "images": "/images", "machine": "/machine?name=studio-05", "audit": "/audit",
 	} {
 		b.look(name, h.url+path, true)
 	}
+	b.open(h.url + "/fleet")
+	h.Expect(b.text(".attention"), "Check that it is on", "--on-reclaim terminate", "Check its disk", "sublet doctor")
+	h.Expect(b.text(".meanings"), "goes back to", "disturbed")
 	if *shotsDir != "" {
 		b.look("blind", h.url+"/machine?name=library-07", true)
 		b.logIn(h, h.user)
@@ -73,15 +84,42 @@ func TestEachPageOfTheDemoIsLabelledAndFitsAPhone(t *testing.T) {
 	}
 }
 
-func TestAnEmptyHubSaysHowToBegin(t *testing.T) {
-	b, h := newBrowser(t), startHub(desk.New(t))
-	b.logIn(h, h.admin)
+func TestAnEmptyHubsCommandsReachThatHub(t *testing.T) {
+	b, d := newBrowser(t), desk.New(t)
+	// The commands are pasted where nothing but their own words names the hub.
+	d.Env = append(d.Env, "PATH="+filepath.Dir(desk.Binary)+":"+os.Getenv("PATH"))
+	h := start(d, "--state-dir", d.Dir+"/the hub")
+	paste := func(line string) string {
+		output, err := d.Command("sh", "-c", line).Output()
+		d.Must(err)
+		return strings.TrimSpace(string(output))
+	}
+	b.look("empty-login", h.url+"/login", false)
+	b.logIn(h, paste(b.text("pre")))
 	for name, page := range map[string]struct{ path, advice string }{
-		"week": {"/", "sublet hub import"}, "fleet": {"/fleet", "--enrol"}, "reservations": {"/reservations", "Nothing is reserved"},
+		"week": {"/", "sublet hub import"}, "reservations": {"/reservations", "Nothing is reserved"},
+		"images": {"/images", "--hub " + h.url + " --token-file lab.token --image-driver files --image-dir"},
 	} {
 		b.look("empty-"+name, h.url+page.path, false)
 		h.Expect(b.text(".empty"), page.advice)
 	}
+	b.look("empty-fleet", h.url+"/fleet", false)
+	token, agent, _ := strings.Cut(b.text("pre"), "\n")
+	paste(token)
+	d.Launch(d.Command("sh", "-c", "exec "+agent)).AwaitPrinted("Reporting to the hub")
+	b.open(h.url + "/fleet")
+	b.awaitText("of 1 machine")
+}
+
+func TestTheSimulatorsReportFitsAPhoneAndExplainsItself(t *testing.T) {
+	b, d := newBrowser(t), desk.New(t)
+	manual.WriteSamples(d)
+	d.Sublet("jobs", "simulate", "jobs.txt", "--tz", "UTC", "--procs", "16", "--desktops", "lab.csv", "--desktop-cores", "8", "--report", "lab.html")
+	b.phone()
+	b.open("file://" + d.Dir + "/lab.html")
+	b.fitsAPhone()
+	b.shoot("report-phone")
+	d.Expect(b.text("main"), "“easy”, which lets", "“batch 3-4” is", "for each, on average", "that the cluster saves")
 }
 
 func TestTheDemoLeavesNothingBehind(t *testing.T) {

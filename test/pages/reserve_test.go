@@ -121,7 +121,8 @@ func byMouse(b browser, h *hub) {
 		b.Errorf("dragged over %v, and got %v", names, r.Machines)
 	}
 	b.open(h.url + "/reservations")
-	b.click(".reservation .danger")
+	b.click(".cancel summary")
+	b.click(".cancel button")
 	b.cancelled(h)
 }
 
@@ -142,8 +143,8 @@ func byKeyboard(b browser, h *hub) {
 	if r := b.reserved(h, 2, at, 3); !slices.Equal(r.Machines, names) {
 		b.Errorf("selected %v, and got %v", names, r.Machines)
 	}
-	b.tabTo(".reservation .danger")
-	b.keys(kb.Enter)
+	b.tabTo(".cancel summary")
+	b.keys(kb.Enter + kb.Tab + kb.Enter)
 	b.cancelled(h)
 }
 
@@ -159,7 +160,8 @@ func fromARoomsMean(b browser, h *hub) {
 	b.until(`document.getElementById("confirm").textContent == "Reserve 3 machines"`)
 	b.click("#confirm")
 	b.reserved(h, 3, at, 2)
-	b.click(".reservation .danger")
+	b.click(".cancel summary")
+	b.click(".cancel button")
 	b.cancelled(h)
 }
 
@@ -173,7 +175,8 @@ func byTheForm(b browser, h *hub) {
 	b.proposed(h)
 	b.click("#confirm")
 	b.reserved(h, 2, "", 5)
-	b.click(".reservation .danger")
+	b.click(".cancel summary")
+	b.click(".cancel button")
 	b.cancelled(h)
 }
 

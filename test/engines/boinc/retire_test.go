@@ -48,3 +48,15 @@ func TestRetireLeavesANeverThatWasNotSublets(t *testing.T) {
 		t.Errorf("it left an override file:\n%s", got)
 	}
 }
+
+func TestRemovalLeavesTheClientStoppedWithNoTask(t *testing.T) {
+	t.Parallel()
+	c := newClient(t).addTask("").start()
+	c.boinccmd("--set_run_mode", "auto")
+	c.agent()
+	c.awaitProgress()
+	c.Expect(c.Sublet("retire", "--keep-closed"), "stays closed")
+	if c.expectModes(stopped); c.task() != 0 {
+		t.Error("the task is still here")
+	}
+}

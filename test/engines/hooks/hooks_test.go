@@ -182,3 +182,32 @@ func BenchmarkFreeze(b *testing.B) {
 	b.ReportMetric(worst.Seconds()*1000, "worst-ms")
 	b.ReportMetric(worst.Seconds()/0.250, "worst/limit")
 }
+
+func TestAnEvictedJobIsAskedToExitFirstAndThatIsSaid(t *testing.T) {
+	t.Parallel()
+	for way, evict := range map[string]func(site, *desk.Process){
+		"frozen too long": func(s site, agent *desk.Process) {
+			s.Sublet("pause")
+			agent.AwaitPrinted("is evicted: it gets SIGTERM")
+		},
+		"at removal": func(s site, _ *desk.Process) {
+			s.Expect(s.Sublet("retire", "--keep-closed"), "Evicted job", "stays closed")
+		},
+	} {
+		t.Run(way, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t)
+			s.program("job", `trap 'echo saved > checkpoint; exit' TERM; echo > started; while :; do sleep 0.1; done`)
+			daemon := s.Launch(s.Command("sh", "-c", "job & exec sleep 600"))
+			s.Must(os.WriteFile(s.Dir+"/daemon.pid", fmt.Appendln(nil, daemon.Process.Pid), 0o644))
+			agent := s.agent("", "--hook-jobs=children:"+s.Dir+"/daemon.pid", "--evict-after", "1s")
+			testenv.Eventually(t, "the job to run", func() bool {
+				_, err := os.Stat(s.Dir + "/started")
+				return err == nil && s.Status().GuestRunning
+			})
+			evict(s, agent)
+			testenv.Eventually(t, "the job to save its work", func() bool { return s.read("checkpoint") == "saved" })
+			s.awaitCalls("lend", "reclaim")
+		})
+	}
+}

@@ -53,7 +53,7 @@ func TestOnlyTheHoldersJobsRunInAHold(t *testing.T) {
 	own := holdFor("own", me, 0, 6*time.Hour)
 	h.tell(false, own)
 	h.describe("job.sub", "+SubletSeconds = 21600", "requirements = TARGET.Cpus > 0 || TARGET.Mine")
-	id := regexp.MustCompile(`cluster (\d+)`).FindStringSubmatch(h.run("sh", "-c", htcondor.SubmitLine(own, []string{"elsewhere", name})))[1]
+	id := regexp.MustCompile(`cluster (\d+)`).FindStringSubmatch(h.run("sh", "-c", htcondor.SubmitLine(engine.Submission{Hold: own, Nodes: []string{"elsewhere", name}})))[1]
 	h.Expect(h.run("condor_q", id, "-af:r", "Requirements"), "TARGET.Mine", "elsewhere")
 	h.awaitRefusal(id)
 	h.tell(true, own)

@@ -58,3 +58,15 @@ func TestRetireLeavesAPolicyThatWasEdited(t *testing.T) {
 		t.Errorf("it ended with %v, and left:\n%s", err, p.read(name))
 	}
 }
+
+func TestRemovalLeavesTheMachineClosedAndItsJobInTheQueue(t *testing.T) {
+	t.Parallel()
+	p, _, id := working(t)
+	p.comeBack()
+	p.AwaitFrozen()
+	p.Expect(p.Sublet("retire", "--keep-closed"), "Evicted job", "stays closed")
+	p.awaitRefusal(id)
+	if left := p.GuestPIDs(); len(left) > 0 {
+		t.Errorf("the job's processes %v are left", left)
+	}
+}

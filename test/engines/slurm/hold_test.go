@@ -37,7 +37,7 @@ func with(offer engine.Offer, holds ...engine.Hold) engine.Offer {
 func (n *node) submitHeld(hold engine.Hold, nodes ...string) (ids []string) {
 	n.Helper()
 	n.Must(os.WriteFile(n.Dir+"/job.sh", []byte("#!/bin/sh\n"+sleeper+"\n"), 0o755))
-	output, err := n.Command("sh", "-c", slurm.SubmitLine(hold, nodes)).CombinedOutput()
+	output, err := n.Command("sh", "-c", slurm.SubmitLine(engine.Submission{Hold: hold, Nodes: nodes})).CombinedOutput()
 	ids = strings.Fields(strings.ReplaceAll(string(output), "Submitted batch job", ""))
 	if err != nil || len(ids) != len(nodes) {
 		n.Fatalf("%v: %s", err, output)
@@ -208,4 +208,34 @@ func TestOnlyAnArraysWaitingTasksAreShortened(t *testing.T) {
 	n.Must(n.engine("").Tell(t.Context(), with(lentFor(time.Minute), hold)))
 	n.Expect(n.job(id+"_1", "%T %l"), "RUNNING 10:00:00")
 	n.Expect(n.job(id+"_970", "%T %l"), "PENDING 5")
+}
+
+func TestAHoldThatEndsUnderItsOwnerLosesNoJobAndOpensNothing(t *testing.T) {
+	t.Parallel()
+	n := takeNode(t)
+	e, hold := n.engine(""), holdFor("a", n.me(), 0, 20*time.Second)
+	n.Must(e.Tell(t.Context(), with(engine.Offer{Lent: true}, hold)))
+	frozen := n.run("--time=9", "--reservation=sublet_hold_a_"+n.name)
+	// A keeper's word is enough.
+	n.Must(e.Tell(t.Context(), engine.Offer{HoldsUnknown: true}))
+	waiting := n.submit(sleeper, "--time=9", "--reservation=sublet_hold_a_"+n.name)
+	n.until("Slurm to purge the hold", func() bool { return len(n.reservations()) == 1 })
+	n.Expect(n.job(frozen, "%T")+" "+n.job(waiting, "%T"), "SUSPENDED PENDING")
+	n.Must(e.Tell(t.Context(), engine.Offer{Lent: true}))
+	n.awaitJob(frozen, "RUNNING")
+	n.awaitJob(waiting, "RUNNING")
+}
+
+func TestAJobWhoseHoldEndedWhileItsMachineSleptIsRequeued(t *testing.T) {
+	t.Parallel()
+	n := takeNode(t)
+	e, hold := n.engine(""), holdFor("a", n.me(), 0, time.Hour)
+	n.Must(e.Tell(t.Context(), with(engine.Offer{Lent: true}, hold)))
+	id := n.run("--time=9", "--reservation=sublet_hold_a_"+n.name)
+	n.Must(e.Tell(t.Context(), with(withdrawn, hold)))
+	must(t, "scontrol", "update", "ReservationName=sublet_hold_a_"+n.name, "EndTime=now+2")
+	time.Sleep(4 * time.Second)
+	n.Must(e.Tell(t.Context(), engine.Offer{Lent: true}))
+	n.awaitRequeued(id)
+	n.Expect(n.job(id, "%v"), "(null)")
 }

@@ -39,13 +39,15 @@ func TestMain(m *testing.M) {
 }
 
 // isolate leaves a shell as process 1, to collect orphans. Names do not resolve
-// until some address other than 127.0.0.1 exists.
+// until some address other than 127.0.0.1 exists. The mounts keep the machine's own
+// sessions and terminals from the default sensors.
 func isolate(command ...string) *exec.Cmd {
 	args := []string{"--net", "--pid", "--mount-proc", "--kill-child"}
 	if os.Geteuid() != 0 {
 		args = append(args, "--map-current-user", "--keep-caps")
 	}
-	const script = `ip link set lo up && ip address add 127.0.0.2/8 dev lo && setpriv --ambient-caps=-all "$@"; exit $?`
+	const script = `mount -t tmpfs tmpfs /run && mount -t tmpfs tmpfs /var/log && mount -t devpts -o newinstance devpts /dev/pts &&
+		ip link set lo up && ip address add 127.0.0.2/8 dev lo && setpriv --ambient-caps=-all "$@"; exit $?`
 	cmd := exec.Command("unshare", slices.Concat(args, []string{"sh", "-c", script, "sh"}, command)...)
 	cmd.Env = append(os.Environ(), isolated+"=1", "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin")
 	return cmd

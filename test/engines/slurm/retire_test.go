@@ -69,3 +69,24 @@ func TestRetireCancelsHoldsAndThawsAJobThatSlurmTakesToBeRunning(t *testing.T) {
 		t.Errorf("it left the reservations %v", left)
 	}
 }
+
+func TestRemovalLeavesTheNodeClosedAndItsJobInTheQueue(t *testing.T) {
+	t.Parallel()
+	n := takeNode(t)
+	n.agent()
+	n.Await(lease.Lent)
+	theirs := n.run()
+	must(t, "scontrol", "suspend", theirs)
+	n.awaitProcesses(theirs, 1, true)
+	ours := n.run()
+	n.Press()
+	n.awaitJob(ours, "SUSPENDED")
+
+	n.Expect(n.Sublet("retire", "--keep-closed"), "Evicted job "+ours, "stays closed", "sublet_closed_")
+	n.awaitRequeued(ours)
+	n.stillWaits(n.submit(sleeper))
+	if n.Expect(n.job(theirs, "%T"), "SUSPENDED"); desk.Frozen(n.pids(ours)[0]) {
+		t.Error("the job is still frozen")
+	}
+	n.Expect(n.Sublet("retire"), "an ordinary Slurm node")
+}

@@ -10,17 +10,11 @@ import (
 	"time"
 
 	"sublet/internal/testenv"
-	"sublet/internal/timeline"
 	"sublet/test/desk"
 )
 
-// lastMonth is an owner who comes every day, and left some hours ago.
-func lastMonth() timeline.Machine {
-	return testenv.Daily(time.Now().Truncate(time.Hour).Add(-30*timeline.Day-12*time.Hour), 31, 8*time.Hour)
-}
-
-// writeSamples generates the files that the pages take their readers to have.
-func writeSamples(d *desk.Desk) {
+// WriteSamples generates the files that the pages take their readers to have.
+func WriteSamples(d *desk.Desk) {
 	const local = "2006-01-02T15:04:05"
 	var logins, trace, jobs, requests strings.Builder
 	logins.WriteString("Computer;User;Login;Logout\r\n")
