@@ -83,6 +83,9 @@ type Traits struct {
 	// EndsJobs is set if the engine answers a reclaim by asking its jobs to exit.
 	// The agent thaws them once it has been told, so that they can.
 	EndsJobs bool
+	// OnlyAsks is set if Evict only asks a job to exit. Its caller must then kill what is
+	// left, which the engine may no longer find once the job's first process has gone.
+	OnlyAsks bool
 	// Eviction says what becomes of an evicted job, and ToOpen how to open a closed
 	// machine without sublet. Each is a clause.
 	Eviction, ToOpen string

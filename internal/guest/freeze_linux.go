@@ -27,6 +27,12 @@ func (t *Tree) Freeze() error { return (&freezing{tree: t}).run() }
 // Thaw continues every member, also one that was stopped before Freeze.
 func (t *Tree) Thaw() error { return t.thaw(nil) }
 
+// Kill ends every member. They are frozen first, so that none forks out of reach.
+func (t *Tree) Kill() error {
+	_ = t.Freeze()
+	return t.signal(unix.SIGKILL)
+}
+
 // thaw goes from children to parents. So no parent sees a child stopped, or
 // exits and orphans a stopped process group, which the kernel would hang up.
 func (t *Tree) thaw(except func(*process) bool) error {

@@ -73,5 +73,6 @@ func (*Tree) Add(...int) error     { return errLinuxOnly }
 func (*Tree) Stopped() bool        { return false }
 func (*Tree) Freeze() error        { return errLinuxOnly }
 func (*Tree) Thaw() error          { return errLinuxOnly }
+func (*Tree) Kill() error          { return errLinuxOnly }
 func (*Tree) PIDs() ([]int, error) { return nil, errLinuxOnly }
 func (*Tree) Close()               {}

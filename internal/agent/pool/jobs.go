@@ -89,7 +89,7 @@ func (j *jobs) sweep() {
 		errs = make([]error, len(j.byID))
 	)
 	for i, one := range slices.Collect(maps.Values(j.byID)) {
-		all.Go(func() { errs[i] = one.settle(open, j.swept) })
+		all.Go(func() { errs[i] = one.settle(open, j.engine.Traits().OnlyAsks, j.swept) })
 	}
 	all.Wait()
 	j.swept = began
@@ -113,7 +113,7 @@ func (j *jobs) track(found engine.Job) error {
 	return nil
 }
 
-func (one *job) settle(open bool, lastSweep time.Time) (err error) {
+func (one *job) settle(open, mayKill bool, lastSweep time.Time) (err error) {
 	switch {
 	case open && !one.frozenAt.IsZero():
 		if one.frozenAt, one.letGoAt, one.evicted = (time.Time{}), (time.Time{}), false; !one.held {
@@ -122,7 +122,10 @@ func (one *job) settle(open bool, lastSweep time.Time) (err error) {
 	case open:
 		// After a stall, a job that is stopped may be the keeper's doing.
 		one.held = one.tree.Stopped() && time.Since(lastSweep) < 3*time.Second
-	case time.Since(one.letGoAt) > lastWords:
+	case time.Since(one.letGoAt) <= lastWords:
+	case one.evicted && mayKill:
+		err = one.tree.Kill()
+	default:
 		// A job that is frozen already may have been continued by the engine.
 		if err = one.tree.Freeze(); one.frozenAt.IsZero() {
 			one.frozenAt = time.Now()

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"sublet/internal/engine"
+	"sublet/internal/guest"
 )
 
 // exitWait is how long a job that was sent away has to exit.
@@ -17,31 +17,33 @@ const exitWait = 15 * time.Second
 // away. One that is still there after that is thawed, since no lease will come to do so.
 func (o *Outcome) keepClosed(ctx context.Context, e engine.Engine) error {
 	err := e.Tell(ctx, engine.Offer{})
-	var spared []string
-	jobsHere := func() []engine.Job {
-		local, _ := e.Scan()
-		return slices.DeleteFunc(local.Jobs, func(job engine.Job) bool { return slices.Contains(spared, job.ID) })
+	var leaving []*guest.Tree
+	local, _ := e.Scan()
+	for _, job := range local.Jobs {
+		// The tree is followed from before any of it exits, and leaves orphans.
+		tree, treeErr := guest.NewTree()
+		if treeErr != nil {
+			return treeErr
+		}
+		defer tree.Close()
+		found := tree.Add(job.PIDs...)
+		evicted := e.Evict(ctx, job)
+		if errors.Is(evicted, engine.ErrSuspended) {
+			continue
+		}
+		if failure := errors.Join(found, evicted, tree.Thaw()); failure != nil {
+			err = errors.Join(err, fmt.Errorf("job %s: %w", job.ID, failure))
+			continue
+		}
+		leaving, o.Undone = append(leaving, tree), append(o.Undone, "Evicted job "+job.ID+".")
 	}
-	// An engine may first ask a job to exit, and kill it only when it is evicted again.
-	for round := range 2 {
-		for _, job := range jobsHere() {
-			switch failure := e.Evict(ctx, job); {
-			case errors.Is(failure, engine.ErrSuspended):
-				spared = append(spared, job.ID)
-				continue
-			case failure != nil:
-				err = errors.Join(err, fmt.Errorf("job %s: %w", job.ID, failure))
-			case round == 0:
-				o.Undone = append(o.Undone, "Evicted job "+job.ID+".")
-			}
-			_, thawErr := thaw(job)
-			err = errors.Join(err, thawErr)
-		}
-		if !engine.Agreed(err) {
-			return fmt.Errorf("%w; the machine may be open, and its jobs run, so drain it by hand", err)
-		}
-		for deadline := time.Now().Add(exitWait); len(jobsHere()) > 0 && time.Now().Before(deadline); {
-			time.Sleep(100 * time.Millisecond)
+	if !engine.Agreed(err) {
+		return fmt.Errorf("%w; the machine may be open, and its jobs run, so drain it by hand", err)
+	}
+	deadline := time.Now().Add(exitWait)
+	for _, tree := range leaving {
+		if !endsBy(deadline, tree) && e.Traits().OnlyAsks {
+			_ = tree.Kill()
 		}
 	}
 	// This also clears what an eviction has left with the engine.
@@ -50,4 +52,12 @@ func (o *Outcome) keepClosed(ctx context.Context, e engine.Engine) error {
 	}
 	o.Undone = append(o.Undone, "The machine stays closed to its batch system. To open it, also while its owner is there, run `sublet retire`, or "+e.Traits().ToOpen+".")
 	return nil
+}
+
+func endsBy(deadline time.Time, tree *guest.Tree) bool {
+	for ; ; time.Sleep(100 * time.Millisecond) {
+		if left, _ := tree.PIDs(); len(left) == 0 || time.Now().After(deadline) {
+			return len(left) == 0
+		}
+	}
 }

@@ -32,8 +32,6 @@ type Options struct {
 type Engine struct {
 	options Options
 	ledger  ledger
-	// warned holds when each job that is being evicted was sent SIGTERM.
-	warned map[string]time.Time
 }
 
 // event is why a hook is run.
@@ -49,7 +47,7 @@ const (
 
 // New changes nothing.
 func New(options Options) *Engine {
-	return &Engine{options, newLedger(filepath.Join(options.StateDir, "hooks.json"), options.Lend, options.Reclaim), map[string]time.Time{}}
+	return &Engine{options, newLedger(filepath.Join(options.StateDir, "hooks.json"), options.Lend, options.Reclaim)}
 }
 
 func (e *Engine) hook(why event) []string {
@@ -60,7 +58,7 @@ func (e *Engine) hook(why event) []string {
 // Traits hides the jobs unless the site has said how to find them.
 func (e *Engine) Traits() engine.Traits {
 	traits := engine.Traits{
-		HidesJobs: len(e.options.Jobs) == 0, EndsJobs: e.options.EndsJobs,
+		HidesJobs: len(e.options.Jobs) == 0, EndsJobs: e.options.EndsJobs, OnlyAsks: len(e.options.Evict) == 0,
 		Eviction: "it gets SIGTERM, and SIGKILL if it is still there 15 s later", ToOpen: "undo what the reclaim hook does",
 	}
 	if len(e.options.Evict) > 0 {

@@ -256,7 +256,7 @@ func TestAUsersProcessesAreJobsButNotItsHooks(t *testing.T) {
 	s.expectError(s.expectJobs([]Source{{pidFile: s.dir + "/daemon"}}), "names a process of user 0")
 }
 
-func TestEvictionRunsTheHookOrKills(t *testing.T) {
+func TestEvictionRunsTheHookOrSendsSIGTERM(t *testing.T) {
 	s := newSite(t)
 	_, pid, child := s.startDaemon()
 	job := engine.Job{ID: strconv.Itoa(pid), PIDs: []int{pid}}

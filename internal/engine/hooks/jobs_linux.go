@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/prometheus/procfs"
 
@@ -179,8 +177,7 @@ func mayFreeze(jobs []engine.Job) error {
 	return nil
 }
 
-// Evict runs the evict hook, or without one sends the job's processes SIGTERM. It
-// kills those of a job that has just had that.
+// Evict runs the evict hook, or without one sends the job's processes SIGTERM.
 func (e *Engine) Evict(ctx context.Context, job engine.Job) error {
 	local, err := e.Scan()
 	if !slices.ContainsFunc(local.Jobs, func(found engine.Job) bool { return found.ID == job.ID }) {
@@ -189,13 +186,7 @@ func (e *Engine) Evict(ctx context.Context, job engine.Job) error {
 	if len(e.options.Evict) > 0 {
 		return e.run(ctx, evict, engine.Offer{}, string(evict), job)
 	}
-	const lately = time.Minute
-	maps.DeleteFunc(e.warned, func(_ string, at time.Time) bool { return time.Since(at) > lately })
-	signal := syscall.SIGKILL
-	if _, warned := e.warned[job.ID]; !warned {
-		signal, e.warned[job.ID] = syscall.SIGTERM, time.Now()
-	}
-	return signalWhere(signal, func(all engine.Processes, p engine.Process) bool {
+	return signalWhere(syscall.SIGTERM, func(all engine.Processes, p engine.Process) bool {
 		return slices.ContainsFunc(lineage(all, p.PID), func(pid int) bool { return slices.Contains(job.PIDs, pid) })
 	})
 }

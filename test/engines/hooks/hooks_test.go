@@ -198,16 +198,30 @@ func TestAnEvictedJobIsAskedToExitFirstAndThatIsSaid(t *testing.T) {
 			t.Parallel()
 			s := newSite(t)
 			s.program("job", `trap 'echo saved > checkpoint; exit' TERM; echo > started; while :; do sleep 0.1; done`)
-			daemon := s.Launch(s.Command("sh", "-c", "job & exec sleep 600"))
+			s.Must(syscall.Mkfifo(s.Dir+"/gate", 0o600))
+			daemon := s.Launch(s.Command("sh", "-c", "read go < gate; job & exec sleep 600"))
 			s.Must(os.WriteFile(s.Dir+"/daemon.pid", fmt.Appendln(nil, daemon.Process.Pid), 0o644))
-			agent := s.agent("", "--hook-jobs=children:"+s.Dir+"/daemon.pid", "--evict-after", "1s")
+			patience := map[string]string{"frozen too long": "1s", "at removal": "1h"}[way]
+			agent := s.agent("", "--hook-jobs=children:"+s.Dir+"/daemon.pid", "--evict-after", patience)
+			s.awaitCalls("lend")
+			s.Must(os.WriteFile(s.Dir+"/gate", []byte("\n"), 0o600))
 			testenv.Eventually(t, "the job to run", func() bool {
 				_, err := os.Stat(s.Dir + "/started")
 				return err == nil && s.Status().GuestRunning
 			})
 			evict(s, agent)
 			testenv.Eventually(t, "the job to save its work", func() bool { return s.read("checkpoint") == "saved" })
-			s.awaitCalls("lend", "reclaim")
+			s.awaitCalls("reclaim")
 		})
 	}
+}
+
+func TestRemovalKillsWhatIgnoresTheRequestToExit(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	jobs, _ := s.startJobs()
+	s.agent("", jobs)
+	s.awaitCalls("lend")
+	s.Expect(s.Sublet("retire", "--keep-closed"), "Evicted job")
+	testenv.Eventually(t, "the job's processes to end", func() bool { return len(s.GuestPIDs()) == 0 })
 }

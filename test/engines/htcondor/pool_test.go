@@ -226,10 +226,15 @@ func (p *pool) awaitJob(id, state string) {
 // awaitRefusal waits for the negotiator to find no machine for a job.
 func (p *pool) awaitRefusal(id string) {
 	p.Helper()
+	p.awaitRefusalAfter(0, id)
+}
+
+func (p *pool) awaitRefusalAfter(starts int, id string) {
+	p.Helper()
 	p.until("job "+id+" to find no machine", func() bool {
 		return p.run("condor_q", id, "-af", "LastRejMatchTime") != "undefined"
 	})
-	if got := p.run("condor_q", id, "-af", "JobStatus", "NumJobStarts"); got != idle+" 0" {
+	if got := p.run("condor_q", id, "-af", "JobStatus", "NumJobStarts"); got != fmt.Sprint(idle, " ", starts) {
 		p.Fatalf("job %s has state and starts %s", id, got)
 	}
 }

@@ -65,7 +65,7 @@ func TestRemovalLeavesTheMachineClosedAndItsJobInTheQueue(t *testing.T) {
 	p.comeBack()
 	p.AwaitFrozen()
 	p.Expect(p.Sublet("retire", "--keep-closed"), "Evicted job", "stays closed")
-	p.awaitRefusal(id)
+	p.awaitRefusalAfter(1, id)
 	if left := p.GuestPIDs(); len(left) > 0 {
 		t.Errorf("the job's processes %v are left", left)
 	}
