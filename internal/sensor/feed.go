@@ -198,6 +198,9 @@ func (f *feed) fail(err error) {
 
 func (f *feed) report(check health.Check, gone bool) {
 	f.set.update(func() {
+		if check.Status == health.Works && f.check.Status != health.Works {
+			f.set.power.noteRecovery()
+		}
 		f.check, f.gone = check, gone
 		if !f.hasAnswered() {
 			close(f.answered)

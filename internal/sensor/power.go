@@ -4,12 +4,16 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"sublet/internal/timeline"
 )
 
 const (
 	// wakingTime is how long a desktop may take to come back after a sleep. The
 	// kernel, or NVIDIA's driver, shows another console meanwhile.
 	wakingTime = 10 * time.Second
+	// slowestWaking is how long a desktop that does not answer may still be waking.
+	slowestWaking = time.Minute
 	// mainsLag is how long Mutter may take to act on a change of mains power.
 	mainsLag = 3 * time.Second
 )
@@ -29,7 +33,14 @@ type powerEvents struct {
 func (p *powerEvents) noteSleep() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.waking.until = time.Now().Add(wakingTime)
+	p.waking.begin(time.Now())
+}
+
+// noteRecovery is told of each sensor that begins to work.
+func (p *powerEvents) noteRecovery() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.waking.prolong(time.Now())
 }
 
 func (p *powerEvents) noteMains() {
@@ -59,15 +70,24 @@ func (p *powerEvents) explains(input time.Time) bool {
 
 // waking notices a sleep by the clocks, since logind does not announce every one.
 type waking struct {
-	asleep time.Duration
-	until  time.Time
+	asleep       time.Duration
+	began, until time.Time
+}
+
+func (w *waking) begin(now time.Time) { w.began, w.until = now, now.Add(wakingTime) }
+
+// prolong allows for a desktop that answers only now, and has yet to act on the wake.
+func (w *waking) prolong(now time.Time) {
+	if now.Sub(w.began) < slowestWaking {
+		w.until = timeline.Later(w.until, now.Add(wakingTime/2))
+	}
 }
 
 // isRecent reports whether the total time asleep was seen to grow within wakingTime.
 func (w *waking) isRecent(now time.Time, asleep time.Duration) bool {
 	const jitter = 100 * time.Millisecond
 	if asleep-w.asleep > jitter {
-		w.until = now.Add(wakingTime)
+		w.begin(now)
 	}
 	w.asleep = max(w.asleep, asleep)
 	return now.Before(w.until)

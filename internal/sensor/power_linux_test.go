@@ -31,3 +31,21 @@ func TestWakingIsNotASwitchOfSession(t *testing.T) {
 		}
 	}
 }
+
+func TestADesktopThatIsSlowToAnswerIsStillWaking(t *testing.T) {
+	for _, c := range []struct {
+		answers, reports time.Duration
+		waking           bool
+	}{
+		{time.Second, wakingTime, false},
+		{11 * time.Second, 12 * time.Second, true},
+		{11 * time.Second, 17 * time.Second, false},
+		{slowestWaking, slowestWaking + time.Second, false},
+	} {
+		woke, w := time.Now(), waking{}
+		w.isRecent(woke, time.Hour)
+		if w.prolong(woke.Add(c.answers)); w.isRecent(woke.Add(c.reports), time.Hour) != c.waking {
+			t.Errorf("%+v", c)
+		}
+	}
+}

@@ -44,7 +44,7 @@ func startGNOME(t *testing.T) *gnome {
 	g.Must(os.MkdirAll(g.Dir+"/gnome-session/sessions", 0o755),
 		os.WriteFile(g.Dir+"/gnome-session/sessions/empty.session", []byte("[GNOME Session]\nName=Empty\nRequiredComponents=\n"), 0o644))
 	manager := g.command("gnome-session-binary", "--builtin", "--disable-acceleration-check", "--session", "empty", "--autostart", "/none")
-	manager.Env = append([]string{g.startXvfb()}, manager.Env...)
+	manager.Env = append([]string{g.StartXvfb()}, manager.Env...)
 	g.Launch(manager)
 	g.awaitName(sessionManager)
 	g.mutter = g.start("mutter", "--headless", "--wayland", "--no-x11", "--sm-disable", "--virtual-monitor", "640x480")

@@ -24,7 +24,7 @@ type plasma struct{ *session }
 
 func startPlasma(t *testing.T) plasma {
 	p := plasma{newSession(t)}
-	display := p.startXvfb()
+	display := p.StartXvfb()
 	p.Env = append(p.Env, "KWIN_COMPOSE=Q")
 	p.start("kwin_wayland", "--x11-display", display[len("DISPLAY="):], "--no-lockscreen", "--no-global-shortcuts", "--width", "640", "--height", "480")
 	testenv.Eventually(t, "KWin's socket", func() bool {

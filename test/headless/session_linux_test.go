@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -84,14 +83,6 @@ func (s *session) command(name string, args ...string) *exec.Cmd {
 
 func (s *session) start(name string, args ...string) *desk.Process {
 	return s.Launch(s.command(name, args...))
-}
-
-// startXvfb returns the variable that names a new X server, which sublet is not told of.
-func (s *session) startXvfb() string {
-	server := s.start("Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-nolisten", "unix", "-noreset", "-screen", "0", "640x480x24")
-	number := regexp.MustCompile(`(?m)^\d+\n`)
-	testenv.Eventually(s, "the display's number", func() bool { return number.MatchString(server.Printed()) })
-	return "DISPLAY=:" + strings.TrimSpace(number.FindString(server.Printed()))
 }
 
 func (s *session) awaitName(name string) {

@@ -189,8 +189,7 @@ func TestNoUsersAwayLiftsTheAdministratorsCalendar(t *testing.T) {
 	l := newLab(t)
 	student := l.newUser()
 	l.Must(os.WriteFile(l.Dir+"/exam.ics", desk.Calendar(time.Now().Add(-time.Hour), 3*time.Hour), 0o644))
-	l.Start("agent", "--system", "--calendar", "exam.ics")
-	l.Await(lease.Away)
+	l.Start("agent", "--system", "--calendar", "exam.ics").AwaitPrinted("your calendar has you here")
 	l.Expect(student.sublet("away"), "calendar")
 	for end := time.Now().Add(5 * time.Second); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
 		if status := student.status(); status.State != lease.Away || !status.Blocked {

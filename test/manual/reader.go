@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"sublet/internal/testenv"
 	"sublet/test/desk"
@@ -69,8 +70,11 @@ func (r *Reader) do(line, settings string) {
 		r.goCommand(line)
 	case service.MatchString(line):
 		r.leaveRunning(line)
+	case line == "sublet reserve rooms":
+		r.runUntil(line, "offered")
 	case strings.HasPrefix(line, "cat slurm-"):
-		r.readJobsOutput(line)
+		r.paste()
+		r.runUntil(line, "Hello")
 	default:
 		r.run(line, "", nil)
 	}
@@ -86,17 +90,21 @@ func (r *Reader) stop(process *desk.Process) {
 
 var submitLine = regexp.MustCompile(`To send jobs there with slurm:\n(.*)`)
 
-// readJobsOutput pastes the line that `reserve` has printed, as the guide says to, and
-// waits for the job.
-func (r *Reader) readJobsOutput(line string) {
+// paste runs the line that `reserve` has printed, as the guide says to.
+func (r *Reader) paste() {
 	pasted := submitLine.FindStringSubmatch(r.printed.String())
 	if pasted == nil {
 		r.Fatal("no line to paste was printed")
 	}
 	r.run(pasted[1], "", nil)
-	testenv.Eventually(r, "the job's output", func() bool {
+}
+
+// runUntil repeats a command for which the guide names something to wait for.
+func (r *Reader) runUntil(line, awaited string) {
+	testenv.Eventually(r, line+" to print "+awaited, func() bool {
+		time.Sleep(200 * time.Millisecond)
 		output, _ := r.Command("sh", "-c", line).Output()
-		return len(output) > 0
+		return strings.Contains(string(output), awaited)
 	})
 	r.run(line, "", nil)
 }

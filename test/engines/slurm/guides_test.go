@@ -14,12 +14,13 @@ import (
 	"sublet/test/manual"
 )
 
-// TestTheGuidesEndWithAReservedJobsOutput has no setting that the guides do not give. The
-// log-in records are the machine's own, so its agent seeds itself.
+// TestTheGuidesEndWithAReservedJobsOutput has no setting that the guides do not give, but for
+// the state folder. The screen and the log-in records are the machine's own, so its agent seeds itself.
 func TestTheGuidesEndWithAReservedJobsOutput(t *testing.T) {
 	needCluster(t)
 	n := nodeNamed(t, "solo")
-	n.Env = append(slices.DeleteFunc(n.Env, func(setting string) bool { return strings.HasPrefix(setting, "SUBLET_") }), "USER="+n.me())
+	n.Env = slices.DeleteFunc(n.Env, func(setting string) bool { return strings.HasPrefix(setting, "SUBLET_") })
+	n.Env = append(n.Env, "SUBLET_STATE_DIR="+n.State, "USER="+n.me(), n.StartXvfb())
 	var logins testenv.Wtmp
 	for days := 9; days > 1; days-- {
 		at := time.Now().Add(-time.Duration(days) * timeline.Day)

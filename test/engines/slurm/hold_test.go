@@ -216,13 +216,14 @@ func TestAHoldThatEndsUnderItsOwnerLosesNoJobAndOpensNothing(t *testing.T) {
 	e, hold := n.engine(""), holdFor("a", n.me(), 0, 20*time.Second)
 	n.Must(e.Tell(t.Context(), with(engine.Offer{Lent: true}, hold)))
 	frozen := n.run("--time=9", "--reservation=sublet_hold_a_"+n.name)
+	waiting := n.submit(sleeper, "--time=9", "--exclusive", "--reservation=sublet_hold_a_"+n.name)
 	// A keeper's word is enough.
 	n.Must(e.Tell(t.Context(), engine.Offer{HoldsUnknown: true}))
-	waiting := n.submit(sleeper, "--time=9", "--reservation=sublet_hold_a_"+n.name)
 	n.until("Slurm to purge the hold", func() bool { return len(n.reservations()) == 1 })
 	n.Expect(n.job(frozen, "%T")+" "+n.job(waiting, "%T"), "SUSPENDED PENDING")
 	n.Must(e.Tell(t.Context(), engine.Offer{Lent: true}))
 	n.awaitJob(frozen, "RUNNING")
+	must(t, "scancel", frozen)
 	n.awaitJob(waiting, "RUNNING")
 }
 
