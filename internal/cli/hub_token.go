@@ -54,6 +54,10 @@ room's, and each machine that shows the token before it expires gets one of its 
 				return usageError{err}
 			}
 			return withNewFleet(cmd, stateDir, func(fleet *store.Fleet) error {
+				roster, _ := fleet.Roster()
+				if enrol && len(roster.Rooms) > 0 && !slices.ContainsFunc(roster.Rooms, func(r store.Room) bool { return r.Name == grant.Name }) {
+					note(cmd, "There is no room %q yet. Machines that join with this token move to a new, private one; `sublet hub room` lists the others.", grant.Name)
+				}
 				secret, err := hub.Issue(fleet, grant, time.Now())
 				if err == nil {
 					_, err = fmt.Fprintln(cmd.OutOrStdout(), secret)
@@ -161,7 +165,7 @@ func newTokenRevoke() *cobra.Command {
 func revoke(w io.Writer, fleet *store.Fleet, chosen func(store.Token) bool) error {
 	tokens, err := fleet.Tokens()
 	if err == nil && !slices.ContainsFunc(tokens, chosen) {
-		return errors.New("there is no such token; `sublet hub token list` shows their ids and names")
+		return errors.New("there is no such token; `sublet hub token list` shows their ids, and their names, which go after --name")
 	}
 	for _, t := range tokens {
 		if !chosen(t) {

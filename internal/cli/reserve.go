@@ -163,6 +163,8 @@ func writeReservation(w io.Writer, r hubapi.Reservation) error {
 	}
 	if r.State != hubapi.Cancelled {
 		line("  %s", strings.Join(r.Machines, " "))
+	}
+	if r.State != hubapi.Cancelled && len(r.Lost) == 0 {
 		line("%s", strings.TrimSpace(fmt.Sprintf("The chance that all stay free is %s. %s", report.Percent(r.Chance), r.Reason)))
 	}
 	for _, each := range sayReadiness(r) {

@@ -111,7 +111,10 @@ func applySettings(cmd *cobra.Command) error {
 		return err
 	}
 	flag := cmd.Flags().Lookup("state-dir")
-	if flag == nil || config.IsGiven(flag, os.Getenv, file) {
+	switch {
+	case flag != nil && flag.Changed:
+		return checkTypedStateDir(cmd, flag.Value.String())
+	case flag == nil || config.IsGiven(flag, os.Getenv, file):
 		return nil
 	}
 	dir, err := defaultStateDir(cmd, flag.DefValue)

@@ -2,12 +2,17 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"sublet/internal/config"
+	"sublet/internal/control"
 )
 
 func stateDirFlag(cmd *cobra.Command, dir *string) {
@@ -29,6 +34,20 @@ func defaultStateDir(cmd *cobra.Command, flagDefault string) (string, error) {
 	default:
 		return config.FindStateDir(flagDefault)
 	}
+}
+
+// checkTypedStateDir keeps a slip in the folder's name from looking like a pause or an
+// erasure that has taken effect.
+func checkTypedStateDir(cmd *cobra.Command, dir string) error {
+	takeEffect := []string{"pause", "resume", "back", "away", "forget", "retire"}
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || !slices.Contains(takeEffect, cmd.Name()) {
+		return nil
+	}
+	if _, err := control.Ask(config.DefaultStateDir(), control.Request{Verb: control.Look}); err == nil {
+		return fmt.Errorf("there is no folder %s, and your agent runs in %s; leave out --state-dir to reach it", dir, config.DefaultStateDir())
+	}
+	note(cmd, "There is no folder %s, so no agent has used it.", dir)
+	return nil
 }
 
 // nameAtHub returns "" for a command that reports to no hub.

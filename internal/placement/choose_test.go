@@ -203,17 +203,16 @@ func TestScoringCountsEachWayToPlace(t *testing.T) {
 
 func TestNothingRunsWhileACalendarBarsAMachine(t *testing.T) {
 	now := time.Date(2025, 2, 3, 18, 0, 0, 0, time.UTC)
-	hours := func(from, to time.Duration) timeline.Span {
-		return timeline.Span{Start: now.Add(from * time.Hour), End: now.Add(to * time.Hour)}
-	}
+	hour := func(n int) time.Time { return now.Add(time.Duration(n) * time.Hour) }
+	hours := func(from, to int) timeline.Span { return timeline.Span{Start: hour(from), End: hour(to)} }
 	fleet := Fleet{Now: now, Machines: []Machine{{Name: "a", IdleSince: now.Add(-time.Hour), Barred: timeline.Spans{hours(2, 10)}}}}
 	for span, free := range map[timeline.Span]bool{hours(0, 2): true, hours(1, 3): false, hours(9, 11): false, hours(10, 11): true} {
 		if chance := fleet.Rate([]string{"a"}, span).Chance; (chance > 0) != free {
 			t.Errorf("%v has a chance of %v", span, chance)
 		}
 	}
-	for by, possible := range map[time.Duration]bool{12: false, 14: true} {
-		answer, err := fleet.Answer(Question{Jobs: 1, Length: timeline.Seconds(3 * time.Hour), By: now.Add(by * time.Hour)})
+	for by, possible := range map[int]bool{12: false, 14: true} {
+		answer, err := fleet.Answer(Question{Jobs: 1, Length: timeline.Seconds(3 * time.Hour), By: hour(by)})
 		if err != nil || (answer.Chance > 0) != possible {
 			t.Errorf("by hour %d: %+v, %v", by, answer, err)
 		}

@@ -185,5 +185,5 @@ func (f *Fleet) Doubt() string {
 		return ""
 	}
 	return fmt.Sprintf("This database is a copy, and %s, which lists what was erased and revoked since, is not in reach. "+
-		"So all tokens but the agents' are revoked. If you have that file, put it in %s and start the hub again.", f.lostLedger, f.Dir())
+		"So all tokens but the agents' are revoked, and must be made anew. If you have that file, copy the backup to %s again, with the file beside it.", f.lostLedger, f.Dir())
 }

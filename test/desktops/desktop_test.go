@@ -211,9 +211,6 @@ func (m machine) isBlank() bool { return m.succeeds("grep -q Off /sys/class/drm/
 // unlock types the password, after rubbing out what an earlier try left.
 func (m machine) unlock() {
 	m.await("the screen to unlock", func() bool {
-		if m.switchUser != "" {
-			m.press("esc") // A prompt of GNOME's that was open during a sleep takes no password.
-		}
 		m.press("shift")
 		m.nudge()
 		m.awaitCalm()
@@ -232,7 +229,7 @@ func (m machine) explain() {
 	if m.isAsleep() {
 		_ = m.monitor("system_wakeup", nil, nil)
 	}
-	picture, err := os.CreateTemp("", "sublet-desktop-*.png") //nolint:usetesting // It must outlast the test.
+	picture, err := os.CreateTemp("", "sublet-desktop-*.png") // It must outlast the test.
 	if err == nil && picture.Close() == nil && m.monitor("screendump", map[string]any{"filename": picture.Name(), "format": "png"}, nil) == nil {
 		m.Log("the screen is in", picture.Name())
 	}

@@ -212,6 +212,10 @@ func (m machine) staysPresent(during string) {
 // does begin one shows that it was sublet that kept it awake in the night.
 func (m machine) sleep() {
 	began := m.lend()
+	if m.switchUser != "" {
+		// GNOME's password prompt takes no keys once it has been open during a sleep.
+		defer m.run("loginctl unlock-sessions")
+	}
 	m.sublet("pause")
 	if m.locksWithGreeter {
 		// Xfce may not suspend from behind the greeter.

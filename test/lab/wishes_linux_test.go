@@ -87,6 +87,8 @@ func TestAUsersOwnAgentComesFirstAndIsPrivate(t *testing.T) {
 		t.Errorf("the other user reached process %d", got)
 	}
 
+	l.Expect(first.run(false, desk.Binary, "pause", "--state-dir", ".local/state/sublte"), "your agent runs in")
+
 	// However open its folder and its socket are, it checks the caller.
 	state := first.home + "/.local/state/sublet"
 	first.run(true, "chmod", "-R", "a+rwX", first.home)

@@ -50,7 +50,7 @@ func (o *Outcome) keepClosed(ctx context.Context, e engine.Engine) error {
 	if err := e.Tell(ctx, engine.Offer{}); err != nil {
 		return err
 	}
-	o.Undone = append(o.Undone, "The machine stays closed to its batch system. To open it, also while its owner is there, run `sublet retire`, or "+e.Traits().ToOpen+".")
+	o.Undone = append(o.Undone, "The machine stays closed to its batch system. To open it, also while its owner is there, run `sublet retire` with this --state-dir, or "+e.Traits().ToOpen+".")
 	return nil
 }
 
