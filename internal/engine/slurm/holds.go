@@ -37,6 +37,7 @@ func (g *gate) readHolds(records []record) {
 		}
 		switch {
 		case strings.Contains(r["Flags"], "FLEX"):
+			g.flexible = append(g.flexible, name)
 		case left <= 0:
 			g.lapsed = append(g.lapsed, name)
 		case left < holdEnding && hold.Covers(time.Now()):
@@ -49,7 +50,14 @@ func (g *gate) readHolds(records []record) {
 // letGo has the jobs of a hold that is ending outlive it, as ordinary jobs. Without FLEX,
 // Slurm would kill those that run, and hold those that wait. The flag cannot be set from
 // the start, since it also lets a job begin early, and on any node.
-func (g *gate) letGo(ctx context.Context) (err error) {
+func (g *gate) letGo(ctx context.Context, lent bool) (err error) {
+	for _, name := range slices.Concat(g.ending, g.flexible) {
+		if !lent {
+			// With the flag and a closed node, Slurm would hold a waiting job as impossible.
+			_, taking := g.takeOut(ctx, name, "PENDING")
+			err = cmp.Or(err, taking)
+		}
+	}
 	for _, name := range g.ending {
 		err = cmp.Or(err, g.tools.change(ctx, "update", "ReservationName="+name, "Flags=FLEX,NO_HOLD_JOBS_AFTER"))
 	}
@@ -68,7 +76,7 @@ func sameHold(have, want engine.Hold, now time.Time) bool {
 // returns the first as a *engine.HoldError. The gate is left with the holds that are offered and booked,
 // and perhaps shut.
 func (g *gate) book(ctx context.Context, offer engine.Offer) error {
-	failure := g.letGo(ctx)
+	failure := g.letGo(ctx, offer.Lent)
 	if offer.HoldsUnknown {
 		return engine.OnlyHolds(failure)
 	}
@@ -124,24 +132,27 @@ func (g *gate) createHold(ctx context.Context, hold engine.Hold) error {
 // none that is in use, and ending it would kill them. A suspended job cannot be
 // changed, so the reservation stays until that has been resumed or evicted.
 func (g *gate) cancelHold(ctx context.Context, name string) error {
-	jobs, err := g.tools.queue(ctx, "--reservation="+name)
+	inUse, err := g.takeOut(ctx, name, "PENDING", "RUNNING")
 	if err != nil {
 		return err
-	}
-	inUse := false
-	for _, j := range jobs {
-		if j.state != "PENDING" && j.state != "RUNNING" {
-			inUse = true
-			continue
-		}
-		if err := g.tools.amend(ctx, j, "ReservationName="); err != nil {
-			return fmt.Errorf("cannot take job %s out of %s: %w", j.name, name, err)
-		}
 	}
 	if err := g.remove(ctx, &reservation{name: name, exists: true}); !inUse || !says(err, "in use") {
 		return err
 	}
 	return nil
+}
+
+// takeOut makes ordinary jobs of a reservation's in some states, and reports whether it has others.
+func (g *gate) takeOut(ctx context.Context, name string, states ...string) (others bool, err error) {
+	jobs, err := g.tools.queue(ctx, "--reservation="+name)
+	for _, j := range jobs {
+		if !slices.Contains(states, j.state) {
+			others = true
+		} else if err := g.tools.amend(ctx, j, "ReservationName="); err != nil {
+			return others, fmt.Errorf("cannot take job %s out of %s: %w", j.name, name, err)
+		}
+	}
+	return others, err
 }
 
 // fitHeldJobs shortens the holder's waiting jobs that could never start, because

@@ -37,8 +37,8 @@ type gate struct {
 	// holds are those that Slurm has for the node, in order of time.
 	holds []engine.Hold
 	// ending names the holds that must now let go of their jobs, and lapsed those that
-	// have ended without doing so.
-	ending, lapsed []string
+	// have ended without doing so. flexible names those that have.
+	ending, lapsed, flexible []string
 }
 
 func readGate(ctx context.Context, tools Tools, node string) (*gate, error) {
