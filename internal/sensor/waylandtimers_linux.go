@@ -43,7 +43,7 @@ func (c *waylandClient) look() (pace, error) {
 	if err := cmp.Or(c.roundTrip(), c.roundTrip()); err != nil {
 		return pace{}, err
 	}
-	next, film := probePace(), ""
+	next, film, probing := probePace(), "", false
 	for _, seat := range c.seats {
 		if seat.object == 0 {
 			continue // It has only just been announced.
@@ -51,7 +51,7 @@ func (c *waylandClient) look() (pace, error) {
 		seat.watched, seat.probed = cmp.Or(seat.watched, time.Now()), cmp.Or(seat.probed, time.Now())
 		switch input := asked.Add(-slowTimeout - timerSlack); {
 		case seat.probe != 0 && asked.Sub(seat.probed) < probeWait:
-			next = pace{probeWait, probeWait}
+			next, probing = pace{probeWait, probeWait}, true
 		case seat.probe != 0:
 			c.feed.saw(asked)
 			next.calm, film = min(next.calm, time.Second), ": a program keeps the screen on, which counts as presence"
@@ -64,7 +64,8 @@ func (c *waylandClient) look() (pace, error) {
 	}
 	if len(c.seats) == 0 {
 		c.feed.fail(absent("the compositor on %s has no seat", c.feed.place))
-	} else {
+	} else if !probing || c.feed.hasAnswered() {
+		// The first answer waits until it is known whether a film is on.
 		c.feed.works("%s on %s%s", c.protocol, c.feed.place, film)
 	}
 	return next, nil
