@@ -22,12 +22,12 @@ func Ask(dir string, request control.Request, zone *time.Location) (control.Stat
 		return control.Status{}, err
 	}
 	// An agent on its way in or out holds the lock and does not answer.
-	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(20 * time.Millisecond) {
+	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
 		status, err := control.Ask(dir, request)
 		if errors.Is(err, control.ErrNoAgent) {
-			status, err = askStore(dir, request.Wish(), zone)
+			status, err = askStore(dir, request.Wish(), zone, time.Since(began) < time.Second)
 		}
-		if !errors.Is(err, store.ErrLocked) || time.Now().After(deadline) {
+		if !errors.Is(err, store.ErrLocked) || time.Since(began) > 10*time.Second {
 			return status, err
 		}
 	}
@@ -56,7 +56,7 @@ func AskNearest(dir, socketDir string, request control.Request, zone *time.Locat
 	return Ask(dir, request, zone)
 }
 
-func askStore(dir string, wish lease.Wish, zone *time.Location) (control.Status, error) {
+func askStore(dir string, wish lease.Wish, zone *time.Location, patient bool) (control.Status, error) {
 	status := control.Status{
 		State:  lease.Unknown,
 		Reason: "Not lending, because no agent is running.",
@@ -72,7 +72,8 @@ func askStore(dir string, wish lease.Wish, zone *time.Location) (control.Status,
 	if unlock, err := store.Lock(dir); err == nil {
 		defer unlock()
 		noteLeftGuest(dir, &status)
-	} else if wish != nil {
+	} else if wish != nil || patient {
+		// On a network disk, opening the history beside an agent that opens it can fail both.
 		return status, err
 	}
 	history, err := store.OpenBriefly(dir)

@@ -29,9 +29,10 @@ const (
 	user = 61000
 
 	// Each of these mounts the folder $1 on $HOME. Through bindfs, as through NFS, locks
-	// are shared, and sockets and mapped memory are not.
+	// are shared, a name is looked up afresh when it is opened, and sockets and mapped memory
+	// are not shared.
 	localDisk = `mount --bind "$1" "$HOME"`
-	network   = `bindfs --multithreaded --enable-lock-forwarding "$1" "$HOME"`
+	network   = `bindfs --multithreaded --enable-lock-forwarding -o entry_timeout=0 "$1" "$HOME"`
 )
 
 // site is one user's home folder. Its own commands are root's.
