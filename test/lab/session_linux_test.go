@@ -163,7 +163,10 @@ func TestAServiceAccountIsNotTheOwner(t *testing.T) {
 	if got := l.look().LastInput; !got.Equal(before) {
 		t.Errorf("the service's terminal was input at %v", got)
 	}
-	work(person)()
+	typeLine := work(person)
+	// Nobody types in the instant in which a terminal is made, before it can be watched.
+	l.stays(lease.Lent)
+	typeLine()
 	l.awaitReason("using the processor")
 	if got := l.look().LastInput; !got.After(before) {
 		t.Error("the person's terminal was not input")

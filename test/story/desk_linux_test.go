@@ -58,7 +58,8 @@ func (m *machine) expectFreezer(pid int) {
 	m.Helper()
 	m.await("the guest's cgroup to be frozen", func() bool { return frozen(pid) })
 	m.expect(cgroupOf(pid), `/sublet-guest-\d+\.scope`)
-	m.expect(proc(pid, "status"), `State:\s+S`, `SigPnd:\s+0+\n`)
+	// A shell that is frozen while it starts a program shows D, and one that is stopped T.
+	m.expect(proc(pid, "status"), `State:\s+[SD]`, `SigPnd:\s+0+\n`)
 }
 
 // desk is a sublet service with every sensor open, and a guest that counts.

@@ -58,7 +58,7 @@ func guestBytes() int    { return share(5, 4) }
 // allocate returns memory in which no page is all zeros, because the kernel
 // swaps such a page without writing it.
 func allocate(size int) []byte {
-	memory := sure(unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON))
+	memory := sure(unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE))
 	for at := 0; at < size; at += pageSize {
 		binary.NativeEndian.PutUint64(memory[at:], uint64(at)+1)
 	}
@@ -110,7 +110,7 @@ func beHolder(size int) {
 	fmt.Println("guest", os.Getpid())
 	noise := make([]byte, pageSize*3/4)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-	memory := sure(unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON))
+	memory := sure(unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE))
 	for at := 0; at < size; at += pageSize {
 		copy(memory[at:], noise)
 	}
