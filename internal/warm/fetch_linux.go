@@ -3,6 +3,7 @@ package warm
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -21,6 +22,15 @@ const (
 	// lanes is how many threads read one large file.
 	lanes = 4
 )
+
+// filesForEachReader shares out the descriptors that the process may have. It leaves
+// half, for the program's own and for readers that a slow disk holds up.
+func filesForEachReader() int {
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	const each = 4 // A folder, a ring, and a file that is being opened.
+	return max(1, int(min(limit.Cur, math.MaxInt32))/2/readers-each)
+}
 
 // openRecorded opens a file if it is still the one that the snapshot saw.
 func (d *folder) openRecorded(f file) (*openFile, error) {
@@ -68,9 +78,20 @@ func (r *restoring) fetchFiles(beat *pulse, manners *manners, p part) []reason {
 		return slices.Repeat([]reason{explain(err, deleted)}, len(p.files))
 	}
 	defer d.close()
+	var open []*openFile
+	finish := func() {
+		f.flush()
+		for _, file := range open {
+			file.close()
+		}
+		open = open[:0]
+	}
 	for item, recorded := range p.files {
 		if !beat.beat() {
 			break
+		}
+		if len(open) == r.mostOpen {
+			finish()
 		}
 		opened, err := d.openRecorded(recorded)
 		if err != nil {
@@ -78,7 +99,7 @@ func (r *restoring) fetchFiles(beat *pulse, manners *manners, p part) []reason {
 			f.whys[item] = explain(err, deleted)
 			continue
 		}
-		defer opened.close()
+		open = append(open, opened)
 		want := recorded.want.intersect(spans{{0, opened.pages}})
 		if want.pages() < opened.pages || want.pages()*r.pageSize > pieceBytes {
 			// Without this, the kernel would read ahead of what is asked for.
@@ -91,7 +112,7 @@ func (r *restoring) fetchFiles(beat *pulse, manners *manners, p part) []reason {
 			f.fetchStride(opened, item, want)
 		}
 	}
-	f.flush()
+	finish()
 	return f.whys
 }
 

@@ -141,6 +141,8 @@ func explain(err error, gone reason) reason {
 		return protected
 	case errors.Is(err, os.ErrPermission):
 		return denied
+	case errors.Is(err, unix.EMFILE):
+		return tooMany
 	}
 	return unreadable
 }

@@ -38,6 +38,8 @@ type restoring struct {
 	*host
 	room  room
 	rings rings
+	// mostOpen is how many files one job may hold.
+	mostOpen int
 	// tight means that restoring has to push something out.
 	tight     bool
 	ownerBack atomic.Bool
@@ -48,7 +50,7 @@ type restoring struct {
 func (h *host) restore(ctx context.Context, s *Snapshot, opts Options, measure func() space) (Report, error) {
 	began := time.Now()
 	report := Report{WantedBytes: s.pages * s.pageSize, Skipped: []Skip{}}
-	r := &restoring{host: h, room: room{measure: measure}}
+	r := &restoring{host: h, room: room{measure: measure}, mostOpen: filesForEachReader()}
 	defer r.rings.close()
 	r.room.refresh()
 	r.tight = r.room.now.free < 2*report.WantedBytes

@@ -24,6 +24,8 @@ func (s Skip) Remedy(keepNamed bool) string {
 	switch why := reason(s.Reason); {
 	case why == stalled:
 		return "check for a mount that hangs"
+	case why == tooMany:
+		return "raise the limit with ulimit -n"
 	case why == tooLarge:
 		return "name fewer folders with --keep"
 	case why == outOfTime && keepNamed:
@@ -49,6 +51,7 @@ const (
 	notRegular reason = "not an ordinary file or folder"
 	denied     reason = "this user may not read it"
 	unreadable reason = "it could not be read"
+	tooMany    reason = "this process may not have enough files open"
 	hidden     reason = "the kernel does not say what is cached of a file that this user may not write"
 	stalled    reason = "its disk or server does not answer"
 	elsewhere  reason = "it is on a network or FUSE mount that was not named"

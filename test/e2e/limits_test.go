@@ -1,0 +1,31 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"sublet/internal/warm"
+	"sublet/test/desk"
+)
+
+func TestManyFilesComeBackWithFewDescriptors(t *testing.T) {
+	t.Parallel()
+	d := desk.New(t)
+	path := func(i int) string { return fmt.Sprint(d.Keep, "/", i) }
+	const files = 3000
+	for i := range files {
+		d.Must(os.WriteFile(path(i), []byte("x"), 0o644))
+	}
+	d.Must(d.Command("sh", "-c", "sync keep/*").Run())
+	d.Sublet("snapshot", "--keep", d.Keep, "-o", "snapshot")
+	for i := range files {
+		d.Must(warm.Evict(path(i)))
+	}
+	output, err := d.Command("sh", "-c", `ulimit -n 64 && exec "$0" restore snapshot --json`, desk.Binary).CombinedOutput()
+	d.Must(err)
+	size := files * os.Getpagesize()
+	d.Expect(string(output), fmt.Sprint(`"restored_bytes": `, size), fmt.Sprint(`"read_bytes": `, size), `"skipped": []`)
+}
