@@ -19,6 +19,8 @@ const (
 	MaxMembers = 1000
 	// maxWorkers bounds the members that are in memory at once.
 	maxWorkers = 8
+	// maxJobsAtOnce bounds their jobs, unless the log itself has more.
+	maxJobsAtOnce = 2_000_000
 )
 
 // Spread is how one figure varies among an ensemble's members. Its percentiles
@@ -118,7 +120,11 @@ func (s Study) RunEnsemble(actual *Findings, draws Draws) (*Ensemble, error) {
 	if err != nil {
 		return nil, err
 	}
-	members, err := s.runMembers(model, draws)
+	jobs := model.ExpectedJobs(workload.Scale{Load: draws.Load})
+	if jobs > max(maxJobsAtOnce, model.ExpectedJobs(workload.Scale{})) {
+		return nil, fmt.Errorf("a member would have about %.0f jobs, and the limit is %d; ask for less load, or use a shorter log", jobs, maxJobsAtOnce)
+	}
+	members, err := s.runMembers(model, draws, min(maxWorkers, runtime.GOMAXPROCS(0), max(1, int(maxJobsAtOnce/max(1, jobs)))))
 	if err != nil {
 		return nil, err
 	}
@@ -145,14 +151,14 @@ func (s Study) RunEnsemble(actual *Findings, draws Draws) (*Ensemble, error) {
 }
 
 // runMembers returns each member's findings, or nil for one with no job to run.
-func (s Study) runMembers(model *workload.Model, draws Draws) ([]*Findings, error) {
+func (s Study) runMembers(model *workload.Model, draws Draws, atOnce int) ([]*Findings, error) {
 	var (
 		next, done atomic.Int64
 		failed     atomic.Bool
 		workers    sync.WaitGroup
 	)
 	members, failures := make([]*Findings, draws.Members), make([]error, draws.Members)
-	for range min(maxWorkers, runtime.GOMAXPROCS(0)) {
+	for range atOnce {
 		workers.Go(func() {
 			for i := int(next.Add(1)) - 1; i < draws.Members && !failed.Load(); i = int(next.Add(1)) - 1 {
 				if members[i], failures[i] = s.runMember(model, draws, i); failures[i] != nil {

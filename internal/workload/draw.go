@@ -31,7 +31,7 @@ func (m *Model) Draw(seed uint64, member int, scale Scale) (Log, error) {
 	}
 	d := drawing{
 		Model: m, rng: rand.New(rand.NewPCG(seed, uint64(member))), memberLength: m.length(scale),
-		jobs: make([]Job, 0, int(1.1*m.expectedJobs(scale))),
+		jobs: make([]Job, 0, int(1.1*m.ExpectedJobs(scale))),
 	}
 	calendar := m.calendar(seed, member, scale)
 	for load := cmp.Or(scale.Load, 1); load > 0; load-- {

@@ -148,7 +148,7 @@ func (m *Model) Check(scale Scale) error {
 	case m.first+m.length(scale) > longest:
 		return fmt.Errorf("a member would end more than %d days after the log's start; ask for fewer days", longest/day)
 	}
-	jobs := m.expectedJobs(scale)
+	jobs := m.ExpectedJobs(scale)
 	for i := range m.classes {
 		jobs = max(jobs, load*m.classes[i].busiest)
 	}
@@ -158,8 +158,8 @@ func (m *Model) Check(scale Scale) error {
 	return nil
 }
 
-// expectedJobs is roughly the mean number of jobs in a member.
-func (m *Model) expectedJobs(scale Scale) float64 {
+// ExpectedJobs is roughly the mean number of jobs in a member.
+func (m *Model) ExpectedJobs(scale Scale) float64 {
 	daily := 0.0
 	for i := range m.classes {
 		count := &m.classes[i].count
