@@ -1,31 +1,21 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"io"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 )
-
-// The linker sets these in a release; see packaging/build.
-var releaseVersion, releaseCommit string
 
 // build says what this program was built from.
 type build struct {
 	Version string `json:"version"`
 	// Commit is empty if it is not known.
 	Commit string `json:"commit"`
-	// Inferred is set if the build recorded no commit, and the clone was asked.
-	Inferred bool `json:"commit_inferred"`
 	// Modified is set if the build recorded that there were uncommitted changes.
 	Modified bool   `json:"modified"`
 	Go       string `json:"go"`
@@ -54,12 +44,11 @@ func addVersion(root *cobra.Command) {
 	flag.register(root)
 	_ = root.Flags().MarkHidden("json")
 	root.Flags().VarPF(flag, "version", "", "print the version and the commit").NoOptDefVal = "true"
-	root.Version = cmp.Or(releaseVersion, "devel")
+	root.Version = thisBuild().Version
 	root.SetVersionTemplate(`{{(.Flag "version").Value.Answer}}`)
 }
 
-// versionFlag is --version. Cobra answers it from a template, whose call of Answer
-// puts off the search for the commit until somebody asks.
+// versionFlag is --version. Cobra answers it from a template, which calls Answer.
 type versionFlag struct {
 	output
 	asked bool
@@ -83,48 +72,21 @@ func (v *versionFlag) Answer() (string, error) {
 }
 
 func thisBuild() build {
-	b := build{Version: cmp.Or(releaseVersion, "devel"), Commit: releaseCommit, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	b := build{Version: "devel", Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 	if info, ok := debug.ReadBuildInfo(); ok {
+		if version, stamped := strings.CutPrefix(info.Main.Version, "v"); stamped {
+			b.Version = version
+		}
 		for _, setting := range info.Settings {
 			switch setting.Key {
 			case "vcs.revision":
-				b.Commit = cmp.Or(b.Commit, setting.Value)
+				b.Commit = setting.Value
 			case "vcs.modified":
 				b.Modified = setting.Value == "true"
 			}
 		}
 	}
-	if b.Commit == "" {
-		b.Commit = inferCommit()
-		b.Inferred = b.Commit != ""
-	}
 	return b
-}
-
-// inferCommit is for a build with -buildvcs=false, which records nothing but the
-// paths of its source files.
-func inferCommit() string {
-	_, source, _, _ := runtime.Caller(0)
-	program, _ := os.Executable()
-	built, err := os.Stat(program)
-	if err != nil || !filepath.IsAbs(source) {
-		return ""
-	}
-	return commitAt(filepath.Join(filepath.Dir(source), "..", ".."), built.ModTime())
-}
-
-// commitAt returns the commit that a clone had checked out at a time, by its
-// reflog. It returns "" if that cannot be told.
-func commitAt(clone string, at time.Time) string {
-	var doubts strings.Builder
-	cmd := exec.Command("git", "--git-dir", filepath.Join(clone, ".git"), "rev-parse", "--verify", fmt.Sprintf("HEAD@{%d +0000}", at.Unix()))
-	cmd.Stderr = &doubts
-	commit, err := cmd.Output()
-	// Asked of a time before its reflog, git warns, and gives the oldest entry.
-	if err != nil || doubts.Len() > 0 {
-		return ""
-	}
-	return strings.TrimSpace(string(commit))
 }
 
 func (b build) write(w io.Writer) error {
@@ -132,8 +94,6 @@ func (b build) write(w io.Writer) error {
 	switch {
 	case commit == "":
 		commit = "not recorded (build in a clone, with -buildvcs=true)"
-	case b.Inferred:
-		commit += " (by the log of the clone that it was built in)"
 	case b.Modified:
 		commit += " (with uncommitted changes)"
 	}

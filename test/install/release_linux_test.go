@@ -55,7 +55,7 @@ func TestAFreshCloneBuildsAndRunsTheMainJob(t *testing.T) {
 	testenv.Need(t, "git")
 	dir := t.TempDir()
 	commit := shell(t, dir, `git clone --quiet "$CHECKOUT" clone 2>/dev/null; git -C clone rev-parse HEAD`)
-	for _, stamp := range []string{"false", "auto"} {
+	for stamp, commit := range map[string]string{"false": "", "auto": commit} {
 		shell(t, dir, "go -C clone build -buildvcs="+stamp+" -o ../sublet ./cmd/sublet")
 		runMainJob(t, dir+"/sublet", commit)
 	}
