@@ -31,7 +31,7 @@ var layers = map[string]layer{
 	"jobtime": core, "placement": core, "workload": core, "batchsim": core, "preload": core,
 	"probe": edge, "imageload": edge, "hubapi": edge, "hub": loop,
 	"engine": edge, "sensor": edge, "guest": edge, "warm": edge, "format": edge, "store": edge, "config": edge, "control": edge, "report": edge,
-	"statefile": tool, "agent": loop, "demo": script, "cli": command, "testenv": testsOnly,
+	"statefile": tool, "text": tool, "agent": loop, "demo": script, "cli": command, "testenv": testsOnly,
 }
 
 // The core is replayed, so it may not reach anything that differs between runs.

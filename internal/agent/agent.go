@@ -25,8 +25,8 @@ import (
 type Options struct {
 	StateDir string
 	Presence []string
-	// SeedFrom, if set, is the wtmp file that a new history starts from.
-	SeedFrom string
+	// SeedFrom, if set, lists the log-in records that a new history may start from.
+	SeedFrom []string
 	MaxLoad  float64
 	Policy   policy.Settings
 	// Calendar, if set, returns what the calendars mark in a window.
@@ -153,7 +153,6 @@ func Run(o Options) (status int, err error) {
 
 	defer a.news.open(o.Notify)()
 	a.begin()
-	shedProgram()
 	a.loop()
 	end()
 	a.working.Wait()

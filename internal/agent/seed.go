@@ -2,10 +2,12 @@ package agent
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/user"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,8 +18,11 @@ import (
 	"sublet/internal/timeline"
 )
 
-// SystemLogins is where Linux keeps its log-in records.
-const SystemLogins = "/var/log/wtmp"
+// SystemLogins lists where Linux keeps its log-in records: wtmp, and the database of
+// wtmpdb, which Debian keeps elsewhere than its makers do.
+func SystemLogins() []string {
+	return []string{"/var/log/wtmp", "/var/log/wtmp.db", "/var/lib/wtmpdb/wtmp.db"}
+}
 
 const (
 	seedReach = 8 * timeline.Week
@@ -36,10 +41,10 @@ const (
 func (o *Options) openHistory(now time.Time) (*store.Store, error) {
 	fresh := !store.Exists(o.StateDir)
 	history, err := store.Open(o.StateDir)
-	if err != nil || !fresh || o.copyUnclaimed(history) || o.SeedFrom == "" || !o.watchesThisMachine() {
+	if err != nil || !fresh || o.copyUnclaimed(history) || len(o.SeedFrom) == 0 || !o.watchesThisMachine() {
 		return history, err
 	}
-	seed, err := o.readSeed(now)
+	seed, err := o.freshestSeed(now)
 	if err == nil && len(seed.Presences) == 0 {
 		return history, nil
 	}
@@ -76,21 +81,44 @@ func (o *Options) watchesThisMachine() bool {
 	return len(o.Presence) == 0 || slices.ContainsFunc(o.Presence, func(source string) bool { return !strings.HasPrefix(source, "file:") })
 }
 
-// readSeed returns the recent past as the log-in records show it. It has no
+// freshestSeed passes over the records that a system has stopped writing.
+func (o *Options) freshestSeed(now time.Time) (freshest timeline.Machine, failures error) {
+	for _, path := range o.SeedFrom {
+		seed, err := o.readSeed(path, now)
+		if failures = errors.Join(failures, err); timeline.Extent(seed.Presences).End.After(timeline.Extent(freshest.Presences).End) {
+			freshest = seed
+		}
+	}
+	if len(freshest.Presences) > 0 {
+		return freshest, nil
+	}
+	return freshest, failures
+}
+
+// readSeed returns the recent past as one file of log-in records shows it. It has no
 // presences if they show too little.
-func (o *Options) readSeed(now time.Time) (seed timeline.Machine, err error) {
-	records := slices.Concat(tailOf(o.SeedFrom+".1"), tailOf(o.SeedFrom))
-	if len(records) == 0 {
+func (o *Options) readSeed(path string, now time.Time) (seed timeline.Machine, err error) {
+	kind, records := "wtmp", io.Reader(nil)
+	if filepath.Ext(path) == ".db" {
+		file, err := os.Open(path)
+		if err != nil {
+			return seed, nil
+		}
+		defer file.Close()
+		kind, records = "wtmpdb", file
+	} else if tail := slices.Concat(tailOf(path+".1"), tailOf(path)); len(tail) > 0 {
+		records = bytes.NewReader(tail)
+	} else {
 		return seed, nil
 	}
 	const name = "here"
-	options := format.Options{Format: "wtmp", Machine: name}
+	options := format.Options{Format: kind, Machine: name}
 	for _, id := range o.Service {
 		if account, err := user.LookupId(strconv.Itoa(id)); err == nil {
 			options.Services = append(options.Services, account.Username)
 		}
 	}
-	in, err := format.Open(format.Source{Name: o.SeedFrom, Reader: bytes.NewReader(records)}, options, format.TraceFile)
+	in, err := format.Open(format.Source{Name: path, Reader: records}, options, format.TraceFile)
 	if err != nil {
 		return seed, err
 	}

@@ -26,8 +26,8 @@ func workdays(terminal string, daysAgo ...int) (records testenv.Wtmp) {
 
 func seedOptions(t *testing.T, records []byte) *Options {
 	dir := t.TempDir()
-	o := &Options{StateDir: filepath.Join(dir, "state"), SeedFrom: filepath.Join(dir, "wtmp"), Policy: policy.Settings{Zone: time.UTC}}
-	if err := os.WriteFile(o.SeedFrom, records, 0o600); err != nil {
+	o := &Options{StateDir: filepath.Join(dir, "state"), SeedFrom: []string{filepath.Join(dir, "wtmp"), filepath.Join(dir, "wtmp.db")}, Policy: policy.Settings{Zone: time.UTC}}
+	if err := os.WriteFile(o.SeedFrom[0], records, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return o
@@ -74,8 +74,8 @@ func TestASeedHoldsRecentStaysAndNoLogInThatWasLeftOpen(t *testing.T) {
 func TestWhenAHistoryIsNotSeeded(t *testing.T) {
 	usual := workdays("tty2", 4, 3, 2, 1)
 	for name, change := range map[string]func(*Options){
-		"turned off":        func(o *Options) { o.SeedFrom = "" },
-		"no records":        func(o *Options) { o.SeedFrom += ".missing" },
+		"turned off":        func(o *Options) { o.SeedFrom = nil },
+		"no records":        func(o *Options) { o.SeedFrom[0] += ".missing" },
 		"only file sensors": func(o *Options) { o.Presence = []string{"file:/a", "file:/b"} },
 		"only remote":       func(o *Options) { *o = *seedOptions(t, workdays("pts/0", 4, 3, 2, 1)) },
 		"damaged":           func(o *Options) { *o = *seedOptions(t, []byte(strings.Repeat("damaged ", 200))) },

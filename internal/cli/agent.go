@@ -136,7 +136,7 @@ func (f *agentFlags) options(cmd *cobra.Command) (agent.Options, error) {
 		return o, err
 	}
 	if f.seed {
-		o.SeedFrom = agent.SystemLogins
+		o.SeedFrom = agent.SystemLogins()
 	}
 	o.Presence, o.MaxLoad = f.sense.presence, f.sense.maxLoad
 	o.Policy, o.Lead, o.MaxDisturbed = f.policy.settings, f.policy.lead, f.policy.maxDisturbed

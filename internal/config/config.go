@@ -15,8 +15,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/pflag"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"sublet/internal/text"
 )
 
 const (
@@ -69,20 +69,19 @@ func Load(path string, known []string) (File, error) {
 }
 
 func parse(path string, r io.Reader, known []string) (File, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	content, err := io.ReadAll(io.LimitReader(text.NewReader(r), maxFileBytes+1))
 	if err != nil {
 		return File{}, fmt.Errorf("cannot read the configuration: %w", err)
 	}
-	if len(text) > maxFileBytes {
+	if len(content) > maxFileBytes {
 		return File{}, fmt.Errorf("%s: the file is larger than 64 KiB, which is the limit", path)
 	}
-	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
 	// The keys are the flags' names, so the shape is not known here.
 	var document map[string]any
-	if err := toml.Unmarshal(text, &document); err != nil {
+	if err := toml.Unmarshal(content, &document); err != nil {
 		if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := decodeErr.Position()
-			return File{}, fmt.Errorf(`%s:%d: %w; %s`, path, line, err, advice(text, line))
+			return File{}, fmt.Errorf(`%s:%d: %w; %s`, path, line, err, advice(content, line))
 		}
 		return File{}, fmt.Errorf("%s: %w", path, err)
 	}

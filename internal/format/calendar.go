@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -36,24 +37,20 @@ const propSublet = "X-SUBLET"
 // an instant with the window, uncut. Whole days, and times that name no zone,
 // are in zone.
 func ReadCalendar(source Source, meaning Meaning, window timeline.Span, zone *time.Location) (timeline.Calendar, error) {
-	file, err := scanCalendar(source)
+	calendars, err := decodeCalendars(source)
 	if err != nil {
 		return nil, err
 	}
 	// No event starts after the last year that a file may name.
 	window.End = timeline.Earlier(window.End, time.Date(lastYear+1, 1, 1, 0, 0, 0, 0, time.UTC))
 	r := calendarReader{
-		meaning: meaning, window: window, local: offsetsOf(zone), definitions: file.zones,
+		meaning: meaning, window: window, local: offsetsOf(zone), definitions: map[string]*ical.Component{},
 		zones: map[string]zoneOffsets{}, moved: map[string]instanceSet{}, schedules: map[string]*timeline.Schedule{},
 	}
-	// A series must know which of its instances have events of their own.
-	for _, block := range slices.Concat(file.instances, file.series) {
-		event, err := block.decode()
-		if err == nil {
-			err = r.add(event)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s:%d: %s: %w", source.Name, block.line, block.title(), err)
+	for _, event := range r.current(r.sortOut(calendars)) {
+		if err := r.add(event); err != nil {
+			return nil, fmt.Errorf("%s: event %.60q, %.30s: %w", source.Name, cmp.Or(propText(event, ical.PropSummary), propText(event, ical.PropUID)),
+				cmp.Or(propText(event, ical.PropDateTimeStart), "with no start"), err)
 		}
 	}
 	var calendar timeline.Calendar
@@ -70,13 +67,41 @@ type calendarReader struct {
 	window  timeline.Span
 	local   zoneOffsets
 	// definitions and zones are by TZID.
-	definitions map[string]calendarBlock
+	definitions map[string]*ical.Component
 	zones       map[string]zoneOffsets
 	// moved is by UID, and holds the instances that another event replaces.
 	moved map[string]instanceSet
 	// schedules are by location. Their spans are not merged yet.
 	schedules map[string]*timeline.Schedule
 	work      recurrenceWork
+}
+
+// sortOut notes the zones, and returns the events. Instances come first, since a
+// series must know which of its own they replace.
+func (r *calendarReader) sortOut(calendars []*ical.Calendar) []*ical.Component {
+	var instances, series []*ical.Component
+	for _, calendar := range calendars {
+		for _, child := range calendar.Children {
+			if strings.EqualFold(propText(calendar.Component, ical.PropMethod), "CANCEL") {
+				child.Props.SetText(ical.PropStatus, string(ical.EventCancelled))
+			}
+			switch {
+			case child.Name == ical.CompTimezone:
+				r.definitions[propText(child, ical.PropTimezoneID)] = child
+			case child.Name != ical.CompEvent:
+			case child.Props.Get(ical.PropRecurrenceID) != nil:
+				instances = append(instances, child)
+			default:
+				series = append(series, child)
+			}
+		}
+	}
+	return append(instances, series...)
+}
+
+func isCancelled(event *ical.Component) bool {
+	status := strings.ToUpper(propText(event, ical.PropStatus))
+	return status == "CANCELLED" || status == "CANCELED"
 }
 
 func (r *calendarReader) add(event *ical.Component) error {
@@ -92,7 +117,7 @@ func (r *calendarReader) add(event *ical.Component) error {
 		event.Props.Del(ical.PropExceptionDates)
 		moved = nil
 	}
-	if status := strings.ToUpper(propText(event, ical.PropStatus)); status == "CANCELLED" || status == "CANCELED" {
+	if isCancelled(event) {
 		return nil
 	}
 	meaning, err := r.meaning.of(event)

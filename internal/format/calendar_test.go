@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/emersion/go-ical"
+
 	"sublet/internal/testenv"
 	"sublet/internal/timeline"
 )
@@ -69,6 +71,17 @@ func goodCalendars() []calendarCase {
 		{"Windows zone", zoned("W. Europe Standard Time"), all},
 		{"prefixed zone", zoned("/mozilla.org/20050126_1/Europe/Berlin"), all},
 		{"own zone, defined late", zoned(`"(UTC+01:00) Amsterdam, Berlin"`) + outlookZone, all},
+		{"own zone, from the year 1", zoned(`"(UTC+01:00) Amsterdam, Berlin"`) + strings.ReplaceAll(outlookZone, "1601", "0001"), all},
+		{"own zone, with a space", zoned(" 7") + strings.Replace(outlookZone, `(UTC+01:00) Amsterdam\, Berlin`, " 7", 1), all},
+		{"a zone as Windows shows it", zoned(`"(UTC+01:00) Belgrade, Bratislava, Budapest"`), all},
+		{"another", vevent(`DTSTART;TZID="(GMT-05:00) Eastern Time (US & Canada)":20250317T090000|DURATION:PT1H`), "Mar17T13:00+1h"},
+		{"a later version", vevent("SEQUENCE:2|"+mondays+";COUNT=2") + vevent("SEQUENCE:1|"+mondays), firstTwo},
+		{"a later stamp", vevent("DTSTAMP:20250101T000000Z|"+mondays) + vevent("DTSTAMP:20250102T000000Z|"+mondays+";COUNT=2"), firstTwo},
+		{"cancelled later", vevent(mondays) + vevent("RECURRENCE-ID:20250324T080000Z|DTSTART:20250325") + vevent("SEQUENCE:1|STATUS:CANCELLED"), ""},
+		{
+			"instance moved twice", vevent(mondays+";COUNT=1") + vevent("SEQUENCE:2|RECURRENCE-ID:20250317T080000Z|DTSTART:20250319T120000Z|DURATION:PT1H") +
+				vevent("SEQUENCE:1|RECURRENCE-ID;TZID=Europe/Berlin:20250317T090000|DTSTART:20250318T120000Z|DURATION:PT1H"), "Mar19T12:00+1h",
+		},
 		{"count", vevent(mondays + ";COUNT=2"), firstTwo},
 		{"until an instant", vevent(mondays + ";UNTIL=20250324T080000Z"), firstTwo},
 		{"until a date", vevent(mondays + ";until=20250324;"), firstTwo},
@@ -109,6 +122,7 @@ func TestCalendarTimes(t *testing.T) {
 		for form, text := range map[string]string{
 			"plain": text, "mark and LF": "\ufeff" + strings.ReplaceAll(text, "\r\n", "\n"),
 			"folded": strings.ReplaceAll(text, "2025", "20\r\n 25"), "joined": vcalendar() + text,
+			"lines around it": "200 OK\n" + text + "  \nX-NOTE:cached\n<!-- 3 ms -->", "doubled line ends": strings.NewReplacer("2025", "20\n\n 25", "VEVENT\r", "VEVENT \r\r").Replace(text),
 		} {
 			calendar, err := readSpring(t, text, AsMarked)
 			if present, _ := calendar.Times(); err != nil || startsAndLengths(present) != c.want {
@@ -119,11 +133,12 @@ func TestCalendarTimes(t *testing.T) {
 }
 
 func TestAZonesOwnRulesAgreeWithTheDatabase(t *testing.T) {
-	file, err := scanCalendar(Source{"a.ics", strings.NewReader(vcalendar(outlookZone))})
+	calendars, err := decodeCalendars(Source{"a.ics", strings.NewReader(vcalendar(outlookZone))})
 	if err != nil {
 		t.Fatal(err)
 	}
-	reader := calendarReader{window: springWindow(), definitions: file.zones}
+	reader := calendarReader{window: springWindow(), definitions: map[string]*ical.Component{}}
+	reader.sortOut(calendars)
 	own, err := reader.findZone("(UTC+01:00) Amsterdam, Berlin")
 	if err != nil {
 		t.Fatal(err)
@@ -175,33 +190,32 @@ func TestEventsAreGroupedByLocation(t *testing.T) {
 
 func badCalendars() map[string]string {
 	rule := func(text string) string { return vevent("DTSTART:19710101T000000Z|DURATION:PT1S|RRULE:" + text) }
-	const optics = `a.ics:3: event "Optics": `
 	return map[string]string{
-		"a.ics:1: the file is empty":                     "",
-		`a.ics:1: found "<html>" where`:                  "<html>\n",
-		"a.ics:2: the file is cut short":                 "BEGIN:VCALENDAR\nBEGIN:VEVENT",
-		"a.ics:4: found END:VCALENDAR where END:VEVENT":  vcalendar("BEGIN:VEVENT\n"),
-		"a.ics:4: an event begins before END:VEVENT":     vcalendar("BEGIN:VEVENT\n", vevent("")),
-		"nested more than 8 deep":                        vcalendar(strings.Repeat("BEGIN:X\n", 20)),
-		"a.ics:6: DTSTART has no colon":                  vcalendar(vevent("DTSTART;20250303")),
-		"parameters of DTSTART are longer":               vcalendar(vevent("DTSTART;X=" + strings.Repeat("x", 300) + ":20250303")),
-		optics + "a property's parameters are malformed": vcalendar(vevent(`DTSTART;TZID="a"b:20250303`)),
-		optics + "it has no DTSTART":                     vcalendar(vevent("DURATION:PT1H")),
-		optics + `DTSTART: "20250230" is not a date`:     vcalendar(vevent("DTSTART:20250230")),
-		optics + `DTSTART: the zone "Mars" is unknown`:   vcalendar(vevent("DTSTART;TZID=Mars:20250303T090000")),
-		optics + "it ends before it starts":              vcalendar(vevent("DTSTART:20250303|DTEND:20250302")),
-		optics + `DURATION: "-PT1H" is not a length`:     vcalendar(vevent("DTSTART:20250303|DURATION:-PT1H")),
-		optics + `X-SUBLET is "gone"`:                    vcalendar(vevent("DTSTART:20250303|X-SUBLET:gone")),
-		optics + "RECURRENCE-ID with RANGE":              vcalendar(vevent("RECURRENCE-ID;RANGE=THISANDFUTURE:20250303")),
-		optics + "EXRULE":                                vcalendar(rule("FREQ=DAILY|EXRULE:FREQ=WEEKLY")),
-		optics + "RRULE: FREQ=SECONDLY is too fine":      vcalendar(rule("FREQ=SECONDLY")),
-		optics + "RRULE: it never matches":               vcalendar(rule("FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30")),
-		optics + "RRULE: it names a day that is not":     vcalendar(rule("FREQ=MONTHLY;BYDAY=53MO")),
-		optics + "RRULE: FREQ=HOURLY is not supported":   vcalendar(rule("FREQ=HOURLY;INTERVAL=2;BYHOUR=1")),
-		optics + "RRULE: cannot read":                    vcalendar(rule("FREQ=OFTEN")),
-		"more than 96 times of day":                      vcalendar(rule("FREQ=YEARLY;BYHOUR=1,2,3,4,5;BYMINUTE=1,2,3,4,5;BYSECOND=1,2,3,4")),
-		"more than 1000000 occurrences":                  vcalendar(strings.Repeat(rule("FREQ=HOURLY"), 3)),
-		"more than 50000000 days":                        vcalendar(strings.Repeat(rule("FREQ=YEARLY;INTERVAL=900"), 400)),
+		"a.ics:1: the file is empty":                    "",
+		`a.ics:1: found "<html>" where`:                 "<html>\n",
+		"a.ics:2: the file is cut short":                "BEGIN:VCALENDAR\nBEGIN:VEVENT",
+		`a.ics:4: "END:VCALENDAR": malformed component`: vcalendar("BEGIN:VEVENT\n"),
+		`a.ics:6: "DTSTART;20250303": malformed param`:  vcalendar(vevent("DTSTART;20250303")),
+		"parameters are longer than 8 KiB":              vcalendar(vevent("DTSTART;X=" + strings.Repeat("x", 9000) + ":20250303")),
+		"its parameters are malformed":                  vcalendar(vevent(`DTSTART;TZID="a"b:20250303`)),
+		"more than 100 lines are not":                   vcalendar(strings.Repeat("odd\n", 101)),
+		`a.ics: event "Optics", 20250303T090000: DTSTART: the zone "(UTC+03:00) Berlin" is unknown`: vcalendar(vevent(`DTSTART;TZID="(UTC+03:00) Berlin":20250303T090000`)),
+		"it has no DTSTART":                   vcalendar(vevent("DURATION:PT1H")),
+		`DTSTART: "20250230" is not a date`:   vcalendar(vevent("DTSTART:20250230")),
+		`DTSTART: the zone "Mars" is unknown`: vcalendar(vevent("DTSTART;TZID=Mars:20250303T090000")),
+		"it ends before it starts":            vcalendar(vevent("DTSTART:20250303|DTEND:20250302")),
+		`DURATION: "-PT1H" is not a length`:   vcalendar(vevent("DTSTART:20250303|DURATION:-PT1H")),
+		`X-SUBLET is "gone"`:                  vcalendar(vevent("DTSTART:20250303|X-SUBLET:gone")),
+		"RECURRENCE-ID with RANGE":            vcalendar(vevent("RECURRENCE-ID;RANGE=THISANDFUTURE:20250303")),
+		"EXRULE":                              vcalendar(rule("FREQ=DAILY|EXRULE:FREQ=WEEKLY")),
+		"RRULE: FREQ=SECONDLY is too fine":    vcalendar(rule("FREQ=SECONDLY")),
+		"RRULE: it never matches":             vcalendar(rule("FREQ=DAILY;BYMONTH=2;BYMONTHDAY=30")),
+		"RRULE: it names a day that is not":   vcalendar(rule("FREQ=MONTHLY;BYDAY=53MO")),
+		"RRULE: FREQ=HOURLY is not supported": vcalendar(rule("FREQ=HOURLY;INTERVAL=2;BYHOUR=1")),
+		"RRULE: cannot read":                  vcalendar(rule("FREQ=OFTEN")),
+		"more than 96 times of day":           vcalendar(rule("FREQ=YEARLY;BYHOUR=1,2,3,4,5;BYMINUTE=1,2,3,4,5;BYSECOND=1,2,3,4")),
+		"more than 1000000 occurrences":       vcalendar(strings.Repeat(rule("FREQ=HOURLY"), 3)),
+		"more than 50000000 days":             vcalendar(strings.Repeat(rule("FREQ=YEARLY;INTERVAL=900"), 400)),
 	}
 }
 
@@ -211,7 +225,7 @@ func TestBadCalendarsAreRefusedWithThePlaceAndTheCause(t *testing.T) {
 	bad["the file has more than 1000000"] = vcalendar(strings.Repeat(vevent("DTSTART:20200101|RDATE:"+strings.Repeat("20200102,", 100_000)), 11))
 	bad["rules search more than"] = vcalendar(strings.Repeat(vevent(
 		"DTSTART:20201231|RRULE:FREQ=YEARLY;COUNT=2;BYDAY=MO;BYHOUR=1,2,3,4,5,6,7,8;BYMINUTE=1,2,3,4,5,6,7,8,9,10,11,12"), 1500))
-	bad["more than 200000 events"] = vcalendar(strings.Repeat("BEGIN:VEVENT\nEND:VEVENT\n", maxEvents+1))
+	bad["400000 events"] = vcalendar(strings.Repeat("BEGIN:X\n", maxComponents+1))
 	for want, text := range bad {
 		if _, err := readSpring(t, text, AsMarked); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -14,7 +14,7 @@ import (
 )
 
 // firstCalendarYear is where Outlook starts its zones' rules. Apple dates a
-// birthday with no year a little after it.
+// birthday with no year a little after it, and some programs start in the year 1.
 const firstCalendarYear = 1601
 
 // moment is a date or a time as a calendar gives it.
@@ -31,7 +31,7 @@ func (m moment) instant() time.Time { return m.zone.instant(m.clock) }
 // parseMoment reads 20250331, 20250331T091500 or 20250331T091500Z, with or
 // without the hyphens and colons of RFC 3339. One with no Z floats in zone.
 func parseMoment(text string, zone zoneOffsets) (moment, error) {
-	bare := strings.ReplaceAll(strings.Replace(strings.ToUpper(text), "-", "", 2), ":", "")
+	bare := strings.ReplaceAll(strings.Replace(strings.ToUpper(strings.TrimSpace(text)), "-", "", 2), ":", "")
 	bare, utc := strings.CutSuffix(bare, "Z")
 	m := moment{zone: zone, date: len(bare) == len("20060102"), floating: true}
 	if m.date {
@@ -43,8 +43,9 @@ func parseMoment(text string, zone zoneOffsets) (moment, error) {
 	if m.clock, err = time.Parse("20060102T150405", bare); err != nil {
 		return m, fmt.Errorf("%.40q is not a date or a time; write it like 20250331 or 20250331T091500", text)
 	}
-	if m.clock.Year() < firstCalendarYear {
-		return m, fmt.Errorf("%.40q is before the year %d", text, firstCalendarYear)
+	for m.clock.Year() < firstCalendarYear {
+		// Dates and weekdays repeat every 400 years.
+		m.clock = m.clock.AddDate(400, 0, 0)
 	}
 	return m, nil
 }
@@ -53,7 +54,7 @@ func parseMoment(text string, zone zoneOffsets) (moment, error) {
 func (r *calendarReader) moment(prop *ical.Prop, value string) (moment, error) {
 	m, err := parseMoment(value, r.local)
 	// A comma in a name that is not quoted makes a list of it.
-	if tzid := strings.Join(prop.Params.Values(ical.ParamTimezoneID), ","); err == nil && tzid != "" && m.floating && !m.date {
+	if tzid := strings.TrimSpace(unescape(strings.Join(prop.Params.Values(ical.ParamTimezoneID), ","))); err == nil && tzid != "" && m.floating && !m.date {
 		m.zone, err = r.zone(tzid)
 		m.floating = false
 	}
@@ -90,7 +91,7 @@ func lengthBetween(start, end moment) (eventLength, error) {
 // parseLength keeps days apart from hours, as ical.Prop.Duration does not: a
 // day in which the clocks change has 23 hours or 25.
 func parseLength(text string) (eventLength, error) {
-	parts := lengthText.FindStringSubmatch(strings.ToUpper(text))
+	parts := lengthText.FindStringSubmatch(strings.ToUpper(strings.TrimSpace(text)))
 	if parts == nil || strings.Join(parts[1:], "") == "" {
 		return eventLength{}, fmt.Errorf("%.40q is not a length; write it like PT1H30M or P2D", text)
 	}

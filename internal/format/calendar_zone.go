@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -66,10 +67,10 @@ func (r *calendarReader) findZone(tzid string) (zoneOffsets, error) {
 			return offsetsOf(zone), nil
 		}
 	}
-	if block, defined := r.definitions[tzid]; defined {
-		zone, err := r.defineZone(block)
+	if definition := r.definitions[tzid]; definition != nil {
+		zone, err := r.defineZone(definition)
 		if err != nil {
-			return nil, fmt.Errorf("the zone %.60q at line %d: %w", tzid, block.line, err)
+			return nil, fmt.Errorf("the zone %.60q: %w", tzid, err)
 		}
 		return zone, nil
 	}
@@ -78,7 +79,42 @@ func (r *calendarReader) findZone(tzid string) (zoneOffsets, error) {
 			return offsetsOf(zone), nil
 		}
 	}
+	if zone := displayedZone(tzid, r.window.Start.Year()); zone != nil {
+		return zone, nil
+	}
 	return nil, fmt.Errorf("the zone %.60q is unknown, and the file has no VTIMEZONE for it; use a name like Europe/Lisbon", tzid)
+}
+
+var displayName = lazyPattern(`^\(?(?:UTC|GMT) ?(?:([+-]\d\d?)(?:[:.]?(\d\d))?)?\)?(?: (.*))?$`)
+
+// displayedZone knows the names that Windows shows, such as "(UTC+01:00) Amsterdam,
+// Berlin". The offset alone would miss daylight saving, so one of the places must be a
+// zone that has it as its standard offset.
+func displayedZone(name string, year int) zoneOffsets {
+	parts := displayName().FindStringSubmatch(name)
+	if parts == nil {
+		return nil
+	}
+	offset, _ := time.ParseDuration(cmp.Or(parts[1], "0") + "h" + cmp.Or(parts[2], "0") + "m")
+	if parts[3] == "" || strings.HasPrefix(parts[3], "Coordinated Universal Time") {
+		return fixedOffset(offset)
+	}
+	for place := range strings.SplitSeq(parts[3], ",") {
+		place, _, _ = strings.Cut(strings.TrimSpace(place), " Time (")
+		names := []string{windowsZone(place)}
+		for region := range strings.FieldsSeq("Europe America Asia Africa Australia Pacific Atlantic US Canada") {
+			names = append(names, region+"/"+strings.ReplaceAll(place, " ", "_"))
+		}
+		for _, name := range names {
+			if location, err := time.LoadLocation(name); err == nil && name != "" {
+				zone, january := offsetsOf(location), time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC)
+				if min(zone(january), zone(january.AddDate(0, 6, 0))) == offset {
+					return zone
+				}
+			}
+		}
+	}
+	return nil
 }
 
 type offsetChange struct {
@@ -86,11 +122,7 @@ type offsetChange struct {
 	from, to time.Duration
 }
 
-func (r *calendarReader) defineZone(block calendarBlock) (zoneOffsets, error) {
-	definition, err := block.decode()
-	if err != nil {
-		return nil, err
-	}
+func (r *calendarReader) defineZone(definition *ical.Component) (zoneOffsets, error) {
 	var changes []offsetChange
 	for _, observance := range definition.Children {
 		more, err := r.offsetChanges(observance)

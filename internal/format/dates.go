@@ -54,9 +54,17 @@ func newDateReader(t *table) dateReader {
 		if date < 0 {
 			date = slices.Index(t.names, "date")
 		}
+		if date < 0 && len(d.columns) > 0 {
+			date = d.columns[0].date
+		}
 		d.columns = append(d.columns, instantCell{i, date, strings.HasSuffix(name, "utc")})
 	}
 	return d
+}
+
+// shareADate reports whether the first two times take their day from one column.
+func (d *dateReader) shareADate() bool {
+	return len(d.columns) > 1 && d.columns[0].date >= 0 && d.columns[0].date == d.columns[1].date
 }
 
 // complete adds to each time what another column or the header says of it.

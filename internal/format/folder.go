@@ -14,7 +14,7 @@ const maxFolderFiles = 100_000
 
 // fileSuffix is what follows a machine's name in that of its file, as in
 // pc1.wtmp.1.gz. The rest of a host name like pc1.example.edu stays.
-var fileSuffix = lazyPattern(`(?i)(?:[._-](?:wtmp|last)(?:\.\d{1,2}|-\d{8})?)?(?:\.(?:csv|tsv|txt|log|out|json|xlsx|gz))*$`)
+var fileSuffix = lazyPattern(`(?i)(?:[._-](?:wtmp|last)(?:\.\d{1,2}|[-_]\d{8})?)?(?:\.(?:csv|tsv|txt|log|out|json|xlsx|xml|db|gz))*$`)
 
 // IsFolder reports whether a path names one.
 func IsFolder(path string) bool {

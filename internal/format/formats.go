@@ -39,6 +39,8 @@ type fileFormat struct {
 func formats() []fileFormat {
 	return []fileFormat{
 		{name: "wtmp", what: "binary log-in records", sniff: sniffWtmp, presence: readWtmp},
+		{name: "wtmpdb", what: "the database of wtmpdb", sniff: sniffWtmpdb, presence: readWtmpdb},
+		{name: "windows-xml", what: "Windows security events as XML", sniff: sniffWindowsXML, presence: readWindowsXML},
 		{name: "last", what: "the output of last", sniff: sniffLast, presence: readLast},
 		{name: "activitywatch", what: "an export from ActivityWatch", sniff: sniffActivityWatch, presence: readActivityWatch},
 		{name: "windows", what: "Windows security events", sniff: sniffWindows, presence: readWindows},
@@ -86,6 +88,9 @@ func (in *Input) detect(wanted Kind) (fileFormat, error) {
 			return own[i], nil
 		}
 		return fileFormat{}, fmt.Errorf("there is no format %q; choose from %s", in.Format, strings.Join(Names(wanted), ", "))
+	}
+	if lacking := in.lackingRequestColumn(); lacking != "" && (wanted == AnyKind || wanted == RequestLog) {
+		return fileFormat{}, in.at(1, fmt.Errorf("a request log needs %s, and this has none; name it with --columns, or another format with --format", lacking))
 	}
 	if f, found := in.sniff(own); found {
 		return f, nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"sublet/internal/preload"
+	"sublet/internal/text"
 	"sublet/internal/workload"
 )
 
@@ -15,7 +16,7 @@ import (
 const headBytes = 64 << 10
 
 // Input is a trace, job log or request log that is about to be read. Its Source
-// gives the whole content, unpacked and as UTF-8.
+// gives the whole content, unpacked, and as text unless it is of a binary format.
 type Input struct {
 	Source
 	Options
@@ -30,6 +31,8 @@ type Input struct {
 	flagless bool
 	// workbook marks content that was a sheet.
 	workbook bool
+	// pointsInDoubt marks a table in which a point may stand for thousands.
+	pointsInDoubt bool
 }
 
 // Open finds the format of a source. It is an error if that is of another kind
@@ -57,17 +60,21 @@ func peek(source Source, options Options, summary *Summary) (*Input, error) {
 }
 
 func (in *Input) unpack() error {
-	text, err := in.text()
+	unpacked, err := in.unpacked()
 	if err == nil {
-		err = in.begin(text)
+		err = in.begin(unpacked)
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	if strings.HasPrefix(in.head, zipMagic) {
-		err = in.openWorkbook()
-	} else {
-		err = unreadable(in.head)
+	case sniffWtmpdb(in) || sniffWtmp(in):
+		return nil
+	case strings.HasPrefix(in.head, zipMagic):
+		err = in.openWorkbook(in.Reader)
+	default:
+		if err = unreadable(in.head); err == nil {
+			return in.begin(text.NewReader(in.Reader))
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", in.Name, err)
@@ -79,10 +86,8 @@ func (in *Input) unpack() error {
 // how to get one that it does.
 func unreadable(head string) error {
 	switch {
-	case strings.HasPrefix(head, "SQLite format 3"):
-		return errors.New("this is an SQLite database; if it is wtmpdb's, save the output of `last -F` instead, and if it is ActivityWatch's, export its buckets")
 	case strings.HasPrefix(head, "ElfFile"):
-		return errors.New("this is a binary Windows event log; open it in Event Viewer, and save all its events as CSV")
+		return errors.New("this is a binary Windows event log; open it in Event Viewer, and save all its events as XML")
 	case strings.HasPrefix(head, "\xd0\xcf\x11\xe0"):
 		return errors.New("this is an xls workbook, or one with a password; save it as xlsx or CSV")
 	}
@@ -113,42 +118,6 @@ func (in *Input) Jobs() (workload.Log, error) { return in.format.jobs(in) }
 
 // Requests reads an input of the kind RequestLog.
 func (in *Input) Requests() ([]preload.Request, error) { return in.format.requests(in) }
-
-// headLines returns the complete lines of the head, without their endings.
-func (in *Input) headLines() []string {
-	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(in.head), "\n")
-	if !in.whole {
-		return lines[:len(lines)-1]
-	}
-	return lines
-}
-
-// eachLine calls use with every line that is not blank. An error from use is
-// returned with the file and line in front.
-func (in *Input) eachLine(use func(number int, line string) error) error {
-	lines := bufio.NewReaderSize(&newlineReader{Reader: in}, maxRowBytes)
-	for number := 1; ; number++ {
-		raw, err := lines.ReadSlice('\n')
-		last := errors.Is(err, io.EOF)
-		switch {
-		case errors.Is(err, bufio.ErrBufferFull):
-			return in.at(number, errors.New("the line is longer than 1 MiB, which is the limit"))
-		case err != nil && !last:
-			return in.at(number, readFailure(err))
-		case number > maxRows:
-			return in.at(number, errTooManyRows)
-		}
-		// Files that were joined end to end have a byte-order mark in the middle.
-		if line := strings.TrimSpace(strings.TrimPrefix(string(raw), "\ufeff")); line != "" {
-			if err := use(number, line); err != nil {
-				return in.at(number, err)
-			}
-		}
-		if last {
-			return nil
-		}
-	}
-}
 
 // at puts the file and line in front of an error.
 func (in *Input) at(line int, err error) error { return fmt.Errorf("%s:%d: %w", in.Name, line, err) }

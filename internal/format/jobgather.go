@@ -34,6 +34,8 @@ type gathered struct {
 	submit time.Time
 	phase  jobPhase
 	line   int32
+	// stepKB is the most memory that one of its steps used.
+	stepKB float64
 }
 
 // jobGatherer turns records, in any order, into one and the same log.
@@ -47,12 +49,12 @@ type jobGatherer struct {
 	// numbers and spelling hold the names of users, groups, applications and queues alike.
 	numbers  map[string]int
 	spelling []string
-	// stepKB is the most memory that a step of each job used.
-	stepKB map[jobKey]float64
+	// steps are those that used memory.
+	steps []jobStep
 }
 
 func newJobGatherer(in *Input) *jobGatherer {
-	return &jobGatherer{in: in, numbers: map[string]int{}, stepKB: map[jobKey]float64{}}
+	return &jobGatherer{in: in, numbers: map[string]int{}}
 }
 
 func (g *jobGatherer) remark(line int, treatment string) {
@@ -87,19 +89,11 @@ func (g *jobGatherer) add(r *jobRecord) error {
 	for _, remark := range slices.Compact(r.remarks) {
 		g.remark(g.line, remark)
 	}
-	job := &gathered{r.job(), g.key(r.cluster, r.id), r.submit, r.phase, int32(g.line)}
+	job := &gathered{r.job(), g.key(r.cluster, r.id), r.submit, r.phase, int32(g.line), 0}
 	job.User, job.Group, job.Application = g.name(r.user), g.name(r.group), g.name(r.application)
 	job.Queue, job.Partition = g.name(cmp.Or(r.queue, r.partition)), g.name(r.partition)
 	g.jobs = append(g.jobs, job)
 	return nil
-}
-
-// addStep counts a step of a job, which may come before the job itself.
-func (g *jobGatherer) addStep(cluster, id string, usedKB float64) {
-	g.in.skip(g.line, "job steps")
-	if usedKB > g.stepKB[jobKey{cluster, id}] && len(g.stepKB) < maxRecords {
-		g.stepKB[g.key(cluster, id)] = usedKB
-	}
 }
 
 // finish returns the jobs in order of submission, with the log's start in the
@@ -110,6 +104,7 @@ func (g *jobGatherer) finish() (workload.Log, error) {
 	}
 	slices.SortFunc(g.jobs, g.compare)
 	g.dropRepeats()
+	g.assignSteps()
 	first, last := g.jobs[0], g.jobs[len(g.jobs)-1]
 	if last.submit.Sub(first.submit) > maxYears*year {
 		return workload.Log{}, g.in.at(int(last.line), fmt.Errorf("this job is of %d and that in line %d of %d, and the limit is %d years",
@@ -126,7 +121,7 @@ func (g *jobGatherer) finish() (workload.Log, error) {
 	for i, job := range g.jobs {
 		job.Submit = job.submit.Sub(origin).Round(time.Microsecond)
 		if job.MemoryKB < 0 && job.phase == phaseOver {
-			job.MemoryKB = kbEach(g.stepKB[job.key], job.Procs)
+			job.MemoryKB = kbEach(job.stepKB, job.Procs)
 		}
 		if remark, unfinished := phaseRemarks[job.phase]; unfinished {
 			g.remark(int(job.line), remark)

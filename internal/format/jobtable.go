@@ -155,7 +155,10 @@ func (t *jobTable) add(line int, cells []string) error {
 	id := cmp.Or(cells[jobID], cells[jobRawID])
 	if parent, isStep := t.stepOf(id, cells); isStep {
 		row := jobRow{table: t, cells: cells}
-		t.addStep(cells[jobCluster], parent, row.memory(jobMemory)*float64(max(1, row.count(jobTasks))))
+		var times jobRecord
+		// Without its times, a step is placed by its line.
+		_ = t.clock.read(&times, cells[jobSubmit], cells[jobStart], "")
+		t.addStep(cells[jobCluster], parent, cmp.Or(times.start, times.submit), row.memory(jobMemory)*float64(max(1, row.count(jobTasks))))
 		return row.err
 	}
 	t.lastID = id

@@ -12,20 +12,20 @@ import (
 const (
 	maxLastRows = 5_000_000
 	maxLastLine = 1024
+	zoneName    = `(?:[A-Z]{3,5}|[+-]\d{2,4})`
 	// lastStamp is a time in any of last's forms. macOS may put the day first.
-	lastStamp = `(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) (?:[A-Z][a-z]{2} \d\d?|\d\d? [A-Z][a-z]{2})(?: \d{4})? \d\d:\d\d(?::\d\d)?(?: [A-Z]{3,4})?(?: \d{4}\b)?` +
+	lastStamp = `(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) (?:[A-Z][a-z]{2} \d\d?|\d\d? [A-Z][a-z]{2})(?: \d{4})? \d\d:\d\d(?::\d\d)?(?: ` + zoneName + `)?(?: \d{4}\b)?` +
 		`|\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:Z|[+-]\d\d:?\d\d))`
-	// relogin is the longest session that may end in the very minute of the next
-	// log-in on its terminal, and still be believed to have had a log-out.
-	relogin = 4 * time.Hour
 )
 
 var (
 	lastLine = lazyPattern(`^(\S+) (?:(\S+) )?(?:.*? )??(` + lastStamp + `)` +
-		`(?: - (?:(` + lastStamp + `|\d\d:\d\d)|(down|shutdown|crash))(?: \((-?)(?:(\d{1,5})\+)?(\d\d):(\d\d)(?::\d\d)?\))?| (still|gone)\b.*)?(?: [^ (-]\S*)?$`)
+		`(?: - (?:(` + lastStamp + `|\d\d:\d\d)|(down|shutdown|crash))(?: \((-?\d[-\d+:]{0,30})\))?| (?:- )?(still|gone)\b.*)?(?: [^ (-]\S*)?$`)
+	namedZone = lazyPattern(` ` + zoneName + `( \d{4})?$`)
 	// timeOfDayAndDash marks a session that could not be read, and so is no title.
 	timeOfDayAndDash = lazyPattern(`\d:\d\d.* (?:- |still|gone)`)
 	errNotLast       = errors.New("this is not a line of last's output; save it afresh with `LC_ALL=C last -F`")
+	errTooManyLogins = fmt.Errorf("more than %d rows, which is the limit; split the file", maxLastRows)
 	lastBegins       = lazyPattern(`^\S+ begins (` + lastStamp + `)$`)
 )
 
@@ -40,8 +40,11 @@ type lastRow struct {
 	cause  string
 	length time.Duration
 	// short is set if the row's times have no seconds.
-	short      bool
-	start, end time.Time
+	short bool
+	// closed is set if the end is a recorded log-out or shutdown, and exact if nothing
+	// else can have taken the place of one.
+	closed, exact bool
+	start, end    time.Time
 }
 
 type lastRole uint8
@@ -61,7 +64,7 @@ func sniffLast(in *Input) bool {
 	lines := in.headLines()
 	return slices.ContainsFunc(lines[:min(len(lines), titleLines)], func(line string) bool {
 		parts := lastLine().FindStringSubmatch(squeeze(line))
-		hasEnding := parts != nil && (parts[8] != "" || parts[10] != "" || parts[1] == "reboot")
+		hasEnding := parts != nil && (parts[6] != "" || parts[7] != "" || parts[5] == "crash" || parts[1] == "reboot")
 		return hasEnding || lastBegins().MatchString(squeeze(line))
 	})
 }
@@ -79,12 +82,11 @@ func readLast(in *Input, book *logbook) error {
 		return err
 	}
 	for i := range rows {
-		if err := rows[i].resolve(book); err != nil {
+		if err := rows[i].resolve(in); err != nil {
 			return in.at(rows[i].line, err)
 		}
 	}
-	enterLast(book, m, rows)
-	return nil
+	return enterLast(book, m, rows)
 }
 
 // scanLast returns the rows, and the time in the closing line, if there is one.
@@ -95,13 +97,13 @@ func scanLast(in *Input) (rows []lastRow, begins string, err error) {
 			return errNotLast
 		}
 		if parts := lastBegins().FindStringSubmatch(line); parts != nil {
-			begins = parts[1]
+			begins = namedZone().ReplaceAllString(parts[1], "$1")
 			return nil
 		}
 		parts := lastLine().FindStringSubmatch(line)
 		switch {
 		case len(rows) == maxLastRows:
-			return fmt.Errorf("more than %d rows, which is the limit; split the file", maxLastRows)
+			return errTooManyLogins
 		case parts != nil:
 			rows = append(rows, in.lastRow(number, parts))
 		case (len(rows) == 0 || begins != "") && others < maxTitleLines && !timeOfDayAndDash().MatchString(line):
@@ -120,16 +122,16 @@ func (in *Input) lastRow(line int, parts []string) lastRow {
 	if row.to == "" && row.cause == "" {
 		row.cause = "still"
 	}
-	for i, unit := range []time.Duration{24 * time.Hour, time.Hour, time.Minute} {
-		count, _ := strconv.Atoi(parts[6] + parts[7+i])
-		row.length += time.Duration(count) * unit
-	}
-	switch account := parts[1]; {
-	case account == "reboot":
-		row.role = lastBoot
-	case account == "shutdown", account == "runlevel" && (strings.Contains(parts[0], "lvl 0") || strings.Contains(parts[0], "lvl 6")):
+	row.length = lastLength(parts[6])
+	// BSD has "boot time" and "old time", and Solaris "reboot system down".
+	account, event := parts[1], parts[2] == "time" || parts[2] == "system"
+	switch {
+	case account == "shutdown", event && strings.Contains(parts[0], " system down "),
+		account == "runlevel" && (strings.Contains(parts[0], "lvl 0") || strings.Contains(parts[0], "lvl 6")):
 		row.role = lastShutdown
-	case account == "runlevel", account == "date", account == "soft-reb", account == "soft-reboot":
+	case account == "reboot", event && (account == "boot" || strings.Contains(parts[0], " system boot ")):
+		row.role = lastBoot
+	case event, account == "runlevel", account == "date", account == "soft-reb", account == "soft-reboot":
 		row.role = lastOther
 	case in.isService(account):
 		row.role = lastService
@@ -137,31 +139,57 @@ func (in *Input) lastRow(line int, parts []string) lastRow {
 	return row
 }
 
-// resolve turns a row's times into instants. Its from has a year by now.
-func (r *lastRow) resolve(book *logbook) (err error) {
-	if strings.Contains(r.from, " 1970") || strings.HasPrefix(r.from, "1970") {
-		r.role = lastOther
-		return nil
+// lastLength reads [DAYS+]HH:MM[:SS], or FreeBSD's seconds. It gives -1 for one that is
+// negative, which versions of last spell in several ways, and wtmpdb wraps around.
+func lastLength(text string) time.Duration {
+	if seconds, err := strconv.ParseUint(text, 10, 31); err == nil {
+		return time.Duration(seconds) * time.Second
 	}
-	if r.start, err = book.time("the log-in", r.from); err != nil {
-		return err
+	var days, hours, minutes uint16
+	if !strings.Contains(text, "+") {
+		text = "0+" + text
 	}
-	r.end = r.start.Add(r.length)
+	if _, err := fmt.Sscanf(text, "%d+%d:%d", &days, &hours, &minutes); err != nil {
+		return -1
+	}
+	return time.Duration(days)*24*time.Hour + time.Duration(hours)*time.Hour + time.Duration(minutes)*time.Minute
+}
+
+var epochYear = lazyPattern(`\b19(69|70)\b`)
+
+// resolve turns a row's times into instants. Its from has a year by now, or is empty if
+// none fits.
+func (r *lastRow) resolve(in *Input) (err error) {
 	switch {
-	case r.role != lastPerson && r.role != lastBoot, r.to == "":
-		return nil
-	case len(r.to) == len("15:04"):
-		r.end, err = nearestClock(r.end, r.to)
+	case r.from == "":
+	case epochYear().MatchString(r.from):
+		r.start, _ = in.parseLoosely(r.from)
 	default:
-		r.end, err = r.fullEnd(book.in)
+		if r.start, err = in.time(r.from); err != nil {
+			return fmt.Errorf("the log-in %w", err)
+		}
+	}
+	r.end = r.start.Add(max(0, r.length))
+	switch {
+	case r.role != lastPerson && r.role != lastBoot, r.to == "", epochYear().MatchString(r.to):
+		return nil
+	case len(r.to) > len("15:04"):
+		r.end, err = r.fullEnd(in)
+	case r.length < 0 && r.role == lastPerson:
+		r.cause = "still"
+		return nil
+	case r.length < 0 || checkYear(r.end) != nil:
+		return nil
+	default:
+		r.end, err = nearestClock(r.end, r.to)
 	}
 	if err == nil {
 		err = checkYear(r.end)
 	}
-	if err != nil {
+	if r.closed = err == nil; !r.closed {
 		return fmt.Errorf("the log-out %w", err)
 	}
-	return book.see(r.end)
+	return nil
 }
 
 // fullEnd reads a log-out that has a date. If its time came twice, the
@@ -195,75 +223,4 @@ func nearestClock(about time.Time, timeOfDay string) (time.Time, error) {
 
 func nearest(candidates []time.Time, to time.Time) time.Time {
 	return slices.MinFunc(candidates, func(a, b time.Time) int { return int((a.Sub(to).Abs() - b.Sub(to).Abs()) / time.Second) })
-}
-
-// terminalStart is a log-in on a terminal.
-type terminalStart struct {
-	terminal string
-	unix     int64
-}
-
-// enterLast puts the rows in the logbook as their wtmp records would be.
-func enterLast(book *logbook, m *machineLog, rows []lastRow) {
-	var power powerLog
-	logins := map[terminalStart]bool{}
-	for _, row := range rows {
-		switch row.role {
-		case lastPerson, lastService:
-			logins[terminalStart{row.terminal, row.start.Unix()}] = true
-		case lastShutdown:
-			power.shutdowns = append(power.shutdowns, row.start)
-		case lastBoot:
-			// A boot's row ends at the next shutdown, which only -x lists.
-			if power.boots = append(power.boots, row.start); row.to != "" {
-				power.shutdowns = append(power.shutdowns, row.end)
-			}
-		case lastOther:
-			book.in.skip(row.line, systemRecords)
-		}
-	}
-	power.addDowntime(book, m)
-	for _, row := range rows {
-		switch row.role {
-		case lastService:
-			book.in.skip(row.line, notPeople)
-		case lastPerson:
-			row.enter(book, m, power, logins[terminalStart{row.terminal, row.end.Unix()}])
-		default:
-		}
-	}
-}
-
-// enter adds a person's session. Where a log-out is missing, last shows the next
-// log-in on the same terminal in its place; followed says that there is one at
-// the row's end.
-func (r *lastRow) enter(book *logbook, m *machineLog, power powerLog, followed bool) {
-	switch {
-	case r.cause == "still":
-		book.unended(m, r.line, r.start, firstFrom(power.boots, r.start.Add(time.Minute)))
-		return
-	case r.cause == "crash":
-		book.unended(m, r.line, r.start, r.sharpEnd(power.boots))
-		return
-	case r.cause != "":
-		r.end = r.sharpEnd(power.shutdowns)
-	case r.short && (r.length <= relogin || r.terminal == "console"):
-		// macOS logs root in at the console as soon as a user has left it.
-	case followed && r.end.After(r.start):
-		book.unended(m, r.line, r.start, r.end)
-		return
-	}
-	if r.short && r.end.Equal(r.start) {
-		r.end = r.start.Add(time.Minute)
-	}
-	book.session(m, r.line, r.start, r.end)
-}
-
-// sharpEnd returns the event at which a row ends, which its length gives only to
-// the minute.
-func (r *lastRow) sharpEnd(events []time.Time) time.Time {
-	if at := firstFrom(events, r.end); !at.IsZero() && at.Sub(r.end) <= time.Minute {
-		return at
-	}
-	return r.end
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"sublet/internal/timeline"
 )
 
 // weekdayCycle is the most years after which a date falls on the same weekday
@@ -77,12 +79,18 @@ func addYears(in *Input, rows []lastRow, begins string) error {
 	for i, date := range dates {
 		// Five years in a row hold each weekday of a date once at most.
 		near := date.years(year-2, year+2)
-		switch {
-		case len(near) > 0:
+		epoch := date.years(1969, 1970)
+		if atEpoch := len(epoch) > 0 && date.in(epoch[0]).Unix() <= 0 && date.in(epoch[0]).Unix() >= -timeline.DaySeconds; atEpoch && (near == nil || bare[i].length > maxYears*365*timeline.Day) {
+			near = epoch
+		} else if near != nil && bare[i].role != lastBoot {
+			// A boot may have been dated before the clock was set.
 			year = near[0]
-			bare[i].from = fmt.Sprintf("%d-%02d-%02d %s", year, date.month, date.day, date.clock)
-		case date.month == time.January && date.day == 1 && date.weekday == "Thu":
-			bare[i].from = "1970-01-01"
+		}
+		switch {
+		case near != nil:
+			bare[i].from = fmt.Sprintf("%d-%02d-%02d %s", near[0], date.month, date.day, date.clock)
+		case bare[i].role == lastBoot:
+			bare[i].from = ""
 		default:
 			return in.at(bare[i].line, fmt.Errorf("%q is not such a weekday in any year near %d; save the years too, with `last -F`", bare[i].from, year))
 		}

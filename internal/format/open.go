@@ -13,8 +13,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"sublet/internal/text"
 )
 
 // maxUnpacked bounds a file after decompression.
@@ -43,8 +42,14 @@ func Read[T any](path string, stdin io.Reader, parse func(Source) (T, error)) (T
 	return parse(Source{path, file})
 }
 
-// text returns the source as UTF-8, unpacked and without a byte-order mark.
+// text returns the source as text, unpacked.
 func (s Source) text() (io.Reader, error) {
+	unpacked, err := s.unpacked()
+	return text.NewReader(unpacked), err
+}
+
+// unpacked returns the source's bytes, after gzip.
+func (s Source) unpacked() (io.Reader, error) {
 	raw := bufio.NewReader(s.Reader)
 	if magic, _ := raw.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {
 		unpacked, err := gzip.NewReader(raw)
@@ -53,8 +58,7 @@ func (s Source) text() (io.Reader, error) {
 		}
 		raw = bufio.NewReader(unpacked)
 	}
-	bounded := &budgetReader{raw, maxUnpacked, errTooLarge}
-	return transform.NewReader(bounded, unicode.BOMOverride(transform.Nop)), nil
+	return &budgetReader{raw, maxUnpacked, errTooLarge}, nil
 }
 
 // budgetReader fails with its own error once it has read its budget.

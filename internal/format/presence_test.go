@@ -139,7 +139,7 @@ func TestAFolderHasAFileForEachMachine(t *testing.T) {
 
 func TestFilesThatAreNotReadNameTheRemedy(t *testing.T) {
 	for content, want := range map[string]string{
-		"SQLite format 3\x00": "last -F", "ElfFile\x00": "Event Viewer", "\xd0\xcf\x11\xe0": "save it as xlsx", zipMagic + "x": "not an xlsx workbook",
+		"SQLite format 3\x00": "not wtmpdb's", "ElfFile\x00": "Event Viewer", "\xd0\xcf\x11\xe0": "save it as xlsx", zipMagic + "x": "not an xlsx workbook",
 		"arrival,image,duration_s\n": "f is a request log (a table of requests), and a trace is needed here",
 	} {
 		expectRefusal(t, content, Options{}, want)

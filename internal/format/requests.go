@@ -43,6 +43,28 @@ func sniffRequests(in *Input) bool {
 		in.hasHeader(looseArrivalNames, column{"image", "image name"}) && !in.hasHeader(looseArrivalNames, column{"machine", "host", "computer"})
 }
 
+// lackingRequestColumn names the column that a table lacks, if its others are those
+// of a request log and of nothing else.
+func (in *Input) lackingRequestColumn() string {
+	arrivals, images := column{"arrival", "arrival time", "arrived", "arrived at", "request time", "requested at"}, column{"image", "image name", "image id"}
+	others := slices.Concat(machineColumn, jobColumns[jobProcs], jobColumns[jobRequestedProcs], jobColumns[jobNodes], jobColumns[jobWait],
+		jobColumns[jobLimit], column{"job", "job id", "submit"})
+	hasLength := func(beside column) bool {
+		return in.hasHeader(beside, requestLengths) || in.hasHeader(beside, requestEnds)
+	}
+	switch {
+	case in.hasHeader(others) || sniffRequests(in):
+		return ""
+	case hasLength(arrivals):
+		return "an image column"
+	case in.hasHeader(arrivals, images):
+		return "a duration_s or an end column"
+	case hasLength(images):
+		return "an arrival column"
+	}
+	return ""
+}
+
 // readRequests reads a request log, with the columns arrival, image, and
 // duration_s or else end. It returns at least one request, in order of arrival;
 // each keeps its row number and its UTC offset.

@@ -156,6 +156,9 @@ func readSacct(in *Input) (workload.Log, error) {
 	if _, err := in.eachRawLine(rows.add); err != nil {
 		return workload.Log{}, err
 	}
+	if rows.begun != "" {
+		return workload.Log{}, in.at(rows.begunAt, rows.cutShort())
+	}
 	if len(table.jobs) == 0 && table.line == 0 {
 		return workload.Log{}, in.at(text.line, errSacctEmpty)
 	}

@@ -147,7 +147,7 @@ func readSlurmJob(walker *jsonWalker, jobs *jobGatherer) error {
 			err := walker.value(&step)
 			usedKB = max(usedKB, step.Tres.Requested.Max.count("mem")/1024*max(1, step.Tasks.Count.get()))
 			cpu += step.Time.Total.get()
-			jobs.addStep("", "", 0)
+			walker.in.skip(jobs.line, jobSteps)
 			return err
 		})
 	})

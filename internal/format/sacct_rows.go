@@ -3,6 +3,7 @@ package format
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -12,29 +13,69 @@ type sacctRows struct {
 	sacctLayout
 	table         *jobTable
 	cells, picked []string
+	// begun is the start of a row whose free text has a line break, and begunAt its line.
+	begun   string
+	begunAt int
 }
 
 func (s *sacctRows) add(number int, text []byte) error {
 	line := string(text)
+	if s.begun != "" {
+		line, number, s.begun = s.begun+" "+line, s.begunAt, ""
+	}
 	switch s.cells = s.split(line, s.cells[:0]); {
 	case blank(s.cells) || number == s.line || line == s.dashes:
 		return nil
 	case number < s.line:
 		s.table.in.skip(number, "lines above the table")
 		return nil
-	case slices.Equal(s.cells, s.names):
+	case slices.EqualFunc(s.cells, s.names, sameName):
 		s.table.in.skip(number, "repeats of the header")
 		return nil
 	case s.dashes != "":
 		return s.addFixed(number, line)
 	case len(s.cells) < len(s.names):
-		return fmt.Errorf("the row has %d cells and the header %d; is it cut short, or does a cell hold a line break?", len(s.cells), len(s.names))
+		return s.addShort(number, line)
 	case len(s.cells) > len(s.names):
 		if err := s.rejoin(); err != nil {
 			return err
 		}
 	}
 	return s.table.add(number, s.pick(s.cells))
+}
+
+func sameName(a, b string) bool {
+	return foldName(a) == foldName(b)
+}
+
+// maxBegun bounds a row that runs over several lines.
+const maxBegun = 64 << 10
+
+// addShort takes a line with too few cells. sacct prints a line break as it is, so the
+// line may be the start of a row that breaks in free text, or the rest of the last cell.
+func (s *sacctRows) addShort(number int, line string) error {
+	isFree := func(at int) bool { return at >= 0 && slices.Contains(sacctFreeText, s.table.names[at]) }
+	last := len(s.names) - 1
+	if s.names[last] == "" {
+		// With --parsable, each line ends in the delimiter.
+		last--
+	}
+	isRow := sacctRowStart.MatchString(s.cells[0]) && len(s.cells) > 1 || slices.ContainsFunc(s.cells, sacctTime.MatchString)
+	switch {
+	case len(line) < maxBegun && (number == s.begunAt || isFree(len(s.cells)-1) && (isRow || !isFree(last))):
+		s.begun, s.begunAt = line, number
+	case isFree(last) && !isRow && number != s.begunAt && s.table.line > 0:
+		s.table.in.skip(number, "further lines of a job's name or comment")
+	default:
+		return s.cutShort()
+	}
+	return nil
+}
+
+var sacctRowStart = regexp.MustCompile(`^\d+[\d_+]*(\.\w+)?$`)
+
+func (s *sacctRows) cutShort() error {
+	return fmt.Errorf("the row has %d cells and the header %d; is it cut short?", len(s.cells), len(s.names))
 }
 
 func (s *sacctRows) pick(cells []string) []string {

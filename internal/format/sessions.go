@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -131,11 +132,15 @@ func (r *sessionReader) row(cells []string) error {
 	if err != nil {
 		return err
 	}
-	if isNoValue(cells[sessionEnd]) {
+	if r.saysOpen(cells[sessionEnd]) {
 		r.open = append(r.open, openSession{m, r.line, start})
 		return nil
 	}
 	end, err := r.end(start, cells[sessionEnd])
+	if next := end.AddDate(0, 0, 1); err == nil && end.Before(start) && r.dates.shareADate() && next.Sub(start) <= cmp.Or(r.in.LongestSession, longestSession) {
+		r.in.Summary.tally("read as ending on the next day: sessions that pass midnight", r.in.Name, r.line)
+		end, err = next, r.book.see(next)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -147,6 +152,20 @@ func (r *sessionReader) row(cells []string) error {
 		r.book.presence(m, start, end)
 	}
 	return nil
+}
+
+var (
+	words     = regexp.MustCompile(`^[(<\[]?\pL[\pL\pM .-]*[)>\]]?$`)
+	openWords = []string{"active", "open", "ongoing", "running", "online", "current", "inuse", "inprogress", "loggedin", "loggedon"}
+)
+
+// saysOpen reports whether an end says that there is none yet. An export of log-ins
+// says so in any language, but in a trace other words are a mistake.
+func (r *sessionReader) saysOpen(cell string) bool {
+	if isNoValue(cell) {
+		return true
+	}
+	return words.MatchString(cell) && (r.logins || slices.Contains(openWords, strings.TrimPrefix(foldName(cell), "still")))
 }
 
 // isNoValue reports whether a cell is how an export says that there is none.

@@ -49,7 +49,7 @@ func (r *swfRow) scanSaved(text []byte, in *Input) bool {
 	line := strings.Trim(string(text), " \t,;")
 	for _, delimiter := range " \t;," {
 		cells, err := newCSV(strings.NewReader(line), delimiter).Read()
-		if err == nil && len(cells) == len(r.values) && r.takeCells(cells, in) {
+		if in.pointsInDoubt = delimiter == ';'; err == nil && len(cells) == len(r.values) && r.takeCells(cells, in) {
 			return true
 		}
 	}

@@ -59,7 +59,8 @@ func (in *Input) table(required []column, optional ...column) (*table, error) {
 }
 
 func (in *Input) tableAt(found layout, columns []column, required int) *table {
-	text := bufio.NewReader(&newlineReader{Reader: in})
+	in.doubtPoints(found, columns)
+	text := bufio.NewReader(in)
 	for line := 1; line <= found.above; line++ {
 		// These lines are in the head, so reading them cannot fail.
 		title, _ := text.ReadString('\n')

@@ -21,27 +21,6 @@ func readFailure(err error) error {
 	return cause(err)
 }
 
-// newlineReader turns CR and CRLF into LF.
-type newlineReader struct {
-	io.Reader
-	afterCR bool
-}
-
-func (r *newlineReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	kept := p[:0]
-	for _, b := range p[:n] {
-		switch {
-		case b == '\r':
-			kept = append(kept, '\n')
-		case b != '\n' || !r.afterCR:
-			kept = append(kept, b)
-		}
-		r.afterCR = b == '\r'
-	}
-	return len(kept), err
-}
-
 // formulaStarts are the characters that make a spreadsheet run a cell.
 const formulaStarts = "=+-@"
 

@@ -3,16 +3,10 @@ package format
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
-)
-
-var (
-	eventTimeColumn = column{"time", "date and time", "time created", "time generated", "timestamp", "date time"}
-	eventIDColumn   = column{"event", "event id", "id"}
-	messageColumn   = column{"message", "description", "details"}
-	categoryColumn  = column{"task category"}
 )
 
 // windowsAction is what an event means for presence.
@@ -63,52 +57,48 @@ type windowsEvent struct {
 	account, logon string
 }
 
-func sniffWindows(in *Input) bool {
-	return in.hasHeader(eventTimeColumn, eventIDColumn) && (in.hasHeader(categoryColumn) ||
-		strings.Contains(in.head, "Microsoft-Windows-Security-Auditing") || strings.Contains(in.head, "Logon ID:"))
+// windowsFields are those of an event's that tell whose it is.
+type windowsFields struct{ sid, account, logon, logonType string }
+
+// windowsLog gathers events, whichever way they were saved.
+type windowsLog struct {
+	book   *logbook
+	events map[*machineLog][]windowsEvent
 }
 
-func readWindows(in *Input, book *logbook) error {
-	rows, err := in.table([]column{eventTimeColumn, eventIDColumn}, messageColumn, machineColumn)
+func newWindowsLog(book *logbook) windowsLog {
+	return windowsLog{book, map[*machineLog][]windowsEvent{}}
+}
+
+func (l windowsLog) add(line int, machine, at, id string, fields windowsFields) error {
+	when, err := l.book.time("time", at)
 	if err != nil {
 		return err
 	}
-	if !rows.has(2) {
-		// Event Viewer gives the message no header. It follows the other columns,
-		// and a spreadsheet gives it an empty one.
-		if rows.index[2] = slices.Index(rows.names, ""); !rows.has(2) {
-			rows.index[2] = len(rows.names)
-		}
+	event, reason, err := l.book.in.windowsEvent(id, fields)
+	if reason != "" {
+		l.book.in.skip(line, reason)
 	}
-	events := map[*machineLog][]windowsEvent{}
-	err = rows.each(func(cells []string) error {
-		at, err := book.time("time", cells[0])
-		if err != nil {
-			return err
-		}
-		event, reason, err := in.windowsEvent(cells[1], cells[2])
-		if reason != "" {
-			rows.skip(reason)
-		}
-		if reason != "" || err != nil {
-			return err
-		}
-		m, err := book.machine(cells[3])
-		event.at, event.line = at, rows.line
-		events[m] = append(events[m], event)
-		return err
-	})
-	if err != nil {
+	if reason != "" || err != nil {
 		return err
 	}
-	for m, own := range events {
-		enterWindows(book, m, oldestFirst(own))
-	}
-	return nil
+	m, err := l.book.machine(machine)
+	event.at, event.line = when, line
+	l.events[m] = append(l.events[m], event)
+	return err
 }
 
-// windowsEvent reads a message. It gives the reason if the event is left out.
-func (in *Input) windowsEvent(id, message string) (event windowsEvent, reason string, err error) {
+func (l windowsLog) enter() {
+	for m, own := range l.events {
+		enterWindows(l.book, m, oldestFirst(own))
+	}
+}
+
+// serviceSID matches Windows' own accounts, whose names are translated.
+var serviceSID = regexp.MustCompile(`^S-1-5-(7|18|19|20|(80|82|83|90|96|111)-.*)$`)
+
+// windowsEvent gives the reason if the event is left out.
+func (in *Input) windowsEvent(id string, f windowsFields) (event windowsEvent, reason string, err error) {
 	if strings.Trim(id, "0123456789") != "" {
 		return event, "", fmt.Errorf("the event ID %.40q is not a number", id)
 	}
@@ -117,39 +107,27 @@ func (in *Input) windowsEvent(id, message string) (event windowsEvent, reason st
 		return event, "events that say nothing of presence", nil
 	case windowsBoot, windowsClockSet, windowsShutdown:
 		return event, "", nil
+	case windowsLogon, windowsLogonEnd:
 	default:
+		f.logonType = ""
 	}
-	logonType, virtual := messageField(message, "Logon Type:"), messageField(message, "Virtual Account:")
-	if event.action == windowsLogon {
-		// The subject of a log-on is whoever asked for it.
-		_, message, _ = strings.Cut(message, "New Logon:")
-	}
-	event.account, event.logon = strings.ToLower(messageField(message, "Account Name:")), strings.ToLower(messageField(message, "Logon ID:"))
 	switch {
-	case event.account == "" || event.action == windowsLogon && logonType == "":
-		return event, "", errors.New("the event's message names no account or no logon type; save the events with their messages, and in English")
-	case in.isService(event.account) || virtual == "Yes":
+	case f.account == "" || event.action == windowsLogon && f.logonType == "":
+		return event, "", errors.New("the event names no account or no logon type; save the events as XML, or with their messages")
+	case in.isService(f.account) || serviceSID.MatchString(f.sid):
 		return event, notPeople, nil
-	case logonType == "7" || logonType == "13":
+	case f.logonType == "7" || f.logonType == "13":
 		if event.action == windowsLogon {
 			event.action = windowsUnlock
 		}
-	case !slices.Contains([]string{"", "2", "10", "11", "12"}, logonType):
+	case !slices.Contains([]string{"", "2", "10", "11", "12"}, f.logonType):
 		return event, "log-ons over the network, and of batch jobs and services", nil
 	}
 	// The copies let go of the message.
-	event.account, event.logon = strings.Clone(event.account), strings.Clone(event.logon)
+	event.account, event.logon = strings.Clone(strings.ToLower(f.account)), strings.Clone(strings.ToLower(f.logon))
+	// Some events pad a logon's id with zeros.
+	event.logon = strings.TrimLeft(event.logon, "0x")
 	return event, "", nil
-}
-
-// messageField returns what follows the first use of a label, up to the end of
-// its line or, if the lines were joined, up to a wide space.
-func messageField(message, label string) string {
-	_, rest, _ := strings.Cut(message, label)
-	value, _, _ := strings.Cut(strings.TrimLeft(rest, " \t"), "\n")
-	value, _, _ = strings.Cut(value, "\t")
-	value, _, _ = strings.Cut(value, "  ")
-	return strings.TrimSpace(value)
 }
 
 // oldestFirst puts events in the order in which they happened. That is the

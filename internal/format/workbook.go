@@ -6,168 +6,186 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/xuri/excelize/v2"
+
+	"sublet/internal/text"
 )
 
 const (
-	zipMagic         = "PK\x03\x04"
-	maxWorkbookBytes = 128 << 20
-	maxSheets        = 256
-	// A sheet has no more rows or columns than these.
-	sheetRowLimit    = 1 << 20
-	sheetColumnLimit = 1 << 14
+	zipMagic            = "PK\x03\x04"
+	maxWorkbookBytes    = 128 << 20
+	maxWorkbookUnpacked = 512 << 20
+	maxSheets           = 256
 	// daysTo1904 is the difference between the two days from which workbooks count.
 	daysTo1904 = 1462
+	// daysMark stands before a count of days in a cell that shows a date or a time.
+	daysMark = "\ue000"
 )
 
-// openWorkbook replaces the input's content by one of its sheets, as CSV.
-func (in *Input) openWorkbook() error {
-	packed, err := io.ReadAll(&budgetReader{in.Reader, maxWorkbookBytes, errors.New("the workbook is larger than 128 MiB, which is the limit; save it as CSV")})
-	if err != nil {
-		return readFailure(err)
-	}
-	book, err := openXLSX(packed)
+// workbook gives each cell's value, and not its look, which may hide seconds and
+// decimals. A formula's value is the one that was last saved.
+type workbook struct {
+	*excelize.File
+	from1904 bool
+}
+
+// openWorkbook makes one of the sheets the input's content, as CSV.
+func (in *Input) openWorkbook(packed io.Reader) (err error) {
+	// The library indexes by numbers that it finds in the file.
+	defer func() {
+		if recover() != nil {
+			err = errors.New("the workbook is damaged; save it afresh, or as CSV")
+		}
+	}()
+	book, err := readWorkbook(packed)
 	if err != nil {
 		return err
 	}
+	defer book.Close()
 	sheet, err := in.chooseSheet(book)
 	if err != nil {
 		return err
 	}
-	text, err := book.sheetText(sheet, false)
+	rows, err := book.sheetText(sheet, false)
+	if err != nil {
+		return fmt.Errorf("the sheet %.40q cannot be read: %w", sheet, err)
+	}
+	in.workbook = true
+	return in.begin(rows)
+}
+
+func readWorkbook(packed io.Reader) (workbook, error) {
+	tooLarge := errors.New("the workbook is larger than 128 MiB, which is the limit; save it as CSV")
+	// With both limits alike, the library writes no temporary file.
+	limits := excelize.Options{UnzipSizeLimit: maxWorkbookUnpacked, UnzipXMLSizeLimit: maxWorkbookUnpacked}
+	file, err := excelize.OpenReader(&budgetReader{packed, maxWorkbookBytes, tooLarge}, limits)
+	switch {
+	case errors.Is(err, tooLarge):
+		return workbook{}, err
+	case err != nil && strings.Contains(err.Error(), "unzip size"):
+		return workbook{}, errors.New("the workbook unpacks to more than 512 MiB, which is the limit; save it as CSV")
+	case err != nil:
+		return workbook{}, errors.New("this is not an xlsx workbook, or it is cut short; save it afresh, or as CSV")
+	case len(file.GetSheetList()) == 0:
+		return workbook{}, errors.New("this is a zip archive, and not an xlsx workbook; unpack it, or save the spreadsheet as xlsx or CSV")
+	case len(file.GetSheetList()) > maxSheets:
+		return workbook{}, fmt.Errorf("more than %d sheets, which is the limit", maxSheets)
+	}
+	// The library looks for these two only under xl.
+	for _, part := range []string{"styles.xml", "sharedStrings.xml"} {
+		if content, atRoot := file.Pkg.Load(part); atRoot {
+			file.Pkg.Store("xl/"+part, content)
+			file.Styles = nil
+		}
+	}
+	settings, err := file.GetWorkbookProps()
+	if err != nil {
+		return workbook{}, err
+	}
+	book := workbook{file, settings.Date1904 != nil && *settings.Date1904}
+	return book, book.dropLooks()
+}
+
+// dropLooks leaves two number formats: a marked count of days for dates and times, and
+// none for the rest. Asking for each cell's style would hold the whole sheet in memory.
+func (b workbook) dropLooks() error {
+	marked, err := b.NewStyle(&excelize.Style{CustomNumFmt: new(`"` + daysMark + `"0.0000000000`)})
 	if err != nil {
 		return err
 	}
-	in.workbook = true
-	return in.begin(text)
+	styles := b.Styles.CellXfs.Xf
+	for i := range marked {
+		style, err := b.GetStyle(i)
+		if styles[i].NumFmtID = new(0); err == nil && showsTime(style) {
+			styles[i].NumFmtID = styles[marked].NumFmtID
+		}
+	}
+	return nil
+}
+
+// formatLiterals are the parts of a number format that are shown as they stand,
+// or that set a colour or a locale.
+var formatLiterals = regexp.MustCompile(`"[^"]*"|[\\_*].|\[[^\]hms][^\]]*\]`)
+
+// showsTime knows the built-in formats of ECMA-376, part 1, section 18.8.30.
+func showsTime(style *excelize.Style) bool {
+	if code := style.CustomNumFmt; code != nil {
+		return strings.ContainsAny(strings.ToLower(formatLiterals.ReplaceAllString(*code, "")), "ymdhs")
+	}
+	id := style.NumFmt
+	return id >= 14 && id <= 22 || id >= 27 && id <= 36 || id >= 45 && id <= 47 || id >= 50 && id <= 58
 }
 
 // chooseSheet returns the sheet that was named, or else the only one of a known
 // format, or else the first that is not empty.
-func (in *Input) chooseSheet(book *xlsxBook) (int, error) {
+func (in *Input) chooseSheet(book workbook) (string, error) {
+	sheets := book.GetSheetList()
 	if in.Sheet != "" {
-		if i := slices.IndexFunc(book.sheets, func(name string) bool { return strings.EqualFold(name, in.Sheet) }); i >= 0 {
-			return i, nil
+		if i := slices.IndexFunc(sheets, func(name string) bool { return strings.EqualFold(name, in.Sheet) }); i >= 0 {
+			return sheets[i], nil
 		}
-		return 0, fmt.Errorf("there is no sheet %q; choose from %.40q", in.Sheet, book.sheets)
+		return "", fmt.Errorf("there is no sheet %q; choose from %.40q", in.Sheet, sheets)
 	}
-	var filled, known []int
-	var names []string
-	for i, name := range book.sheets {
-		// Sheets that share a part would each cost its reading.
-		if len(book.sheets) == 1 || slices.Index(book.parts, book.parts[i]) < i {
-			continue
-		}
+	var filled, known []string
+	for _, sheet := range sheets {
 		trial := Input{Options: in.Options, Summary: new(Summary)}
-		if text, err := book.sheetText(i, true); err != nil || trial.begin(text) != nil || strings.TrimSpace(trial.head) == "" {
+		if rows, err := book.sheetText(sheet, true); err != nil || trial.begin(rows) != nil || strings.TrimSpace(trial.head) == "" {
 			continue
 		}
-		filled = append(filled, i)
+		filled = append(filled, sheet)
 		if _, found := trial.sniff(formats()); found {
-			known, names = append(known, i), append(names, name)
+			known = append(known, sheet)
 		}
 	}
 	if len(known) > 1 {
-		return 0, fmt.Errorf("the sheets %.40q each hold a table; %s", names, in.remedy("choose one with --sheet", "keep only one"))
+		return "", fmt.Errorf("the sheets %.40q each hold a table; %s", known, in.remedy("choose one with --sheet", "keep only one"))
 	}
-	chosen := slices.Concat(known, filled, []int{0})[0]
+	chosen := slices.Concat(known, filled, sheets)[0]
 	if len(filled) > 1 {
-		in.Summary.say("Only the sheet %.40q is read; --sheet chooses another.", book.sheets[chosen])
+		in.Summary.say("Only the sheet %.40q is read; --sheet chooses another.", chosen)
 	}
 	return chosen, nil
 }
 
-type xlsxRow struct {
-	Number int        `xml:"r,attr"`
-	Cells  []xlsxCell `xml:"c"`
-}
-
-type xlsxCell struct {
-	Place  string   `xml:"r,attr"`
-	Type   string   `xml:"t,attr"`
-	Style  uint     `xml:"s,attr"`
-	Value  string   `xml:"v"`
-	Inline xlsxText `xml:"is"`
-}
-
 // sheetText writes a sheet, or only its head, with a line for each row.
-func (b *xlsxBook) sheetText(sheet int, headOnly bool) (io.Reader, error) {
-	var text bytes.Buffer
-	out := csv.NewWriter(&text)
-	written := 0
-	err := eachElement(b, b.parts[sheet], "row", func(row xlsxRow) error {
-		cells, err := b.rowText(row)
+func (b workbook) sheetText(sheet string, headOnly bool) (io.Reader, error) {
+	rows, err := b.Rows(sheet)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var written bytes.Buffer
+	out := csv.NewWriter(&written)
+	for number := 1; (!headOnly || written.Len() <= headBytes) && rows.Next(); number++ {
+		cells, err := rows.Columns()
+		size := 0
+		for i, cell := range cells {
+			if size += len(cell); strings.Contains(cell, daysMark) {
+				cells[i] = b.spellDays(strings.ReplaceAll(cell, daysMark, ""))
+			}
+		}
 		switch {
 		case err != nil:
-			return fmt.Errorf("row %d: %w", max(row.Number, written+1), err)
-		case max(row.Number, written+1) > sheetRowLimit:
-			return fmt.Errorf("more than %d rows, which is the limit", sheetRowLimit)
-		case text.Len() > maxWorkbookUnpacked:
-			return errors.New("the sheet holds more than 512 MiB of text, which is the limit")
-		case headOnly && text.Len() > headBytes:
-			return errEnough
-		}
-		for written++; written < row.Number; written++ {
-			_ = out.Write(nil)
-		}
-		return out.Write(cells)
-	})
-	out.Flush()
-	return &text, err
-}
-
-func (b *xlsxBook) rowText(row xlsxRow) (cells []string, err error) {
-	size, number := 0, 0
-	for _, cell := range row.Cells {
-		if number++; cell.Place != "" {
-			number = columnNumberOf(cell.Place)
-		}
-		text, err := b.cellText(cell)
-		switch size += len(text); {
-		case err != nil:
-			return nil, err
-		case number <= len(cells) || number > sheetColumnLimit:
-			return nil, fmt.Errorf("the cell %.20q is out of place", cell.Place)
+			return nil, fmt.Errorf("row %d: %w", number, err)
 		case size > maxRowBytes:
-			return nil, errors.New("the row is longer than 1 MiB, which is the limit")
-		case text != "":
-			cells = append(append(cells, make([]string, number-1-len(cells))...), text)
+			return nil, fmt.Errorf("row %d is longer than 1 MiB, which is the limit", number)
+		case written.Len() > maxWorkbookUnpacked:
+			return nil, errors.New("it holds more than 512 MiB of text, which is the limit")
 		}
+		_ = out.Write(cells)
 	}
-	return cells, nil
-}
-
-// columnNumberOf returns 28 for AB7.
-func columnNumberOf(place string) (number int) {
-	for i := 0; i < len(place) && place[i] >= 'A' && place[i] <= 'Z' && number <= sheetColumnLimit; i++ {
-		number = number*26 + int(place[i]-'A'+1)
-	}
-	return number
-}
-
-// cellText returns a cell's value, and not its look, which may hide seconds and
-// decimals. A formula's value is the one that was last saved.
-func (b *xlsxBook) cellText(cell xlsxCell) (string, error) {
-	switch {
-	case cell.Type == "inlineStr":
-		return cell.Inline.String(), nil
-	case cell.Type == "s" && cell.Value != "":
-		i, err := strconv.Atoi(cell.Value)
-		if err != nil || i < 0 || i >= len(b.texts) {
-			return "", fmt.Errorf("the text of the cell %.20q is missing", cell.Place)
-		}
-		return b.texts[i], nil
-	case (cell.Type == "" || cell.Type == "n") && cell.Style < uint(len(b.dated)) && b.dated[cell.Style]:
-		return b.spellDays(cell.Value), nil
-	}
-	return cell.Value, nil
+	out.Flush()
+	return text.NewReader(&written), rows.Error()
 }
 
 // spellDays spells out a count of days as a date, or as hours if it is small.
-func (b *xlsxBook) spellDays(value string) string {
+func (b workbook) spellDays(value string) string {
 	const lastDay = 2_958_465
 	days, err := strconv.ParseFloat(value, 64)
 	if inRange := days >= 0 && days <= lastDay+1; err != nil || !inRange {

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"time"
+
+	"sublet/internal/timeline"
 )
 
 // The types of record in utmp(5).
@@ -87,6 +89,8 @@ type wtmpReader struct {
 	// open are by terminal. Their lines are the numbers of their records.
 	open  map[string]openSession
 	power powerLog
+	// booting is set from a boot whose time is wrong until the next record whose time is not.
+	booting bool
 }
 
 func readWtmp(in *Input, book *logbook) error {
@@ -99,7 +103,7 @@ func readWtmp(in *Input, book *logbook) error {
 		return err
 	}
 	if in.Zone == nil {
-		in.Summary.say("It names no time zone, so habits follow UTC; --tz names the machine's own.")
+		in.Summary.say(habitsFollowUTC)
 	}
 	r, raw := wtmpReader{book: book, machine: m, open: map[string]openSession{}}, make([]byte, size)
 	for number := 1; ; number++ {
@@ -140,15 +144,16 @@ func (r *wtmpReader) record(number int, raw []byte) error {
 	if !ok {
 		return fmt.Errorf("it is damaged; keep the records before it with `head -c %d`", (number-1)*len(raw))
 	}
-	if checkYear(record.at) != nil {
-		// A machine with no battery for its clock boots in 1970.
-		if r.book.in.skip(number, "records from before the clock was set"); record.kind == wtmpBoot {
-			r.closeAll(r.book.latest, r.book.unended)
-		}
+	if r.booting = r.booting || record.kind == wtmpBoot; r.isMisdated(record) {
+		r.book.in.skip(number, "records from before the clock was set")
 		return nil
 	}
 	if err := r.book.see(record.at); err != nil {
 		return err
+	}
+	if r.booting {
+		r.booting, r.power.boots = false, append(r.power.boots, record.at)
+		r.closeAll(record.at, r.book.unended)
 	}
 	level := byte(record.pid)
 	switch {
@@ -156,8 +161,6 @@ func (r *wtmpReader) record(number int, raw []byte) error {
 		r.power.shutdowns = append(r.power.shutdowns, record.at)
 		r.closeAll(record.at, r.book.session)
 	case record.kind == wtmpBoot:
-		r.power.boots = append(r.power.boots, record.at)
-		r.closeAll(record.at, r.book.unended)
 	case record.kind == wtmpLogin && record.account != "":
 		r.login(number, record)
 	case record.kind == wtmpLogin, record.kind == wtmpLogout:
@@ -170,8 +173,16 @@ func (r *wtmpReader) record(number int, raw []byte) error {
 	return nil
 }
 
+// isMisdated knows that a machine with no battery for its clock boots in 1970, or on the
+// day that its system was built. A log-in a few hours too early shows a clock set back.
+func (r *wtmpReader) isMisdated(record wtmpRecord) bool {
+	early := r.book.latest.Sub(record.at)
+	return checkYear(record.at) != nil || r.booting && (early > timeline.Day || early > 0 && record.kind != wtmpLogin)
+}
+
 func (r *wtmpReader) login(number int, record wtmpRecord) {
 	r.close(record.terminal, record.at, r.book.unended)
+	r.power.logins = append(r.power.logins, record.at)
 	if r.book.in.isService(record.account) {
 		r.book.in.skip(number, notPeople)
 		return
@@ -203,21 +214,22 @@ func (r *wtmpReader) closeAll(at time.Time, end ending) {
 	r.open = map[string]openSession{}
 }
 
-const systemRecords = "run levels and other records of the system itself"
+const (
+	systemRecords   = "run levels and other records of the system itself"
+	habitsFollowUTC = "It names no time zone, so habits follow UTC; --tz names the machine's own."
+)
 
-// powerLog is when a machine was started and shut down.
-type powerLog struct{ boots, shutdowns []time.Time }
+// powerLog is when a machine was started and shut down. A log-in also shows that it was on.
+type powerLog struct{ boots, shutdowns, logins []time.Time }
 
-func (p *powerLog) sort() {
-	slices.SortFunc(p.boots, time.Time.Compare)
-	slices.SortFunc(p.shutdowns, time.Time.Compare)
-}
-
-// addDowntime adds a gap from each shutdown to the next boot.
+// addDowntime sorts the log, and adds a gap from each shutdown until the machine is next on.
 func (p *powerLog) addDowntime(book *logbook, m *machineLog) {
-	p.sort()
+	for _, times := range [][]time.Time{p.boots, p.shutdowns, p.logins} {
+		slices.SortFunc(times, time.Time.Compare)
+	}
 	for _, down := range p.shutdowns {
-		if up := firstFrom(p.boots, down); !up.IsZero() {
+		// A log-in in the very minute of a shutdown came before it.
+		if up := timeline.Sooner(firstFrom(p.boots, down), firstFrom(p.logins, down.Add(time.Minute))); !up.IsZero() {
 			book.gap(m, down, up)
 		}
 	}

@@ -85,7 +85,7 @@ func BenchmarkKeeper(b *testing.B) {
 // BenchmarkIdle watches an agent with a year of history and a real X session,
 // for half a minute in each iteration.
 func BenchmarkIdle(b *testing.B) {
-	const cpuLimit, memoryLimit = 0.002, 40e6
+	const cpuLimit, memoryLimit = 0.002, 20e6
 	d := desk.New(b)
 	onX(d)
 	d.Env = append(d.Env, "SUBLET_POLICY=", "SUBLET_MAX_LOAD=")
@@ -113,6 +113,6 @@ func BenchmarkIdle(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(100*share, "%core")
 	b.ReportMetric(share/cpuLimit, "cpu/limit")
-	b.ReportMetric(float64(status.VmRSS)/1e6, "MB")
-	b.ReportMetric(float64(status.VmRSS)/memoryLimit, "memory/limit")
+	b.ReportMetric(float64(status.RssAnon)/1e6, "private-MB")
+	b.ReportMetric(float64(status.RssAnon)/memoryLimit, "memory/limit")
 }
