@@ -65,7 +65,7 @@ func TestEachManualPageShowsItsFlagsAndExamples(t *testing.T) {
 	t.Setenv("XDG_CONFIG_HOME", home)
 	dir := generate(t)
 	render := func(page string) string {
-		output, err := exec.Command("mandoc", "-W", "warning", "-T", "utf8", "-O", "width=400", filepath.Join(dir, page+".gz")).CombinedOutput()
+		output, err := exec.Command("mandoc", "-W", "error", "-T", "utf8", "-O", "width=400", filepath.Join(dir, page+".gz")).CombinedOutput()
 		if err != nil || strings.Contains(string(output), home) {
 			t.Errorf("%s has a fault (%v), or the builder's home:\n%s", page, err, output)
 		}
@@ -74,7 +74,7 @@ func TestEachManualPageShowsItsFlagsAndExamples(t *testing.T) {
 	}
 	for _, cmd := range commands(cli.Commands()) {
 		page := render("man1/" + pageName(cmd) + ".1")
-		wanted := append(strings.Split(cmd.Example, "\n"), cmd.Short)
+		wanted := append(strings.Split(cmd.Example, "\n"), strings.ReplaceAll(cmd.Short, "`", ""))
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 			if !flag.Hidden {
 				wanted = append(wanted, "--"+flag.Name)

@@ -35,7 +35,11 @@ func run(args []string) error {
 		return err
 	}
 	dir, root := args[0], cli.Commands()
-	for name, page := range manual(root, edition{args[1], time.Unix(seconds, 0).UTC()}) {
+	pages, err := manual(cli.Commands(), args[1], time.Unix(seconds, 0).UTC())
+	if err != nil {
+		return err
+	}
+	for name, page := range pages {
 		if err := writePage(dir, name, page); err != nil {
 			return err
 		}
@@ -48,10 +52,10 @@ func run(args []string) error {
 }
 
 // writePage compresses a page into the folder of its section, which ends its name.
-func writePage(dir, name, page string) error {
+func writePage(dir, name string, page []byte) error {
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
-	_, err := packer.Write([]byte(page))
+	_, err := packer.Write(page)
 	dir = filepath.Join(dir, "man"+name[len(name)-1:])
 	if err := errors.Join(err, packer.Close(), os.MkdirAll(dir, 0o755)); err != nil {
 		return err
