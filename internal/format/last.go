@@ -178,7 +178,7 @@ func (r *lastRow) resolve(in *Input) (err error) {
 	case r.length < 0 && r.role == lastPerson:
 		r.cause = "still"
 		return nil
-	case r.length < 0 || checkYear(r.end) != nil:
+	case r.length < 0 || r.end.Year() < firstYear || r.end.Year() > lastYear:
 		return nil
 	default:
 		r.end, err = nearestClock(r.end, r.to)
