@@ -85,6 +85,7 @@ func (r *calendarReader) sortOut(calendars []*ical.Calendar) []*ical.Component {
 			if strings.EqualFold(propText(calendar.Component, ical.PropMethod), "CANCEL") {
 				child.Props.SetText(ical.PropStatus, string(ical.EventCancelled))
 			}
+			rejoinZoneNames(child)
 			switch {
 			case child.Name == ical.CompTimezone:
 				r.definitions[propText(child, ical.PropTimezoneID)] = child

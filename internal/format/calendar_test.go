@@ -75,6 +75,8 @@ func goodCalendars() []calendarCase {
 		{"own zone, with a space", zoned(" 7") + strings.Replace(outlookZone, `(UTC+01:00) Amsterdam\, Berlin`, " 7", 1), all},
 		{"a zone as Windows shows it", zoned(`"(UTC+01:00) Belgrade, Bratislava, Budapest"`), all},
 		{"another", vevent(`DTSTART;TZID="(GMT-05:00) Eastern Time (US & Canada)":20250317T090000|DURATION:PT1H`), "Mar17T13:00+1h"},
+		{"a name that is not quoted", zoned("(UTC+01:00) Amsterdam, Berlin") + outlookZone, all},
+		{"an offset for a name", vevent("DTSTART;TZID=GMT+05:30:20250317T090000|DTEND;TZID=\"tzone://Microsoft/Utc\":20250317T043000"), "Mar17T03:30+1h"},
 		{"a later version", vevent("SEQUENCE:2|"+mondays+";COUNT=2") + vevent("SEQUENCE:1|"+mondays), firstTwo},
 		{"a later stamp", vevent("DTSTAMP:20250101T000000Z|"+mondays) + vevent("DTSTAMP:20250102T000000Z|"+mondays+";COUNT=2"), firstTwo},
 		{"cancelled later", vevent(mondays) + vevent("RECURRENCE-ID:20250324T080000Z|DTSTART:20250325") + vevent("SEQUENCE:1|STATUS:CANCELLED"), ""},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"sort"
 	"strings"
@@ -43,6 +44,21 @@ func (offsetAt zoneOffsets) instant(clock time.Time) time.Time {
 	return clock.Add(-before)
 }
 
+var restOfZoneName = regexp.MustCompile(`^(\d\d(?:\D.*)?):(\d{8}.*)$`)
+
+// rejoinZoneNames mends a name like GMT+05:30 that was not quoted, and so was cut at its colon.
+func rejoinZoneNames(event *ical.Component) {
+	for _, props := range event.Props {
+		for i := range props {
+			if name := props[i].Params.Values(ical.ParamTimezoneID); name != nil {
+				if parts := restOfZoneName.FindStringSubmatch(props[i].Value); parts != nil {
+					name[len(name)-1], props[i].Value = name[len(name)-1]+":"+parts[1], parts[2]
+				}
+			}
+		}
+	}
+}
+
 func (r *calendarReader) zone(tzid string) (zoneOffsets, error) {
 	if zone, known := r.zones[tzid]; known {
 		return zone, nil
@@ -79,7 +95,7 @@ func (r *calendarReader) findZone(tzid string) (zoneOffsets, error) {
 			return offsetsOf(zone), nil
 		}
 	}
-	if zone := displayedZone(tzid, r.window.Start.Year()); zone != nil {
+	if zone := displayedZone(strings.Replace(tzid, "tzone://Microsoft/Utc", "UTC", 1), r.window.Start.Year()); zone != nil {
 		return zone, nil
 	}
 	return nil, fmt.Errorf("the zone %.60q is unknown, and the file has no VTIMEZONE for it; use a name like Europe/Lisbon", tzid)

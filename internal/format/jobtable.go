@@ -3,6 +3,7 @@ package format
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,17 +72,22 @@ func readJobTable(in *Input) (workload.Log, error) {
 	return jobs.finish()
 }
 
-// countsSeconds reports whether an early row was submitted at a number that is
-// too small to be a date of any kind.
-func (in *Input) countsSeconds(table layout) bool {
+// countsSeconds reports whether an early row was submitted at a number that is too small
+// to be a date of any kind, or all were at whole numbers that as dates would be midnights.
+func (in *Input) countsSeconds(table layout) (whole bool) {
+	fractions := false
 	for row, cells := range in.headRows {
 		if row.delimiter == table.delimiter && row.above >= table.above {
-			if seconds, err := in.number(cellAt(cells, table.index[jobSubmit])); err == nil && seconds >= 0 && seconds < 26_000 {
+			seconds, err := in.number(cellAt(cells, table.index[jobSubmit]))
+			if err == nil && seconds >= 0 && seconds < 26_000 {
 				return true
+			}
+			if err == nil && seconds >= 0 && seconds < 1e8 {
+				whole, fractions = true, fractions || seconds != math.Trunc(seconds)
 			}
 		}
 	}
-	return false
+	return whole && !fractions
 }
 
 // jobTable makes jobs of rows whose cells are in the order of jobColumns.

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -50,6 +51,14 @@ func (d dayOfYear) in(year int) time.Time {
 	return time.Date(year, d.month, d.day, 0, 0, 0, 0, time.UTC)
 }
 
+// isAtEpoch reports whether a clock that starts from zero shows the date, within minutes
+// or, loosely, within a day.
+func (d dayOfYear) isAtEpoch(year int, zone *time.Location, loosely bool) bool {
+	at, err := time.ParseInLocation("2006-01-02 15:04", d.in(year).Format("2006-01-02 ")+d.clock[:len("15:04")], cmp.Or(zone, time.UTC))
+	since := at.Sub(time.Unix(0, 0)).Abs()
+	return err == nil && (since < 10*time.Minute || loosely && since < timeline.Day)
+}
+
 // addYears gives a year to each row that has none. One row's comes from --year
 // or the closing line. Each other's is the one near its neighbour's in which its
 // weekday is right.
@@ -79,8 +88,7 @@ func addYears(in *Input, rows []lastRow, begins string) error {
 	for i, date := range dates {
 		// Five years in a row hold each weekday of a date once at most.
 		near := date.years(year-2, year+2)
-		epoch := date.years(1969, 1970)
-		if atEpoch := len(epoch) > 0 && date.in(epoch[0]).Unix() <= 0 && date.in(epoch[0]).Unix() >= -timeline.DaySeconds; atEpoch && (near == nil || bare[i].length > maxYears*365*timeline.Day) {
+		if epoch := date.years(1969, 1970); epoch != nil && date.isAtEpoch(epoch[0], in.Zone, near == nil) {
 			near = epoch
 		} else if near != nil && bare[i].role != lastBoot {
 			// A boot may have been dated before the clock was set.

@@ -39,6 +39,8 @@ type logbook struct {
 // machineLog is what the rows of one machine show.
 type machineLog struct {
 	presences, gaps []instantPair
+	// openEnded are the starts of gaps that last until the next presence.
+	openEnded []int64
 }
 
 // instantPair is a span in Unix nanoseconds: a third of the size, and nothing
@@ -127,6 +129,7 @@ func (b *logbook) session(m *machineLog, line int, start, end time.Time) {
 	switch longest := cmp.Or(b.in.LongestSession, longestSession); {
 	case end.Before(start):
 		b.doubtful(m, line, start, start, "sessions that end before they start, as when the clock is set back")
+		m.openEnded = append(m.openEnded, start.Add(arrival).UnixNano())
 	case end.Equal(start):
 		b.in.skip(line, "sessions of no length")
 	case end.Sub(start) > longest:
@@ -153,7 +156,9 @@ func (b *logbook) close(name string) SpanFile {
 	file := SpanFile{Name: name, Spans: map[string]timeline.Spans{}, Gaps: map[string]timeline.Spans{}, Seated: b.seated, offsets: b.offsets}
 	for machine, m := range b.machines {
 		if len(m.presences) > 0 {
-			file.Spans[machine], file.Gaps[machine] = mergePairs(m.presences), mergePairs(m.gaps)
+			file.Spans[machine] = mergePairs(m.presences)
+			m.closeOpenEnded()
+			file.Gaps[machine] = mergePairs(m.gaps)
 		}
 		*m = machineLog{}
 	}
@@ -161,6 +166,16 @@ func (b *logbook) close(name string) SpanFile {
 		b.in.Summary.say("Machines that nobody used are left out: %d of %d.", idle, len(b.machines))
 	}
 	return file
+}
+
+// closeOpenEnded needs the presences sorted.
+func (m *machineLog) closeOpenEnded() {
+	for _, start := range m.openEnded {
+		next, _ := slices.BinarySearchFunc(m.presences, start+1, func(p instantPair, at int64) int { return cmp.Compare(p.start, at) })
+		if next < len(m.presences) {
+			m.gaps = append(m.gaps, instantPair{start, m.presences[next].start})
+		}
+	}
 }
 
 func mergePairs(pairs []instantPair) timeline.Spans {

@@ -16,7 +16,7 @@ var (
 
 // number reads a finite number, which may have a decimal comma or marks for
 // thousands. One like 1,234 is an error unless Options.Decimal settles it, and
-// one like 1.234 has decimals unless that says otherwise, or the table has semicolons.
+// one like 1.234 has decimals unless that says otherwise, or the table leaves it in doubt.
 func (in *Input) number(cell string) (float64, error) {
 	text := cell
 	if marks := groupedNumber().FindStringSubmatch(cell); marks != nil {
@@ -27,7 +27,7 @@ func (in *Input) number(cell string) (float64, error) {
 			return 0, fmt.Errorf("%q could have thousands or decimals after its comma; %s", cell,
 				in.remedy("say which with --decimal point or --decimal comma", "write decimals with a point, and no mark for thousands"))
 		case alone && thousands == "." && in.Decimal == "" && in.pointsInDoubt:
-			return 0, fmt.Errorf("%q could have thousands or decimals after its point, in a file with semicolons; %s", cell,
+			return 0, fmt.Errorf("%q could have thousands or decimals after its point; %s", cell,
 				in.remedy("say which with --decimal point or --decimal comma", "write no mark for thousands, and put commas between the cells"))
 		case alone && (thousands == "," && in.Decimal == DecimalComma || thousands == "." && in.Decimal != DecimalComma):
 		case thousands != marks[2] || len(cell)-strings.LastIndex(cell, thousands) == len(",000"):
@@ -46,17 +46,21 @@ func (in *Input) number(cell string) (float64, error) {
 
 var pointNumber = regexp.MustCompile(`^(\d[\d,]*\.(\d\d?|\d{4,})|(0|\d{4,})\.\d+)$`)
 
-// doubtPoints looks at a table's numbers. Spreadsheets write semicolons where the comma
-// is the decimal mark, so there a point stands for decimals only if some number shows it.
+var dottedDate = regexp.MustCompile(`^\d\d?\.\d\d?\.\d{2,4}\b`)
+
+// doubtPoints looks at a table's cells. Where the comma is the decimal mark, spreadsheets
+// write semicolons, and dates with points. There a point stands for decimals only if some
+// number shows it.
 func (in *Input) doubtPoints(table layout, columns []column) {
-	in.pointsInDoubt = table.delimiter == ';'
+	doubted, shown := table.delimiter == ';', false
 	for row, cells := range in.headRows {
 		for i, at := range table.index {
-			if row.delimiter == ';' && !columns[i].holdsTimes() && pointNumber.MatchString(cellAt(cells, at)) {
-				in.pointsInDoubt = false
-			}
+			cell, own := cellAt(cells, at), row.delimiter == table.delimiter
+			doubted = doubted || own && columns[i].holdsTimes() && dottedDate.MatchString(cell)
+			shown = shown || own && !columns[i].holdsTimes() && pointNumber.MatchString(cell)
 		}
 	}
+	in.pointsInDoubt = doubted && !shown
 }
 
 // remedy chooses between a flag and, where the command has none, an edit.

@@ -120,13 +120,14 @@ func TestWtmpdbsDatabaseIsRead(t *testing.T) {
 func FuzzWtmpdb(f *testing.F) { fuzzPresence(f, "wtmpdb", wtmpdbOf(f)) }
 
 func TestASessionMayBeOpenOrPassMidnight(t *testing.T) {
-	for _, word := range []string{"Active", "still logged in", "noch angemeldet", "(open)"} {
+	for _, word := range []string{"Active", "still logged in", "noch angemeldet", "(open)", "0000-00-00 00:00:00", "9999-12-31 23:59"} {
 		expectRead(t, "User,PC,Login,Logout\nu,a,2025-07-01 08:00,"+word+"\nu,a,2025-07-01 10:00,2025-07-01 11:00\n", onePC,
 			"a 07-01 08:00:00 07-01 08:01:00\na 07-01 10:00:00 07-01 11:00:00", "a 07-01 08:01:00 07-01 10:00:00", "no log-out")
 	}
 	expectRefusal(t, header+"a,2025-07-01 08:00,noon\n", onePC, `"noon" is not a time`)
 	for _, columns := range []string{"PC,Date,Login,Logout", "PC,Start Date,Start Time,End Time"} {
 		expectRead(t, columns+"\na,31/07/2025,10:45 PM,1:15 AM\n", onePC, "a 07-31 22:45:00 08-01 01:15:00", "", "pass midnight")
+		expectRead(t, columns+"\na,31/07/2025,22:45,24:00\n", onePC, "a 07-31 22:45:00 08-01 00:00:00", "")
 		expectRefusal(t, columns+"\na,31/07/2025,10:45,09:15\n", onePC, "is not after start")
 	}
 }
@@ -152,6 +153,8 @@ func TestAWorkbooksPartsMayStandAtItsRoot(t *testing.T) {
 func TestAPointAmongSemicolonsIsADoubtUntilTheFileSettlesIt(t *testing.T) {
 	const table = "machine;start;seconds\na;2025-07-01 08:00;1.800\n"
 	expectRefusal(t, table, onePC, `"1.800" could have thousands or decimals`)
+	expectRefusal(t, "machine\tstart\tseconds\na\t31.07.2025 08:00\t1.800\n", onePC, "could have thousands")
+	expectRead(t, table+"a;2025-07-01 08:00;0,5\n", onePC, "a 07-01 08:00:00 07-01 08:30:00", "")
 	expectRead(t, table, Options{Zone: time.UTC, Decimal: DecimalComma}, "a 07-01 08:00:00 07-01 08:30:00", "")
 	for _, settled := range []string{table + "a;2025-07-01 08:00;0.5\n", strings.ReplaceAll(table, ";", ",")} {
 		expectRead(t, settled, onePC, "a 07-01 08:00:00 07-01 08:00:01", "")
@@ -208,5 +211,24 @@ func TestAJobsNameMayHaveLineBreaks(t *testing.T) {
 				t.Errorf("%q and a torn row: %v", text, err)
 			}
 		}
+	}
+}
+
+func TestASessionThatEndsBeforeItStartsLeavesAGap(t *testing.T) {
+	var records testenv.Wtmp
+	records.Login("tty2", "someone", julyAt(1, 9, 0))
+	records.Logout("tty2", julyAt(1, 8, 30))
+	records.Login("tty2", "someone", julyAt(1, 11, 0))
+	records.Logout("tty2", julyAt(1, 12, 0))
+	expectRead(t, string(records), onePC, "pc 07-01 09:00:00 07-01 09:01:00\npc 07-01 11:00:00 07-01 12:00:00", "pc 07-01 09:01:00 07-01 11:00:00")
+}
+
+func TestWholeSubmitTimesOfFiveDigitsAreSeconds(t *testing.T) {
+	in, err := Open(Source{"f", strings.NewReader("submit,run,procs\n36000,5,1\n36060,5,1\n")}, Options{}, JobLog)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if log, err := in.Jobs(); err != nil || log.Jobs[1].Submit-log.Jobs[0].Submit != time.Minute {
+		t.Errorf("got %+v, %v", log.Jobs, err)
 	}
 }

@@ -87,6 +87,7 @@ func readSessions(in *Input, book *logbook) error {
 	if err != nil {
 		return err
 	}
+	in.settleDecimal(rows.layout, sessionEnd)
 	r := sessionReader{table: rows, book: book, unit: unit, logins: in.LongestSession > 0 || listsLogins(rows)}
 	if err := rows.eachSparse(1, r.row); err != nil {
 		return err
@@ -155,14 +156,16 @@ func (r *sessionReader) row(cells []string) error {
 }
 
 var (
-	words     = regexp.MustCompile(`^[(<\[]?\pL[\pL\pM .-]*[)>\]]?$`)
-	openWords = []string{"active", "open", "ongoing", "running", "online", "current", "inuse", "inprogress", "loggedin", "loggedon"}
+	words = regexp.MustCompile(`^[(<\[]?\pL[\pL\pM .-]*[)>\]]?$`)
+	// placeholder is what a database gives a time that was never set.
+	placeholder = regexp.MustCompile(`^(0|(0000|0001|1753|1899|1900|1970|9999)-\d\d-\d\d([ T].*)?)$`)
+	openWords   = []string{"active", "open", "ongoing", "running", "online", "current", "inuse", "inprogress", "loggedin", "loggedon"}
 )
 
 // saysOpen reports whether an end says that there is none yet. An export of log-ins
 // says so in any language, but in a trace other words are a mistake.
 func (r *sessionReader) saysOpen(cell string) bool {
-	if isNoValue(cell) {
+	if isNoValue(cell) || r.logins && r.columns[sessionEnd].holdsTimes() && placeholder.MatchString(cell) {
 		return true
 	}
 	return words.MatchString(cell) && (r.logins || slices.Contains(openWords, strings.TrimPrefix(foldName(cell), "still")))

@@ -133,11 +133,11 @@ func clockOf(digits []string, half string) (time.Time, error) {
 			n[3] += 12
 		}
 	}
-	clock := time.Date(n[0], time.Month(n[1]), n[2], n[3], n[4], n[5], n[6], time.UTC)
-	if int(clock.Month()) != n[1] || clock.Day() != n[2] || n[3] > 23 || n[4] > 59 || n[5] > 59 {
+	day, dayEnds := time.Date(n[0], time.Month(n[1]), n[2], 0, 0, 0, 0, time.UTC), [4]int(n[3:]) == [4]int{24}
+	if int(day.Month()) != n[1] || day.Day() != n[2] || n[3] > 23 && !dayEnds || n[4] > 59 || n[5] > 59 {
 		return time.Time{}, errNoSuchDay
 	}
-	return clock, nil
+	return time.Date(n[0], time.Month(n[1]), n[2], n[3], n[4], n[5], n[6], time.UTC), nil
 }
 
 func atOffset(clock time.Time, offset string) (time.Time, error) {

@@ -167,7 +167,7 @@ func (m machine) removes(job int, guests []int) {
 
 // servesTheHub has root make the database, before the hub's own account has.
 func (m machine) servesTheHub() {
-	token := m.shell("sublet hub token create --role admin --name root")
+	token := m.shell("sublet hub token create --role admin --name root 2>/dev/null")
 	m.shell("systemctl start sublet-hub")
 	answers := func(route, token string) bool {
 		request, _ := http.NewRequestWithContext(m.Context(), http.MethodGet, "http://127.0.0.1:8750"+route, nil)
