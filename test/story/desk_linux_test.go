@@ -59,7 +59,8 @@ func (m *machine) expectFreezer(pid int) {
 	m.await("the guest's cgroup to be frozen", func() bool { return frozen(pid) })
 	m.expect(cgroupOf(pid), `/sublet-guest-\d+\.scope`)
 	// A shell that is frozen while it starts a program shows D, and one that is stopped T.
-	m.expect(proc(pid, "status"), `State:\s+[SD]`, `SigPnd:\s+0+\n`)
+	// The only signal that may be pending is SIGURG, which Go sends itself.
+	m.expect(proc(pid, "status"), `State:\s+[SD]`, `SigPnd:\s+0+(400000)?\n`)
 }
 
 // desk is a sublet service with every sensor open, and a guest that counts.

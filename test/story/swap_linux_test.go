@@ -48,6 +48,8 @@ func (m *machine) addZram() (usedMiB func() int) {
 	m.run(root, "swapon", "--priority", "100", device)
 	m.Cleanup(func() {
 		m.run(root, "swapoff", device)
+		// udev opens the device to look at it, and that would make the reset fail.
+		m.run(root, "udevadm", "settle")
 		m.run(root, "zramctl", "--reset", device)
 	})
 	return func() int {
