@@ -43,12 +43,13 @@ func (m *machine) comeBack(run *service) (warnings string) {
 // addZram sets zram up as Fedora does, and returns a gauge of the memory it takes.
 func (m *machine) addZram() (usedMiB func() int) {
 	m.run(root, "modprobe", "zram")
+	// udev opens a device that has changed, and that would make zramctl fail.
+	m.run(root, "udevadm", "settle")
 	device := strings.TrimSpace(m.run(root, "zramctl", "--find", "--size", "1G"))
 	m.run(root, "mkswap", device)
 	m.run(root, "swapon", "--priority", "100", device)
 	m.Cleanup(func() {
 		m.run(root, "swapoff", device)
-		// udev opens the device to look at it, and that would make the reset fail.
 		m.run(root, "udevadm", "settle")
 		m.run(root, "zramctl", "--reset", device)
 	})
