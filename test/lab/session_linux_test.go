@@ -163,14 +163,10 @@ func TestAServiceAccountIsNotTheOwner(t *testing.T) {
 	if got := l.look().LastInput; !got.Equal(before) {
 		t.Errorf("the service's terminal was input at %v", got)
 	}
-	typeLine := work(person)
-	// Nobody types in the instant in which a terminal is made, before it can be watched.
-	l.stays(lease.Lent)
-	typeLine()
+	work(person)()
+	// A terminal that is found before its shell is looked at again, perhaps after the load has shown.
+	testenv.Eventually(t, "the person's terminal to be input", func() bool { return l.look().LastInput.After(before) })
 	l.awaitReason("using the processor")
-	if got := l.look().LastInput; !got.After(before) {
-		t.Error("the person's terminal was not input")
-	}
 }
 
 func TestNoSignOfTheDesktopsIsNotAbsence(t *testing.T) {
