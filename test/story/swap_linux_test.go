@@ -5,7 +5,6 @@ package story
 import (
 	"encoding/json"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,18 +42,15 @@ func (m *machine) comeBack(run *service) (warnings string) {
 // addZram sets zram up as Fedora does, and returns a gauge of the memory it takes.
 func (m *machine) addZram() (usedMiB func() int) {
 	m.run(root, "modprobe", "zram")
-	// udev opens a device that has changed, and that would make zramctl fail.
-	m.run(root, "udevadm", "settle")
-	device := strings.TrimSpace(m.run(root, "zramctl", "--find", "--size", "1G"))
+	// Each test has a new device, because resetting one fails whenever udev has it open.
+	name := "zram" + strings.TrimSpace(read("/sys/class/zram-control/hot_add"))
+	m.must(os.WriteFile("/sys/block/"+name+"/disksize", []byte("1G"), 0))
+	device := "/dev/" + name
 	m.run(root, "mkswap", device)
 	m.run(root, "swapon", "--priority", "100", device)
-	m.Cleanup(func() {
-		m.run(root, "swapoff", device)
-		m.run(root, "udevadm", "settle")
-		m.run(root, "zramctl", "--reset", device)
-	})
+	m.Cleanup(func() { m.run(root, "swapoff", device) })
 	return func() int {
-		return sure(strconv.Atoi(strings.Fields(read("/sys/block/" + filepath.Base(device) + "/mm_stat"))[2])) >> 20
+		return sure(strconv.Atoi(strings.Fields(read("/sys/block/" + name + "/mm_stat"))[2])) >> 20
 	}
 }
 
