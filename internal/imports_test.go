@@ -93,7 +93,7 @@ func TestImportsPointOneWay(t *testing.T) {
 
 func TestEachRuleCatchesItsBreach(t *testing.T) {
 	for pkg, source := range map[string]string{
-		"lease": `import "sublet/internal/store"`, "guest": `import "sublet/internal/warm"`, "cli": `import "sublet/internal/testenv"`,
+		"lease": `import "sublet/internal/agent/store"`, "guest": `import "sublet/internal/host/workingset"`, "cli": `import "sublet/test/testenv"`,
 		"policy": `import "os/exec"`, "forecast": `var t = time.Now()`, "newcomer": ``,
 	} {
 		file, err := parser.ParseFile(token.NewFileSet(), "", "package p\n"+source, 0)

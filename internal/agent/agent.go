@@ -12,13 +12,13 @@ import (
 	"sync"
 	"time"
 
+	"sublet/internal/agent/store"
 	"sublet/internal/agent/uplink"
-	"sublet/internal/guest"
-	"sublet/internal/lease"
-	"sublet/internal/policy"
-	"sublet/internal/sensor"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/host/guest"
+	"sublet/internal/host/sensor"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/policy"
+	"sublet/internal/model/timeline"
 )
 
 // Options configure an agent.

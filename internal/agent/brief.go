@@ -3,8 +3,8 @@ package agent
 import (
 	"time"
 
-	"sublet/internal/health"
-	"sublet/internal/lease"
+	"sublet/internal/model/health"
+	"sublet/internal/model/lease"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"reflect"
 	"time"
 
-	"sublet/internal/health"
-	"sublet/internal/timeline"
+	"sublet/internal/model/health"
+	"sublet/internal/model/timeline"
 )
 
 const (

@@ -1,12 +1,12 @@
 package agent
 
 import (
-	"sublet/internal/control"
-	"sublet/internal/guest"
-	"sublet/internal/health"
-	"sublet/internal/sensor"
-	"sublet/internal/timeline"
-	"sublet/internal/warm"
+	"sublet/internal/agent/control"
+	"sublet/internal/host/guest"
+	"sublet/internal/host/sensor"
+	"sublet/internal/host/workingset"
+	"sublet/internal/model/health"
+	"sublet/internal/model/timeline"
 )
 
 // Checks tries each sensor and capability that an agent would use.
@@ -22,7 +22,7 @@ func Checks(stateDir string, presence []string, maxLoad float64) []health.Check 
 		_ = sensors.Close()
 	}
 	checks = append(checks, guest.Checks()...)
-	checks = append(checks, warm.Checks()...)
+	checks = append(checks, workingset.Checks()...)
 	return append(checks, checkHistory(stateDir))
 }
 

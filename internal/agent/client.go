@@ -7,12 +7,13 @@ import (
 	"os"
 	"time"
 
-	"sublet/internal/config"
-	"sublet/internal/control"
-	"sublet/internal/guest"
-	"sublet/internal/lease"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/agent/control"
+	"sublet/internal/agent/store"
+	"sublet/internal/host/dirs"
+	"sublet/internal/host/guest"
+	"sublet/internal/host/statefile"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 )
 
 // Ask gives a request to the folder's agent. With none running, a wish is
@@ -27,7 +28,7 @@ func Ask(dir string, request control.Request, zone *time.Location) (control.Stat
 		if errors.Is(err, control.ErrNoAgent) {
 			status, err = askStore(dir, request.Wish(), zone, time.Since(began) < time.Second)
 		}
-		if !errors.Is(err, store.ErrLocked) || time.Since(began) > 10*time.Second {
+		if !errors.Is(err, statefile.ErrLocked) || time.Since(began) > 10*time.Second {
 			return status, err
 		}
 	}
@@ -49,7 +50,7 @@ func AskNearest(dir, socketDir string, request control.Request, zone *time.Locat
 	if request.Wish() != nil {
 		// Another machine must not take the folder, and the wish with it.
 		var err error
-		if dir, err = config.ClaimStateDir(config.StateHome(), ""); err != nil {
+		if dir, err = dirs.ClaimStateDir(dirs.StateHome(), ""); err != nil {
 			return control.Status{}, err
 		}
 	}

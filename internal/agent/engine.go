@@ -10,9 +10,9 @@ import (
 	"sublet/internal/agent/pool"
 	"sublet/internal/agent/retire"
 	"sublet/internal/engine"
-	"sublet/internal/guest"
-	"sublet/internal/health"
-	"sublet/internal/lease"
+	"sublet/internal/host/guest"
+	"sublet/internal/model/health"
+	"sublet/internal/model/lease"
 )
 
 const (

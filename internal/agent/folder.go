@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"sublet/internal/config"
-	"sublet/internal/control"
-	"sublet/internal/store"
+	"sublet/internal/agent/control"
+	"sublet/internal/agent/store"
+	"sublet/internal/host/dirs"
+	"sublet/internal/host/statefile"
 )
 
 // ErrStoodAside is returned by an agent that gave its state folder to a run.
@@ -19,7 +20,7 @@ func takeFolder(dir string, isRun, isSystem bool) (unlock func(), err error) {
 	// The holder may be an agent on its way in or out, or a short command.
 	const patience = 10 * time.Second
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if unlock, err = store.Lock(dir); !errors.Is(err, store.ErrLocked) {
+		if unlock, err = store.Lock(dir); !errors.Is(err, statefile.ErrLocked) {
 			return unlock, err
 		}
 		request := control.Request{Verb: control.Look, System: isSystem}
@@ -35,22 +36,22 @@ func takeFolder(dir string, isRun, isSystem bool) (unlock func(), err error) {
 		}
 		if !holder.Leaving {
 			return nil, fmt.Errorf("%w: another sublet (process %d) is already running in %s; wait for it to end, or give this one its own --state-dir",
-				store.ErrLocked, holder.AgentPID, dir)
+				statefile.ErrLocked, holder.AgentPID, dir)
 		}
 	}
-	return nil, fmt.Errorf("%w: another sublet is already running in %s, and does not answer", store.ErrLocked, dir)
+	return nil, fmt.Errorf("%w: another sublet is already running in %s, and does not answer", statefile.ErrLocked, dir)
 }
 
 // withUnclaimedHistory calls use with the history that an older sublet left to no one
 // machine, and returns its folder. That is "" if there is none above dir, or if another
 // machine's agent has it.
 func withUnclaimedHistory(dir string, use func(*store.Store) error) (home string, err error) {
-	home, found := config.UnclaimedStateHome(dir)
+	home, found := dirs.UnclaimedStateHome(dir)
 	if !found || !store.Exists(home) {
 		return "", nil
 	}
 	unlock, err := store.Lock(home)
-	if errors.Is(err, store.ErrLocked) {
+	if errors.Is(err, statefile.ErrLocked) {
 		return "", nil
 	} else if err != nil {
 		return home, err
@@ -74,7 +75,7 @@ func Serve(o Options) error {
 		case <-time.After(2 * time.Second):
 		}
 		_, err = Run(o)
-		aside = errors.Is(err, ErrStoodAside) || errors.Is(err, store.ErrLocked)
+		aside = errors.Is(err, ErrStoodAside) || errors.Is(err, statefile.ErrLocked)
 	}
 	return err
 }

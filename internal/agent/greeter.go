@@ -3,7 +3,7 @@ package agent
 import (
 	"time"
 
-	"sublet/internal/guest"
+	"sublet/internal/host/guest"
 )
 
 const (

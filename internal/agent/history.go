@@ -4,10 +4,10 @@ import (
 	"maps"
 	"time"
 
-	"sublet/internal/lease"
-	"sublet/internal/policy"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/agent/store"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/policy"
+	"sublet/internal/model/timeline"
 )
 
 // flushEvery bounds how much of a running presence or absence a crash turns

@@ -7,16 +7,16 @@ import (
 	"time"
 
 	"sublet/internal/agent/uplink"
-	"sublet/internal/config"
 	"sublet/internal/engine"
-	"sublet/internal/forecast/hazard"
-	"sublet/internal/health"
+	"sublet/internal/host/clock"
+	"sublet/internal/host/hardware"
+	"sublet/internal/host/workingset"
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/policy"
-	"sublet/internal/probe"
-	"sublet/internal/timeline"
-	"sublet/internal/warm"
+	"sublet/internal/model/forecast/hazard"
+	"sublet/internal/model/health"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/policy"
+	"sublet/internal/model/timeline"
 )
 
 const (
@@ -43,9 +43,9 @@ type reporter struct {
 	headStart *hazard.HeadStart
 
 	node    string
-	restore warm.Report
+	restore workingset.Report
 
-	speed        probe.Speed
+	speed        hardware.Speed
 	benchmarkDue time.Duration
 	// stopBenchmark is nil unless one is running.
 	stopBenchmark context.CancelFunc
@@ -84,7 +84,7 @@ func (a *agent) closeHub() {
 		defer cancel()
 		status := a.hubStatus()
 		status.Stopping = true
-		_, _ = a.hub.link.Send(ctx, withReading(status, probe.Read()))
+		_, _ = a.hub.link.Send(ctx, withReading(status, hardware.Read()))
 	}
 }
 
@@ -113,7 +113,7 @@ func (a *agent) tendHub() {
 		// What cannot be stored reaches the state machine as a condition.
 		_ = a.scribe.flush()
 		spoilt := a.confirmShelf(status.Shelf, inUse)
-		reply, err := r.link.Send(ctx, withReading(status, probe.Read()))
+		reply, err := r.link.Send(ctx, withReading(status, hardware.Read()))
 		return func() {
 			a.reported(status, reply, err)
 			a.takeOrder(reply.Order, spoilt)
@@ -167,7 +167,7 @@ func (a *agent) hubStatus() hubapi.Status {
 	status := hubapi.Status{
 		State: own.State, Reason: a.rules.Explain(withoutDetails(a.state), a.now()).Reason,
 		LastInput: own.LastInput, ExpectedReturn: own.ExpectedReturn, PausedUntil: own.PausedUntil,
-		GuestRunning: own.GuestRunning, Engine: own.Engine, Node: r.node, Zone: config.ZoneName(a.rules.Zone), Shelf: a.shelfStatus(),
+		GuestRunning: own.GuestRunning, Engine: own.Engine, Node: r.node, Zone: clock.ZoneName(a.rules.Zone), Shelf: a.shelfStatus(),
 		Hardware: hubapi.Hardware{Speed: r.speed.Ratio}, Load: hubapi.Load{WallToCPU: r.speed.WallToCPU()},
 		Harvest: hubapi.Harvest{
 			Lent: own.Lent, Offered: own.Offered, Returns: own.Returns, Predicted: own.Predicted,
@@ -191,7 +191,7 @@ func (a *agent) hubStatus() hubapi.Status {
 	return status
 }
 
-func withReading(status hubapi.Status, reading probe.Reading) hubapi.Status {
+func withReading(status hubapi.Status, reading hardware.Reading) hubapi.Status {
 	status.Cores, status.GPUs = reading.Cores, reading.GPUs
 	status.MemoryBytes, status.MemoryAvailableBytes = reading.Memory, reading.MemoryAvailable
 	if load := reading.Load; load != nil {
@@ -217,7 +217,7 @@ func (a *agent) tendBenchmark() {
 	r.stopBenchmark = cancel
 	a.background(func() func() {
 		defer cancel()
-		speed, err := probe.Benchmark(ctx)
+		speed, err := hardware.Benchmark(ctx)
 		return func() {
 			if r.stopBenchmark = nil; err == nil {
 				r.speed, r.benchmarkDue = speed, a.watch.clocks.up+benchmarkEvery

@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"time"
 
-	"sublet/internal/health"
+	"sublet/internal/host/imageload"
 	"sublet/internal/hubapi"
-	"sublet/internal/imageload"
-	"sublet/internal/timeline"
+	"sublet/internal/model/health"
+	"sublet/internal/model/timeline"
 )
 
 // The pause after a failed load doubles from firstRetry up to lastRetry.

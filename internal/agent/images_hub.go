@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"sublet/internal/host/imageload"
 	"sublet/internal/hubapi"
-	"sublet/internal/imageload"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 // listenGap is the least time between two waits for an order.

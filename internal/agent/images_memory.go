@@ -7,9 +7,9 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"sublet/internal/imageload"
-	"sublet/internal/probe"
-	"sublet/internal/warm"
+	"sublet/internal/host/hardware"
+	"sublet/internal/host/imageload"
+	"sublet/internal/host/workingset"
 )
 
 // warmImage reads the image's file into memory, or as much as half of what is
@@ -18,7 +18,7 @@ func (a *agent) warmImage() {
 	l, order, path := &a.images, a.images.order, a.images.path
 	l.cached = path
 	a.startImageJob(time.Time{}, func(ctx context.Context) func() {
-		_ = imageload.Warm(ctx, path, probe.Read().MemoryAvailable/2)
+		_ = imageload.Warm(ctx, path, hardware.Read().MemoryAvailable/2)
 		finished := ctx.Err() == nil
 		return func() {
 			if finished && order == l.order && a.loan.open {
@@ -54,7 +54,7 @@ func (a *agent) imageReleaser() func(context.Context) {
 			}
 		}
 		if path != "" {
-			_ = warm.Evict(path)
+			_ = workingset.Evict(path)
 		}
 	}
 }

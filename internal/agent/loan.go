@@ -7,11 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sublet/internal/guest"
-	"sublet/internal/health"
-	"sublet/internal/lease"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/agent/store"
+	"sublet/internal/host/guest"
+	"sublet/internal/model/health"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 )
 
 const (

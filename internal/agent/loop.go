@@ -3,7 +3,7 @@ package agent
 import (
 	"time"
 
-	"sublet/internal/lease"
+	"sublet/internal/model/lease"
 )
 
 // pulse is the longest that the loop sleeps. It paces the keeper's heartbeat,

@@ -10,13 +10,13 @@ import (
 	"strings"
 	"time"
 
-	"sublet/internal/guest"
-	"sublet/internal/guest/oomd"
-	"sublet/internal/health"
-	"sublet/internal/lease"
-	"sublet/internal/policy"
-	"sublet/internal/report"
-	"sublet/internal/warm"
+	"sublet/internal/format/report"
+	"sublet/internal/host/guest"
+	"sublet/internal/host/guest/oomd"
+	"sublet/internal/host/workingset"
+	"sublet/internal/model/health"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/policy"
 )
 
 const (
@@ -42,8 +42,8 @@ const (
 // Scope returns what a snapshot covers: the owner's processes, and the cached
 // files under keep, or else under the home folder. A budget of zero is chosen
 // to suit.
-func Scope(keep []string, budget time.Duration) warm.Scope {
-	scope := warm.Scope{Owner: true, Keep: keep, Budget: namedBudget}
+func Scope(keep []string, budget time.Duration) workingset.Scope {
+	scope := workingset.Scope{Owner: true, Keep: keep, Budget: namedBudget}
 	if len(keep) == 0 {
 		scope.Budget = homeBudget
 		if home, err := os.UserHomeDir(); err == nil {
@@ -56,7 +56,7 @@ func Scope(keep []string, budget time.Duration) warm.Scope {
 	return scope
 }
 
-func (a *agent) scope() warm.Scope {
+func (a *agent) scope() workingset.Scope {
 	scope := Scope(a.Keep, a.SnapshotBudget)
 	scope.Owner, scope.Exclude = !a.Rehearsal, a.tenant.owns()
 	return scope
@@ -64,16 +64,16 @@ func (a *agent) scope() warm.Scope {
 
 // snapshot is one user's snapshot, or a shelf of them.
 type snapshot interface {
-	Summary() warm.Summary
+	Summary() workingset.Summary
 	Missing(context.Context) (bytes int64, err error)
-	Restore(context.Context, warm.Options) (warm.Report, error)
+	Restore(context.Context, workingset.Options) (workingset.Report, error)
 }
 
 // ownSnapshot is restored by the agent's own process.
-type ownSnapshot struct{ *warm.Snapshot }
+type ownSnapshot struct{ *workingset.Snapshot }
 
-func (s ownSnapshot) Restore(ctx context.Context, opts warm.Options) (warm.Report, error) {
-	return warm.Restore(ctx, s.Snapshot, opts)
+func (s ownSnapshot) Restore(ctx context.Context, opts workingset.Options) (workingset.Report, error) {
+	return workingset.Restore(ctx, s.Snapshot, opts)
 }
 
 func (a *agent) snapshotPath() string {
@@ -89,14 +89,14 @@ func eraseSnapshots(stateDir string) error {
 }
 
 // takeSnapshot may be called from any goroutine, as may loadSnapshot.
-func (a *agent) takeSnapshot(ctx context.Context, scope warm.Scope) (snapshot, error) {
+func (a *agent) takeSnapshot(ctx context.Context, scope workingset.Scope) (snapshot, error) {
 	if a.System {
 		// With no --keep, each user has their own home folder, and not root's.
 		scope.Keep = a.Keep
 		return orNone(a.shelf().Take(ctx, scope))
 	}
 	defer debug.FreeOSMemory()
-	taken, err := warm.Take(ctx, scope)
+	taken, err := workingset.Take(ctx, scope)
 	if err == nil {
 		err = taken.Save(a.snapshotPath())
 	}
@@ -107,7 +107,7 @@ func (a *agent) loadSnapshot() (snapshot, error) {
 	if a.System {
 		return orNone(a.shelf().Load())
 	}
-	loaded, err := warm.Load(a.snapshotPath())
+	loaded, err := workingset.Load(a.snapshotPath())
 	return orNone(ownSnapshot{loaded}, err)
 }
 
@@ -138,7 +138,7 @@ type restoration struct {
 	release  time.Duration
 	// kept says why the guest still has memory.
 	kept   error
-	report warm.Report
+	report workingset.Report
 	err    error
 }
 
@@ -164,7 +164,7 @@ func (a *agent) restore() {
 			r.snapshot, r.err = a.loadSnapshot()
 		}
 		if r.err == nil {
-			r.report, r.err = r.snapshot.Restore(ctx, warm.Options{OwnerBack: a.loan.ownerBack.Load, Pause: new(oomd.Watch).MustPause})
+			r.report, r.err = r.snapshot.Restore(ctx, workingset.Options{OwnerBack: a.loan.ownerBack.Load, Pause: new(oomd.Watch).MustPause})
 		}
 		return func() { a.restored(r) }
 	})
@@ -220,7 +220,7 @@ func (a *agent) warnOfKept(released error) {
 
 // warnOfSkips replaces the warning of this kind, or withdraws it if the owner
 // can do nothing about what was skipped. It names no file.
-func (a *agent) warnOfSkips(warning func(what string) health.Warning, skips []warm.Skip) {
+func (a *agent) warnOfSkips(warning func(what string) health.Warning, skips []workingset.Skip) {
 	var clauses []string
 	for _, skip := range skips {
 		if remedy := skip.Remedy(len(a.Keep) > 0); remedy != "" {

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"sublet/internal/guest"
-	"sublet/internal/health"
-	"sublet/internal/warm"
+	"sublet/internal/host/guest"
+	"sublet/internal/host/workingset"
+	"sublet/internal/model/health"
 )
 
 func warningTexts(a *agent) string {
@@ -18,7 +18,7 @@ func warningTexts(a *agent) string {
 }
 
 func TestOnlySkipsWithARemedyAreWarnedOf(t *testing.T) {
-	skips := []warm.Skip{
+	skips := []workingset.Skip{
 		{Reason: "this user may not read the process's memory", Count: 3},
 		{Reason: "the time allowed for the snapshot ran out", Count: 40},
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"sublet/internal/health"
-	"sublet/internal/lease"
+	"sublet/internal/model/health"
+	"sublet/internal/model/lease"
 )
 
 // news is what the owner has been told.

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"sublet/internal/control"
-	"sublet/internal/lease"
-	"sublet/internal/timeline"
+	"sublet/internal/agent/control"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 )
 
 // serve answers a command. What the command changed is stored before the

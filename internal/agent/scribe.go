@@ -3,9 +3,9 @@ package agent
 import (
 	"sync"
 
-	"sublet/internal/lease"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/agent/store"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 )
 
 // scribe gathers what is to be stored, so that the loop never waits for the

@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"sublet/internal/agent/store"
 	"sublet/internal/format"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 // SystemLogins lists where Linux keeps its log-in records: wtmp, and the database of

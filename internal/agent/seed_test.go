@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/policy"
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/policy"
+	"sublet/internal/model/timeline"
+	"sublet/test/testenv"
 )
 
 var seedNow = time.Date(2025, 6, 30, 12, 0, 0, 0, time.UTC)

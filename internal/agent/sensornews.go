@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"sublet/internal/sensor"
+	"sublet/internal/host/sensor"
 )
 
 // SensorNews is an input that a sensor saw, or a change in what can be seen.

@@ -6,8 +6,8 @@ import (
 	"os"
 	"time"
 
-	"sublet/internal/control"
-	"sublet/internal/sensor"
+	"sublet/internal/agent/control"
+	"sublet/internal/host/sensor"
 )
 
 // rejoinEvery paces a session's search for the system agent.

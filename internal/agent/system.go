@@ -9,10 +9,11 @@ import (
 	"path/filepath"
 	"time"
 
-	"sublet/internal/control"
-	"sublet/internal/sensor"
-	"sublet/internal/store"
-	"sublet/internal/warm/peruser"
+	"sublet/internal/agent/control"
+	"sublet/internal/agent/store"
+	"sublet/internal/host/sensor"
+	"sublet/internal/host/statefile"
+	"sublet/internal/host/workingset/peruser"
 )
 
 const (
@@ -79,7 +80,7 @@ func (a *agent) listen() (stop func(), err error) {
 		return server.Close, nil
 	}
 	unlock, err := store.Lock(a.SocketDir)
-	if errors.Is(err, store.ErrLocked) {
+	if errors.Is(err, statefile.ErrLocked) {
 		return nil, fmt.Errorf("another system agent is already running in %s", a.SocketDir)
 	} else if err != nil {
 		return nil, err

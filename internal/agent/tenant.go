@@ -7,10 +7,10 @@ import (
 	"syscall"
 	"time"
 
-	"sublet/internal/guest"
-	"sublet/internal/health"
-	"sublet/internal/report"
-	"sublet/internal/warm"
+	"sublet/internal/format/report"
+	"sublet/internal/host/guest"
+	"sublet/internal/host/workingset"
+	"sublet/internal/model/health"
 )
 
 // overMemoryWait is how long a guest that outgrew its memory stays frozen
@@ -160,7 +160,7 @@ func (a *agent) greetGuest() {
 // resolveMemory returns the limit that a setting means for this user here, and
 // a phrase that completes "the guest may use".
 func resolveMemory(setting guest.Memory) (guest.Memory, string) {
-	restorable, _ := warm.CanRestoreProcesses()
+	restorable, _ := workingset.CanRestoreProcesses()
 	return setting.Resolve(restorable)
 }
 

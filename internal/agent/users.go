@@ -4,9 +4,9 @@ import (
 	"errors"
 	"time"
 
-	"sublet/internal/control"
-	"sublet/internal/health"
-	"sublet/internal/lease"
+	"sublet/internal/agent/control"
+	"sublet/internal/model/health"
+	"sublet/internal/model/lease"
 )
 
 // maxWishers bounds the ledger.

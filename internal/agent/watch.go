@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"time"
 
-	"sublet/internal/lease"
-	"sublet/internal/sensor"
-	"sublet/internal/timeline"
+	"sublet/internal/host/sensor"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 )
 
 const (

@@ -11,11 +11,11 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/control"
-	"sublet/internal/lease"
-	"sublet/internal/policy"
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/agent/control"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/policy"
+	"sublet/internal/model/timeline"
+	"sublet/test/testenv"
 )
 
 // rig is a real agent on clocks that only the test moves. They start a day

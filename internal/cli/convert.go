@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
-	"sublet/internal/report"
-	"sublet/internal/timeline"
+	"sublet/internal/format/report"
+	"sublet/internal/model/timeline"
 )
 
 type convertCommand struct {

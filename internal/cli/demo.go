@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/demo"
-	"sublet/internal/report"
+	"sublet/internal/cli/demo"
+	"sublet/internal/format/report"
 )
 
 func newDemo() *cobra.Command {

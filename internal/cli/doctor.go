@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/agent"
-	"sublet/internal/guest"
-	"sublet/internal/health"
-	"sublet/internal/report"
+	"sublet/internal/format/report"
+	"sublet/internal/host/guest"
+	"sublet/internal/model/health"
 )
 
 func newDoctor() *cobra.Command {

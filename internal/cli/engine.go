@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/config"
+	"sublet/internal/cli/settings"
 	"sublet/internal/engine"
 )
 
@@ -38,7 +38,7 @@ func (e *engineFlags) register(cmd *cobra.Command) {
 		kind.register(cmd)
 	}
 	cmd.Flags().StringVar(&e.chosen, "engine", "", "`name` of the batch system to lend to: "+e.names())
-	config.Mark(cmd.Flags(), "engine")
+	settings.Mark(cmd.Flags(), "engine")
 }
 
 func (e *engineFlags) names() string {

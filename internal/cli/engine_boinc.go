@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/config"
+	"sublet/internal/cli/settings"
 	"sublet/internal/engine"
 	"sublet/internal/engine/boinc"
 )
@@ -25,7 +25,7 @@ func (b *boincFlags) register(cmd *cobra.Command) {
 	flags.Uint16Var(&b.port, "boinc-port", 0, "BOINC's GUI RPC `port` on 127.0.0.1 (default: the running client's, or 31416)")
 	flags.StringVar(&b.mode, "boinc-mode", "auto", "BOINC's run `mode` in a lease: auto, which obeys its preferences too, or always")
 	flags.StringVar(&b.gpuMode, "boinc-gpu-mode", "", "BOINC's GPU `mode` in a lease: auto, always or never (default: the one it had before)")
-	config.Mark(flags, "boinc-dir", "boinc-password-file", "boinc-port", "boinc-mode", "boinc-gpu-mode")
+	settings.Mark(flags, "boinc-dir", "boinc-password-file", "boinc-port", "boinc-mode", "boinc-gpu-mode")
 }
 
 func (b *boincFlags) open(stateDir string) (engine.Engine, error) {

@@ -11,7 +11,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/cobra"
 
-	"sublet/internal/config"
+	"sublet/internal/cli/settings"
 	"sublet/internal/engine"
 	"sublet/internal/engine/hooks"
 )
@@ -48,13 +48,13 @@ func (h *hooksFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	for _, hook := range hookFlags(&h.options) {
 		flags.StringArrayVar(hook.args, hook.name, nil, hook.usage)
-		config.Mark(flags, hook.name)
+		settings.Mark(flags, hook.name)
 	}
 	h.options.Timeout = maxHookTimeout
 	durationFlag(cmd, &h.options.Timeout, "hook-timeout", "kill a hook that runs for longer than this")
 	flags.StringArrayVar(&h.jobs, "hook-jobs", nil, "`source` of the jobs to freeze before the reclaim hook: user:NAME, cgroup:PATH or children:PIDFILE; may be repeated")
 	flags.BoolVar(&h.options.EndsJobs, "hook-ends-jobs", false, "the reclaim hook asks the jobs to exit, so thaw them after it")
-	config.Mark(flags, "hook-timeout", "hook-jobs", "hook-ends-jobs")
+	settings.Mark(flags, "hook-timeout", "hook-jobs", "hook-ends-jobs")
 }
 
 func (h *hooksFlags) open(stateDir string) (engine.Engine, error) {

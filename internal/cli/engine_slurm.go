@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/config"
+	"sublet/internal/cli/settings"
 	"sublet/internal/engine"
 	"sublet/internal/engine/slurm"
 )
@@ -29,13 +29,13 @@ func (s *slurmFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&s.relay.URL, "slurm-relay", "", "ask the relay at this `URL`, and run no Slurm tool here")
 	flags.StringVar(&s.relay.TokenFile, "slurm-token-file", "", "`file` with this node's token for the relay")
 	flags.StringVar(&s.relay.CAFile, "slurm-relay-ca", "", "trust the relay by the certificate in this `file`, not the system's")
-	config.Mark(flags, "node", "slurm-relay", "slurm-token-file", "slurm-relay-ca")
+	settings.Mark(flags, "node", "slurm-relay", "slurm-token-file", "slurm-relay-ca")
 	slurmToolsFlag(cmd, &s.tools)
 }
 
 func slurmToolsFlag(cmd *cobra.Command, tools *slurm.Tools) {
 	cmd.Flags().StringVar((*string)(tools), "slurm-bin", "", "`folder` of scontrol, squeue and scancel (default: search PATH)")
-	config.Mark(cmd.Flags(), "slurm-bin")
+	settings.Mark(cmd.Flags(), "slurm-bin")
 }
 
 func (s *slurmFlags) open(stateDir string) (engine.Engine, error) {

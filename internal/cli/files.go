@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"sublet/internal/format"
-	"sublet/internal/report/drawing"
+	"sublet/internal/study/drawing"
 )
 
 // writeIfNamed writes a file that a flag may have asked for.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/forecast/hazard"
 	"sublet/internal/format"
-	"sublet/internal/report"
+	"sublet/internal/format/report"
+	"sublet/internal/model/forecast/hazard"
 )
 
 func newFit() *cobra.Command {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/config"
-	"sublet/internal/report"
-	"sublet/internal/timeline"
+	"sublet/internal/cli/settings"
+	"sublet/internal/format/report"
+	"sublet/internal/model/timeline"
 )
 
 // output is the choice between a report for people and one for programs.
@@ -40,7 +40,7 @@ type zoneValue struct{ *time.Location }
 
 func (z *zoneValue) register(cmd *cobra.Command, usage string) {
 	cmd.Flags().Var(z, "tz", usage)
-	config.Mark(cmd.Flags(), "tz")
+	settings.Mark(cmd.Flags(), "tz")
 }
 
 func (z *zoneValue) Set(name string) (err error) {

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/forecast/week"
 	"sublet/internal/format"
-	"sublet/internal/report"
-	"sublet/internal/report/drawing"
-	"sublet/internal/timeline"
+	"sublet/internal/format/report"
+	"sublet/internal/model/forecast/week"
+	"sublet/internal/model/timeline"
+	"sublet/internal/study/drawing"
 )
 
 // roundChance keeps the digits of a chance that are printed.

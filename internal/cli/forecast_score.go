@@ -9,10 +9,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"sublet/internal/forecast/week"
 	"sublet/internal/format"
-	"sublet/internal/report"
-	"sublet/internal/timeline"
+	"sublet/internal/format/report"
+	"sublet/internal/model/forecast/week"
+	"sublet/internal/model/timeline"
 )
 
 // forecastScore is a score as forecast prints it. With nothing to score, it has

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
-	"sublet/internal/statefile"
-	"sublet/internal/timeline"
+	"sublet/internal/host/statefile"
+	"sublet/internal/model/timeline"
 )
 
 // gapsFile is the --gaps of a command that writes it. Most commands read that flag, so

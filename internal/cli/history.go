@@ -9,8 +9,8 @@ import (
 
 	"sublet/internal/agent"
 	"sublet/internal/format"
-	"sublet/internal/report"
-	"sublet/internal/timeline"
+	"sublet/internal/format/report"
+	"sublet/internal/model/timeline"
 )
 
 func newHistory() *cobra.Command {

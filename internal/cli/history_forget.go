@@ -13,10 +13,10 @@ import (
 	"golang.org/x/term"
 
 	"sublet/internal/agent"
+	"sublet/internal/agent/store"
 	"sublet/internal/agent/uplink"
-	"sublet/internal/config"
+	"sublet/internal/host/dirs"
 	"sublet/internal/hubapi"
-	"sublet/internal/store"
 )
 
 type forgotten struct {
@@ -52,7 +52,7 @@ first.`,
 				return err
 			}
 			folders := stateDir
-			if home, found := config.UnclaimedStateHome(stateDir); found {
+			if home, found := dirs.UnclaimedStateHome(stateDir); found {
 				folders += " and in " + home
 			}
 			if !sure && !confirmed(cmd, "Erase the history in "+folders+" for good?") {
@@ -82,10 +82,10 @@ first.`,
 
 // otherHistories lists the histories that stay beside this machine's default folder.
 func otherHistories(own, erased string) []string {
-	if own != config.DefaultStateDir() {
+	if own != dirs.DefaultStateDir() {
 		return nil
 	}
-	return slices.DeleteFunc(config.StateDirs(config.StateHome()), func(dir string) bool {
+	return slices.DeleteFunc(dirs.StateDirs(dirs.StateHome()), func(dir string) bool {
 		return dir == own || dir == erased || !store.Exists(dir)
 	})
 }

@@ -10,12 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/config"
+	"sublet/internal/cli/settings"
+	"sublet/internal/host/clock"
 	"sublet/internal/hub"
 	"sublet/internal/hub/server"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 func newHub() *cobra.Command {
@@ -52,7 +53,7 @@ same state folder, whether or not it is running.`,
 				return usagef("--seed goes with --demo")
 			}
 			options.Zone, options.Log = zone.orLocal(), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-			if named, err := hub.LoadZone(config.ZoneName(options.Zone)); err == nil {
+			if named, err := hub.LoadZone(clock.ZoneName(options.Zone)); err == nil {
 				options.Zone = named
 			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
@@ -78,7 +79,7 @@ same state folder, whether or not it is running.`,
 	flags.BoolVar(&lab, "demo", false, "serve a generated lab, in a temporary folder unless --state-dir is given")
 	flags.Uint64Var(&seed, "seed", 1, "the `number` that fixes the generated lab")
 	durationFlag(cmd, &options.Retention, "retention", "erase history once it is this old")
-	config.Mark(flags, "listen", "tls-cert", "tls-key", "behind-proxy", "limit", "retention")
+	settings.Mark(flags, "listen", "tls-cert", "tls-key", "behind-proxy", "limit", "retention")
 	zone.register(cmd, "the time zone of a room that has none (default: this machine's)")
 	cmd.AddCommand(newHubToken(), newHubImport(), newHubExport(), newHubRoom(), newHubRemove(), newHubBackup(), newHubAudit())
 	addHubImages(cmd, &options.Preload)

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
+	"sublet/internal/format/report"
 	"sublet/internal/hub"
-	"sublet/internal/report"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/hub/store"
+	"sublet/internal/model/timeline"
 )
 
 type importedFleet struct {

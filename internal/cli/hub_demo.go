@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/demo"
+	"sublet/internal/cli/demo"
 	"sublet/internal/hub"
 	"sublet/internal/hub/server"
 )

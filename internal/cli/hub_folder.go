@@ -9,14 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/config"
-	"sublet/internal/store"
+	"sublet/internal/cli/settings"
+	"sublet/internal/host/dirs"
+	"sublet/internal/hub/store"
 )
 
 func hubDirFlag(cmd *cobra.Command, dir *string) {
-	cmd.Flags().StringVar(dir, "state-dir", config.DefaultHubDir(store.FleetFile),
-		"the `folder` that holds the hub's data; for root, a package makes the default "+config.HubServiceDir)
-	config.Mark(cmd.Flags(), "state-dir")
+	cmd.Flags().StringVar(dir, "state-dir", dirs.DefaultHubDir(store.FleetFile),
+		"the `folder` that holds the hub's data; for root, a package makes the default "+dirs.HubServiceDir)
+	settings.Mark(cmd.Flags(), "state-dir")
 }
 
 // withFleet opens the hub's database for one command.
@@ -54,7 +55,7 @@ func withNewFleet(cmd *cobra.Command, dir string, use func(*store.Fleet) error) 
 // hubsNear lists the hubs that somebody who typed dir may have meant.
 func hubsNear(dir string) []string {
 	parent := filepath.Dir(filepath.Clean(dir))
-	places := []string{config.DefaultHubDir(store.FleetFile), parent}
+	places := []string{dirs.DefaultHubDir(store.FleetFile), parent}
 	beside, _ := os.ReadDir(parent)
 	for _, entry := range beside {
 		places = append(places, filepath.Join(parent, entry.Name()))

@@ -13,22 +13,22 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/config"
+	"sublet/internal/cli/settings"
 	"sublet/internal/format"
+	"sublet/internal/format/report"
 	"sublet/internal/hub"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/preload"
-	"sublet/internal/report"
-	"sublet/internal/store"
+	"sublet/internal/model/preload"
 )
 
 // addHubImages gives the hub command its settings for preloading, and `hub image`.
-func addHubImages(cmd *cobra.Command, settings *preload.Settings) {
+func addHubImages(cmd *cobra.Command, planning *preload.Settings) {
 	flags := cmd.Flags()
-	flags.StringVar(&settings.Policy, "preload", preload.Demand, "the `policy` that loads images in advance: "+strings.Join(preload.Policies(), ", "))
-	flags.IntVar(&settings.Limit, "preload-limit", 0, "the most `machines` that hold an image which nobody has asked for (default: all)")
-	flags.Float64Var(&settings.Budget, "preload-budget", preload.DefaultBudget, "demand: the most `loads` for each request")
-	config.Mark(flags, "preload", "preload-limit", "preload-budget")
+	flags.StringVar(&planning.Policy, "preload", preload.Demand, "the `policy` that loads images in advance: "+strings.Join(preload.Policies(), ", "))
+	flags.IntVar(&planning.Limit, "preload-limit", 0, "the most `machines` that hold an image which nobody has asked for (default: all)")
+	flags.Float64Var(&planning.Budget, "preload-budget", preload.DefaultBudget, "demand: the most `loads` for each request")
+	settings.Mark(flags, "preload", "preload-limit", "preload-budget")
 	image := parent("image", "Keep the catalogue of images that users may reserve",
 		newHubImageAdd(), newHubImageList(), newHubImageRemove(), newHubImageRequests())
 	image.Example = "  sublet hub image add debian-13.qcow2 /srv/images/debian-13.qcow2\n  sublet hub image list"

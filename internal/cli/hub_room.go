@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sublet/internal/format/report"
 	"sublet/internal/hub"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/report"
-	"sublet/internal/store"
 )
 
 // roomChange is what the flags of `hub room` ask for.

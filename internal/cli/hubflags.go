@@ -12,8 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/agent/uplink"
-	"sublet/internal/config"
+	"sublet/internal/cli/settings"
 	"sublet/internal/format"
+	"sublet/internal/host/dirs"
 	"sublet/internal/hub"
 	"sublet/internal/hubapi"
 )
@@ -28,7 +29,7 @@ func (h *hubFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&h.address.URL, "hub", "", "the hub's `URL`")
 	cmd.Flags().StringVar(&h.tokenFile, "token-file", "", "the `file` that holds your token for the hub")
 	cmd.Flags().StringVar(&h.address.CAFile, "hub-ca", "", "also trust the certificates in this PEM `file`")
-	config.Mark(cmd.Flags(), "hub", "token-file", "hub-ca")
+	settings.Mark(cmd.Flags(), "hub", "token-file", "hub-ca")
 }
 
 // secret reads the token. An error never quotes the file, which may hold another secret.
@@ -53,7 +54,7 @@ func (h *hubFlags) resolved() (address hubapi.Address, err error) {
 
 func (h *hubFlags) client(cmd *cobra.Command) (*hubapi.Client, error) {
 	if h.address.URL == "" || h.tokenFile == "" {
-		return nil, usagef("name the hub with --hub URL and your token with --token-file FILE, here or in %s", config.DefaultFile())
+		return nil, usagef("name the hub with --hub URL and your token with --token-file FILE, here or in %s", dirs.DefaultFile())
 	}
 	address, err := h.resolved()
 	if err != nil {
@@ -78,7 +79,7 @@ func (u *uplinkFlags) register(cmd *cobra.Command) {
 	cmd.Flags().Lookup("token-file").Usage = "the `file` that holds this machine's token, or its room's enrolment token"
 	cmd.Flags().StringVar(&u.machine, "enrol-as", "", "the `name` to join the hub under, with an enrolment token (default: the host name)")
 	cmd.Flags().StringVar(&u.mac, "mac", "", "the Ethernet `address` that wakes this machine (default: that of the interface that reaches the hub)")
-	config.Mark(cmd.Flags(), "enrol-as", "mac")
+	settings.Mark(cmd.Flags(), "enrol-as", "mac")
 }
 
 // resolve returns no URL if the agent is to have no hub.

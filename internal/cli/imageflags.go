@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/agent"
-	"sublet/internal/config"
-	"sublet/internal/imageload"
+	"sublet/internal/cli/settings"
+	"sublet/internal/host/imageload"
 )
 
 // imageFlags say whether an agent loads its hub's images, and how.
@@ -31,7 +31,7 @@ func (f *imageFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.programs.Verify, "image-verify", nil, "command: a `program` or list that must succeed before an image is ready")
 	f.timeout = 2 * time.Hour
 	durationFlag(cmd, &f.timeout, "image-timeout", "count a load as failed once it has run this long")
-	config.Mark(flags, "image-driver", "image-dir", "image-quota", "image-sources", "image-load", "image-erase", "image-verify", "image-timeout")
+	settings.Mark(flags, "image-driver", "image-dir", "image-quota", "image-sources", "image-load", "image-erase", "image-verify", "image-timeout")
 }
 
 // resolve returns no driver if the agent is to load nothing.

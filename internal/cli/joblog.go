@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
-	"sublet/internal/workload"
+	"sublet/internal/model/workload"
 )
 
 // jobLogFlags say how a job log is read. Every command that takes a job log

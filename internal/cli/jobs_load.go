@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
-	"sublet/internal/loadline"
-	"sublet/internal/report"
-	"sublet/internal/timeline"
+	"sublet/internal/format/report"
+	"sublet/internal/model/loadline"
+	"sublet/internal/model/timeline"
 )
 
 type machineLoad struct {

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
-	"sublet/internal/loadline"
-	"sublet/internal/report"
-	"sublet/internal/report/drawing"
+	"sublet/internal/format/report"
+	"sublet/internal/model/loadline"
+	"sublet/internal/study/drawing"
 )
 
 // fittedLine is a line as it is reported.

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
-	"sublet/internal/loadline"
-	"sublet/internal/report"
+	"sublet/internal/format/report"
+	"sublet/internal/model/loadline"
 )
 
 var errBelowTheLine = errors.New("the line gives no run time at so low a value; add runs nearer to it, or for a new job try --scale")

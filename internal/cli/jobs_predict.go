@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
-	"sublet/internal/jobtime"
-	"sublet/internal/report"
+	"sublet/internal/format/report"
+	"sublet/internal/model/jobtime"
 )
 
 func newJobsPredict() *cobra.Command {

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/batchsim"
-	"sublet/internal/report"
-	"sublet/internal/report/simulation"
-	"sublet/internal/timeline"
-	"sublet/internal/workload"
+	"sublet/internal/format/report"
+	"sublet/internal/model/timeline"
+	"sublet/internal/model/workload"
+	"sublet/internal/study/batchsim"
+	"sublet/internal/study/simreport"
 )
 
 type simulateCommand struct {
@@ -89,7 +89,7 @@ func (s *simulateCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	told := simulation.Report{
+	told := simreport.Report{
 		LogName: inputName(args[0]), TraceName: inputName(s.desktops.trace),
 		Study: s.study, Findings: answer.Findings, Ensemble: answer.Ensemble,
 	}

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"sublet/internal/batchsim"
-	"sublet/internal/policy"
-	"sublet/internal/report"
+	"sublet/internal/format/report"
+	"sublet/internal/model/policy"
+	"sublet/internal/study/batchsim"
 )
 
 // The limits on what a desktop is said to be.

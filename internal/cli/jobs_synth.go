@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
-	"sublet/internal/report"
-	"sublet/internal/workload"
+	"sublet/internal/format/report"
+	"sublet/internal/model/workload"
 )
 
 const maxSynthMembers = 1000

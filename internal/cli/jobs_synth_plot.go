@@ -6,8 +6,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"sublet/internal/report/drawing"
-	"sublet/internal/workload"
+	"sublet/internal/model/workload"
+	"sublet/internal/study/drawing"
 )
 
 // densityPlot sets the ensembles of some named models over their real log.

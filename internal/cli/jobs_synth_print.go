@@ -8,8 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"sublet/internal/report"
-	"sublet/internal/workload"
+	"sublet/internal/format/report"
+	"sublet/internal/model/workload"
 )
 
 type synthReport struct {

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
-	"sublet/internal/placement"
-	"sublet/internal/timeline"
+	"sublet/internal/model/placement"
+	"sublet/internal/model/timeline"
 )
 
 type placeFlags struct {

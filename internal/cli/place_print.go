@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
+	"sublet/internal/format/report"
 	"sublet/internal/hubapi"
-	"sublet/internal/placement"
-	"sublet/internal/report"
-	"sublet/internal/timeline"
+	"sublet/internal/model/placement"
+	"sublet/internal/model/timeline"
 )
 
 // mostPicksShown bounds the table of a batch's machines.

@@ -9,9 +9,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"sublet/internal/placement"
-	"sublet/internal/report"
-	"sublet/internal/timeline"
+	"sublet/internal/format/report"
+	"sublet/internal/model/placement"
+	"sublet/internal/model/timeline"
 )
 
 // placeScore is a score as place prints it. A share of nothing is 0.

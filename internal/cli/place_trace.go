@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
-	"sublet/internal/loadline"
-	"sublet/internal/placement"
-	"sublet/internal/timeline"
+	"sublet/internal/model/loadline"
+	"sublet/internal/model/placement"
+	"sublet/internal/model/timeline"
 )
 
 // placeTrace is the flags with which place works from a trace.

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/config"
-	"sublet/internal/forecast/hazard"
+	"sublet/internal/cli/settings"
 	"sublet/internal/format"
-	"sublet/internal/policy"
-	"sublet/internal/timeline"
+	"sublet/internal/model/forecast/hazard"
+	"sublet/internal/model/policy"
+	"sublet/internal/model/timeline"
 )
 
 // policyFlags decide when to lend. The agent and replay share them, so that
@@ -42,7 +42,7 @@ func (p *policyFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&p.calendars[format.SurelyPresent], "calendar-present", nil, "iCalendar `file` of times when the owner is surely here, such as classes")
 	flags.StringArrayVar(&p.calendars[format.LikelyAway], "calendar-away", nil, "iCalendar `file` of times when the owner is likely away, such as holidays")
 	flags.StringArrayVar(&p.calendars[format.AsMarked], "calendar", nil, "iCalendar `file` whose events count as present unless their category is away")
-	config.Mark(flags, "policy", "cost", "timeout", "lead", "max-disturbed", "weights", "granularity", "low", "high", "office",
+	settings.Mark(flags, "policy", "cost", "timeout", "lead", "max-disturbed", "weights", "granularity", "low", "high", "office",
 		"calendar", "calendar-present", "calendar-away")
 }
 

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
-	"sublet/internal/preload"
-	"sublet/internal/report"
-	"sublet/internal/timeline"
+	"sublet/internal/format/report"
+	"sublet/internal/model/preload"
+	"sublet/internal/model/timeline"
 )
 
 // staleLog is the age at which a log is taken to have ended, and not to be quiet.

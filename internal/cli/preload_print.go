@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"sublet/internal/preload"
-	"sublet/internal/report"
-	"sublet/internal/timeline"
+	"sublet/internal/format/report"
+	"sublet/internal/model/preload"
+	"sublet/internal/model/timeline"
 )
 
 // preloadOutcome is the report on one policy.

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
-	"sublet/internal/preload"
+	"sublet/internal/model/preload"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/preload"
-	"sublet/internal/report"
-	"sublet/internal/report/drawing"
+	"sublet/internal/format/report"
+	"sublet/internal/model/preload"
+	"sublet/internal/study/drawing"
 )
 
 const mostSweepValues = 100

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/probe"
-	"sublet/internal/report"
+	"sublet/internal/format/report"
+	"sublet/internal/study/probe"
 )
 
 type appProcess struct {

@@ -8,7 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
-	"sublet/internal/probe"
+	"sublet/internal/host/hardware"
+	"sublet/internal/study/netprobe"
 )
 
 // cpuSample has nil for what this system does not tell.
@@ -49,7 +50,7 @@ minute. A pressure is the share of the last ten seconds in which some task had t
 		Example: "  sublet probe cpu\n  sublet probe cpu --count 0 --every 5m --no-benchmark --csv > load.csv",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := checkRanges(intRange{"count", count, 0, probe.MaxProbes}); err != nil {
+			if err := checkRanges(intRange{"count", count, 0, netprobe.MaxProbes}); err != nil {
 				return err
 			}
 			if every < 10*time.Millisecond {
@@ -57,7 +58,7 @@ minute. A pressure is the share of the last ten seconds in which some task had t
 			}
 			ctx, stop := untilInterrupted(cmd, 0)
 			defer stop()
-			result := cpuReport{Machine: hostName(), Cores: probe.Read().Cores}
+			result := cpuReport{Machine: hostName(), Cores: hardware.Read().Cores}
 			ticks := time.Tick(every)
 			for n := 1; view.err == nil && ctx.Err() == nil; n++ {
 				result.cpuSample = sampleCPU(ctx, !passive)
@@ -83,7 +84,7 @@ minute. A pressure is the share of the last ten seconds in which some task had t
 }
 
 func sampleCPU(ctx context.Context, benchmark bool) cpuSample {
-	sample, reading := cpuSample{Time: time.Now().Round(time.Millisecond)}, probe.Read()
+	sample, reading := cpuSample{Time: time.Now().Round(time.Millisecond)}, hardware.Read()
 	if load := reading.Load; load != nil {
 		sample.Load, sample.Load5, sample.Load15 = &load.One, &load.Five, &load.Fifteen
 	}
@@ -93,7 +94,7 @@ func sampleCPU(ctx context.Context, benchmark bool) cpuSample {
 	if !benchmark {
 		return sample
 	}
-	if speed, err := probe.Benchmark(ctx); err == nil {
+	if speed, err := hardware.Benchmark(ctx); err == nil {
 		sample.Speed = &speed.Ratio
 		if ratio := speed.WallToCPU(); ratio > 0 {
 			sample.WallToCPU = &ratio

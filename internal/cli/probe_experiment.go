@@ -15,9 +15,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
-	"sublet/internal/probe"
-	"sublet/internal/report"
-	"sublet/internal/report/drawing"
+	"sublet/internal/format/report"
+	"sublet/internal/host/hardware"
+	"sublet/internal/study/drawing"
+	"sublet/internal/study/probe"
 )
 
 type experimentFlags struct {
@@ -101,7 +102,7 @@ func (f *experimentFlags) run(cmd *cobra.Command) (rounds []probe.Round, err err
 	if f.Worker, err = localWorker(); err != nil {
 		return nil, err
 	}
-	if load := probe.Read().Load; load != nil && load.One > 0.5 {
+	if load := hardware.Read().Load; load != nil && load.One > 0.5 {
 		note(cmd, "The load average is %.2f already. Other work that comes and goes will spoil the predictions.", load.One)
 	}
 	ctx, stop := untilInterrupted(cmd, 0)

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/probe"
-	"sublet/internal/report"
+	"sublet/internal/format/report"
+	"sublet/internal/study/netprobe"
 )
 
 func newProbeNet() *cobra.Command {
@@ -31,7 +31,7 @@ func newProbeRing() *cobra.Command {
 		Long: `ring sends each probe through the reflectors in order, and the last returns it here. Each
 must have its two neighbours in --peers. The report is that of "probe net".`,
 		Example: "  sublet probe ring desk1:7477 desk2:7477 desk3:7477 --count 100",
-		Args:    cobra.RangeArgs(2, probe.MaxHops),
+		Args:    cobra.RangeArgs(2, netprobe.MaxHops),
 	})
 }
 
@@ -60,15 +60,15 @@ type pathReport struct {
 // pathCommand gives a command the flags and the work that net and ring share.
 func pathCommand(cmd *cobra.Command) *cobra.Command {
 	var (
-		path = probe.Path{Every: 100 * time.Millisecond, Timeout: 2 * time.Second}
+		path = netprobe.Path{Every: 100 * time.Millisecond, Timeout: 2 * time.Second}
 		view instrumentView
 	)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := checkRanges(intRange{"count", path.Count, 1, probe.MaxProbes}); err != nil {
+		if err := checkRanges(intRange{"count", path.Count, 1, netprobe.MaxProbes}); err != nil {
 			return err
 		}
-		if path.Every < probe.MinEvery || path.Timeout == 0 {
-			return usagef("--every is at least %v, and --timeout is above zero", probe.MinEvery)
+		if path.Every < netprobe.MinEvery || path.Timeout == 0 {
+			return usagef("--every is at least %v, and --timeout is above zero", netprobe.MinEvery)
 		}
 		for _, text := range args {
 			address, err := resolveReflector(text)
@@ -81,7 +81,7 @@ func pathCommand(cmd *cobra.Command) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		profile := probe.NewProfile(probes)
+		profile := netprobe.NewProfile(probes)
 		if profile.Sent > 0 && profile.Received+len(profile.Late) == 0 {
 			note(cmd, "Nothing came back. Does `sublet probe reflect` listen at %s, and may UDP pass? A ring also needs --peers there.", some(args))
 		}
@@ -98,15 +98,15 @@ func pathCommand(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-func measurePath(cmd *cobra.Command, path probe.Path, view *instrumentView) ([]probe.Probe, error) {
+func measurePath(cmd *cobra.Command, path netprobe.Path, view *instrumentView) ([]netprobe.Probe, error) {
 	ctx, stop := untilInterrupted(cmd, 0)
 	defer stop()
 	progress := report.NewProgress(cmd.ErrOrStderr(), "Probing")
 	defer progress.Clear()
 	view.begin(cmd, "time", "probe", "fate", "delay_ms")
 	// A slow terminal must not hold replies up, so the view drops what it cannot show.
-	events, shown := make(chan probe.Event, 4096), make(chan struct{})
-	path.Watch = func(event probe.Event) {
+	events, shown := make(chan netprobe.Event, 4096), make(chan struct{})
+	path.Watch = func(event netprobe.Event) {
 		select {
 		case events <- event:
 		default:
@@ -128,14 +128,14 @@ func measurePath(cmd *cobra.Command, path probe.Path, view *instrumentView) ([]p
 	return probes, err
 }
 
-func delayCell(fate probe.Fate, delay time.Duration) string {
-	if fate == probe.Lost {
+func delayCell(fate netprobe.Fate, delay time.Duration) string {
+	if fate == netprobe.Lost {
 		return ""
 	}
 	return probeFigure(probeMillis(delay), 3)
 }
 
-func showProbes(cmd *cobra.Command, view *instrumentView, probes []probe.Probe, profile probe.Profile) {
+func showProbes(cmd *cobra.Command, view *instrumentView, probes []netprobe.Probe, profile netprobe.Profile) {
 	view.begin(cmd, "time", "probe", "fate", "delay_ms", "spike", "reordered", "duplicates")
 	for _, p := range probes {
 		view.row(view.stamp(p.Sent), strconv.Itoa(p.Number), string(p.Fate), delayCell(p.Fate, p.Delay),
@@ -143,7 +143,7 @@ func showProbes(cmd *cobra.Command, view *instrumentView, probes []probe.Probe, 
 	}
 }
 
-func newPathReport(route []string, p probe.Profile) pathReport {
+func newPathReport(route []string, p netprobe.Profile) pathReport {
 	sent := float64(max(1, p.Sent))
 	r := pathReport{
 		Route: route, Sent: p.Sent, Received: p.Received, Lost: len(p.Lost), Late: len(p.Late),

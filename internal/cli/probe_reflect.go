@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/spf13/cobra"
+	"sublet/internal/study/netprobe"
 
-	"sublet/internal/probe"
+	"github.com/spf13/cobra"
 )
 
 func newProbeReflect() *cobra.Command {
@@ -29,7 +29,7 @@ whenever they have changed, and runs until Ctrl-C.`,
 		Example: "  sublet probe reflect --listen 127.0.0.1:7477\n  sublet probe reflect --listen :7477 --peers 192.0.2.0/24",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := checkRanges(intRange{"rate", perSecond, 1, 100 * probe.DefaultRate}); err != nil {
+			if err := checkRanges(intRange{"rate", perSecond, 1, 100 * netprobe.DefaultRate}); err != nil {
 				return err
 			}
 			peers, err := parsePeers(peerNames)
@@ -42,13 +42,13 @@ whenever they have changed, and runs until Ctrl-C.`,
 			}
 			ctx, stop := untilInterrupted(cmd, length)
 			defer stop()
-			reflector, err := probe.NewReflector(address, perSecond, peers)
+			reflector, err := netprobe.NewReflector(address, perSecond, peers)
 			if err != nil {
 				return err
 			}
 			note(cmd, "Listening on %s.", reflector.Address())
 			view.begin(cmd, "time", "answered", "passed_on", "traffic", "ignored", "rate_limited", "refused")
-			var shown probe.Reflected
+			var shown netprobe.Reflected
 			err = everySecond(func() error { return reflector.Serve(ctx) }, func() {
 				if c := reflector.Counts(); c != shown {
 					shown = c
@@ -63,7 +63,7 @@ whenever they have changed, and runs until Ctrl-C.`,
 		},
 	}
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:7477", "the UDP `address` to listen at; :PORT is every interface")
-	cmd.Flags().IntVar(&perSecond, "rate", probe.DefaultRate, "the most answers a second to one sender; all senders together get ten times that")
+	cmd.Flags().IntVar(&perSecond, "rate", netprobe.DefaultRate, "the most answers a second to one sender; all senders together get ten times that")
 	cmd.Flags().StringSliceVar(&peerNames, "peers", nil, "the `addresses` or networks that a ring may include (default: loopback if it listens there, else none)")
 	durationFlag(cmd, &length, "for", "stop after this long")
 	view.register(cmd)

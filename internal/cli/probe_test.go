@@ -7,13 +7,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spf13/cobra"
+	"sublet/internal/study/netprobe"
 
-	"sublet/internal/probe"
+	"github.com/spf13/cobra"
 )
 
 func TestNetAndRingReportWhatARealReflectorAnswers(t *testing.T) {
-	reflector, err := probe.NewReflector(netip.MustParseAddrPort("127.0.0.1:0"), probe.DefaultRate, nil)
+	reflector, err := netprobe.NewReflector(netip.MustParseAddrPort("127.0.0.1:0"), netprobe.DefaultRate, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -39,7 +39,7 @@ func TestNetAndRingReportWhatARealReflectorAnswers(t *testing.T) {
 	if text := run(newProbeNet(), address); strings.Count(text, " answered ") != 4 || !strings.Contains(text, "4 sent, 0 lost") {
 		t.Errorf("got %s", text)
 	}
-	if got := reflector.Counts(); got != (probe.Reflected{Answered: 8, Passed: 8}) {
+	if got := reflector.Counts(); got != (netprobe.Reflected{Answered: 8, Passed: 8}) {
 		t.Errorf("the reflector counted %+v", got)
 	}
 }

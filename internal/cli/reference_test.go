@@ -15,7 +15,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"sublet/internal/config"
+	"sublet/internal/cli/settings"
+	"sublet/internal/host/dirs"
 )
 
 var renew = flag.Bool("renew", false, "write the tables of docs/commands.md and docs/settings.md afresh")
@@ -65,7 +66,7 @@ func settingsTable(root *cobra.Command) string {
 	for _, top := range append([]*cobra.Command{agent}, root.Commands()...) {
 		for cmd := range shown(top) {
 			cmd.Flags().VisitAll(func(f *pflag.Flag) {
-				if config.IsSetting(f) && !slices.Contains(users[f.Name], top.Name()) {
+				if settings.IsSetting(f) && !slices.Contains(users[f.Name], top.Name()) {
 					flags[f.Name], users[f.Name] = cmp.Or(flags[f.Name], f), append(users[f.Name], top.Name())
 				}
 			})
@@ -75,7 +76,7 @@ func settingsTable(root *cobra.Command) string {
 	for _, name := range slices.Sorted(maps.Keys(flags)) {
 		_, usage := pflag.UnquoteUsage(flags[name])
 		value := "`" + flags[name].DefValue + "`"
-		if slices.Contains([]string{"", "[]", "0", "false", config.StateHome()}, flags[name].DefValue) {
+		if slices.Contains([]string{"", "[]", "0", "false", dirs.StateHome()}, flags[name].DefValue) {
 			value = ""
 		}
 		commands := strings.Join(users[name], ", ")

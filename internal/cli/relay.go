@@ -15,7 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/config"
+	"sublet/internal/cli/settings"
 	"sublet/internal/engine"
 	"sublet/internal/engine/slurm"
 )
@@ -57,7 +57,7 @@ It closes a node whose agent falls silent. Run it as SlurmUser.`,
 	rosterFlag(cmd, &relay.Roster)
 	slurmToolsFlag(cmd, &relay.Tools)
 	durationFlag(cmd, &relay.Silence, "relay-silence", "close a node whose agent has not been heard for this long")
-	config.Mark(cmd.Flags(), "relay-silence")
+	settings.Mark(cmd.Flags(), "relay-silence")
 	cmd.AddCommand(newRelayAdd(), newRelayRemove(), newRelayList())
 	return cmd
 }
@@ -79,7 +79,7 @@ func (d *relayDoor) register(cmd *cobra.Command) {
 	flags.StringVar(&d.cert, "relay-cert", "", "`file` with the TLS certificate, in PEM")
 	flags.StringVar(&d.key, "relay-key", "", "`file` with the TLS key, in PEM")
 	flags.BoolVar(&d.proxied, "relay-behind-proxy", false, "allow plain HTTP off loopback, because a proxy provides TLS")
-	config.Mark(flags, "relay-listen", "relay-cert", "relay-key", "relay-behind-proxy")
+	settings.Mark(flags, "relay-listen", "relay-cert", "relay-key", "relay-behind-proxy")
 }
 
 func (d *relayDoor) listen() (net.Listener, error) {

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/lease"
-	"sublet/internal/policy"
-	"sublet/internal/report"
-	"sublet/internal/report/drawing"
+	"sublet/internal/format/report"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/policy"
+	"sublet/internal/study/drawing"
 )
 
 type replayCommand struct {

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"sublet/internal/lease"
-	"sublet/internal/report/drawing"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
+	"sublet/internal/study/drawing"
 )
 
 const plottedMachines = 12

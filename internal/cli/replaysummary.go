@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"sublet/internal/lease"
-	"sublet/internal/policy"
-	"sublet/internal/report"
-	"sublet/internal/timeline"
+	"sublet/internal/format/report"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/policy"
+	"sublet/internal/model/timeline"
 )
 
 // fewReturns is where a share's standard error can pass five points.

@@ -11,9 +11,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"sublet/internal/format/report"
 	"sublet/internal/hubapi"
-	"sublet/internal/report"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 // reserveFlags are those that reserve and the commands below it share.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sublet/internal/format/report"
 	"sublet/internal/hubapi"
-	"sublet/internal/report"
 )
 
 func newReserveImages() *cobra.Command {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sublet/internal/format/report"
 	"sublet/internal/hubapi"
-	"sublet/internal/report"
 )
 
 // reserveCommand returns a command below reserve. It takes an id if its use has one.

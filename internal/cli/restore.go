@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/guest/oomd"
-	"sublet/internal/report"
-	"sublet/internal/warm"
+	"sublet/internal/format/report"
+	"sublet/internal/host/guest/oomd"
+	"sublet/internal/host/workingset"
 )
 
 func newRestore() *cobra.Command {
@@ -22,18 +22,18 @@ says what it could not bring back, such as a file that has since been deleted.`,
 		Example: "  sublet restore desk.snapshot",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			snapshot, err := warm.Load(args[0])
+			snapshot, err := workingset.Load(args[0])
 			if err != nil {
 				return err
 			}
 			progress := report.NewProgress(cmd.ErrOrStderr(), "Restoring "+report.Bytes(snapshot.Summary().ResidentBytes))
-			done, err := warm.Restore(cmd.Context(), snapshot, warm.Options{Progress: progress.Set, Pause: new(oomd.Watch).MustPause})
+			done, err := workingset.Restore(cmd.Context(), snapshot, workingset.Options{Progress: progress.Set, Pause: new(oomd.Watch).MustPause})
 			progress.Clear()
 			if err != nil {
 				return err
 			}
 			result := struct {
-				warm.Report
+				workingset.Report
 				Seconds float64 `json:"duration_s"`
 			}{done, done.Duration.Seconds()}
 			return out.print(cmd, result, func(w io.Writer) error {

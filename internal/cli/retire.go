@@ -14,7 +14,7 @@ import (
 
 	"sublet/internal/agent/retire"
 	"sublet/internal/engine"
-	"sublet/internal/report"
+	"sublet/internal/format/report"
 )
 
 func newRetire() *cobra.Command {

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"sublet/internal/config"
-	"sublet/internal/guest"
-	"sublet/internal/warm/peruser"
+	"sublet/internal/cli/settings"
+	"sublet/internal/host/dirs"
+	"sublet/internal/host/self"
 )
 
 // usageError is a command that was typed wrongly.
@@ -33,12 +33,7 @@ func (e exitError) Error() string { return fmt.Sprint(e.err) }
 
 // Main runs the command in os.Args, and returns the exit status.
 func Main() int {
-	if guest.IsKeeper() {
-		return guest.KeeperMain()
-	}
-	if peruser.IsChild() {
-		return peruser.ChildMain()
-	}
+	self.Play(roles()...)
 	root := newRoot()
 	// Whatever fails before a command starts its work was typed wrongly.
 	started := false
@@ -80,7 +75,7 @@ freezes the guest before then, and puts your programs and files back in memory.`
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.PersistentFlags().String("config", "", "read settings from this TOML `file` (default "+config.DefaultFile()+")")
+	root.PersistentFlags().String("config", "", "read settings from this TOML `file` (default "+dirs.DefaultFile()+")")
 	group := func(id, title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: id, Title: title})
 		for _, command := range commands {
@@ -103,18 +98,18 @@ freezes the guest before then, and puts your programs and files back in memory.`
 // configuration file, and chooses the state folder if none is given.
 func applySettings(cmd *cobra.Command) error {
 	path, _ := cmd.Flags().GetString("config")
-	file, err := config.Load(cmp.Or(path, os.Getenv(config.Variable("config"))), settingNames(cmd.Root()))
+	file, err := settings.Load(cmp.Or(path, os.Getenv(settings.Variable("config"))), settingNames(cmd.Root()))
 	if err != nil {
 		return err
 	}
-	if err := config.Apply(cmd.Flags(), os.Getenv, file); err != nil {
+	if err := settings.Apply(cmd.Flags(), os.Getenv, file); err != nil {
 		return err
 	}
 	flag := cmd.Flags().Lookup("state-dir")
 	switch {
 	case flag != nil && flag.Changed:
 		return checkTypedStateDir(cmd, flag.Value.String())
-	case flag == nil || config.IsGiven(flag, os.Getenv, file):
+	case flag == nil || settings.IsGiven(flag, os.Getenv, file):
 		return nil
 	}
 	dir, err := defaultStateDir(cmd, flag.DefValue)
@@ -129,7 +124,7 @@ func applySettings(cmd *cobra.Command) error {
 func settingNames(cmd *cobra.Command) []string {
 	var names []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		if config.IsSetting(flag) {
+		if settings.IsSetting(flag) {
 			names = append(names, flag.Name)
 		}
 	})

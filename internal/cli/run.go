@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/agent"
-	"sublet/internal/config"
-	"sublet/internal/guest"
+	"sublet/internal/cli/settings"
+	"sublet/internal/host/guest"
 )
 
 func newRun() *cobra.Command {
@@ -53,7 +53,7 @@ If sublet is killed, the command stays frozen. The same "sublet run" adopts it.`
 	cmd.Flags().Var(&flags.Guest.OnReclaim, "on-reclaim", "freeze the guest, or terminate it and start it again at the next lease")
 	cmd.Flags().StringVar(&signalName, "signal", "TERM", "the `signal` that terminate sends")
 	durationFlag(cmd, &flags.Guest.Grace, "grace", "how long a guest has between a signal and the kill")
-	config.Mark(cmd.Flags(), "on-reclaim", "signal", "grace")
+	settings.Mark(cmd.Flags(), "on-reclaim", "signal", "grace")
 	// Flags after the command's name are the command's.
 	cmd.Flags().SetInterspersed(false)
 	return cmd

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"sublet/internal/agent"
-	"sublet/internal/jobtime"
-	"sublet/internal/lease"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/agent/store"
+	"sublet/internal/model/jobtime"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 )
 
 // runTimed is agent.Run for a guest whose running time is foretold and

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/store"
+	"sublet/internal/agent/store"
 )
 
 func TestTheEndIsForetoldFromTheRunsNotYetOutlived(t *testing.T) {

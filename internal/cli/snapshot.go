@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/agent"
-	"sublet/internal/config"
-	"sublet/internal/report"
-	"sublet/internal/timeline"
-	"sublet/internal/warm"
+	"sublet/internal/cli/settings"
+	"sublet/internal/format/report"
+	"sublet/internal/host/workingset"
+	"sublet/internal/model/timeline"
 )
 
 func newSnapshot() *cobra.Command {
@@ -42,10 +42,10 @@ nor --keep it takes what the agent would: all your processes, and your cached fi
 					// The setting is for what the agent keeps.
 					keep = nil
 				}
-				scope = warm.Scope{PIDs: pids, Keep: keep, Budget: budget}
+				scope = workingset.Scope{PIDs: pids, Keep: keep, Budget: budget}
 			}
 			began := time.Now()
-			snapshot, err := warm.Take(cmd.Context(), scope)
+			snapshot, err := workingset.Take(cmd.Context(), scope)
 			if err == nil {
 				err = snapshot.Save(path)
 			}
@@ -53,7 +53,7 @@ nor --keep it takes what the agent would: all your processes, and your cached fi
 				return err
 			}
 			result := struct {
-				warm.Summary
+				workingset.Summary
 				Duration timeline.Seconds `json:"duration_s"`
 			}{snapshot.Summary(), timeline.Seconds(time.Since(began))}
 			return out.print(cmd, result, func(w io.Writer) error {
@@ -74,10 +74,10 @@ nor --keep it takes what the agent would: all your processes, and your cached fi
 func keepFlags(cmd *cobra.Command, keep *[]string, budget *time.Duration) {
 	cmd.Flags().StringArrayVar(keep, "keep", nil, "take the cached files under this `path`; may be repeated (default: your home folder)")
 	durationFlag(cmd, budget, "snapshot-budget", "spend at most this long looking for cached files to keep (the agent's default: 2s, or 1m with --keep)")
-	config.Mark(cmd.Flags(), "keep", "snapshot-budget")
+	settings.Mark(cmd.Flags(), "keep", "snapshot-budget")
 }
 
-func describeSkips(w io.Writer, verdict string, skips []warm.Skip) error {
+func describeSkips(w io.Writer, verdict string, skips []workingset.Skip) error {
 	var table report.Table
 	for _, skip := range skips {
 		text := fmt.Sprintf("%s (%d", skip.Reason, skip.Count)

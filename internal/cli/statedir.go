@@ -11,13 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/config"
-	"sublet/internal/control"
+	"sublet/internal/agent/control"
+	"sublet/internal/cli/settings"
+	"sublet/internal/host/dirs"
 )
 
 func stateDirFlag(cmd *cobra.Command, dir *string) {
-	cmd.Flags().StringVar(dir, "state-dir", config.StateHome(), "the `folder` that holds this machine's history")
-	config.Mark(cmd.Flags(), "state-dir")
+	cmd.Flags().StringVar(dir, "state-dir", dirs.StateHome(), "the `folder` that holds this machine's history")
+	settings.Mark(cmd.Flags(), "state-dir")
 }
 
 // defaultStateDir returns the folder of a command that was given none. Only a command
@@ -25,14 +26,14 @@ func stateDirFlag(cmd *cobra.Command, dir *string) {
 // data of a hub or a relay belongs to no one machine, and stays in the flag's default.
 func defaultStateDir(cmd *cobra.Command, flagDefault string) (string, error) {
 	switch name := strings.TrimPrefix(cmd.CommandPath(), "sublet "); {
-	case strings.HasPrefix(name, "hub ") && config.HubRunsElsewhere(flagDefault):
+	case strings.HasPrefix(name, "hub ") && dirs.HubRunsElsewhere(flagDefault):
 		return "", fmt.Errorf("the hub in %s runs on another machine, and two machines cannot share its database; run this command there", flagDefault)
 	case strings.HasPrefix(name, "hub"), strings.HasPrefix(name, "relay"):
 		return flagDefault, nil
 	case name == "agent", name == "run", name == "history import":
-		return config.ClaimStateDir(flagDefault, nameAtHub(cmd))
+		return dirs.ClaimStateDir(flagDefault, nameAtHub(cmd))
 	default:
-		return config.FindStateDir(flagDefault)
+		return dirs.FindStateDir(flagDefault)
 	}
 }
 
@@ -43,8 +44,8 @@ func checkTypedStateDir(cmd *cobra.Command, dir string) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || !slices.Contains(takeEffect, cmd.Name()) {
 		return nil
 	}
-	if _, err := control.Ask(config.DefaultStateDir(), control.Request{Verb: control.Look}); err == nil {
-		return fmt.Errorf("there is no folder %s, and your agent runs in %s; leave out --state-dir to reach it", dir, config.DefaultStateDir())
+	if _, err := control.Ask(dirs.DefaultStateDir(), control.Request{Verb: control.Look}); err == nil {
+		return fmt.Errorf("there is no folder %s, and your agent runs in %s; leave out --state-dir to reach it", dir, dirs.DefaultStateDir())
 	}
 	note(cmd, "There is no folder %s, so no agent has used it.", dir)
 	return nil

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/agent"
-	"sublet/internal/config"
-	"sublet/internal/control"
-	"sublet/internal/report"
-	"sublet/internal/timeline"
+	"sublet/internal/agent/control"
+	"sublet/internal/format/report"
+	"sublet/internal/host/dirs"
+	"sublet/internal/model/timeline"
 )
 
 // asker is a command that makes one request of the agent.
@@ -34,7 +34,7 @@ func (a *asker) ask(cmd *cobra.Command, request control.Request, words func(io.W
 		status control.Status
 		err    error
 	)
-	if cmd.Flags().Changed("state-dir") || a.stateDir != config.DefaultStateDir() {
+	if cmd.Flags().Changed("state-dir") || a.stateDir != dirs.DefaultStateDir() {
 		status, err = agent.Ask(a.stateDir, request, a.zone.orLocal())
 	} else {
 		status, err = agent.AskNearest(a.stateDir, a.socketDir, request, a.zone.orLocal())

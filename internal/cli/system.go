@@ -4,13 +4,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/agent"
-	"sublet/internal/config"
-	"sublet/internal/warm/peruser"
+	"sublet/internal/cli/settings"
+	"sublet/internal/host/dirs"
+	"sublet/internal/host/workingset/peruser"
 )
 
 func socketDirFlag(cmd *cobra.Command, dir *string) {
-	cmd.Flags().StringVar(dir, "socket-dir", config.DefaultSocketDir, "the `folder` in which the system agent listens")
-	config.Mark(cmd.Flags(), "socket-dir")
+	cmd.Flags().StringVar(dir, "socket-dir", dirs.DefaultSocketDir, "the `folder` in which the system agent listens")
+	settings.Mark(cmd.Flags(), "socket-dir")
 }
 
 // sharingFlags are for a machine with several users.
@@ -24,7 +25,7 @@ func (f *sharingFlags) register(cmd *cobra.Command) {
 	socketDirFlag(cmd, &f.sharing.SocketDir)
 	durationFlag(cmd, &f.sharing.MaxPause, "max-pause", "end every pause after this long (default: no limit)")
 	cmd.Flags().StringArrayVar(&f.service, "service-account", nil, "the `name` or number of an account whose logins and load are not the owner's; may be repeated")
-	config.Mark(cmd.Flags(), "system", "max-pause", "service-account")
+	settings.Mark(cmd.Flags(), "system", "max-pause", "service-account")
 }
 
 func (f *sharingFlags) resolve() (agent.Sharing, error) {

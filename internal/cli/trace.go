@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/agent"
+	"sublet/internal/agent/store"
 	"sublet/internal/format"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 // traceFlags say how a trace is read.

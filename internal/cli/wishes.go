@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/control"
+	"sublet/internal/agent/control"
 	"sublet/internal/format"
-	"sublet/internal/lease"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 )
 
 // wish makes a request that changes what the agent does, and confirms it.

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"time"
 
-	"sublet/internal/health"
+	"sublet/internal/model/health"
 )
 
 // RenewEvery is the longest that an agent leaves between two calls of Tell that

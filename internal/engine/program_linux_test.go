@@ -10,7 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/testenv"
+	"sublet/internal/host/proc"
+	"sublet/test/testenv"
 )
 
 func shell(script string) []string { return []string{"sh", "-c", script} }
@@ -33,11 +34,11 @@ func TestFailureCarriesTheFirstLineOfTheComplaint(t *testing.T) {
 func TestCancellingEndsTheProgramsChildren(t *testing.T) {
 	mark := strconv.Itoa(os.Getpid())
 	sleeping := func() bool {
-		all, err := ListProcesses()
+		all, err := proc.List()
 		if err != nil {
 			t.Fatal(err)
 		}
-		return slices.ContainsFunc(all.Named("sleep"), func(p Process) bool {
+		return slices.ContainsFunc(all.Named("sleep"), func(p proc.Process) bool {
 			parent, _ := all.Find(p.Parent)
 			return p.Getenv("MARK") == mark && p.UID == os.Geteuid() && parent.PID != 0 && slices.Equal(p.Args(), []string{"sleep", "600"})
 		})
@@ -55,15 +56,4 @@ func TestCancellingEndsTheProgramsChildren(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	testenv.Eventually(t, "the child to end", func() bool { return !sleeping() })
-}
-
-func FuzzStat(f *testing.F) {
-	f.Add("a) Z 9 (b", uint16(7))
-	f.Fuzz(func(t *testing.T, name string, parent uint16) {
-		parseStat([]byte(name))
-		p, ok := parseStat([]byte("12 (" + name + ") T " + strconv.Itoa(int(parent)) + " 12 12"))
-		if want := (Process{Name: name, Parent: int(parent), Stopped: true}); !ok || p != want {
-			t.Errorf("got %+v, want %+v", p, want)
-		}
-	})
 }

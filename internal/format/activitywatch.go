@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 const (

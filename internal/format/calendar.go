@@ -11,7 +11,7 @@ import (
 
 	"github.com/emersion/go-ical"
 
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 // Meaning is what the events of a calendar file say of the owner.

@@ -10,7 +10,7 @@ import (
 	"github.com/emersion/go-ical"
 	"github.com/teambition/rrule-go"
 
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 const (

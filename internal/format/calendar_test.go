@@ -9,8 +9,8 @@ import (
 
 	"github.com/emersion/go-ical"
 
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
+	"sublet/test/testenv"
 )
 
 // The clocks go forward on 9 March 2025 in New York, and on 30 March in Berlin.

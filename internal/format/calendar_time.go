@@ -10,7 +10,7 @@ import (
 
 	"github.com/emersion/go-ical"
 
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 // firstCalendarYear is where Outlook starts its zones' rules. Apple dates a

@@ -12,7 +12,7 @@ import (
 
 	"github.com/emersion/go-ical"
 
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 // maxZones bounds the searches of the zone database that one file can ask for.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"sublet/internal/workload"
+	"sublet/internal/model/workload"
 )
 
 // CondorCommand prints a pool's history in a form that sublet reads.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"sublet/internal/preload"
-	"sublet/internal/workload"
+	"sublet/internal/model/preload"
+	"sublet/internal/model/workload"
 )
 
 // Kind is what a file is about, whatever its format.

@@ -7,9 +7,9 @@ import (
 	"io"
 	"strings"
 
-	"sublet/internal/preload"
-	"sublet/internal/text"
-	"sublet/internal/workload"
+	"sublet/internal/format/text"
+	"sublet/internal/model/preload"
+	"sublet/internal/model/workload"
 )
 
 // headBytes is how much of a file is looked at to find its format and its header.

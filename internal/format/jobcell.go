@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"sublet/internal/workload"
+	"sublet/internal/model/workload"
 )
 
 // noValue reports whether a cell is a way of saying that there is none.

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"sublet/internal/workload"
+	"sublet/internal/model/workload"
 )
 
 // maxRecords is the most jobs of a batch system's log. Each is held with its id

@@ -16,7 +16,7 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
-	"sublet/internal/workload"
+	"sublet/internal/model/workload"
 )
 
 var jobSamples = flag.String("job-samples", "", "a `folder` with the published samples of sacct and condor_history")

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"sublet/internal/workload"
+	"sublet/internal/model/workload"
 )
 
 // The statuses of the Standard Workload Format.

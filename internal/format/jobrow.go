@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"sublet/internal/workload"
+	"sublet/internal/model/workload"
 )
 
 // jobRow reads the cells of one row, and keeps the first fault.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"sublet/internal/workload"
+	"sublet/internal/model/workload"
 )
 
 // countedFrom stands for the start of a log whose times are seconds since then.

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/testenv"
+	"sublet/test/testenv"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 // weekdayCycle is the most years after which a date falls on the same weekday

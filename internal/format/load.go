@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"sublet/internal/loadline"
+	"sublet/internal/model/loadline"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/loadline"
+	"sublet/internal/model/loadline"
 )
 
 func TestRunsAreReadWithOrWithoutTheirOptionalColumns(t *testing.T) {

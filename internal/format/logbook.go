@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/testenv"
+	"sublet/test/testenv"
 )
 
 var onePC = Options{Zone: time.UTC, Machine: "pc"}

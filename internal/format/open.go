@@ -11,9 +11,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 
-	"sublet/internal/text"
+	"sublet/internal/format/text"
+	"sublet/internal/host/atomicfile"
 )
 
 // maxUnpacked bounds a file after decompression.
@@ -87,6 +87,13 @@ func Write(path string, fill func(io.Writer) error) error {
 }
 
 func write(path string, fill func(io.Writer) error) error {
+	fillBuffered := func(file *os.File) error {
+		buffered := bufio.NewWriter(file)
+		if err := fill(buffered); err != nil {
+			return err
+		}
+		return buffered.Flush()
+	}
 	mode := fs.FileMode(0o644)
 	if info, err := os.Lstat(path); err == nil {
 		if !info.Mode().IsRegular() {
@@ -95,29 +102,11 @@ func write(path string, fill func(io.Writer) error) error {
 			if err != nil {
 				return err
 			}
-			return fillAndClose(file, fill)
+			return errors.Join(fillBuffered(file), file.Close())
 		}
 		mode = info.Mode().Perm()
 	}
-	draft := filepath.Join(filepath.Dir(path), fmt.Sprintf(".%s.%d.part", filepath.Base(path), os.Getpid()))
-	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft)
-	if err := fillAndClose(file, fill); err != nil {
-		return err
-	}
-	return os.Rename(draft, path)
-}
-
-func fillAndClose(file *os.File, fill func(io.Writer) error) error {
-	buffered := bufio.NewWriter(file)
-	err := fill(buffered)
-	if err == nil {
-		err = buffered.Flush()
-	}
-	return errors.Join(err, file.Close())
+	return atomicfile.Write(path, mode, fillBuffered)
 }
 
 // cause strips the operation and path from an error, for a message that names

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"sublet/internal/jobtime"
-	"sublet/internal/workload"
+	"sublet/internal/model/jobtime"
+	"sublet/internal/model/workload"
 )
 
 // WritePredictions writes a row of CSV for each job, in the order given. With

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"sublet/internal/preload"
+	"sublet/internal/model/preload"
 )
 
 const maxStateBytes = 16 << 20

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
+	"sublet/test/testenv"
 )
 
 var presenceSamples = flag.String("presence-samples", "", "a `folder` of real log-in records to check")

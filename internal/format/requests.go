@@ -12,7 +12,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"sublet/internal/preload"
+	"sublet/internal/model/preload"
 )
 
 // The limits of a request log, which is held in memory.

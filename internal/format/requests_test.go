@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/preload"
+	"sublet/internal/model/preload"
 )
 
 const (

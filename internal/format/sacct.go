@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"sublet/internal/workload"
+	"sublet/internal/model/workload"
 )
 
 // SacctCommand prints a cluster's last year in a form that sublet reads. Its

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"sublet/internal/workload"
+	"sublet/internal/model/workload"
 )
 
 // slurmNumber is a number, which from Slurm 23.02 on may be an object that says

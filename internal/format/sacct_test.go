@@ -136,7 +136,7 @@ func TestSacctThatLacksSomethingIsRefusedWithTheCommand(t *testing.T) {
 }
 
 func TestTheManualGivesTheCommandsThatAreAdvised(t *testing.T) {
-	page, err := os.ReadFile("../../docs/job-formats.md")
+	page, err := os.ReadFile("../../../docs/job-formats.md")
 	if err != nil || !strings.Contains(string(page), SacctCommand) || !strings.Contains(string(page), CondorCommand) {
 		t.Errorf("docs/job-formats.md lacks one of the commands: %v", err)
 	}

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"sublet/internal/workload"
+	"sublet/internal/model/workload"
 )
 
 const (

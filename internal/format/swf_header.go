@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"sublet/internal/workload"
+	"sublet/internal/model/workload"
 )
 
 const (

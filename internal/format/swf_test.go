@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/workload"
+	"sublet/internal/model/workload"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"time"
 	"unicode"
 
-	"sublet/internal/workload"
+	"sublet/internal/model/workload"
 )
 
 // WriteSWF writes a log in the Standard Workload Format, version 2.2, with the

@@ -9,7 +9,7 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
-	"sublet/internal/testenv"
+	"sublet/test/testenv"
 )
 
 const stateChanges = `a,in-use,2025-07-01 09:00:00

@@ -11,7 +11,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 const (

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
+	"sublet/test/testenv"
 )
 
 const (

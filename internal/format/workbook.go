@@ -14,7 +14,7 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
-	"sublet/internal/text"
+	"sublet/internal/format/text"
 )
 
 const (

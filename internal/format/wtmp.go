@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 // The types of record in utmp(5).

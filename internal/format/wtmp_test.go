@@ -13,7 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"sublet/internal/testenv"
+	"sublet/test/testenv"
 )
 
 func july(day, hour, second int) time.Time {

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"sublet/internal/forecast/hazard"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/store"
+	"sublet/internal/model/forecast/hazard"
 )
 
 // Caller is whoever showed a valid token.

@@ -9,8 +9,8 @@ import (
 
 	"sublet/internal/engine"
 	"sublet/internal/format"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/store"
 )
 
 // DefaultEnrolmentLife is long enough to walk through a room, or to run a rollout.

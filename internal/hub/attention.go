@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"time"
 
-	"sublet/internal/health"
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/timeline"
+	"sublet/internal/model/health"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 )
 
 const (

@@ -4,9 +4,9 @@ import (
 	"net/http"
 	"time"
 
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 // A probe is a way to learn of a private desk that costs a user nothing: a request for one

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/hub/store"
+	"sublet/internal/model/timeline"
 )
 
 // book is the reservations that have not ended. Neither it nor they are ever

@@ -7,9 +7,9 @@ import (
 	"net/http"
 	"slices"
 
+	"sublet/internal/format/report"
 	"sublet/internal/hubapi"
-	"sublet/internal/placement"
-	"sublet/internal/report"
+	"sublet/internal/model/placement"
 )
 
 // choose returns the best machines for an order, or else says why there are none.

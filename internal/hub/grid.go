@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"sublet/internal/hubapi"
-	"sublet/internal/placement"
-	"sublet/internal/timeline"
+	"sublet/internal/model/placement"
+	"sublet/internal/model/timeline"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 )
 
 // History returns one machine's past. With a length, that is so much of it, up to

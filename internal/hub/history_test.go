@@ -10,10 +10,11 @@ import (
 
 	"pgregory.net/rapid"
 
+	agentstore "sublet/internal/agent/store"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 )
 
 // saga is one desk's life with a hub, on real databases, beside what the hub must hold.
@@ -23,7 +24,7 @@ type saga struct {
 	now    time.Time
 	made   int
 	hub    *Hub
-	own    *store.Store
+	own    *agentstore.Store
 	copies []backup
 
 	// watched is what the present agent has seen, and owed what the hub must have.
@@ -89,7 +90,7 @@ func (s *saga) past() timeline.Machine {
 func (s *saga) pass() {
 	visit := timeline.Span{Start: s.now.Add(10 * time.Minute), End: s.now.Add(40 * time.Minute)}
 	hour := timeline.Span{Start: s.now, End: s.now.Add(time.Hour)}
-	s.must(s.own.Write(store.Batch{Segments: []timeline.Segment{{Span: hour, Kind: timeline.Absence}, {Span: visit, Kind: timeline.Presence}}}))
+	s.must(s.own.Write(agentstore.Batch{Segments: []timeline.Segment{{Span: hour, Kind: timeline.Absence}, {Span: visit, Kind: timeline.Presence}}}))
 	s.watched, s.now = s.watched.Append(visit), hour.End
 }
 
@@ -98,7 +99,7 @@ func (s *saga) install() {
 		s.must(s.own.Close())
 	}
 	var err error
-	s.own, err = store.Open(s.newPath())
+	s.own, err = agentstore.Open(s.newPath())
 	s.must(err)
 	seed := s.past()
 	s.must(s.own.Seed(timeline.RecordOf(seed, timeline.Extent(seed.Presences))))

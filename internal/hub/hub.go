@@ -14,10 +14,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"sublet/internal/host/statefile"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/placement"
-	"sublet/internal/preload"
-	"sublet/internal/store"
+	"sublet/internal/model/placement"
+	"sublet/internal/model/preload"
 )
 
 const (
@@ -82,7 +83,7 @@ func Open(o Options) (*Hub, error) {
 		o.Now = time.Now
 	}
 	unlock, err := store.LockFleet(o.StateDir)
-	if errors.Is(err, store.ErrLocked) {
+	if errors.Is(err, statefile.ErrLocked) {
 		err = fmt.Errorf("another hub is running in %s; stop it, or give this one its own --state-dir", o.StateDir)
 	}
 	if err != nil {

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"sublet/internal/host/imageload"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/imageload"
-	"sublet/internal/preload"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/preload"
+	"sublet/internal/model/timeline"
 )
 
 const (

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/placement"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/placement"
+	"sublet/internal/model/timeline"
 )
 
 // canLoad reports whether the machine's agent loads such images as the request's. With

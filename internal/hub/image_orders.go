@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/preload"
-	"sublet/internal/store"
+	"sublet/internal/model/preload"
 )
 
 // mostRecalled bounds the requests that a starting hub replays to its policy.

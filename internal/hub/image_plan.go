@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/preload"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/preload"
+	"sublet/internal/model/timeline"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/preload"
-	"sublet/internal/store"
+	"sublet/internal/model/preload"
 )
 
 // claimOn returns the reservation that has the machine now, or else the next, if it

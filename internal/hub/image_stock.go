@@ -4,10 +4,10 @@ import (
 	"net/http"
 	"time"
 
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 )
 
 // stock is the catalogue and the orders, as of one round of planning. It is never

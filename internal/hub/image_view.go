@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"sublet/internal/format/report"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/report"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 // Stock returns the catalogue, the hit rate and what is loaded where. A copy tells

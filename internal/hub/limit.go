@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"sublet/internal/hubapi"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 const (

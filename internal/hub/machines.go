@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 )
 
 // Page asks for some of a list of machines.

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/placement"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/placement"
+	"sublet/internal/model/timeline"
 )
 
 // Place chooses machines for a job, from those that no one else has reserved.

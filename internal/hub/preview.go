@@ -6,11 +6,11 @@ import (
 	"net/http"
 	"time"
 
-	"sublet/internal/forecast/hazard"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/placement"
-	"sublet/internal/store"
+	"sublet/internal/model/forecast/hazard"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/placement"
 )
 
 // Whatever a user is told without reserving is worked out from a preview of the supply.

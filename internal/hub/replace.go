@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
+	"sublet/internal/format/report"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/placement"
-	"sublet/internal/report"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/placement"
+	"sublet/internal/model/timeline"
 )
 
 // ErrWhole refuses to replace the machines of a reservation that has them all.

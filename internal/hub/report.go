@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"sublet/internal/engine"
-	"sublet/internal/forecast/hazard"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/forecast/hazard"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 )
 
 // Enrol gives a machine an agent token, and puts it in the caller's room.

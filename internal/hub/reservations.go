@@ -11,11 +11,11 @@ import (
 	"sublet/internal/engine"
 	"sublet/internal/engine/htcondor"
 	"sublet/internal/engine/slurm"
+	"sublet/internal/format/report"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/placement"
-	"sublet/internal/report"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/placement"
+	"sublet/internal/model/timeline"
 )
 
 // maxOffers bounds the work of one listing. Asking for a single reservation always

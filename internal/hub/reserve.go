@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/placement"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/placement"
+	"sublet/internal/model/timeline"
 )
 
 const (

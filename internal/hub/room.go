@@ -8,12 +8,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sublet/internal/forecast/hazard"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/placement"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/forecast/hazard"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/placement"
+	"sublet/internal/model/timeline"
 )
 
 const (

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/placement"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/placement"
+	"sublet/internal/model/timeline"
 )
 
 const (

@@ -3,7 +3,7 @@ package hubapi
 import (
 	"time"
 
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 // Action is what somebody did with a reservation.

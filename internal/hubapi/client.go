@@ -18,7 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sublet/internal/forecast/hazard"
+	"sublet/internal/model/forecast/hazard"
 )
 
 const (

@@ -3,8 +3,8 @@ package hubapi
 import (
 	"time"
 
-	"sublet/internal/lease"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 )
 
 // State is a lease.Phase, or one of the states that only a hub knows.

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 // OrderWait is the longest that the hub keeps an agent waiting for a new order. It

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"sublet/internal/placement"
+	"sublet/internal/model/placement"
 )
 
 // Job asks where to run. Nothing is reserved.

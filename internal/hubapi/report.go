@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"sublet/internal/forecast/hazard"
-	"sublet/internal/lease"
-	"sublet/internal/timeline"
+	"sublet/internal/model/forecast/hazard"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 )
 
 const (

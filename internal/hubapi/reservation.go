@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 // Needs is what each machine must have. Zero asks for nothing.

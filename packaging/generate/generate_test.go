@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"sublet/internal/cli"
-	"sublet/internal/config"
-	"sublet/internal/testenv"
+	"sublet/internal/cli/settings"
+	"sublet/test/testenv"
 )
 
 func generate(t *testing.T) (dir string) {
@@ -39,19 +39,19 @@ func TestTheConfigurationHasEverySettingAtItsDefault(t *testing.T) {
 	if err := os.WriteFile(path, []byte(setting.ReplaceAllString(text, "$1 = ")), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	file, err := config.Load(path, names)
+	file, err := settings.Load(path, names)
 	if err != nil || len(names) < 50 {
 		t.Fatalf("%d settings: %v", len(names), err)
 	}
 	for _, cmd := range commands(cli.Commands()) {
-		if err := config.Apply(cmd.Flags(), func(string) string { return "" }, file); err != nil {
+		if err := settings.Apply(cmd.Flags(), func(string) string { return "" }, file); err != nil {
 			t.Errorf("%s: %v", cmd.CommandPath(), err)
 		}
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			if config.IsSetting(flag) && !slices.Contains(names, flag.Name) {
+			if settings.IsSetting(flag) && !slices.Contains(names, flag.Name) {
 				t.Errorf("%s has the setting %s, and the file lacks it", cmd.CommandPath(), flag.Name)
 			}
-			if local := flag.Name == "state-dir" || flag.Name == "tz"; !local && config.IsSetting(flag) && flag.Value.String() != flag.DefValue {
+			if local := flag.Name == "state-dir" || flag.Name == "tz"; !local && settings.IsSetting(flag) && flag.Value.String() != flag.DefValue {
 				t.Errorf("%s: the file changes %s from %s to %s", cmd.CommandPath(), flag.Name, flag.DefValue, flag.Value)
 			}
 		})

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra/doc"
 	"github.com/spf13/pflag"
 
-	"sublet/internal/config"
+	"sublet/internal/host/dirs"
 )
 
 const settingsText = `A setting comes from its flag, then from a variable such as SUBLET_MAX_LOAD, then
@@ -69,8 +69,8 @@ func settingsPage(root *cobra.Command, source string, date time.Time) []byte {
 func forAnyUser(usage string) string {
 	return strings.NewReplacer(
 		// This one stays, although root's state folder is a prefix of it.
-		config.HubServiceDir, config.HubServiceDir,
-		config.DefaultFile(), "~/.config/sublet/config.toml, or /etc/sublet/config.toml for root",
-		config.StateHome(), "~/.local/state/sublet, or /var/lib/sublet for root",
+		dirs.HubServiceDir, dirs.HubServiceDir,
+		dirs.DefaultFile(), "~/.config/sublet/config.toml, or /etc/sublet/config.toml for root",
+		dirs.StateHome(), "~/.local/state/sublet, or /var/lib/sublet for root",
 	).Replace(usage)
 }

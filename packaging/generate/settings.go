@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
+	"sublet/internal/cli/settings"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"sublet/internal/config"
 )
 
 const configurationHead = `# sublet's settings, for root and for the system's services. A user's own are in
@@ -45,7 +45,7 @@ func sections(root *cobra.Command) []section {
 		// The order in which flags were added keeps those of one topic together.
 		cmd.Flags().SortFlags = false
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-			if config.IsSetting(flag) && !seen[flag.Name] {
+			if settings.IsSetting(flag) && !seen[flag.Name] {
 				seen[flag.Name], s.settings = true, append(s.settings, flag)
 			}
 		})

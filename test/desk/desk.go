@@ -15,11 +15,11 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/control"
+	"sublet/internal/agent/control"
 	"sublet/internal/format"
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
+	"sublet/test/testenv"
 )
 
 // Binary is the program under test. The qemu guest comes with one.

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"sublet/internal/testenv"
+	"sublet/test/testenv"
 )
 
 // StartXvfb gives the desk a screen, and returns the setting that names it.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"sublet/internal/testenv"
+	"sublet/test/testenv"
 )
 
 // Stubborn is a guest of three processes that never sleep for long: a shell, a

@@ -8,7 +8,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"sublet/internal/testenv"
+	"sublet/test/testenv"
 )
 
 func TestClearLeavesNoChildOfAGuestThatIsForking(t *testing.T) {

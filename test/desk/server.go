@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"sublet/internal/hubapi"
-	"sublet/internal/testenv"
+	"sublet/test/testenv"
 )
 
 // Server is a desk on which a hub runs.

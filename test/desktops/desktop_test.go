@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"sublet/internal/control"
-	"sublet/internal/lease"
+	"sublet/internal/agent/control"
+	"sublet/internal/model/lease"
 )
 
 // The delays are short, to save time. Each desktop blanks and locks after a minute.

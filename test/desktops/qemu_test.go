@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/testenv"
+	"sublet/test/testenv"
 )
 
 var keptIn = flag.String("guests", "", "leave the guests running in this `folder`, and reuse those that are there")

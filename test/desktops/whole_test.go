@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/model/lease"
+	"sublet/test/testenv"
 )
 
 // TestWhole installs the package on each desktop, and goes through the cases with

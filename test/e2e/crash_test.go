@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/control"
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/agent/control"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 func TestAKilledAgentLeavesTheGuestFrozenAndTheHistoryWhole(t *testing.T) {

@@ -13,16 +13,16 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/control"
-	"sublet/internal/demo"
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
-	"sublet/internal/warm"
+	"sublet/internal/agent/control"
+	"sublet/internal/cli/demo"
+	"sublet/internal/host/workingset"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // restored is the share of an evicted file that shows it was brought back. Some
-// machines trim their cache within seconds; internal/warm tests the exact share.
+// machines trim their cache within seconds; internal/host/workingset tests the exact share.
 const restored = 0.5
 
 // cachedFile makes a file under the desk's kept folder, and returns a function
@@ -31,7 +31,7 @@ func cachedFile(d *desk.Desk, size int) (path string, resident func() float64) {
 	path = d.Keep + "/thesis"
 	d.Must(os.WriteFile(path, make([]byte, size), 0o644))
 	return path, func() float64 {
-		cached, total, err := warm.Resident(path)
+		cached, total, err := workingset.Resident(path)
 		d.Must(err)
 		return float64(cached) / float64(total)
 	}
@@ -41,8 +41,8 @@ func cachedFile(d *desk.Desk, size int) (path string, resident func() float64) {
 // I/O has ended.
 func evict(d *desk.Desk, path string) {
 	testenv.Eventually(d, "the file to leave memory", func() bool {
-		d.Must(warm.Evict(path))
-		cached, _, err := warm.Resident(path)
+		d.Must(workingset.Evict(path))
+		cached, _, err := workingset.Resident(path)
 		return err == nil && cached == 0
 	})
 }
@@ -86,7 +86,7 @@ func handBack(d *desk.Desk, due, lead time.Duration) error {
 	if !status.ExpectedReturn.Equal(back) {
 		d.Fatalf("%+v, with the return due at %v", status, back)
 	}
-	if d.Must(warm.Evict(path)); resident() > 0 || time.Now().After(reclaim) {
+	if d.Must(workingset.Evict(path)); resident() > 0 || time.Now().After(reclaim) {
 		return errors.New("the file did not leave memory in time")
 	}
 	switch {

@@ -7,7 +7,7 @@ import (
 	"os"
 	"testing"
 
-	"sublet/internal/warm"
+	"sublet/internal/host/workingset"
 	"sublet/test/desk"
 )
 
@@ -22,7 +22,7 @@ func TestManyFilesComeBackWithFewDescriptors(t *testing.T) {
 	d.Must(d.Command("sh", "-c", "sync keep/*").Run())
 	d.Sublet("snapshot", "--keep", d.Keep, "-o", "snapshot")
 	for i := range files {
-		d.Must(warm.Evict(path(i)))
+		d.Must(workingset.Evict(path(i)))
 	}
 	output, err := d.Command("sh", "-c", `ulimit -n 64 && exec "$0" restore snapshot --json`, desk.Binary).CombinedOutput()
 	d.Must(err)

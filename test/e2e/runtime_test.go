@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/lease"
-	"sublet/internal/store"
-	"sublet/internal/testenv"
+	"sublet/internal/agent/store"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // obedient runs until the file "status" says what to exit with. When it is told

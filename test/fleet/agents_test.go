@@ -13,13 +13,13 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/control"
+	"sublet/internal/agent/control"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/store"
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // member is a desk whose agent reports to a hub.

@@ -12,12 +12,12 @@ import (
 	"testing"
 	"time"
 
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/store"
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // lastMonth is a desk that was used every day, until yesterday.

@@ -19,11 +19,11 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/control"
+	"sublet/internal/agent/control"
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // imageLab is a hub, with a user at its command line.

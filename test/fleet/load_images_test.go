@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"sublet/internal/hubapi"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 	"sublet/test/desk"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"sublet/internal/format"
 	"sublet/internal/hubapi"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 	"sublet/test/desk"
 )
 

@@ -15,10 +15,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 var withHooks = []string{"--engine", "hooks", "--lend-hook", "true", "--reclaim-hook", "true"}

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"sublet/internal/hubapi"
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 const racers = 50

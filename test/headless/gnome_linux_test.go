@@ -9,9 +9,9 @@ import (
 	"github.com/godbus/dbus/v5"
 	"github.com/godbus/dbus/v5/prop"
 
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
-	"sublet/internal/testenv"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 const (

@@ -15,9 +15,9 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 func TestMain(m *testing.M) {

@@ -13,9 +13,9 @@ import (
 	"strings"
 	"testing"
 
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // shell runs a script in a folder, with the checkout as $CHECKOUT.

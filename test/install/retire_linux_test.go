@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"sublet/internal/agent/retire"
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // frozenRun returns a run whose owner has come back. The guest ignores SIGTERM.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"sublet/internal/testenv"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 func TestTheDropInLiftsEachLimitOfTheAgent(t *testing.T) {

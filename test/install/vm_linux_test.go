@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/control"
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/agent/control"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // machine is the qemu guest, as its administrator sees it.

@@ -17,10 +17,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sublet/internal/control"
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/agent/control"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 func TestMain(m *testing.M) { desk.MainIsolated(m) }

@@ -11,10 +11,10 @@ import (
 
 	"github.com/creack/pty"
 
-	"sublet/internal/control"
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/agent/control"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // startDesktop gives the user an X server.

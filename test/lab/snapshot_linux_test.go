@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
-	"sublet/internal/warm"
+	"sublet/internal/host/workingset"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // names returns the body of one half of a user's snapshot.
@@ -87,12 +87,12 @@ func TestAUsersFilesAreOpenedOnlyWithTheirRights(t *testing.T) {
 		t.Error("there is a snapshot of files that no logged-in user has")
 	}
 
-	l.Must(warm.Evict(thesis), warm.Evict(notes), os.Chown(revoked, absent.id, absent.id))
+	l.Must(workingset.Evict(thesis), workingset.Evict(notes), os.Chown(revoked, absent.id, absent.id))
 	revokedOpened := l.watchOpens(revoked)
 	first.sublet("back")
 	testenv.Eventually(t, "both users' files to be restored", func() bool {
-		one, _, _ := warm.Resident(thesis)
-		other, _, _ := warm.Resident(notes)
+		one, _, _ := workingset.Resident(thesis)
+		other, _, _ := workingset.Resident(notes)
 		return one > size/2 && other > size/2
 	})
 	l.Await(lease.Ready)

@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/control"
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/agent/control"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 func TestEachUsersPauseIsTheirOwn(t *testing.T) {

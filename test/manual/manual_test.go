@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 const checkout = "../.."

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/testenv"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // Reader follows pages, in a folder that holds the files which they take them to have.

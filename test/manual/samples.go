@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"sublet/internal/testenv"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // WriteSamples generates the files that the pages take their readers to have.

@@ -15,7 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"sublet/internal/testenv"
+	"sublet/test/testenv"
 )
 
 // patience bounds a failure. A browser on a crowded machine can be very slow.

@@ -12,10 +12,10 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // lab is a hub in New York whose agents the test speaks for. The room "lab" is shared.

@@ -16,9 +16,9 @@ import (
 
 	"sublet/internal/format"
 	"sublet/internal/hubapi"
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 var (

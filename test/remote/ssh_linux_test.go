@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/testenv"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 const sftpServer = "/usr/lib/openssh/sftp-server"

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // newVM returns the qemu guest, where logind records each login over SSH.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/godbus/dbus/v5"
 
-	"sublet/internal/testenv"
+	"sublet/test/testenv"
 )
 
 // startLogind stands in for a logind that lists no session, as when the login

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/model/lease"
+	"sublet/test/testenv"
 )
 
 // vscodeServer stands in for the real one, which Debian does not package. It has

@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/control"
-	"sublet/internal/testenv"
+	"sublet/internal/agent/control"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 var release = flag.String("release", "", "an older sublet `program` to upgrade from (default: this one, given the shared folder by name)")

@@ -6,9 +6,9 @@ import (
 	"syscall"
 	"testing"
 
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 func TestMachinesThatStartTogetherEachRunAnAgent(t *testing.T) {

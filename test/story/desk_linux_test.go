@@ -14,9 +14,9 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
-	"sublet/internal/control"
+	"sublet/internal/agent/control"
 	"sublet/internal/format"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 // plugInKeyboard makes a keyboard with uinput, and returns a function that types

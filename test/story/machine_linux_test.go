@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/testenv"
+	"sublet/test/testenv"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/control"
+	"sublet/internal/agent/control"
 )
 
 const swapDisk = "/dev/vdc"

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"testing"
 
-	"sublet/internal/testenv"
+	"sublet/test/testenv"
 )
 
 func TestVMGuestIsAsPromised(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"sublet/internal/testenv"
+	"sublet/test/testenv"
 )
 
 // Debian's own programs write the records here, through PAM, as the guest's clock is

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"sublet/internal/engine"
-	"sublet/internal/guest"
+	"sublet/internal/host/guest"
 )
 
 // lastWords is how long a job that was told to exit may run in order to do so.

@@ -18,8 +18,8 @@ import (
 	"github.com/prometheus/procfs"
 
 	"sublet/internal/engine"
-	"sublet/internal/health"
-	"sublet/internal/testenv"
+	"sublet/internal/model/health"
+	"sublet/test/testenv"
 )
 
 // faulty is an engine whose jobs are real processes, and whose calls can be

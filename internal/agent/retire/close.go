@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"sublet/internal/engine"
-	"sublet/internal/guest"
+	"sublet/internal/host/guest"
 )
 
 // exitWait is how long a job that was sent away has to exit.

@@ -19,8 +19,8 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"sublet/internal/config"
-	"sublet/internal/store"
+	"sublet/internal/agent/store"
+	"sublet/internal/host/dirs"
 )
 
 // childPatience is more than a child's own waits add up to.
@@ -94,7 +94,7 @@ func placesAtHome() (places []place) {
 			continue
 		}
 		// A home that machines share has a folder for each.
-		dir, err := config.FindStateDir(filepath.Join(fields[home], ".local/state/sublet"))
+		dir, err := dirs.FindStateDir(filepath.Join(fields[home], ".local/state/sublet"))
 		if err != nil {
 			continue
 		}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"sublet/internal/statefile"
+	"sublet/internal/host/statefile"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"sublet/internal/agent/pool"
-	"sublet/internal/engine"
-	"sublet/internal/guest"
-	"sublet/internal/store"
+	"sublet/internal/agent/store"
+	"sublet/internal/host/guest"
+	"sublet/internal/host/proc"
 )
 
 // exitPatience is the time that an agent has to end its guest and restore, and that
@@ -42,7 +42,7 @@ type holder struct {
 
 // findHolders looks through the processes that this user may inspect.
 func findHolders() ([]holder, error) {
-	all, err := engine.ListProcesses()
+	all, err := proc.List()
 	var found []holder
 	for _, p := range all {
 		if link := guest.KeptFolder(p.PID); link != "" {

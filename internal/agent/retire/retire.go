@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"sublet/internal/agent/pool"
+	"sublet/internal/agent/store"
 	"sublet/internal/engine"
-	"sublet/internal/guest"
-	"sublet/internal/store"
+	"sublet/internal/host/guest"
 )
 
 // enginePatience bounds one engine's part, so that a removal never hangs.

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"sublet/internal/host/statefile"
 	"sublet/internal/hubapi"
-	"sublet/internal/statefile"
 )
 
 const (

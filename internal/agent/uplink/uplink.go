@@ -12,9 +12,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"sublet/internal/forecast/hazard"
+	"sublet/internal/agent/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/store"
+	"sublet/internal/model/forecast/hazard"
 )
 
 // Options say which hub to report to. With no URL there is none.

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"sublet/internal/engine"
+	"sublet/internal/host/proc"
 )
 
 const (
@@ -81,7 +82,7 @@ func (e *Engine) Tell(ctx context.Context, offer engine.Offer) error {
 func (e *Engine) converse(ctx context.Context, talk func(*session) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("the client took more than %v", patience))
 	defer cancel()
-	processes, err := engine.ListProcesses()
+	processes, err := proc.List()
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"syscall"
 
-	"sublet/internal/health"
+	"sublet/internal/model/health"
 )
 
 // preferenceReasons are the values of task_suspend_reason that only the mode

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"sublet/internal/engine"
+	"sublet/internal/host/proc"
 )
 
 // monitorNames are the parents of a container's first process: Podman's, then Docker's.
@@ -16,7 +16,7 @@ var monitorNames = []string{"conmon", "conmonrs", "containerd-shim"}
 // findContainers returns the first process of each container in which a slot is
 // mounted, as BOINC's docker_wrapper has it. It reads only tables of mounts: to ask
 // Docker or Podman takes too long, and more rights than the agent's service has.
-func findContainers(all engine.Processes, slots string) (found []worker) {
+func findContainers(all proc.Table, slots string) (found []worker) {
 	monitors := all.Named(monitorNames...)
 	if len(monitors) == 0 {
 		return nil

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"syscall"
 
-	"sublet/internal/engine"
+	"sublet/internal/host/proc"
 )
 
 const (
@@ -27,7 +27,7 @@ var clientNames = []string{"boinc", "boinc_client"}
 // home is where one client is to be found.
 type home struct {
 	// client has no PID if the client is not running, or cannot be seen.
-	client       engine.Process
+	client       proc.Process
 	dir, address string
 	passwordFile string
 	// guessed is set if neither the user nor the system named the folder.
@@ -36,10 +36,10 @@ type home struct {
 
 // locate picks the first known folder in which a client runs. Failing that it
 // takes any running client, unless a folder was named.
-func (e *Engine) locate(all engine.Processes) home {
+func (e *Engine) locate(all proc.Table) home {
 	named := cmp.Or(e.options.DataDir, os.Getenv("BOINC_DATA_DIR"))
 	trusted, candidates := []string{named}, []string{named}
-	clients := slices.DeleteFunc(findClients(all), func(p engine.Process) bool {
+	clients := slices.DeleteFunc(findClients(all), func(p proc.Process) bool {
 		return named == "" && e.options.Port != 0 && portOf(p) != e.options.Port
 	})
 	if named == "" {
@@ -59,18 +59,18 @@ func (e *Engine) locate(all engine.Processes) home {
 	return h
 }
 
-func choose(clients engine.Processes, dirs []string) (engine.Process, string) {
+func choose(clients proc.Table, dirs []string) (proc.Process, string) {
 	for _, dir := range dirs {
-		if i := slices.IndexFunc(clients, func(p engine.Process) bool { return runsIn(p.PID, dir) }); i >= 0 {
+		if i := slices.IndexFunc(clients, func(p proc.Process) bool { return runsIn(p.PID, dir) }); i >= 0 {
 			return clients[i], dir
 		}
 	}
 	for _, dir := range dirs {
 		if _, err := os.Lstat(filepath.Join(dir, passwordName)); err == nil {
-			return engine.Process{}, dir
+			return proc.Process{}, dir
 		}
 	}
-	return engine.Process{}, dirs[0]
+	return proc.Process{}, dirs[0]
 }
 
 // systemDirs lists the folder that BOINC's own tools are pointed to, then
@@ -89,15 +89,15 @@ func systemDirs(config string) []string {
 // findClients leaves out the copies of itself that a client forks, and clients
 // whose loopback is not this one. Each network namespace has its own files
 // under /proc/PID/net, and unlike ns/net anyone may look at them.
-func findClients(all engine.Processes) engine.Processes {
+func findClients(all proc.Table) proc.Table {
 	named := all.Named(clientNames...)
-	return slices.DeleteFunc(slices.Clone(named), func(p engine.Process) bool {
+	return slices.DeleteFunc(slices.Clone(named), func(p proc.Process) bool {
 		_, forked := named.Find(p.Parent)
 		return forked || !sameFile("/proc/self/net/dev", fmt.Sprintf("/proc/%d/net/dev", p.PID))
 	})
 }
 
-func portOf(client engine.Process) int {
+func portOf(client proc.Process) int {
 	args := client.Args()
 	for i := 1; i < len(args); i++ {
 		if port, err := strconv.ParseUint(args[i], 10, 16); err == nil && strings.TrimLeft(args[i-1], "-") == "gui_rpc_port" {

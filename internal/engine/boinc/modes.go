@@ -6,7 +6,7 @@ import (
 	"io/fs"
 	"time"
 
-	"sublet/internal/statefile"
+	"sublet/internal/host/statefile"
 )
 
 // Mode says when the client computes. The numbers are the protocol's.

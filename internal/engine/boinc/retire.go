@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"sublet/internal/engine"
-	"sublet/internal/statefile"
+	"sublet/internal/host/statefile"
 )
 
 const replacedVersion = 1

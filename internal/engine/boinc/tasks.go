@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"sublet/internal/engine"
+	"sublet/internal/host/proc"
 )
 
 // kind is what a job's process is, and begins the job's ID.
@@ -34,7 +35,7 @@ func (w worker) id() string { return fmt.Sprintf("%s-%d", w.kind, w.pid) }
 
 // Scan names the client, and as a job each task, container and virtual machine.
 func (e *Engine) Scan() (local engine.Local, err error) {
-	all, err := engine.ListProcesses()
+	all, err := proc.List()
 	if err != nil {
 		return local, err
 	}
@@ -53,7 +54,7 @@ func (e *Engine) Scan() (local engine.Local, err error) {
 }
 
 // workers lists the applications first. The other kinds can outlive the client.
-func (h home) workers(all engine.Processes) (found []worker) {
+func (h home) workers(all proc.Table) (found []worker) {
 	if h.client.PID != 0 {
 		for _, child := range all.Children(h.client.PID) {
 			if isTask(child) {
@@ -79,7 +80,7 @@ func slotsFolder(dataDir string) (string, bool) {
 
 // isTask tells a task, which runs in slots/N, from the programs with which the
 // client looks for GPUs and the like. To freeze one of those would hang it.
-func isTask(child engine.Process) bool {
+func isTask(child proc.Process) bool {
 	if dir := workingDir(child.PID); dir != "" {
 		return filepath.Base(filepath.Dir(dir)) == "slots"
 	}
@@ -91,7 +92,7 @@ func isTask(child engine.Process) bool {
 // cannot move to another machine. The client takes SIGKILL for no fault of the
 // task's, and starts it again in the next lease.
 func (e *Engine) Evict(_ context.Context, job engine.Job) error {
-	all, err := engine.ListProcesses()
+	all, err := proc.List()
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 
-	"sublet/internal/engine"
+	"sublet/internal/host/proc"
 )
 
 // machineName is how BOINC's vboxwrapper names a task's virtual machine.
@@ -14,9 +14,9 @@ var machineName = regexp.MustCompile(`^boinc_[0-9a-f]{16}$`)
 // findVirtualMachines returns the VirtualBox processes whose machine has its folder
 // in a slot. VBoxSVC starts each, with the machine's name as a comment. It is left
 // out itself, because it may serve the owner's machines too.
-func findVirtualMachines(all engine.Processes, slots string) (found []worker) {
+func findVirtualMachines(all proc.Table, slots string) (found []worker) {
 	for _, p := range all.Named("VBoxHeadless", "VirtualBoxVM") {
-		name := engine.Option(p.Args(), "--comment")
+		name := proc.Option(p.Args(), "--comment")
 		user, alive := realUser(p.PID)
 		if !alive || !machineName.MatchString(name) {
 			continue

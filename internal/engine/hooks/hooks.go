@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"sublet/internal/engine"
-	"sublet/internal/health"
+	"sublet/internal/model/health"
 )
 
 // Options hold the hooks, each an argument list. Renew, Evict and Retire may be empty.

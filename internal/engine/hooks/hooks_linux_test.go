@@ -15,7 +15,8 @@ import (
 	"time"
 
 	"sublet/internal/engine"
-	"sublet/internal/testenv"
+	"sublet/internal/host/proc"
+	"sublet/test/testenv"
 )
 
 // site has hooks that log their event, and then run its file "script".
@@ -78,7 +79,7 @@ func (s *site) awaitPID(name string) (pid int) {
 func (s *site) awaitEnd(pid int) {
 	s.Helper()
 	testenv.Eventually(s, "the process to end", func() bool {
-		all, _ := engine.ListProcesses()
+		all, _ := proc.List()
 		_, alive := all.Find(pid)
 		return !alive
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"sublet/internal/engine"
+	"sublet/internal/host/proc"
 )
 
 // Scan makes a job of each topmost process that a source names. It spares the
@@ -26,7 +27,7 @@ func (e *Engine) Scan() (engine.Local, error) {
 	if len(e.options.Jobs) == 0 {
 		return local, nil
 	}
-	all, err := engine.ListProcesses()
+	all, err := proc.List()
 	if err != nil {
 		return local, err
 	}
@@ -56,13 +57,13 @@ func (e *Engine) Scan() (engine.Local, error) {
 
 // isOwnHook reports whether this process started that one as a hook, which may
 // well run a command as the jobs' user.
-func isOwnHook(all engine.Processes, pid int) bool {
+func isOwnHook(all proc.Table, pid int) bool {
 	p, _ := all.Find(pid)
 	return p.Parent == os.Getpid() && p.Getenv(runVariable) != ""
 }
 
 // lineage returns a process and its ancestors.
-func lineage(all engine.Processes, pid int) []int {
+func lineage(all proc.Table, pid int) []int {
 	var line []int
 	for p, ok := all.Find(pid); ok && !slices.Contains(line, p.PID); p, ok = all.Find(p.Parent) {
 		line = append(line, p.PID)
@@ -70,7 +71,7 @@ func lineage(all engine.Processes, pid int) []int {
 	return line
 }
 
-func (s Source) find(all engine.Processes) (pids []int, daemon int, err error) {
+func (s Source) find(all proc.Table) (pids []int, daemon int, err error) {
 	switch {
 	case s.cgroup != "":
 		pids, err = cgroupMembers(s.cgroup)
@@ -117,7 +118,7 @@ func cgroupMembers(root string) ([]int, error) {
 // readPIDFile returns zero if the daemon is not running. The number in a stale
 // file may by now be the owner's shell, so the process must be older than the
 // file, and the file must be that process's user's, or root's.
-func readPIDFile(path string, all engine.Processes) (int, error) {
+func readPIDFile(path string, all proc.Table) (int, error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
@@ -186,7 +187,7 @@ func (e *Engine) Evict(ctx context.Context, job engine.Job) error {
 	if len(e.options.Evict) > 0 {
 		return e.run(ctx, evict, engine.Offer{}, string(evict), job)
 	}
-	return signalWhere(syscall.SIGTERM, func(all engine.Processes, p engine.Process) bool {
+	return signalWhere(syscall.SIGTERM, func(all proc.Table, p proc.Process) bool {
 		return slices.ContainsFunc(lineage(all, p.PID), func(pid int) bool { return slices.Contains(job.PIDs, pid) })
 	})
 }
@@ -195,13 +196,13 @@ func (e *Engine) Evict(ctx context.Context, job engine.Job) error {
 // could otherwise take effect after the reclaim hook that was to undo it. A
 // process that cannot be killed is no reason to hold that one back.
 func endRun(run string) {
-	_ = signalWhere(syscall.SIGKILL, func(_ engine.Processes, p engine.Process) bool {
+	_ = signalWhere(syscall.SIGKILL, func(_ proc.Table, p proc.Process) bool {
 		return p.UID == os.Geteuid() && p.Getenv(runVariable) == run
 	})
 }
 
-func signalWhere(signal syscall.Signal, doomed func(engine.Processes, engine.Process) bool) error {
-	all, err := engine.ListProcesses()
+func signalWhere(signal syscall.Signal, doomed func(proc.Table, proc.Process) bool) error {
+	all, err := proc.List()
 	for _, p := range all {
 		if p.PID == os.Getpid() || !doomed(all, p) {
 			continue

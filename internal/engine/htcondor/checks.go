@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"sublet/internal/engine"
-	"sublet/internal/health"
+	"sublet/internal/host/proc"
+	"sublet/internal/model/health"
 )
 
 // longestPoll is the POLLING_INTERVAL, in seconds, up to which an expired offer
@@ -90,7 +90,7 @@ func checkPolicy(ctx context.Context, starts string) health.Check {
 
 func checkFreezing(pid int) health.Check {
 	const name = "htcondor-freeze"
-	all, err := engine.ListProcesses()
+	all, err := proc.List()
 	if err != nil {
 		return health.Found(name, health.Broken, "%v", err)
 	}

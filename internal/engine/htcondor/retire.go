@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"sublet/internal/engine"
+	"sublet/internal/host/proc"
 )
 
 const (
@@ -33,7 +34,7 @@ func (e *Engine) Retire(ctx context.Context) (done engine.Retirement, err error)
 	if path != "" {
 		done.Undone = append(done.Undone, fmt.Sprintf("Renamed HTCondor's %s to *%s, so that jobs start by the site's own policy.", path, retiredSuffix))
 	}
-	all, listErr := engine.ListProcesses()
+	all, listErr := proc.List()
 	if len(e.startds(all)) > 0 {
 		if err == nil {
 			err = e.forget(ctx)

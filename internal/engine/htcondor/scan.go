@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"sublet/internal/engine"
+	"sublet/internal/host/proc"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 // process id, such as "slot1_2/4711". A job that is only moving files has no PIDs.
 func (e *Engine) Scan() (engine.Local, error) {
 	var local engine.Local
-	all, err := engine.ListProcesses()
+	all, err := proc.List()
 	if err != nil {
 		return local, err
 	}
@@ -43,21 +44,21 @@ func (e *Engine) Scan() (engine.Local, error) {
 
 // startds leaves out other pools' startds. Ours is the one that answered Tell,
 // or until one has, the one that was given the same configuration as we were.
-func (e *Engine) startds(all engine.Processes) engine.Processes {
+func (e *Engine) startds(all proc.Table) proc.Table {
 	found := all.Named(startdName)
 	if where := e.startd.last.Load(); where != nil {
 		if ours, ok := found.Find(where.pid); ok {
-			return engine.Processes{ours}
+			return proc.Table{ours}
 		}
 	}
-	return slices.DeleteFunc(found, func(p engine.Process) bool {
+	return slices.DeleteFunc(found, func(p proc.Process) bool {
 		// The master sets CONDOR_INHERIT, so without it we cannot see the environment.
 		return p.Getenv("CONDOR_INHERIT") == "" || !sameConfig(p)
 	})
 }
 
 // sameConfig compares files and not names, which mean other things in a container.
-func sameConfig(p engine.Process) bool {
+func sameConfig(p proc.Process) bool {
 	const usual = "/etc/condor/condor_config"
 	ours, theirs := cmp.Or(os.Getenv("CONDOR_CONFIG"), usual), cmp.Or(p.Getenv("CONDOR_CONFIG"), usual)
 	a, errOurs := os.Stat(ours)
@@ -72,12 +73,12 @@ func sameConfig(p engine.Process) bool {
 // which is the slot unless STARTER_LOG_NAME_APPEND says otherwise, and then the
 // startd adds -slot-name.
 func jobID(starter int, args []string) string {
-	return cmp.Or(engine.Option(args, "-slot-name"), engine.Option(args, "-a"), onlySlot) + "/" + strconv.Itoa(starter)
+	return cmp.Or(proc.Option(args, "-slot-name"), proc.Option(args, "-a"), onlySlot) + "/" + strconv.Itoa(starter)
 }
 
-func jobPIDs(all engine.Processes, starter engine.Process) []int {
+func jobPIDs(all proc.Table, starter proc.Process) []int {
 	// The starter forks itself to move files, and a transfer that stalls holds the job.
-	pids := slices.DeleteFunc(all.Children(starter.PID), func(child engine.Process) bool {
+	pids := slices.DeleteFunc(all.Children(starter.PID), func(child proc.Process) bool {
 		return child.Name == starterName && slices.Equal(child.Args(), starter.Args())
 	}).PIDs()
 	// An orphan is adopted by one of the starter's ancestors, and keeps the variable

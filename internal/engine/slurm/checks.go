@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"sublet/internal/engine"
-	"sublet/internal/health"
+	"sublet/internal/host/proc"
+	"sublet/internal/model/health"
 )
 
 const seeSetup = "`sublet setup slurm` prints a partition for desktops"
@@ -140,7 +140,7 @@ func (n *node) checkReservations(ctx context.Context) health.Check {
 // localChecks are about this host, whoever talks to the controller.
 func localChecks() []health.Check {
 	const name = "slurm-jobs"
-	all, err := engine.ListProcesses()
+	all, err := proc.List()
 	if err != nil {
 		return []health.Check{health.Found(name, health.Broken, "%v", err)}
 	}
@@ -149,7 +149,7 @@ func localChecks() []health.Check {
 	switch me := os.Geteuid(); {
 	case len(daemons) == 0:
 		check = health.Found(name, health.Broken, "no slurmd runs here").WithRemedy("start slurmd")
-	case me != 0 && !slices.ContainsFunc(daemons, func(p engine.Process) bool { return p.UID == me }):
+	case me != 0 && !slices.ContainsFunc(daemons, func(p proc.Process) bool { return p.UID == me }):
 		check = health.Found(name, health.Broken, "other users' jobs cannot be frozen, so the owner would wait for the controller").
 			WithRemedy("run the agent as root")
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"sublet/internal/statefile"
+	"sublet/internal/host/statefile"
 )
 
 const fileVersion = 1

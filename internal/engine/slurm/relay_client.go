@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"sublet/internal/engine"
-	"sublet/internal/health"
+	"sublet/internal/model/health"
 )
 
 // relayTimeout lets the relay report a tool that timed out.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"sublet/internal/engine"
-	"sublet/internal/health"
+	"sublet/internal/model/health"
 )
 
 const maxRequestBytes = 4096

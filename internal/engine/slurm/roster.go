@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"sublet/internal/engine"
-	"sublet/internal/statefile"
+	"sublet/internal/host/statefile"
 )
 
 // Roster lists the nodes that a relay may change: a file for each, in a state

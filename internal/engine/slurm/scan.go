@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"sublet/internal/engine"
+	"sublet/internal/host/proc"
 )
 
 // stepTitle matches how slurmstepd names itself: "slurmstepd: [12.batch]".
@@ -16,7 +17,7 @@ var stepTitle = regexp.MustCompile(`^\S*slurmstepd: \[([0-9]{1,10})\.`)
 // scan finds the tasks below each slurmstepd of the node, or of any node if the
 // name is empty. slurmstepd itself must keep running, or the controller would
 // mark the node down.
-func scan(all engine.Processes, node string) engine.Local {
+func scan(all proc.Table, node string) engine.Local {
 	local := engine.Local{Daemons: all.Named("slurmd", "slurmstepd", "slurmctld", "munged").PIDs()}
 	shared := len(all.Named("slurmd")) > 1
 	for _, stepd := range all.Named("slurmstepd") {
@@ -26,7 +27,7 @@ func scan(all engine.Processes, node string) engine.Local {
 			continue
 		}
 		// A child that has not yet run its program is still part of slurmstepd.
-		tasks := slices.DeleteFunc(all.Children(stepd.PID), func(child engine.Process) bool {
+		tasks := slices.DeleteFunc(all.Children(stepd.PID), func(child proc.Process) bool {
 			return child.Name == stepd.Name && slices.Equal(child.Args(), title)
 		})
 		s := step{stepd, match[1], tasks}
@@ -46,9 +47,9 @@ func scan(all engine.Processes, node string) engine.Local {
 
 // step is one slurmstepd, with its tasks.
 type step struct {
-	daemon engine.Process
+	daemon proc.Process
 	job    string
-	tasks  engine.Processes
+	tasks  proc.Table
 }
 
 // isOn goes by the step's socket, which a job cannot change. On a host that is
@@ -85,7 +86,7 @@ func otherCluster(conf string) bool {
 
 // orphans finds the job's processes whose parents have ended. They fall to the
 // same process that adopted slurmstepd.
-func (s step) orphans(all engine.Processes) []int {
+func (s step) orphans(all proc.Table) []int {
 	var pids []int
 	task := s.tasks[0]
 	for _, p := range all.Children(s.daemon.Parent) {

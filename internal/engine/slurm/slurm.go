@@ -12,7 +12,8 @@ import (
 	"sync/atomic"
 
 	"sublet/internal/engine"
-	"sublet/internal/health"
+	"sublet/internal/host/proc"
+	"sublet/internal/model/health"
 )
 
 // controller changes one node: directly, or by asking the relay.
@@ -116,7 +117,7 @@ func (e *Engine) Evict(ctx context.Context, job engine.Job) error {
 
 // Scan names the tasks of this node's jobs.
 func (e *Engine) Scan() (engine.Local, error) {
-	all, err := engine.ListProcesses()
+	all, err := proc.List()
 	if err != nil {
 		return engine.Local{}, err
 	}

@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"time"
 
-	"sublet/internal/forecast/hazard"
 	"sublet/internal/hub"
 	"sublet/internal/hubapi"
+	"sublet/internal/model/forecast/hazard"
 )
 
 var agents = []hubapi.Role{hubapi.Agent}

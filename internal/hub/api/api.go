@@ -16,7 +16,7 @@ import (
 
 	"sublet/internal/hub"
 	"sublet/internal/hubapi"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 // bodyWait allows for a large report over a slow line.

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"sublet/internal/hub"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/store"
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
+	"sublet/test/testenv"
 )
 
 func TestTheFleetSumsUpAndSaysWhoNeedsAttention(t *testing.T) {

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"sublet/internal/hub"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/preload"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/preload"
+	"sublet/internal/model/timeline"
 )
 
 // loadTime is what each scripted load takes.

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
+	"sublet/test/testenv"
 )
 
 func TestAVisitIsJudgedByTheHubsClock(t *testing.T) {

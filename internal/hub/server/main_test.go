@@ -3,7 +3,7 @@ package server
 import (
 	"testing"
 
-	"sublet/internal/testenv"
+	"sublet/test/testenv"
 )
 
 func TestMain(m *testing.M) {

@@ -12,11 +12,11 @@ import (
 	"pgregory.net/rapid"
 
 	"sublet/internal/hub"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/store"
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
+	"sublet/test/testenv"
 )
 
 // secrets is what is private of one desk.

@@ -11,12 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/placement"
-	"sublet/internal/store"
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/placement"
+	"sublet/internal/model/timeline"
+	"sublet/test/testenv"
 )
 
 func (r *rig) reserve(client *hubapi.Client, request hubapi.Request) hubapi.Reservation {

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"sublet/internal/hub"
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/store"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
 )
 
 // monday is 18:00 on the first Monday after the four weeks of a generated lab.

@@ -9,8 +9,8 @@ import (
 
 	"sublet/internal/hub"
 	"sublet/internal/hubapi"
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
+	"sublet/test/testenv"
 )
 
 // toLogin stands for a redirect to the log-in page, and done for one to any other.

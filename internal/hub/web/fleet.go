@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
+	"sublet/internal/model/lease"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 
 	"sublet/internal/hub"
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
+	"sublet/internal/model/lease"
 )
 
 func TestAnImageIsReservedAndShownWhereItMayBeSeen(t *testing.T) {

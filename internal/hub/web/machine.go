@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"sublet/internal/hubapi"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 const daysShown = 14

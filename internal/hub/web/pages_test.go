@@ -12,9 +12,9 @@ import (
 
 	"sublet/internal/hub"
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
+	"sublet/test/testenv"
 )
 
 // all returns the first group of each match in the page, as a browser reads it.

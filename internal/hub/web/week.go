@@ -12,7 +12,7 @@ import (
 
 	"sublet/internal/hub"
 	"sublet/internal/hubapi"
-	"sublet/internal/placement"
+	"sublet/internal/model/placement"
 )
 
 const (

@@ -12,9 +12,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"sublet/internal/format/report"
 	"sublet/internal/hubapi"
-	"sublet/internal/report"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 )
 
 // words are the functions that templates may call.

@@ -18,9 +18,9 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"sublet/internal/engine"
-	"sublet/internal/testenv"
+	"sublet/internal/host/proc"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 const isolated = "BOINC_TEST_NETWORK"
@@ -168,7 +168,7 @@ func (c *client) awaitModes(want string) {
 
 // task returns the process of the task, or zero.
 func (c *client) task() int {
-	all, err := engine.ListProcesses()
+	all, err := proc.List()
 	c.Must(err)
 	for _, p := range all.Children(c.process.Process.Pid).Named("sum") {
 		return p.PID

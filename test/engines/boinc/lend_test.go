@@ -15,9 +15,10 @@ import (
 	"sublet/internal/agent/pool"
 	"sublet/internal/engine"
 	"sublet/internal/engine/boinc"
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/host/proc"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 func (c *client) agent(flags ...string) *desk.Process {
@@ -145,7 +146,7 @@ func TestTheModeIsNeverAfterTheAgentIsKilled(t *testing.T) {
 			c.awaitModes(lent)
 			if withKeeper {
 				agent.Signal(syscall.SIGSTOP)
-				all, err := engine.ListProcesses()
+				all, err := proc.List()
 				keepers := all.Children(agent.Process.Pid)
 				if err != nil || len(keepers) != 1 {
 					t.Fatalf("the agent's children are %v (%v)", keepers, err)

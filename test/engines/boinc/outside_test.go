@@ -13,8 +13,8 @@ import (
 	"sublet/internal/agent/pool"
 	"sublet/internal/engine"
 	"sublet/internal/engine/boinc"
-	"sublet/internal/testenv"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 const taskVM = "boinc_0123456789abcdef"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"sublet/internal/lease"
+	"sublet/internal/model/lease"
 )
 
 func TestRetireGivesBackTheModesAndThePreference(t *testing.T) {

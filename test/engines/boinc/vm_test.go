@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/engine"
-	"sublet/internal/testenv"
+	"sublet/internal/host/proc"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // shell runs commands as root.
@@ -40,7 +40,7 @@ func (c *client) awaitContainer() (pid int) {
 	before := c.read("slots/0/count")
 	c.awaitSlowly("the container to count", func() bool { return c.read("slots/0/count") != before })
 	c.awaitSlowly("the wrapper to be done with Podman", func() bool {
-		all, err := engine.ListProcesses()
+		all, err := proc.List()
 		c.Must(err)
 		for _, monitor := range all.Named("conmon") {
 			for _, first := range all.Children(monitor.PID).Named("busybox") {

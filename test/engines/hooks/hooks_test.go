@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 func TestMain(m *testing.M) { desk.Main(m) }

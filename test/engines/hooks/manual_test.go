@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"sublet/internal/testenv"
+	"sublet/test/testenv"
 )
 
 // startGitLab logs each request as a call, and returns its address.

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
-	"sublet/internal/warm"
+	"sublet/internal/host/workingset"
+	"sublet/internal/model/lease"
+	"sublet/test/testenv"
 )
 
 func TestMemoryIsRestoredWheneverTheJobsRunOut(t *testing.T) {
@@ -31,9 +31,9 @@ func TestMemoryIsRestoredWheneverTheJobsRunOut(t *testing.T) {
 			s.Must(os.WriteFile(s.Dir+"/job", nil, 0o644), os.WriteFile(s.Dir+"/next", []byte("\n"), 0o600))
 		}
 		testenv.Eventually(t, "a job to be seen", func() bool { return s.Status().GuestRunning })
-		s.Must(warm.Evict(path), os.Remove(s.Dir+"/job"))
+		s.Must(workingset.Evict(path), os.Remove(s.Dir+"/job"))
 		testenv.Eventually(t, "the file to be back", func() bool {
-			resident, total, _ := warm.Resident(path)
+			resident, total, _ := workingset.Resident(path)
 			return resident > total/2
 		})
 		if status := s.Status(); status.State != lease.Lent || status.GuestRunning || status.Offered <= 0 || status.Lent <= 0 {

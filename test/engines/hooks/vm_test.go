@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"sublet/internal/testenv"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // The configuration is the one that setup prints, with the real systemd.

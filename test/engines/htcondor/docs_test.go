@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"sublet/internal/health"
+	"sublet/internal/model/health"
 )
 
 // example returns the indented lines under a heading of the manual.

@@ -12,8 +12,8 @@ import (
 
 	"sublet/internal/engine"
 	"sublet/internal/engine/htcondor"
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/model/lease"
+	"sublet/test/testenv"
 )
 
 func TestAnOfferLapsesIfAgentAndKeeperAreKilled(t *testing.T) {

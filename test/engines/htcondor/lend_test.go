@@ -11,9 +11,9 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // used is the processor time of the job's three processes.

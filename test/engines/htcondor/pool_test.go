@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/engine"
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/host/proc"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // baseConfig is a whole pool on one machine. The startd polls and reports so
@@ -124,8 +124,8 @@ func (p *pool) start() {
 	})
 }
 
-func (p *pool) processes() engine.Processes {
-	all, err := engine.ListProcesses()
+func (p *pool) processes() proc.Table {
+	all, err := proc.List()
 	p.Must(err)
 	return all
 }

@@ -12,9 +12,9 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 func (n *node) cpuTime(id string) (total uint64) {

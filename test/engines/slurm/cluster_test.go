@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"sublet/internal/testenv"
+	"sublet/test/testenv"
 )
 
 // spareNodes is how many nodes the tests can take. Each is in a partition of its

@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"testing"
 
-	"sublet/internal/lease"
-	"sublet/internal/testenv"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // TestThePageWorksAsWritten runs every command of the page in order, with this

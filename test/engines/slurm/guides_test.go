@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/testenv"
-	"sublet/internal/timeline"
+	"sublet/internal/model/timeline"
 	"sublet/test/manual"
+	"sublet/test/testenv"
 )
 
 // TestTheGuidesEndWithAReservedJobsOutput has no setting that the guides do not give, but for

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"sublet/internal/hubapi"
-	"sublet/internal/lease"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
 )
 

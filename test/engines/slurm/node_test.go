@@ -16,8 +16,9 @@ import (
 
 	"sublet/internal/engine"
 	"sublet/internal/engine/slurm"
-	"sublet/internal/testenv"
+	"sublet/internal/host/proc"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 // node is a desk that is a Slurm node.
@@ -78,10 +79,10 @@ func (n *node) until(what string, done func() bool) {
 	}
 }
 
-func (n *node) keepers() engine.Processes {
-	all, err := engine.ListProcesses()
+func (n *node) keepers() proc.Table {
+	all, err := proc.List()
 	n.Must(err)
-	return slices.DeleteFunc(all, func(p engine.Process) bool {
+	return slices.DeleteFunc(all, func(p proc.Process) bool {
 		return !slices.Contains(p.Args(), "--as-keeper") || p.Getenv("DESK") != n.Dir
 	})
 }
@@ -89,7 +90,7 @@ func (n *node) keepers() engine.Processes {
 // killJobs ends what scancel may not: proctrack/linuxproc loses a job's orphans, and
 // the keeper would go on holding them frozen.
 func (n *node) killJobs() {
-	all, err := engine.ListProcesses()
+	all, err := proc.List()
 	n.Must(err)
 	for _, p := range all {
 		if p.Getenv("DESK") == n.Dir && p.Getenv("SLURM_JOB_ID") != "" {

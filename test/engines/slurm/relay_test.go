@@ -14,7 +14,7 @@ import (
 
 	"sublet/internal/engine"
 	"sublet/internal/engine/slurm"
-	"sublet/internal/lease"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/lease"
+	"sublet/internal/model/lease"
 	"sublet/test/desk"
 )
 

@@ -1,0 +1,108 @@
+package store
+
+import (
+	"cmp"
+	"database/sql"
+	"time"
+
+	"sublet/internal/format/sqlite"
+	"sublet/internal/model/timeline"
+)
+
+// Parcel is the next part of the history that a hub should hear.
+type Parcel struct {
+	// Extract is nil if there is nothing to send.
+	Extract *timeline.Extract
+	// Forgotten is when the owner erased the history, until the hub has done so too.
+	// Erased is the same, for good.
+	Forgotten, Erased time.Time
+}
+
+// More reports whether another parcel is waiting behind this one.
+func (p Parcel) More() bool { return p.Extract != nil && !p.Extract.Until.IsZero() }
+
+// markChanged notes that the history differs, from a time on, from what was sent.
+// A zero time means that nothing changed.
+func markChanged(tx sqlite.Querier, from time.Time) error {
+	if from.IsZero() {
+		return nil
+	}
+	_, err := tx.Exec("UPDATE outbox SET changed_ns = ?1 WHERE changed_ns = 0 OR changed_ns > ?1", sqlite.Instant{&from})
+	return err
+}
+
+// Unsent returns what has changed since the last parcel that was Sent, with at
+// most limit spans of each kind.
+func (s *Store) Unsent(limit int) (parcel Parcel, err error) {
+	err = s.db.Transact(func(tx *sql.Tx) error {
+		var (
+			from, sending time.Time
+			serial, after int64
+		)
+		err := tx.QueryRow("SELECT changed_ns, sending_ns, forgotten_ns, erased_ns, serial + 1, acknowledged FROM outbox").
+			Scan(sqlite.Instant{&from}, sqlite.Instant{&sending}, sqlite.Instant{&parcel.Forgotten}, sqlite.Instant{&parcel.Erased}, &serial, &after)
+		switch {
+		case err != nil:
+			return err
+		case !parcel.Forgotten.IsZero():
+			// The hub will erase all that it has, also what came after the forgetting.
+			from = timeline.Always().Start
+		case !sending.IsZero():
+			from = timeline.Earlier(cmp.Or(from, sending), sending)
+		case from.IsZero():
+			return nil
+		}
+		if parcel.Extract, err = extract(tx, from, limit); err != nil || parcel.Extract == nil {
+			return err
+		}
+		parcel.Extract.Serial, parcel.Extract.After = serial, after
+		_, err = tx.Exec("UPDATE outbox SET changed_ns = 0, sending_ns = ?, serial = ?", sqlite.Instant{&from}, serial)
+		return err
+	})
+	return parcel, err
+}
+
+// extract returns the history from a time on, or nil if the agent has recorded none.
+func extract(tx sqlite.Querier, from time.Time, limit int) (*timeline.Extract, error) {
+	first, err := sqlite.SetsOf(ownRecord).Read(tx, timeline.Always(), 1)
+	if err != nil || first.Extent().Empty() {
+		return nil, err
+	}
+	start := first.Extent().Start
+	e := timeline.Extract{From: timeline.Later(from, start), Begins: !from.After(start)}
+	if e.Record, e.Until, err = sqlite.SetsOf(ownRecord).ReadFirst(tx, e.Window(), limit); err == nil && e.Begins {
+		e.Seed, _, err = sqlite.SetsOf(seedRecord).ReadFirst(tx, timeline.Always(), limit)
+	}
+	return &e, err
+}
+
+// Sent notes that the hub has stored the latest parcel. If its copy is not whole,
+// all of the history is sent again.
+func (s *Store) Sent(parcel Parcel, whole bool) error {
+	var rest time.Time
+	if !whole {
+		rest = timeline.Always().Start
+	} else if parcel.More() {
+		rest = parcel.Extract.Until
+	}
+	_, err := s.db.Exec("UPDATE outbox SET sending_ns = ?, acknowledged = serial, forgotten_ns = iif(forgotten_ns = ?, 0, forgotten_ns)",
+		sqlite.Instant{&rest}, sqlite.Instant{&parcel.Forgotten})
+	return s.db.Explain(err)
+}
+
+// Forget erases the history and the counts of returns, also from the free pages
+// of the file and from its log. It keeps the journal and the wishes.
+func (s *Store) Forget(now time.Time) error {
+	err := s.db.Transact(func(tx *sql.Tx) error {
+		_, err := tx.Exec(`UPDATE outbox SET changed_ns = 0, sending_ns = 0, forgotten_ns = ?1, erased_ns = ?1;
+			DELETE FROM spans;
+			UPDATE memo SET disturbed_today = 0, last_disturbed_ns = 0, returns = 0, predicted = 0, unused_returns = 0, unused_predicted = 0`,
+			sqlite.Instant{&now})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	_, err = s.db.Exec(sqlite.PurgeLog)
+	return s.db.Explain(err)
+}

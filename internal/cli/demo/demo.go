@@ -1,0 +1,224 @@
+// Package demo plays one absence in a scratch folder: a scripted owner, and the
+// real agent with a real guest.
+package demo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"sublet/internal/agent"
+	"sublet/internal/host/guest"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/policy"
+	"sublet/internal/model/timeline"
+)
+
+// The script, squeezed from hours into seconds.
+const (
+	threshold = 2 * time.Second
+	absence   = 15 * time.Second
+	// helpAlong is the time left for evicting what a starved guest has not.
+	helpAlong = 6 * time.Second
+	lead      = 2 * time.Second
+	// patience bounds each wait for the agent.
+	patience = 20 * time.Second
+)
+
+// Options configure the demonstration.
+type Options struct {
+	// Dir is where the scratch folder is made. It should be on a disk.
+	Dir string
+	// Guest is a command that calls Guest with one more argument.
+	Guest []string
+	// Narrate tells the story, and Notify is told what the agent says.
+	Narrate func(format string, args ...any)
+	Notify  func(agent.Notice)
+}
+
+// Result is what was measured.
+type Result struct {
+	Files int   `json:"files"`
+	Bytes int64 `json:"bytes"`
+	// The times that the owner takes to reopen every file, after a guest has
+	// pushed them out.
+	Without timeline.Seconds `json:"reopen_without_s"`
+	With    timeline.Seconds `json:"reopen_with_s"`
+	// The shares of the files that were in memory.
+	WhileLent float64 `json:"resident_while_lent"`
+	Restored  float64 `json:"resident_after_restore"`
+	OnReturn  float64 `json:"resident_on_return"`
+}
+
+type scene struct {
+	Options
+	stateDir, keyboard string
+	documents          documents
+	result             Result
+	phases             chan lease.Phase
+	// over is set once the story is told, and only tidying is left.
+	over atomic.Bool
+	// ended is closed when the agent has returned failure.
+	ended   chan struct{}
+	failure error
+}
+
+// Run plays the demonstration, and removes what it made.
+func Run(ctx context.Context, o Options) (Result, error) {
+	dir, err := os.MkdirTemp(o.Dir, "sublet-demo-")
+	if err != nil {
+		return Result{}, fmt.Errorf("cannot make a scratch folder: %w; name a place with --dir", err)
+	}
+	defer os.RemoveAll(dir)
+	s := &scene{
+		Options: o, stateDir: filepath.Join(dir, "state"), keyboard: filepath.Join(dir, "keyboard"),
+		documents: documents(filepath.Join(dir, "documents")),
+		result:    Result{Files: documentCount, Bytes: documentCount * documentBytes},
+		phases:    make(chan lease.Phase, 64), ended: make(chan struct{}),
+	}
+	if err := s.withoutSublet(); err != nil {
+		return Result{}, err
+	}
+	err = s.withSublet(ctx)
+	return s.result, err
+}
+
+func (s *scene) withoutSublet() error {
+	s.Narrate("The scripted owner works on %d files (%d MiB) in %s.", documentCount, s.result.Bytes>>20, s.documents)
+	if err := s.documents.create(); err != nil {
+		return err
+	}
+	if err := s.documents.evict(); err != nil {
+		return err
+	}
+	left, err := s.documents.inMemory()
+	if err != nil {
+		return err
+	}
+	if left > 0.5 {
+		return fmt.Errorf("files in %s do not leave memory, as on a tmpfs; name a folder on a disk with --dir", s.Dir)
+	}
+	took, err := s.documents.reopen()
+	s.result.Without = timeline.Seconds(took)
+	s.Narrate("Without sublet: a job pushes them out of memory, and reopening them takes %v.", took.Round(time.Millisecond))
+	return err
+}
+
+func (s *scene) withSublet(ctx context.Context) error {
+	back := time.Now().Add(absence).Truncate(time.Second)
+	s.Narrate("With sublet: in a generated history, the owner has come back at %s every day for four weeks.", back.Format(time.TimeOnly))
+	if err := errors.Join(agent.Import(s.stateDir, habit(back)), s.press()); err != nil {
+		return err
+	}
+	signals := make(chan os.Signal, 1)
+	go func() {
+		defer close(s.ended)
+		_, s.failure = agent.Run(s.agentOptions(signals))
+	}()
+	err := s.play(ctx, back)
+	s.over.Store(true)
+	signals <- syscall.SIGTERM
+	<-s.ended
+	return cmp.Or(s.failure, err)
+}
+
+func (s *scene) play(ctx context.Context, back time.Time) (err error) {
+	if err = s.await(ctx, lease.Lent); err != nil {
+		return err
+	}
+	for s.result.WhileLent = 1; s.result.WhileLent > 0 && time.Until(back) > lead+helpAlong; {
+		if s.result.WhileLent, err = s.documents.inMemory(); err != nil {
+			return err
+		}
+		time.Sleep(200 * time.Millisecond)
+	}
+	if s.result.WhileLent > 0 {
+		s.Narrate("This machine is busy, and the guest runs only when it is idle, so the demo helps it along.")
+		if err = s.documents.evict(); err != nil {
+			return err
+		}
+		if s.result.WhileLent, err = s.documents.inMemory(); err != nil {
+			return err
+		}
+	}
+	s.Narrate("The guest evicts the owner's files, as a job that fills memory would: %.0f%% are left.", 100*s.result.WhileLent)
+	if err = s.await(ctx, lease.Ready); err != nil {
+		return err
+	}
+	if s.result.Restored, err = s.documents.inMemory(); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(time.Until(back)):
+	}
+	if s.result.OnReturn, err = s.documents.inMemory(); err != nil {
+		return err
+	}
+	s.Narrate("The owner sits down, and finds %.0f%% of the files in memory.", 100*s.result.OnReturn)
+	if err = s.press(); err != nil {
+		return err
+	}
+	took, err := s.documents.reopen()
+	s.result.With = timeline.Seconds(took)
+	return cmp.Or(err, s.await(ctx, lease.Present))
+}
+
+func (s *scene) agentOptions(signals <-chan os.Signal) agent.Options {
+	settings := policy.Defaults(time.Local)
+	settings.Name, settings.Granularity, settings.Timeout = "watermark", time.Second, threshold
+	return agent.Options{
+		StateDir: s.stateDir, Presence: []string{"file:" + s.keyboard}, Keep: []string{string(s.documents)},
+		Policy: settings, Lead: lead, Rehearsal: true,
+		Guest:       guest.Spec{Command: append(s.Guest, string(s.documents)), Stderr: os.Stderr},
+		GuestMemory: guest.SpareMemory(),
+		Signals:     signals,
+		Notify: func(n agent.Notice) {
+			// Advice on typing commands is no use to a scripted owner.
+			if !n.Advice && !s.over.Load() {
+				s.Notify(n)
+			}
+			select {
+			case s.phases <- n.Phase:
+			default:
+			}
+		},
+	}
+}
+
+// press is the owner's input.
+func (s *scene) press() error { return os.WriteFile(s.keyboard, []byte("\n"), 0o600) }
+
+func (s *scene) await(ctx context.Context, phase lease.Phase) error {
+	for late := time.After(patience); ; {
+		select {
+		case seen := <-s.phases:
+			if seen == phase {
+				return nil
+			}
+		case <-s.ended:
+			return errors.New("the guest ended early")
+		case <-late:
+			return fmt.Errorf("the agent was not %s within %v; `sublet doctor` may say why", phase, patience)
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// habit generates four weeks of an owner who comes at the same time each day.
+func habit(today time.Time) timeline.Machine {
+	var machine timeline.Machine
+	for days := -28; days < 0; days++ {
+		start := today.AddDate(0, 0, days)
+		machine.Presences = machine.Presences.Append(timeline.Span{Start: start, End: start.Add(8 * time.Hour)})
+	}
+	return machine
+}

@@ -1,0 +1,179 @@
+// Package settings fills in the settings that were not given as flags: from
+// SUBLET_* variables, and then from a TOML file.
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/spf13/pflag"
+
+	"sublet/internal/format/text"
+	"sublet/internal/host/dirs"
+)
+
+const (
+	annotation   = "sublet-setting"
+	maxFileBytes = 64 << 10
+)
+
+// Mark makes the named flags settings, which a variable or the file may give.
+// Other flags are about one invocation only.
+func Mark(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		flags.Lookup(name).Annotations = map[string][]string{annotation: nil}
+	}
+}
+
+// IsSetting reports whether Mark was called for the flag.
+func IsSetting(flag *pflag.Flag) bool {
+	_, marked := flag.Annotations[annotation]
+	return marked
+}
+
+// Variable returns the name of a setting's environment variable.
+func Variable(name string) string {
+	return "SUBLET_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+}
+
+// File is a configuration file: each setting's values, as they would be typed
+// after its flag.
+type File struct {
+	path   string
+	values map[string][]string
+}
+
+// Load reads a configuration file, in which only the known settings may stand.
+// With an empty path it reads the default file, which need not exist.
+func Load(path string, known []string) (File, error) {
+	optional := path == ""
+	if optional {
+		path = dirs.DefaultFile()
+	}
+	file, err := os.Open(path)
+	if optional && errors.Is(err, fs.ErrNotExist) {
+		return File{}, nil
+	}
+	if err != nil {
+		return File{}, fmt.Errorf("cannot read the configuration: %w", err)
+	}
+	defer file.Close()
+	return parse(path, file, known)
+}
+
+func parse(path string, r io.Reader, known []string) (File, error) {
+	content, err := io.ReadAll(io.LimitReader(text.NewReader(r), maxFileBytes+1))
+	if err != nil {
+		return File{}, fmt.Errorf("cannot read the configuration: %w", err)
+	}
+	if len(content) > maxFileBytes {
+		return File{}, fmt.Errorf("%s: the file is larger than 64 KiB, which is the limit", path)
+	}
+	// The keys are the flags' names, so the shape is not known here.
+	var document map[string]any
+	if err := toml.Unmarshal(content, &document); err != nil {
+		if decodeErr, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ := decodeErr.Position()
+			return File{}, fmt.Errorf(`%s:%d: %w; %s`, path, line, err, advice(content, line))
+		}
+		return File{}, fmt.Errorf("%s: %w", path, err)
+	}
+	file := File{path, map[string][]string{}}
+	for _, key := range slices.Sorted(maps.Keys(document)) {
+		name := strings.ReplaceAll(strings.ToLower(key), "_", "-")
+		if !slices.Contains(known, name) {
+			return File{}, fmt.Errorf("%s: there is no setting %q; the settings are %s", path, key, strings.Join(known, ", "))
+		}
+		if _, twice := file.values[name]; twice {
+			return File{}, fmt.Errorf("%s: %s is set twice", path, name)
+		}
+		if file.values[name], err = words(document[key]); err != nil {
+			return File{}, fmt.Errorf("%s: %s %w", path, key, err)
+		}
+	}
+	return file, nil
+}
+
+// advice names the likely slip in a line that is not TOML.
+func advice(text []byte, number int) string {
+	lines := strings.Split(string(text), "\n")
+	line, _, _ := strings.Cut(lines[max(0, min(number, len(lines))-1)], "#")
+	switch {
+	case strings.ContainsAny(line, "\u00a0\u2018\u2019\u201c\u201d"):
+		return "the line has a no-break space or a curly quote, as text pasted from a page does; type it afresh"
+	case strings.Contains(line, `\`):
+		return `put a path with backslashes in single quotes, like 'C:\Users'`
+	case strings.Contains(line, ",") && !strings.ContainsAny(line, `["'`):
+		return "write decimals with a point, like max-load = 0.5"
+	}
+	return `a setting is written like timeout = "10m"`
+}
+
+func words(value any) ([]string, error) {
+	list, isList := value.([]any)
+	if !isList {
+		list = []any{value}
+	}
+	all := make([]string, len(list))
+	for i, item := range list {
+		switch item.(type) {
+		case string, int64, float64, bool:
+			all[i] = fmt.Sprint(item)
+		default:
+			return nil, errors.New("must be a string, a number, true or false, or a list of those")
+		}
+	}
+	return all, nil
+}
+
+// Apply sets each setting that was not given as a flag.
+func Apply(flags *pflag.FlagSet, getenv func(string) string, file File) error {
+	var failures []error
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if !IsSetting(flag) || flag.Changed {
+			return
+		}
+		_, isList := flag.Value.(pflag.SliceValue)
+		origin, values := file.path+": "+flag.Name, file.values[flag.Name]
+		if text := getenv(Variable(flag.Name)); text != "" {
+			origin, values = Variable(flag.Name), []string{text}
+			if isList {
+				values = strings.Split(text, ",")
+			}
+		}
+		if len(values) > 1 && !isList {
+			failures = append(failures, fmt.Errorf("%s takes one value, not a list", origin))
+			return
+		}
+		for _, value := range values {
+			if err := flag.Value.Set(expandHome(value)); err != nil {
+				failures = append(failures, fmt.Errorf("%s: cannot use %q: %w", origin, value, err))
+			}
+		}
+	})
+	return errors.Join(failures...)
+}
+
+// IsGiven reports whether a setting has a value from a flag, a variable or the file,
+// even one that equals its default.
+func IsGiven(flag *pflag.Flag, getenv func(string) string, file File) bool {
+	return flag.Changed || getenv(Variable(flag.Name)) != "" || len(file.values[flag.Name]) > 0
+}
+
+// expandHome does for a leading "~/" what a shell would have done for a flag.
+func expandHome(value string) string {
+	if rest, found := strings.CutPrefix(value, "~/"); found {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	return value
+}

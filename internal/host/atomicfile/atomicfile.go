@@ -1,0 +1,85 @@
+// Package atomicfile replaces files whole: after a crash or a loss of power, a
+// reader finds either all of the old content or all of the new.
+package atomicfile
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+)
+
+// Write lets fill write a draft in the same folder, and gives that the path only if
+// everything succeeds. The mode is subject to the umask.
+func Write(path string, mode fs.FileMode, fill func(draft *os.File) error) error {
+	return write(path, mode, fill, Rename)
+}
+
+// Create is Write for a file that must not exist yet. Of several callers, also on
+// different machines, one succeeds, and the rest fail with fs.ErrExist.
+func Create(path string, mode fs.FileMode, fill func(draft *os.File) error) error {
+	return write(path, mode, fill, renameIfAbsent)
+}
+
+func write(path string, mode fs.FileMode, fill func(*os.File) error, publish func(from, to string) error) error {
+	name := filepath.Join(filepath.Dir(path), ".sublet-"+rand.Text()[:10]+".part")
+	draft, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		// The draft's name would mean nothing to a user.
+		return &fs.PathError{Op: "create", Path: path, Err: errors.Unwrap(err)}
+	}
+	defer os.Remove(name)
+	err = fill(draft)
+	if err == nil {
+		err = draft.Sync()
+	}
+	if err := errors.Join(err, draft.Close()); err != nil {
+		return err
+	}
+	return publish(name, path)
+}
+
+func renameIfAbsent(from, to string) error {
+	err := os.Link(from, to)
+	if err == nil {
+		return SyncFolder(filepath.Dir(to))
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	// On a file system with no hard links, the file is empty for a moment.
+	file, err := os.OpenFile(to, os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Close(), Rename(from, to))
+}
+
+// Rename returns once the new name is on the disk.
+func Rename(from, to string) error {
+	if err := os.Rename(from, to); err != nil {
+		return err
+	}
+	return SyncFolder(filepath.Dir(to))
+}
+
+// SyncFolder puts a folder's names on the disk. It does nothing where that cannot
+// be asked for: on Windows, in a folder that may be written but not read, and on a
+// file system whose fsync(2) answers EINVAL.
+func SyncFolder(dir string) error {
+	if runtime.GOOS == "windows" {
+		return nil
+	}
+	folder, err := os.Open(dir)
+	if err == nil {
+		defer folder.Close()
+		err = folder.Sync()
+	}
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,23 @@
+// Package clock reads the machine's clocks and its time zone.
+package clock
+
+import (
+	"os"
+	"strings"
+	"time"
+)
+
+// ZoneName returns a name that another machine can look up, or "" if there is none.
+func ZoneName(zone *time.Location) string {
+	name := zone.String()
+	if name == "Local" {
+		name, _ = os.Readlink("/etc/localtime")
+	}
+	if _, below, found := strings.Cut(name, "zoneinfo/"); found {
+		return below
+	}
+	if strings.HasPrefix(name, "/") {
+		return ""
+	}
+	return name
+}

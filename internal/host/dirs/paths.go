@@ -1,0 +1,57 @@
+// Package dirs finds the folders in which sublet keeps its state and its settings.
+package dirs
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// DefaultSocketDir is where a system agent listens for every user.
+const DefaultSocketDir = "/run/sublet"
+
+const (
+	// systemStateHome is one machine's by its nature.
+	systemStateHome = "/var/lib/sublet"
+	machinesFolder  = "machines"
+)
+
+// StateHome returns the folder under which this user's state is kept when none is
+// named. Several machines may share it.
+func StateHome() string {
+	return place("XDG_STATE_HOME", ".local/state", filepath.Dir(systemStateHome))
+}
+
+// DefaultStateDir returns this machine's folder under the state home, or "" if
+// FindStateDir fails.
+func DefaultStateDir() string {
+	dir, _ := FindStateDir(StateHome())
+	return dir
+}
+
+// StateDirs lists the state folders of all machines under a state home, itself first.
+func StateDirs(home string) []string {
+	dirs := []string{home}
+	entries, _ := os.ReadDir(filepath.Join(home, machinesFolder))
+	for _, entry := range entries {
+		dirs = append(dirs, filepath.Join(home, machinesFolder, entry.Name()))
+	}
+	return dirs
+}
+
+// DefaultFile returns the configuration file that is read when none is named.
+func DefaultFile() string {
+	return filepath.Join(place("XDG_CONFIG_HOME", ".config", "/etc"), "config.toml")
+}
+
+// place follows the XDG base directory rules, under which a relative path in
+// the variable is ignored. Root, and an account with no home, use the system's.
+func place(variable, underHome, system string) string {
+	if dir := os.Getenv(variable); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "sublet")
+	}
+	home, err := os.UserHomeDir()
+	if err != nil || os.Geteuid() == 0 {
+		return filepath.Join(system, "sublet")
+	}
+	return filepath.Join(home, underHome, "sublet")
+}

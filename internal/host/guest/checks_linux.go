@@ -1,0 +1,137 @@
+package guest
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"sublet/internal/model/health"
+)
+
+// abilities is what this machine lets this user do to a guest.
+type abilities struct {
+	unified bool
+	// scope says that systemd gives a cgroup, and delegated that sublet has one.
+	scope, delegated bool
+	// memory says that the guest's cgroup gets the memory controller, and reclaim
+	// that the controller has memory.reclaim.
+	memory, reclaim bool
+	// advise says that process_madvise works on other processes.
+	advise bool
+	swap   swap
+}
+
+// findAbilities changes nothing on the machine.
+func findAbilities() abilities {
+	a := abilities{unified: unified(), advise: mayAdvise()}
+	a.delegated = a.unified && delegated(cgroupOf(os.Getpid()))
+	if dir, err := managerCgroup(); err == nil {
+		a.scope, a.memory = true, hasController(dir, "memory")
+		a.reclaim = a.memory && unix.Access(dir+"/memory.reclaim", unix.F_OK) == nil
+	}
+	a.swap = readSwap(a.reclaim)
+	return a
+}
+
+// mayAdvise reports whether the kernel has process_madvise, and this process
+// the capability that it takes.
+func mayAdvise() bool {
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var sets [2]unix.CapUserData
+	if unix.Capget(&header, &sets[0]) != nil || sets[0].Effective&(1<<unix.CAP_SYS_NICE) == 0 {
+		return false
+	}
+	// A capability inside a user namespace does not count. The first namespace
+	// has this inode on every kernel.
+	const firstUserNamespace = 0xEFFFFFFD
+	var st unix.Stat_t
+	if unix.Stat("/proc/self/ns/user", &st) == nil && st.Ino != firstUserNamespace {
+		return false
+	}
+	return errors.Is(advisePageOut(-1, 0, 0), unix.EBADF)
+}
+
+var notPermitted = obstacle{
+	"paging a guest out takes root or a delegated memory controller",
+	"Get a delegated memory controller (Linux 5.19), or run sublet as root (Linux 5.10).",
+}
+
+func whyNoPageOut() string {
+	// That saves asking systemd.
+	if s := readSwap(true); !s.freesMemory() {
+		return s.obstacle().reason
+	}
+	return findAbilities().whyNoPageOut()
+}
+
+func (a abilities) whyNoPageOut() string {
+	if !a.reclaim && !a.advise && a.swap.freesMemory() {
+		return notPermitted.reason
+	}
+	return a.swap.obstacle().reason
+}
+
+// Checks says how a guest would be frozen, limited and paged out here.
+func Checks() []health.Check {
+	a := findAbilities()
+	return []health.Check{a.checkFreezer(), a.checkMemory(), a.checkSwap(), a.checkPageOut()}
+}
+
+func (a abilities) cgroupRemedy() string {
+	switch {
+	case !a.unified:
+		return "Boot with systemd and the unified cgroup hierarchy (systemd.unified_cgroup_hierarchy=1)."
+	case !a.scope:
+		return "Run sublet in a login session that has a systemd user manager and its bus (on Debian, the package dbus-user-session)."
+	}
+	return "Add Delegate=cpu io memory to user@.service (systemctl edit user@.service), and log in again."
+}
+
+func (a abilities) checkFreezer() health.Check {
+	const name = "cgroup-freezer"
+	switch {
+	case a.scope:
+		return health.Found(name, health.Works, "systemd gives the guest a scope of its own")
+	case a.delegated:
+		return health.Found(name, health.Works, "sublet's own cgroup is delegated to it")
+	}
+	return health.Found(name, health.Absent, "no cgroup v2 is delegated, so a guest is frozen with SIGSTOP").WithRemedy(a.cgroupRemedy())
+}
+
+func (a abilities) checkMemory() health.Check {
+	const name = "memory-controller"
+	if a.memory {
+		return health.Found(name, health.Works, "the kernel holds a guest to its memory limit")
+	}
+	return health.Found(name, health.Absent, "none is delegated, so a guest that passes its memory limit is frozen").WithRemedy(a.cgroupRemedy())
+}
+
+func (a abilities) checkSwap() health.Check {
+	const name = "swap"
+	if a.swap.freesMemory() {
+		return health.Found(name, health.Works, "%s of %s free on disk", size(a.swap.usable), size(a.swap.onDisk))
+	}
+	status, why := health.Absent, a.swap.obstacle()
+	if a.swap.onDisk > 0 && !a.swap.zramFirst && a.swap.usable < leastSwap {
+		status = health.Broken
+	}
+	return health.Found(name, status, "%s, so a frozen guest keeps memory", why.reason).WithRemedy(why.remedy + " Or use --on-reclaim terminate.")
+}
+
+func (a abilities) checkPageOut() health.Check {
+	const name = "page-out"
+	var means string
+	switch {
+	case a.reclaim:
+		means = "memory.reclaim"
+	case a.advise:
+		means = "process_madvise"
+	default:
+		return health.Found(name, health.Absent, "a frozen guest cannot be paged out, so it gets only spare memory").WithRemedy(notPermitted.remedy)
+	}
+	if a.swap.total == 0 {
+		return health.Found(name, health.Works, "through %s, but with no swap only for a guest's files", means)
+	}
+	return health.Found(name, health.Works, "through %s", means)
+}

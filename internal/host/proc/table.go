@@ -1,0 +1,95 @@
+// Package proc is the one reader of the system's process table.
+package proc
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+)
+
+// Process is one living process.
+type Process struct {
+	PID, Parent int
+	// Name is the kernel's short name, cut to 15 bytes. Any process can choose its own.
+	Name string
+	// UID is the effective user, or root for a process that has changed its user
+	// without running a new program since (proc_pid(5)).
+	UID int
+	// Stopped is set if a signal has stopped it.
+	Stopped bool
+}
+
+// Args reads the command line. It is nil if the process has gone.
+func (p Process) Args() []string { return p.list("cmdline") }
+
+// Option returns the word after an option in a command line, or nothing.
+func Option(args []string, name string) string {
+	if i := slices.Index(args, name); i >= 0 && i+1 < len(args) {
+		return args[i+1]
+	}
+	return ""
+}
+
+// Getenv reads a variable that the process started with. It is empty if there
+// is none, or the process has gone or is another user's.
+func (p Process) Getenv(name string) string {
+	for _, entry := range p.list("environ") {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+func (p Process) list(file string) []string {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.PID, file))
+	if len(text) == 0 {
+		return nil
+	}
+	return strings.Split(strings.TrimRight(string(text), "\x00"), "\x00")
+}
+
+// Table is what one pass over /proc found, in order of PID. Zombies are left out.
+type Table []Process
+
+// Find returns the process with that id.
+func (all Table) Find(pid int) (Process, bool) {
+	i, ok := slices.BinarySearchFunc(all, pid, func(p Process, pid int) int { return p.PID - pid })
+	if !ok {
+		return Process{}, false
+	}
+	return all[i], true
+}
+
+// Named returns the processes with any of the names, which may be longer than
+// the kernel keeps.
+func (all Table) Named(names ...string) Table {
+	return all.where(func(p Process) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return p.Name == name[:min(len(name), 15)] })
+	})
+}
+
+// Children returns the direct children of a process.
+func (all Table) Children(pid int) Table {
+	return all.where(func(p Process) bool { return p.Parent == pid })
+}
+
+// PIDs returns their ids.
+func (all Table) PIDs() []int {
+	var pids []int
+	for _, p := range all {
+		pids = append(pids, p.PID)
+	}
+	return pids
+}
+
+func (all Table) where(keep func(Process) bool) Table {
+	var kept Table
+	for _, p := range all {
+		if keep(p) {
+			kept = append(kept, p)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,216 @@
+package sensor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"sublet/internal/model/health"
+)
+
+// The names of the sensors, as Reading.Sensor and doctor give them.
+const (
+	fileName      = "file"
+	x11Name       = "x11"
+	waylandName   = "wayland"
+	gnomeName     = "gnome"
+	logindName    = "logind"
+	desktopsName  = "desktops"
+	terminalsName = "terminals"
+	remoteName    = "remote"
+	devicesName   = "input-devices"
+	inhibitorName = "idle-inhibitors"
+	idleLocksName = "idle-locks"
+	reporterName  = "session"
+)
+
+// desktop is a graphical session that can receive input.
+type desktop struct {
+	// label names it for the owner.
+	label   string
+	user    int
+	wayland bool
+	// seated is set if its input comes from this machine's own devices.
+	seated bool
+	// hearsay is set if only a variable or a socket file vouches for it. It is
+	// then no session at all if nothing listens there.
+	hearsay bool
+	sources []source
+}
+
+// scene is what the sensors have learned about the machine, beyond input.
+type scene struct {
+	auto bool
+	role Role
+	// container names the kind of container that sublet runs in, if any.
+	container string
+	desktops  []desktop
+	// devicesSince is when every input device became readable, a keyboard or a
+	// mouse among them. It is zero while that is not so.
+	devicesSince time.Time
+	// greeter is set while a desktop is in the background of its seat, and no
+	// person's session is in front.
+	greeter bool
+	// xwayland holds the X displays that turned out to be Xwayland.
+	xwayland []string
+}
+
+const coverRemedy = "run sublet as that session's user, add yourself to the input group, or use --presence file:PATH"
+
+// blindness returns why presence is unknown and the remedy, or nothing. The
+// caller holds the lock, as for every method in this file.
+func (s *Set) blindness() (why, remedy string) {
+	for _, f := range s.feeds {
+		if (f.name == fileName || f.name == desktopsName) && f.check.Status != health.Works {
+			return f.check.Detail, f.check.Remedy
+		}
+	}
+	if s.scene.role == System {
+		return s.systemBlindness()
+	}
+	if !s.scene.auto {
+		return "", ""
+	}
+	for _, d := range s.scene.desktops {
+		if why := s.uncovered(d); why != "" {
+			return fmt.Sprintf("no sensor can read %s (%s)", d.label, why), s.remedyFor(d)
+		}
+	}
+	if s.devicesCover() || s.anyWorks(x11Name, waylandName, gnomeName) {
+		return "", ""
+	}
+	if s.scene.role == Session && !s.anyWorks(fileName) {
+		return "no desktop is in sight", "start it inside the desktop, where DISPLAY or WAYLAND_DISPLAY is set"
+	}
+	if s.scene.container != "" && !s.anyWorks(fileName) {
+		return "sublet runs in a container, where the host's owner cannot be seen", containerRemedy
+	}
+	// With no screen in sight, only these two can say that nobody is logged in.
+	for _, f := range s.feeds {
+		if (f.name == logindName || f.name == terminalsName) && f.check.Status == health.Broken {
+			return f.check.Detail, f.check.Remedy
+		}
+	}
+	return "", ""
+}
+
+const greeterRemedy = "to lend all memory meanwhile, use the system's service, or add yourself to the input group"
+
+const containerRemedy = "run sublet on the host, pass in its display or /dev/input, or use --presence file:PATH"
+
+// remedyFor prefers the remedy of a desktop's own sensor that is broken.
+func (s *Set) remedyFor(d desktop) string {
+	for _, f := range s.feeds {
+		if f.name != inhibitorName && f.check.Status == health.Broken && slices.Contains(d.sources, f.source) {
+			return cmp.Or(f.check.Remedy, coverRemedy)
+		}
+	}
+	return coverRemedy
+}
+
+// uncovered returns why input to a desktop would go unseen, or nothing.
+func (s *Set) uncovered(d desktop) string {
+	if d.seated && s.devicesCover() {
+		return ""
+	}
+	return s.unread(d)
+}
+
+// unread returns why none of a desktop's own sensors sees its input, or nothing.
+func (s *Set) unread(d desktop) string {
+	kind := x11Name
+	if d.wayland || slices.ContainsFunc(d.sources, s.isXwayland) {
+		kind = waylandName
+	}
+	var works bool
+	var unreadable, gone, mutter string
+	for _, f := range s.feeds {
+		switch {
+		case !slices.Contains(d.sources, f.source):
+		case f.name == gnomeName && f.check.Status == health.Works:
+			return ""
+		case f.name == gnomeName && f.check.Status == health.Broken:
+			mutter = f.check.Detail
+		case f.name != kind:
+		case f.check.Status == health.Works:
+			works = true
+		case f.gone:
+			gone = f.check.Detail
+		default:
+			unreadable = f.check.Detail
+		}
+	}
+	// Of several displays, any may be the one on the screen, so all must work.
+	switch {
+	case mutter != "" && !works:
+		// Mutter has no idle protocol, so the lack of one is not the cause.
+		return mutter
+	case unreadable != "" || works:
+		return unreadable
+	case slices.ContainsFunc(d.sources, s.isXwayland):
+		return xwaylandLimit
+	case d.hearsay:
+		return ""
+	}
+	return cmp.Or(gone, "its display is out of reach")
+}
+
+const xwaylandLimit = "Xwayland sees the input to only some windows"
+
+func (s *Set) isXwayland(src source) bool {
+	return src.name == x11Name && slices.Contains(s.scene.xwayland, src.place)
+}
+
+func (s *Set) devicesCover() bool { return !s.scene.devicesSince.IsZero() && s.anyWorks(devicesName) }
+
+// leansOnDevices reports whether only the input devices see some desktop's input.
+func (s *Set) leansOnDevices() bool {
+	return s.devicesCover() && slices.ContainsFunc(s.scene.desktops, func(d desktop) bool { return d.seated && s.unread(d) != "" })
+}
+
+func (s *Set) anyWorks(names ...string) bool {
+	return slices.ContainsFunc(s.feeds, func(f *feed) bool {
+		return f.check.Status == health.Works && slices.Contains(names, f.name)
+	})
+}
+
+func (s *Set) presenceCheck() health.Check {
+	if why, remedy := s.blindness(); why != "" {
+		return health.Found("presence", health.Broken, "%s", why).WithRemedy(remedy)
+	}
+	var names []string
+	for _, name := range []string{fileName, x11Name, waylandName, gnomeName, devicesName, terminalsName, remoteName, logindName} {
+		if s.anyWorks(name) {
+			names = append(names, name)
+		}
+	}
+	return health.Found("presence", health.Works, "the owner is seen by %s", strings.Join(names, ", "))
+}
+
+// sceneChecks covers the container, and the sensors that nothing called for.
+func (s *Set) sceneChecks() []health.Check {
+	if !s.scene.auto || s.scene.role != Personal {
+		return nil
+	}
+	var checks []health.Check
+	if s.scene.greeter && !s.devicesCover() {
+		checks = append(checks, health.Found("login-screen", health.Absent,
+			"a login screen is in front, and only root can see its input").WithRemedy(greeterRemedy))
+	}
+	for _, name := range []string{x11Name, waylandName, gnomeName, inhibitorName} {
+		if !slices.ContainsFunc(s.feeds, func(f *feed) bool { return f.name == name }) {
+			checks = append(checks, health.Found(name, health.Absent, "no such desktop session"))
+		}
+	}
+	switch {
+	case s.scene.container == "":
+		return append(checks, health.Found("container", health.Absent, "not in a container"))
+	case s.devicesCover() || s.anyWorks(x11Name, waylandName, gnomeName, fileName):
+		return append(checks, health.Found("container", health.Works,
+			"in a container (%s): the host's owner cannot be seen, except through what was passed in", s.scene.container))
+	}
+	return append(checks, health.Found("container", health.Broken,
+		"in a container (%s): the host's owner cannot be seen", s.scene.container).WithRemedy(containerRemedy))
+}

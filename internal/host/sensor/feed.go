@@ -1,0 +1,218 @@
+package sensor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"sublet/internal/model/health"
+)
+
+// patience is how long a sensor may work between two rests before it is broken.
+const patience = 3 * time.Second
+
+// pace is a period for each of the two modes of Set.SetAlert.
+type pace struct{ calm, alert time.Duration }
+
+// inputPace is for polling input, and for spacing out a flood of input events.
+func inputPace() pace { return pace{time.Second, 15 * time.Millisecond} }
+
+// slowPace is for the poll behind a source of events, which proves it alive.
+func slowPace() pace { return pace{5 * time.Second, time.Second} }
+
+// rarePace is for the poll behind a source of events that no lease depends on.
+func rarePace() pace { return pace{30 * time.Second, 30 * time.Second} }
+
+// sensor is one source. Its watch method reports to the feed until the feed's
+// context ends or it fails, and is then called again after a pause. It waits
+// only in feed.rest: anywhere else, waiting counts as hanging.
+type sensor interface {
+	watch(f *feed) error
+}
+
+// source names a running sensor: its kind, and the file or socket that it reads.
+type source struct{ name, place string }
+
+// fault is a sensor's failure, with what doctor should say about it.
+type fault struct {
+	status         health.Status
+	detail, remedy string
+	// gone is set if no session is behind the sensor's socket.
+	gone bool
+}
+
+func (e *fault) Error() string { return e.detail }
+
+func absent(format string, args ...any) error {
+	return &fault{status: health.Absent, detail: fmt.Sprintf(format, args...)}
+}
+
+func gone(format string, args ...any) error {
+	return &fault{status: health.Absent, detail: fmt.Sprintf(format, args...), gone: true}
+}
+
+func broken(remedy, format string, args ...any) error {
+	return &fault{status: health.Broken, detail: fmt.Sprintf(format, args...), remedy: remedy}
+}
+
+// feed is a sensor's link to its Set.
+type feed struct {
+	source
+	set      *Set
+	ctx      context.Context
+	cancel   context.CancelFunc
+	roused   chan struct{}
+	answered chan struct{}
+	watchdog *time.Timer
+
+	// The Set's lock guards the rest.
+	check health.Check
+	gone  bool
+	// lastInput is the latest that this sensor saw.
+	lastInput time.Time
+	// stated is the last input according to a file, which may go backwards.
+	stated time.Time
+	// user is whose input the sensor sees, or Anyone.
+	user int
+}
+
+// start runs a sensor. The caller holds the lock.
+func (s *Set) start(src source, sn sensor) *feed {
+	f := &feed{source: src, set: s, user: Anyone, roused: make(chan struct{}, 1), answered: make(chan struct{})}
+	f.ctx, f.cancel = context.WithCancel(s.ctx)
+	f.check = health.Found(src.name, health.Broken, "%s has not answered yet", f.subject())
+	f.watchdog = time.AfterFunc(patience, func() {
+		f.fail(broken("see whether it has hung", "%s did not answer within %v", f.subject(), patience))
+	})
+	s.feeds = append(s.feeds, f)
+	if s.ctx.Err() == nil {
+		s.running.Go(func() { f.supervise(sn) })
+	}
+	return f
+}
+
+// stop ends a sensor and forgets it. The caller holds the lock.
+func (s *Set) stop(f *feed) {
+	f.cancel()
+	s.feeds = slices.DeleteFunc(s.feeds, func(other *feed) bool { return other == f })
+}
+
+func (f *feed) subject() string {
+	if f.place == "" {
+		return "the " + f.name + " sensor"
+	}
+	return "the " + f.name + " sensor on " + f.place
+}
+
+// supervise restarts a failed sensor, less and less often while it keeps failing.
+func (f *feed) supervise(sn sensor) {
+	defer f.watchdog.Stop()
+	const shortest, longest = 250 * time.Millisecond, 15 * time.Second
+	for pause := shortest; ; pause = min(2*pause, longest) {
+		began := time.Now()
+		f.fail(f.attempt(sn))
+		if time.Since(began) > longest {
+			pause = shortest
+		}
+		if !f.rest(pace{pause, pause}, nil) {
+			return
+		}
+	}
+}
+
+// attempt turns a panic into a failure, because the X11 library trusts the
+// lengths in a server's replies.
+func (f *feed) attempt(sn sensor) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("cannot make sense of the answer: %v", cause)
+		}
+	}()
+	if err := sn.watch(f); err != nil {
+		return err
+	}
+	return errors.New("stopped")
+}
+
+// rest waits for the next tick of the pace, a signal on wake, or a change of
+// mode. It reports false once the sensor should end. Ticks fall on multiples of
+// the period, so that all sensors share one wake-up of the process.
+func (f *feed) rest(p pace, wake <-chan struct{}) bool {
+	period := f.period(p)
+	f.watchdog.Stop()
+	tick := time.NewTimer(period - time.Duration(time.Now().UnixNano())%period)
+	defer tick.Stop()
+	select {
+	case <-f.ctx.Done():
+		return false
+	case <-tick.C:
+	case <-wake:
+	case <-f.roused:
+	}
+	f.watchdog.Reset(patience)
+	return true
+}
+
+// pause spaces out a flood of events, on a goroutine other than the sensor's own.
+func (f *feed) pause(p pace) { time.Sleep(f.period(p)) }
+
+func (f *feed) period(p pace) time.Duration {
+	if f.alert() {
+		return p.alert
+	}
+	return p.calm
+}
+
+func (f *feed) alert() bool { return f.set.alert.Load() }
+
+// await waits for another sensor's first answer, and reports false if this one
+// should end instead.
+func (f *feed) await(other *feed) bool {
+	for !other.hasAnswered() {
+		if !f.rest(slowPace(), other.answered) {
+			return false
+		}
+	}
+	return true
+}
+
+// works records that the sensor can be trusted. A sensor calls it after saw, so
+// that nobody reads a working sensor with no input yet.
+func (f *feed) works(format string, args ...any) {
+	f.report(health.Found(f.name, health.Works, format, args...), false)
+}
+
+// fail records that the sensor cannot be trusted until it next calls works.
+func (f *feed) fail(err error) {
+	cause, ok := errors.AsType[*fault](err)
+	if !ok {
+		cause = &fault{
+			status: health.Broken, detail: fmt.Sprintf("%s: %v", f.subject(), err),
+			remedy: "see whether it has stopped; sublet keeps trying",
+		}
+	}
+	f.report(health.Check{Name: f.name, Status: cause.status, Detail: cause.detail, Remedy: cause.remedy}, cause.gone)
+}
+
+func (f *feed) report(check health.Check, gone bool) {
+	f.set.update(func() {
+		if check.Status == health.Works && f.check.Status != health.Works {
+			f.set.power.noteRecovery()
+		}
+		f.check, f.gone = check, gone
+		if !f.hasAnswered() {
+			close(f.answered)
+		}
+	})
+}
+
+func (f *feed) hasAnswered() bool {
+	select {
+	case <-f.answered:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,208 @@
+package sensor
+
+import (
+	"os"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+
+	"sublet/internal/model/timeline"
+)
+
+const (
+	loadWindow = time.Minute
+	loadPeriod = 5 * time.Second
+	// Busy ends below this share of the limit.
+	releaseShare = 0.75
+	// Processes are scanned only while the whole machine is above this share.
+	gateShare = 0.5
+	// clockTick is the unit of CPU time in /proc, on every architecture Go has.
+	clockTick = 10 * time.Millisecond
+	// kernelThreadFlag is PF_KTHREAD.
+	kernelThreadFlag = 0x00200000
+)
+
+// load sets Reading.Load and Reading.Busy.
+type load struct {
+	machine
+	limit float64
+
+	at  time.Time
+	cpu procfs.CPUStat
+	// processes is the last scan, and unscanned the machine's CPU time in the
+	// quiet intervals since.
+	processes map[int]process
+	unscanned time.Duration
+	window    []loadSample
+	busy      bool
+}
+
+// loadSample is the owner's CPU time in one interval.
+type loadSample struct {
+	from, to time.Time
+	used     time.Duration
+}
+
+// process is the CPU time of a process, and of the children it has waited for.
+type process struct {
+	parent        int
+	started       uint64
+	own, children time.Duration
+	// background is set for a kernel thread, and under SCHED_IDLE.
+	background bool
+}
+
+func (l *load) watch(f *feed) error {
+	if l.limit == 0 {
+		f.fail(absent("no limit is set on the owner's load"))
+		for f.rest(pace{time.Hour, time.Hour}, nil) {
+		}
+		return nil
+	}
+	proc, err := l.proc()
+	if err != nil {
+		return err
+	}
+	for {
+		cores, err := l.sample(proc, time.Now())
+		if err != nil {
+			return err
+		}
+		f.set.update(func() { f.set.conditions.Load, f.set.conditions.Busy = cores, l.busy })
+		f.works("the owner uses %.2f cores, against a limit of %g", cores, l.limit)
+		if !f.rest(pace{loadPeriod, loadPeriod}, nil) {
+			return nil
+		}
+	}
+}
+
+// sample returns the load over the last minute.
+func (l *load) sample(proc procfs.FS, now time.Time) (float64, error) {
+	if now.Sub(l.at) >= time.Second { // A shorter interval is mostly rounding.
+		if err := l.measure(proc, now); err != nil {
+			return 0, err
+		}
+	}
+	for len(l.window) > 0 && now.Sub(l.window[0].to) >= loadWindow {
+		l.window = l.window[1:]
+	}
+	var cores float64
+	for _, s := range l.window {
+		inside := s.to.Sub(timeline.Later(s.from, now.Add(-loadWindow)))
+		cores += s.used.Seconds() * inside.Seconds() / s.to.Sub(s.from).Seconds() / loadWindow.Seconds()
+	}
+	l.busy = cores > l.limit || (l.busy && cores > releaseShare*l.limit)
+	return cores, nil
+}
+
+func (l *load) measure(proc procfs.FS, now time.Time) error {
+	stat, err := proc.Stat()
+	if err != nil {
+		return err
+	}
+	cpu, first := stat.CPUTotal, l.at.IsZero()
+	user := seconds(cpu.User - l.cpu.User)
+	total := user + seconds(cpu.Nice-l.cpu.Nice+cpu.System-l.cpu.System)
+	quiet := total.Seconds() <= gateShare*l.limit*now.Sub(l.at).Seconds()
+	// Below the gate, the guest's time is left out by being counted as nice, and
+	// the kernel's by being counted as system.
+	used := user
+	if quiet && !first {
+		l.unscanned += total
+	} else {
+		processes, err := scanProcesses(proc)
+		if err != nil {
+			return err
+		}
+		used = l.ownersTime(processes, l.unscanned+total) - l.unscanned
+		l.processes, l.unscanned = processes, 0
+	}
+	if !first {
+		l.window = append(l.window, loadSample{l.at, now, max(used, 0)})
+	}
+	l.at, l.cpu = now, cpu
+	return nil
+}
+
+// ownersTime returns the owner's CPU time since the previous scan. A child that
+// lived between two scans shows only in its parent's count of children.
+func (l *load) ownersTime(processes map[int]process, total time.Duration) time.Duration {
+	counted := l.alreadyCounted(processes)
+	var owners, others time.Duration
+	for pid, now := range processes {
+		before := l.processes[pid]
+		if before.started != now.started {
+			before = process{}
+		}
+		used := now.own - before.own + max(now.children-before.children-counted[pid], 0)
+		switch {
+		case used <= 0:
+		case now.background || pid == os.Getpid() || l.role == System && now.parent == os.Getpid() || l.isGuest(pid) || l.isSystems(pid):
+			others += used
+		default:
+			owners += used
+		}
+	}
+	// An orphan's whole life is added to whoever adopts it, hence the cap.
+	return min(owners, total-others)
+}
+
+// isSystems reports whether a process is a system account's, such as a nightly
+// update, and so not that of the user whom sublet runs for. An agent that is
+// root has no such distinction to make.
+func (l *load) isSystems(pid int) bool {
+	if os.Geteuid() == 0 {
+		return false
+	}
+	user := l.userOf(pid)
+	return user >= 0 && user != os.Geteuid() && isSystemAccount(user)
+}
+
+// alreadyCounted returns, for each living process, the time that its dead
+// descendants had used by the previous scan.
+func (l *load) alreadyCounted(processes map[int]process) map[int]time.Duration {
+	ended := func(pid int) bool {
+		before, known := l.processes[pid]
+		now, alive := processes[pid]
+		return known && (!alive || now.started != before.started)
+	}
+	counted := map[int]time.Duration{}
+	for pid, dead := range l.processes {
+		if !ended(pid) {
+			continue
+		}
+		heir := dead.parent
+		for steps := 0; ended(heir) && steps < len(l.processes); steps++ {
+			heir = l.processes[heir].parent
+		}
+		counted[heir] += dead.own + dead.children
+	}
+	return counted
+}
+
+func scanProcesses(proc procfs.FS) (map[int]process, error) {
+	processes := map[int]process{}
+	err := eachProcess(proc, func(stat procfs.ProcStat) {
+		processes[stat.PID] = process{
+			parent: stat.PPID, started: stat.Starttime,
+			own:        time.Duration(stat.UTime+stat.STime) * clockTick,
+			children:   time.Duration(stat.CUTime+stat.CSTime) * clockTick,
+			background: stat.Flags&kernelThreadFlag != 0 || stat.Policy == unix.SCHED_IDLE,
+		}
+	})
+	return processes, err
+}
+
+// eachProcess skips the processes that end while it runs.
+func eachProcess(proc procfs.FS, visit func(procfs.ProcStat)) error {
+	all, err := proc.AllProcs()
+	for _, p := range all {
+		if stat, err := p.Stat(); err == nil {
+			visit(stat)
+		}
+	}
+	return err
+}
+
+func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

@@ -1,0 +1,151 @@
+package sensor
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+
+	"sublet/internal/model/health"
+)
+
+// usher keeps a system agent's lobby. It stands in for the desktops sensor, and
+// unlike that one opens nothing of a user's: no cookie, socket or lock file.
+type usher struct {
+	machine
+	roster *roster
+	logind *feed
+}
+
+func (u usher) watch(f *feed) error {
+	if !f.await(u.logind) {
+		return nil
+	}
+	for {
+		next, err := u.look(f.set)
+		if err != nil {
+			return err
+		}
+		screens := len(next.screens)
+		f.set.update(func() {
+			l := &f.set.lobby
+			if next.reporters = l.reporters; next.vouched || next.users != nil {
+				*l = next
+			}
+			l.tidy()
+		})
+		f.works("graphical sessions: %d", screens)
+		if !f.rest(pace{time.Second, time.Second}, u.roster.changed) {
+			return nil
+		}
+	}
+}
+
+// look scans the processes only if there is no logind and a reporter has ended.
+func (u usher) look(s *Set) (next lobby, err error) {
+	sessions, vouched := u.roster.list()
+	next.vouched = vouched
+	for _, one := range sessions {
+		if next.users = append(next.users, one.uid); one.isGraphical() {
+			next.screens = append(next.screens, screen{one.id, localDisplay(one.display), one.uid, one.active})
+		} else {
+			next.plain = append(next.plain, one.id)
+		}
+	}
+	s.mu.Lock()
+	waiting := slices.ContainsFunc(s.lobby.reporters, func(r *Reporter) bool { return r.ended })
+	s.mu.Unlock()
+	if vouched || !waiting {
+		return next, nil
+	}
+	running, err := u.runningUsers()
+	next.users = slices.AppendSeq([]int{}, maps.Keys(running))
+	return next, err
+}
+
+// logins answers Set.Logins.
+func (u usher) logins() (map[int]time.Time, error) {
+	sessions, vouched := u.roster.list()
+	if vouched {
+		since := map[int]time.Time{}
+		for _, s := range sessions {
+			noteEarliest(since, s.uid, s.began)
+		}
+		return since, nil
+	}
+	u.logind.set.mu.Lock()
+	check := u.logind.check
+	u.logind.set.mu.Unlock()
+	if check.Status == health.Broken {
+		return nil, errors.New(check.Detail)
+	}
+	since, err := u.runningUsers()
+	maps.DeleteFunc(since, func(user int, _ time.Time) bool { return isSystemAccount(user) })
+	return since, err
+}
+
+// runningUsers returns when each user's oldest process started, leaving out the
+// guest's and sublet's own.
+func (m machine) runningUsers() (map[int]time.Time, error) {
+	proc, err := m.proc()
+	if err != nil {
+		return nil, err
+	}
+	since, boot := map[int]time.Time{}, bootTime()
+	err = eachProcess(proc, func(stat procfs.ProcStat) {
+		if user := m.userOf(stat.PID); user > 0 && stat.State != "Z" && stat.PPID != os.Getpid() && !m.isGuest(stat.PID) {
+			noteEarliest(since, user, boot.Add(time.Duration(stat.Starttime)*clockTick))
+		}
+	})
+	return since, err
+}
+
+func noteEarliest(since map[int]time.Time, user int, at time.Time) {
+	if known, ok := since[user]; !ok || at.Before(known) {
+		since[user] = at
+	}
+}
+
+// userOf returns a process's effective user, or -1.
+func (m machine) userOf(pid int) int { return ownerOf(m.path("/proc/" + strconv.Itoa(pid))) }
+
+// isService reports whether a process is a service account's, or was started in
+// its login: the kernel's login uid outlasts sudo.
+func (m machine) isService(pid int) bool {
+	if len(m.service) == 0 {
+		return false
+	}
+	login, err := strconv.Atoi(readWord(m.path("/proc/" + strconv.Itoa(pid) + "/loginuid")))
+	return slices.Contains(m.service, m.userOf(pid)) || err == nil && slices.Contains(m.service, login)
+}
+
+// seatOf returns the seat that udev has given a device; see sd-login(3).
+func (m machine) seatOf(device string) string {
+	var stat unix.Stat_t
+	if unix.Stat(device, &stat) != nil {
+		return ""
+	}
+	number := uint64(stat.Rdev) //nolint:unconvert // It is narrower on some architectures.
+	for line := range strings.Lines(readWord(m.path(fmt.Sprintf("/run/udev/data/c%d:%d", unix.Major(number), unix.Minor(number))))) {
+		if seat, found := strings.CutPrefix(line, "E:ID_SEAT="); found {
+			return strings.TrimSpace(seat)
+		}
+	}
+	return "seat0"
+}
+
+// sitter returns the user whose session is in front on a seat, or Anyone.
+func (r *roster) sitter(seat string) int {
+	sessions, _ := r.list()
+	if i := slices.IndexFunc(sessions, func(s session) bool { return s.active && s.seat == seat && seat != "" }); i >= 0 {
+		return sessions[i].uid
+	}
+	return Anyone
+}

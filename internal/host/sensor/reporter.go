@@ -1,0 +1,252 @@
+package sensor
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"sublet/internal/model/health"
+)
+
+const (
+	reporterRemedy = "start `sublet session` in each desktop session"
+	// maxSilent bounds how many ended reporters are remembered for one user.
+	maxSilent = 8
+)
+
+// screen is a graphical session that logind lists.
+type screen struct {
+	id, display string
+	user        int
+	active      bool
+}
+
+// lobby is what a system agent knows of who is logged in.
+type lobby struct {
+	// vouched is set once logind has answered. Without it, users lists only the
+	// users of ended reporters that still have a process.
+	vouched bool
+	users   []int
+	screens []screen
+	// plain holds the ids of the sessions that are not graphical.
+	plain     []string
+	reporters []*Reporter
+}
+
+// Reporter stands for a process that watches one desktop on its user's behalf.
+// Nothing that it says counts for another user's session.
+type Reporter struct {
+	set  *Set
+	user int
+	// named and display are what it says that it watches.
+	named, display string
+	cued           chan struct{}
+
+	// The Set's lock guards the rest. screen is the id of the session that it was
+	// found to watch, and stays once it is set.
+	screen string
+	// sees is its latest word, if it was heard, and saw is set if that was ever so.
+	heard, sees, saw bool
+	// ended is said of the reporter, and over of its session.
+	ended, over bool
+}
+
+// Attend takes on a reporter. The user must come from the kernel; the session
+// and display may be anything. The caller must call End.
+func (s *Set) Attend(user int, session, display string) *Reporter {
+	r := &Reporter{set: s, user: user, named: session, display: display, cued: make(chan struct{}, 1)}
+	notify(r.cued)
+	s.update(func() { s.lobby.reporters = append(s.lobby.reporters, r) })
+	return r
+}
+
+// Report is what a reporter's own sensors say. Its fields are as in a Reading.
+type Report struct {
+	LastInput time.Time
+	Sensor    string
+	Assumed   bool
+	// Sees is false if the desktop's input cannot be read.
+	Sees bool
+}
+
+// Report records the desktop's last input, and whether the reporter can see it.
+func (r *Reporter) Report(report Report) {
+	// The name is a user's text, and is shown to others.
+	name := reporterName
+	if slices.Contains([]string{fileName, x11Name, waylandName, gnomeName, inhibitorName}, report.Sensor) {
+		name = report.Sensor
+	}
+	s := r.set
+	s.update(func() {
+		if s.lobby.vouched && !slices.Contains(s.lobby.users, r.user) || slices.Contains(s.service, r.user) {
+			return
+		}
+		r.heard, r.sees, r.saw = true, report.Sees, r.saw || report.Sees
+		if s.lobby.tidy(); !r.over {
+			s.see(sighting{report.LastInput, name, r.user, report.Assumed})
+		}
+	})
+}
+
+// End records that the reporter has died or hung. Its desktop is then unknown
+// until another takes over, or the session ends.
+func (r *Reporter) End() {
+	l := &r.set.lobby
+	r.set.update(func() {
+		r.sees, r.ended = false, true
+		if !l.vouched && !slices.Contains(l.users, r.user) {
+			l.users = append(l.users, r.user)
+		}
+		l.tidy()
+	})
+}
+
+// Cued is signalled at first, and then whenever the answer of Cue changes.
+func (r *Reporter) Cued() <-chan struct{} { return r.cued }
+
+// Cue is what a reporter should give to its own SetAlert and HoldSleep, and
+// whether its session is over.
+type Cue struct{ Alert, Hold, Over bool }
+
+// Cue returns the present cue.
+func (r *Reporter) Cue() Cue {
+	r.set.mu.Lock()
+	defer r.set.mu.Unlock()
+	return Cue{r.set.alert.Load(), r.set.holding.Load(), r.over}
+}
+
+func (s *Set) cueReporters() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range s.lobby.reporters {
+		notify(r.cued)
+	}
+}
+
+// find returns the session that a reporter watches: the one of its user's that
+// it names, or else their only graphical one. A service manager passes on no
+// session id, or that of an earlier login. The caller holds the lock, as for
+// every method of lobby.
+func (l *lobby) find(r *Reporter) string {
+	own := slices.DeleteFunc(slices.Clone(l.screens), func(s screen) bool { return s.user != r.user })
+	for _, s := range own {
+		if s.id == r.named || s.display != "" && s.display == r.display {
+			return s.id
+		}
+	}
+	if len(own) == 1 && !slices.Contains(l.plain, r.named) {
+		return own[0].id
+	}
+	return ""
+}
+
+// traces reports whether an input's user stands for a person. A login screen and
+// a console's prompt belong to accounts of the system, whoever types at them.
+func (l *lobby) traces(user int) bool {
+	return user != Anyone && (!l.vouched || !isSystemAccount(user) || slices.Contains(l.users, user))
+}
+
+// onlyUser returns the one person who is logged in, or Anyone.
+func (l *lobby) onlyUser() int {
+	if !l.vouched || len(l.users) == 0 || slices.Min(l.users) != slices.Max(l.users) {
+		return Anyone
+	}
+	return l.users[0]
+}
+
+// isSystemAccount goes by the ranges of ids that distributions agree on.
+func isSystemAccount(user int) bool {
+	const firstPerson, nobody = 1000, 65534
+	return user < firstPerson || user == nobody
+}
+
+func (l *lobby) lists(id string) bool {
+	return slices.ContainsFunc(l.screens, func(s screen) bool { return s.id == id })
+}
+
+// relieved reports whether a working reporter watches what r did.
+func (l *lobby) relieved(r *Reporter) bool {
+	return slices.ContainsFunc(l.reporters, func(other *Reporter) bool {
+		return other.sees && other.user == r.user && (r.screen != "" && other.screen == r.screen || r.screen == "" && other.display == r.display)
+	})
+}
+
+// missed reports whether the desktop that r should watch may still be in use.
+func (l *lobby) missed(r *Reporter) bool {
+	switch {
+	case r.sees || !r.heard || r.over || r.ended && !r.saw || l.relieved(r):
+		return false
+	case l.vouched || !r.ended:
+		return true
+	}
+	return slices.Contains(l.users, r.user)
+}
+
+// tidy matches reporters to sessions, and forgets those that nobody misses.
+func (l *lobby) tidy() {
+	for _, r := range l.reporters {
+		if r.screen == "" && !r.ended {
+			r.screen = l.find(r)
+		}
+		if !r.over && (r.screen != "" && !l.lists(r.screen) || r.heard && l.vouched && !slices.Contains(l.users, r.user)) {
+			r.over = true
+			notify(r.cued)
+		}
+	}
+	var kept []*Reporter
+	silent := map[int]int{}
+	for _, r := range l.reporters {
+		if r.ended {
+			if !l.missed(r) || silent[r.user] == maxSilent {
+				continue
+			}
+			silent[r.user]++
+		}
+		kept = append(kept, r)
+	}
+	l.reporters = kept
+}
+
+// unwatched says which desktop has no working reporter, or nothing. With all
+// set, that includes the sessions that never had one. It names no user, because
+// the text goes to the log.
+func (l *lobby) unwatched(all bool) string {
+	for _, s := range l.screens {
+		own := func(r *Reporter) bool { return r.screen == s.id }
+		had := slices.ContainsFunc(l.reporters, func(r *Reporter) bool { return own(r) && r.heard })
+		// A session in the background gets no input until it is switched to.
+		if s.active && (all || had) && !slices.ContainsFunc(l.reporters, func(r *Reporter) bool { return own(r) && r.sees }) {
+			return fmt.Sprintf("no `sublet session` reports on the graphical session %s", s.id)
+		}
+	}
+	if slices.ContainsFunc(l.reporters, func(r *Reporter) bool { return r.screen == "" && l.missed(r) }) {
+		return "a `sublet session` has stopped reporting, or cannot read its desktop"
+	}
+	return ""
+}
+
+func (l *lobby) working() (count int) {
+	for _, r := range l.reporters {
+		if r.sees {
+			count++
+		}
+	}
+	return count
+}
+
+// systemBlindness is blindness for a system agent. It reads no desktop itself,
+// so it must know of them all.
+func (s *Set) systemBlindness() (why, remedy string) {
+	if why := s.lobby.unwatched(s.scene.auto); why != "" || !s.scene.auto {
+		return why, reporterRemedy
+	}
+	for _, f := range s.feeds {
+		if (f.name == logindName || f.name == terminalsName) && f.check.Status == health.Broken {
+			return f.check.Detail, f.check.Remedy
+		}
+	}
+	if !s.lobby.vouched && !s.devicesCover() && !s.anyWorks(fileName) && s.lobby.working() == 0 {
+		return "there is no logind to list the desktops, and no keyboard to read", reporterRemedy + ", or use --presence file:PATH"
+	}
+	return "", ""
+}

@@ -1,0 +1,106 @@
+package sensor
+
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"sublet/internal/model/timeline"
+)
+
+func TestTwoSightingsTellEachUserWhenTheOthersWereHere(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var seen sightings
+	latest := map[int]time.Time{}
+	for i := range 1000 {
+		// Reports come out of order, and some at the same instant.
+		next := sighting{at: time.Unix(int64(i+random.IntN(8)), 0), user: random.IntN(4) - 1}
+		seen.add(next)
+		latest[next.user] = timeline.Later(latest[next.user], next.at)
+		var others time.Time
+		for user, at := range latest {
+			if user != seen.user {
+				others = timeline.Later(others, at)
+			}
+		}
+		if !seen.at.Equal(latest[seen.user]) || !seen.others.Equal(others) || others.After(seen.at) {
+			t.Fatalf("got %+v from %v", seen, latest)
+		}
+	}
+}
+
+func TestAReportCountsOnlyForItsOwnSession(t *testing.T) {
+	s := newSet(time.Now().Add(-time.Hour))
+	s.scene.role, s.scene.auto = System, true
+	list := func(users []int, screens ...screen) {
+		s.update(func() {
+			s.lobby = lobby{vouched: true, users: users, screens: screens, plain: []string{"ssh"}, reporters: s.lobby.reporters}
+			s.lobby.tidy()
+		})
+	}
+	report := func(user int, session, display string) *Reporter {
+		r := s.Attend(user, session, display)
+		r.Report(Report{LastInput: time.Now(), Sees: true})
+		return r
+	}
+	expect := func(when string, known bool) {
+		t.Helper()
+		if blind := s.Read().Blind; (blind == "") != known {
+			t.Fatalf("%s: blind is %q", when, blind)
+		}
+	}
+	front, behind := screen{"front", ":0", 1, true}, screen{"behind", ":1", 1, false}
+	list([]int{1, 2}, front, behind)
+	if report(3, "front", ":0"); s.Read().Sensor != "boot" {
+		t.Error("a user with no session gave input")
+	}
+	stranger := report(2, "front", ":0")
+	report(1, "behind", "")
+	report(1, "ssh", ":7")
+	report(1, "", "")
+	expect("with every reporter but the right one", false)
+	own := report(1, "stale", ":0")
+	expect("with its own", true)
+	own.End()
+	expect("once that has died", false)
+	own = report(1, "front", "")
+	expect("once it is replaced", true)
+
+	stranger.End()
+	expect("once the reporter of an unlisted desktop has died", false)
+	list([]int{1}, front, behind)
+	expect("once its user has logged out", true)
+	if list(nil); !own.Cue().Over {
+		t.Error("the reporter is not told that its session is over")
+	}
+	expect("with nobody logged in", true)
+}
+
+func TestInputAtAGreeterIsTheOnlyUsers(t *testing.T) {
+	const greeter, first, second = 105, 1000, 1001
+	s := newSet(time.Now().Add(-time.Hour))
+	f := &feed{set: s}
+	logIn := func(users ...int) { s.update(func() { s.lobby = lobby{vouched: true, users: users} }) }
+	logIn()
+	f.sawUser(greeter, time.Now().Add(-2*time.Second))
+	f.sawUser(Anyone, time.Now().Add(-time.Second))
+	logIn(first, first)
+	f.sawUser(first, time.Now())
+	if got := s.Read(); got.User != first || !got.OthersInput.IsZero() {
+		t.Errorf("with one user: %+v", got)
+	}
+	logIn(first, second)
+	if got := s.Read(); got.User != first || got.OthersInput.IsZero() {
+		t.Errorf("with two: %+v", got)
+	}
+}
+
+func TestAReporterCannotNameASensorOfItsOwn(t *testing.T) {
+	s := newSet(time.Now().Add(-time.Hour))
+	for claimed, want := range map[string]string{gnomeName: gnomeName, "\x1b[2J": reporterName} {
+		s.Attend(1000, "", "").Report(Report{LastInput: time.Now(), Sensor: claimed, Sees: true})
+		if got := s.Read().Sensor; got != want {
+			t.Errorf("%q is shown as %q", claimed, got)
+		}
+	}
+}

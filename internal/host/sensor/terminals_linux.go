@@ -1,0 +1,247 @@
+package sensor
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+
+	"sublet/internal/model/timeline"
+)
+
+// claimTime is how long a new pseudo-terminal may take to get its first process.
+const claimTime = 10 * time.Second
+
+// terminals sees typing on consoles, in terminal windows and over SSH. Reading
+// from a terminal sets its access time, whereas output sets only its
+// modification time. The kernel moves the access time only in steps of 8 s, so
+// inotify reports each read too, where the terminal's permissions allow.
+type terminals struct {
+	machine
+	roster *roster
+
+	events *inotify
+	// folder is the watch on /dev/pts.
+	folder int
+	known  map[string]*terminal
+	devTTY devTTY
+	// holders caches a process for each device number that is somebody's
+	// controlling terminal.
+	holders map[uint64]int
+	// own is this process's controlling terminal, or -1.
+	own, unread int
+	looked      time.Time
+}
+
+// terminal is what was last seen of one device.
+type terminal struct {
+	watch, user       int
+	device            uint64
+	created, accessed unix.Timespec
+	// searches counts the scans of /proc made for its holder, and searched is
+	// the time of the last.
+	searches int
+	searched time.Time
+	// unclaimed is input that was seen while the terminal had no holder, as when
+	// sshd has made it and not yet started the shell.
+	unclaimed time.Time
+}
+
+func (t *terminals) watch(f *feed) error {
+	t.events, t.known = newInotify(f, ""), map[string]*terminal{}
+	defer t.events.close()
+	t.folder = t.events.add(t.path("/dev/pts"), unix.IN_CREATE|unix.IN_DELETE)
+	t.devTTY = devTTY{machine: t.machine}
+	var err error
+	if t.own, err = unix.Open(t.path("/dev/tty"), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0); err == nil {
+		defer unix.Close(t.own)
+	}
+	var consoles []string
+	for listed, alert := (time.Time{}), false; ; {
+		if alert != f.alert() {
+			// A pager that the owner left open must not seem new at the guest's first read.
+			t.devTTY.scan(time.Now(), time.Time{})
+			alert = !alert
+		}
+		if time.Since(listed) > slowPace().calm {
+			consoles, listed = t.consoles(), time.Now()
+		}
+		next := t.look(f, append(entries(t.path("/dev/pts"), "[0-9]*"), consoles...))
+		f.works("terminals watched: %d", len(t.known))
+		if !f.rest(next, t.events.wake) {
+			return nil
+		}
+	}
+}
+
+// consoles returns the virtual console in front, and the serial lines and other
+// consoles that people are logged in on.
+func (t *terminals) consoles() []string {
+	var paths []string
+	if active := readWord(t.path("/sys/class/tty/tty0/active")); active != "" {
+		paths = append(paths, t.path("/dev/"+active))
+	}
+	sessions, _ := t.roster.list()
+	for _, s := range sessions {
+		if s.kind == "tty" && s.tty != "" && !strings.HasPrefix(s.tty, "pts/") {
+			paths = append(paths, t.path("/dev/"+s.tty))
+		}
+	}
+	return paths
+}
+
+// look reports new input, and returns how soon to look again: soon, only if
+// some input would raise no event.
+func (t *terminals) look(f *feed, paths []string) pace {
+	now, reads := time.Now(), t.events.take()
+	next, scanned := slowPace(), false
+	current := make(map[string]*terminal, len(paths))
+	for _, path := range paths {
+		var stat unix.Stat_t
+		if current[path] != nil || unix.Stat(path, &stat) != nil {
+			continue
+		}
+		tty, at := t.update(t.known[path], path, &stat, reads)
+		current[path] = tty
+		if at = timeline.Later(at, tty.unclaimed); !at.IsZero() && !slices.Contains(t.service, tty.user) {
+			tty.unclaimed = time.Time{}
+			if !t.isPseudo(path) || t.isOwners(tty, &scanned) {
+				f.sawUser(tty.user, at)
+			} else if now.Sub(time.Unix(tty.created.Unix())) < claimTime && !t.isHeld(tty) {
+				tty.unclaimed, next = at, inputPace()
+			}
+		}
+		if tty.watch < 0 {
+			next.calm = inputPace().calm
+			if stat.Uid != 0 || t.isPseudo(path) { // A console of root's shows the login prompt.
+				next = inputPace()
+			}
+		}
+	}
+	if t.own >= 0 {
+		next = inputPace()
+		t.lookUnread(f)
+	}
+	t.known = current
+	t.lookThroughDevTTY(f, reads, now)
+	t.looked = now
+	return next
+}
+
+// lookThroughDevTTY reports a read through /dev/tty as input on the suspect
+// terminal that was used last.
+func (t *terminals) lookThroughDevTTY(f *feed, reads map[int]time.Time, now time.Time) {
+	d, path := &t.devTTY, t.path("/dev/tty")
+	var stat unix.Stat_t
+	if unix.Stat(path, &stat) != nil {
+		return
+	}
+	d.changed = timeline.Later(d.changed, reads[t.folder])
+	var at time.Time
+	if d.node, at = t.update(d.node, path, &stat, reads); at.IsZero() {
+		if now.Sub(d.sampled) > traceTime/2 {
+			d.sample(now)
+		}
+		return
+	}
+	var last *terminal
+	suspects := d.suspects(now)
+	for _, tty := range t.known {
+		if slices.Contains(suspects, tty.device) && !slices.Contains(t.service, tty.user) &&
+			(last == nil || tty.accessed.Nano() > last.accessed.Nano()) {
+			last = tty
+		}
+	}
+	if last != nil {
+		f.sawUser(last.user, at)
+	}
+}
+
+// update returns a terminal's record, and the time of any input not yet reported.
+func (t *terminals) update(tty *terminal, path string, stat *unix.Stat_t, reads map[int]time.Time) (*terminal, time.Time) {
+	accessed := time.Unix(stat.Atim.Unix())
+	if tty == nil || tty.created != stat.Ctim {
+		return &terminal{
+			watch: t.events.add(path, unix.IN_ACCESS), user: int(stat.Uid),
+			device:  uint64(stat.Rdev), //nolint:unconvert // It is narrower on some architectures.
+			created: stat.Ctim, accessed: stat.Atim,
+		}, accessed
+	}
+	at := reads[tty.watch]
+	if at.IsZero() && tty.accessed != stat.Atim {
+		// The access time is cut to the second, but the read came after the last look.
+		at = timeline.Later(accessed, t.looked)
+	}
+	tty.accessed = stat.Atim
+	return tty, at
+}
+
+// lookUnread sees lines typed on this process's terminal that nothing reads.
+// The kernel counts a line only once it is complete.
+func (t *terminals) lookUnread(f *feed) {
+	unread, err := unix.IoctlGetInt(t.own, unix.TIOCINQ)
+	if err == nil && unread > t.unread {
+		f.saw(time.Now())
+	}
+	t.unread = unread
+}
+
+func (t *terminals) isPseudo(path string) bool { return strings.HasPrefix(path, t.path("/dev/pts")) }
+
+// maySearch bounds the cost of a terminal that never gets a holder, by doubling
+// the time between searches.
+func (tty *terminal) maySearch() bool {
+	if time.Since(tty.searched) < min(5*time.Millisecond<<min(tty.searches, 10), slowPace().calm) {
+		return false
+	}
+	tty.searches, tty.searched = tty.searches+1, time.Now()
+	return true
+}
+
+// isOwners reports whether a person can be behind a pseudo-terminal: it must be
+// the controlling terminal of some process that is not the guest's.
+func (t *terminals) isOwners(tty *terminal, scanned *bool) bool {
+	proc, err := t.proc()
+	if err != nil {
+		return true
+	}
+	device := tty.device
+	if !holds(proc, t.holders[device], device) && !*scanned && tty.maySearch() {
+		t.holders, *scanned = findHolders(proc), true
+	}
+	pid, held := t.holders[device]
+	if !held {
+		// Another user's processes may be hidden.
+		return os.Getuid() != 0 && tty.user != os.Getuid()
+	}
+	// A process that has just ended is no longer known as the guest's.
+	return !t.isGuest(pid) && holds(proc, pid, device)
+}
+
+func (t *terminals) isHeld(tty *terminal) bool {
+	proc, err := t.proc()
+	return err == nil && holds(proc, t.holders[tty.device], tty.device)
+}
+
+func holds(proc procfs.FS, pid int, device uint64) bool {
+	p, err := proc.Proc(pid)
+	if err != nil {
+		return false
+	}
+	stat, err := p.Stat()
+	return err == nil && uint64(stat.TTY) == device
+}
+
+// findHolders prefers the leader of each terminal's session.
+func findHolders(proc procfs.FS) map[uint64]int {
+	holders := map[uint64]int{}
+	_ = eachProcess(proc, func(stat procfs.ProcStat) {
+		if device := uint64(stat.TTY); device != 0 && (holders[device] == 0 || stat.PID == stat.Session) {
+			holders[device] = stat.PID
+		}
+	})
+	return holders
+}

@@ -1,0 +1,78 @@
+package workingset
+
+import (
+	"errors"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"sublet/internal/model/health"
+)
+
+// CanRestoreProcesses reports whether this user can bring the owner's memory
+// back from swap, and if not, why not. It says nothing of whether there is swap.
+func CanRestoreProcesses() (bool, string) {
+	h := host{pageSize: int64(os.Getpagesize())}
+	// Nothing is mapped at page zero, so this shows only whether the call exists.
+	if _, err := h.touch(os.Getpid(), spans{{0, 1}}); errors.Is(err, unix.ENOSYS) {
+		return false, "this kernel was built without process_vm_readv"
+	} else if err != nil {
+		return false, "a sandbox forbids process_vm_readv"
+	}
+	why := ptraceRefusal(readSetting("/proc/sys/kernel/yama/ptrace_scope"), hasCapability(unix.CAP_SYS_PTRACE))
+	return why == "", why
+}
+
+// ptraceRefusal applies Yama's rules, as ptrace(2) gives them. The scope is
+// empty on a kernel without Yama.
+func ptraceRefusal(scope string, privileged bool) string {
+	switch {
+	case scope == "3":
+		return "kernel.yama.ptrace_scope is 3, so nobody may read another process's memory"
+	case scope == "" || scope == "0" || privileged:
+		return ""
+	}
+	return "kernel.yama.ptrace_scope is " + scope + ", so only root may read another process's memory"
+}
+
+func hasCapability(bit uint) bool {
+	set, _ := strconv.ParseUint(field(os.Getpid(), "status", "CapEff"), 16, 64)
+	return set>>bit&1 != 0
+}
+
+// Checks says which kinds of memory this user can restore on this machine.
+func Checks() []health.Check {
+	h, err := newHost()
+	if err != nil {
+		return []health.Check{health.Found("restore-files", health.Broken, "%v", err).WithRemedy("mount /proc and /dev")}
+	}
+	info, err := h.proc.Meminfo()
+	return []health.Check{checkFiles(), checkProcesses(err != nil || info.SwapTotal == nil || *info.SwapTotal > 0)}
+}
+
+// checkFiles asks what is cached of the running program, which some of it is.
+func checkFiles() health.Check {
+	const name = "restore-files"
+	if _, _, err := Resident("/proc/self/exe"); err != nil && !errors.Is(err, hidden) {
+		return health.Found(name, health.Broken, "cannot ask what is cached: %v", err).
+			WithRemedy("use Linux 4.11 or later, outside any sandbox that forbids statx or mincore")
+	}
+	if hasCapability(unix.CAP_FOWNER) {
+		return health.Found(name, health.Works, "cached pages of every file can be seen and restored")
+	}
+	return health.Found(name, health.Works, "cached pages of your own files can be restored; of other files, only the pages that your programs map")
+}
+
+func checkProcesses(hasSwap bool) health.Check {
+	const name = "restore-processes"
+	can, why := CanRestoreProcesses()
+	switch {
+	case !hasSwap:
+		return health.Found(name, health.Absent, "there is no swap, so your programs' own memory cannot be pushed out")
+	case !can:
+		return health.Found(name, health.Absent, "your programs' memory cannot be brought back from swap: %s", why).
+			WithRemedy("keep --guest-memory spare, so that the guest does not push it out; or run sublet as root")
+	}
+	return health.Found(name, health.Works, "your programs' memory can be brought back from swap; only root can do so for those that hide it, such as ssh-agent")
+}

@@ -1,0 +1,236 @@
+package workingset
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// pieceBytes is the most that one request asks for. The kernel silently cuts
+	// advice to the larger of the disk's read-ahead and its best request size.
+	pieceBytes = 512 << 10
+	// queueBytes is how much one thread asks for before it waits.
+	queueBytes = 4 << 20
+	// strideBytes is how much of a file is planned, and found room for, at once.
+	strideBytes = 8 << 20
+	// lanes is how many threads read one large file.
+	lanes = 4
+)
+
+// filesForEachReader shares out the descriptors that the process may have. It leaves
+// half, for the program's own and for readers that a slow disk holds up.
+func filesForEachReader() int {
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	const each = 4 // A folder, a ring, and a file that is being opened.
+	return max(1, int(min(limit.Cur, math.MaxInt32))/2/readers-each)
+}
+
+// openRecorded opens a file if it is still the one that the snapshot saw.
+func (d *folder) openRecorded(f file) (*openFile, error) {
+	n, err := d.lookup(f.name)
+	if err != nil {
+		return nil, err
+	}
+	defer n.close()
+	if !n.isFile() || n.fs.stable && (n.id.inode != f.inode || n.birth != f.birth) {
+		return nil, replaced
+	}
+	return d.open(n)
+}
+
+// request is pages that the disk has been asked for. One with no file marks
+// the end of a stride.
+type request struct {
+	file *openFile
+	// item is the file's place in its part.
+	item int
+	span
+	// missing is how many pages to count as read, once the stride has arrived.
+	missing int64
+	arrived bool
+}
+
+// fetcher is one thread's reading. It asks for many pieces at once, which keeps
+// the disk's queue full, and then waits for them.
+type fetcher struct {
+	*restoring
+	pulse   *pulse
+	manners *manners
+	queue   []request
+	queued  int64
+	// whys holds what went wrong with each item.
+	whys []reason
+}
+
+func (r *restoring) fetchFiles(beat *pulse, manners *manners, p part) []reason {
+	f := &fetcher{restoring: r, pulse: beat, manners: manners, whys: make([]reason, len(p.files))}
+	manners.giveWay()
+	d, err := r.openFolder(p.folder)
+	if err != nil {
+		r.done.Add(p.pages())
+		return slices.Repeat([]reason{explain(err, deleted)}, len(p.files))
+	}
+	defer d.close()
+	var open []*openFile
+	finish := func() {
+		f.flush()
+		for _, file := range open {
+			file.close()
+		}
+		open = open[:0]
+	}
+	for item, recorded := range p.files {
+		if !beat.beat() {
+			break
+		}
+		if len(open) == r.mostOpen {
+			finish()
+		}
+		opened, err := d.openRecorded(recorded)
+		if err != nil {
+			r.done.Add(recorded.want.pages())
+			f.whys[item] = explain(err, deleted)
+			continue
+		}
+		open = append(open, opened)
+		want := recorded.want.intersect(spans{{0, opened.pages}})
+		if want.pages() < opened.pages || want.pages()*r.pageSize > pieceBytes {
+			// Without this, the kernel would read ahead of what is asked for.
+			_ = unix.Fadvise(opened.fd, 0, 0, unix.FADV_RANDOM)
+		}
+		r.done.Add(recorded.want.pages() - want.pages())
+		if want.pages()*r.pageSize > strideBytes {
+			f.fetchLarge(opened, item, want)
+		} else if len(want) > 0 {
+			f.fetchStride(opened, item, want)
+		}
+	}
+	finish()
+	return f.whys
+}
+
+// fetchLarge shares a file among threads, which take its strides in order. One
+// thread cannot fill pages as fast as a good disk delivers them.
+func (f *fetcher) fetchLarge(file *openFile, item int, want spans) {
+	strides := slices.Collect(want.chunks(strideBytes / f.pageSize))
+	var next atomic.Int64
+	whys := make([]reason, min(lanes, len(strides)))
+	var group sync.WaitGroup
+	for i := range whys {
+		group.Go(func() {
+			lane := &fetcher{restoring: f.restoring, pulse: f.pulse, manners: &manners{ownerBack: &f.ownerBack}, whys: whys[i : i+1]}
+			defer lane.manners.end()
+			defer lane.flush()
+			// Only the first lane goes on once the owner is back.
+			for f.pulse.beat() && (!lane.manners.giveWay() || i == 0) {
+				n := next.Add(1) - 1
+				if n >= int64(len(strides)) {
+					return
+				}
+				lane.fetchStride(file, 0, strides[n])
+			}
+		})
+	}
+	group.Wait()
+	f.whys[item] = cmp.Or(whys...)
+}
+
+func (f *fetcher) fetchStride(file *openFile, item int, want spans) {
+	defer f.done.Add(want.pages())
+	have, err := file.cached(f.pulse, want.hull())
+	if err != nil && !errors.Is(err, hidden) {
+		f.whys[item] = explain(err, deleted)
+		return
+	}
+	missing := want.minus(have)
+	toRead := missing
+	if !f.tight && !file.fs.inMemory {
+		// Reading through narrow gaps saves requests, at less than twice the bytes.
+		toRead = missing.bridged(missing.pages() * 7 / 8)
+	}
+	c := claim{kept: (want.pages() - missing.pages()) * f.pageSize, read: toRead.pages() * f.pageSize}
+	if file.fs.inMemory {
+		c = claim{swapped: c.read}
+	}
+	if !f.room.admit(c) {
+		f.whys[item] = noRoom
+		return
+	}
+	if f.tight {
+		// Pages that survived the guest are the oldest, and would be next to go.
+		toRead = want
+	}
+	var arrived spans
+	for _, s := range toRead {
+		if !f.manners.giveWay() && !f.tight {
+			arrived = append(arrived, file.readBlocks(f.pulse, s)...)
+		}
+	}
+	for _, s := range toRead.minus(arrived) {
+		for ; s.start < s.end && f.pulse.beat(); s.start += pieceBytes / f.pageSize {
+			f.ask(request{file: file, item: item, span: span{s.start, min(s.end, s.start+pieceBytes/f.pageSize)}})
+		}
+	}
+	if err == nil {
+		f.ask(request{item: item, missing: missing.pages()})
+	}
+}
+
+// ask queues a request. Once the owner is back, the disk gets one at a time.
+func (f *fetcher) ask(req request) {
+	f.queue = append(f.queue, req)
+	f.queued += req.pages()
+	if f.manners.giveWay() || len(f.queue) >= ringEntries || f.queued*f.pageSize >= queueBytes {
+		f.flush()
+	}
+}
+
+// flush sends the queue to the disk, and waits for all of it.
+func (f *fetcher) flush() {
+	queue := f.queue
+	f.queue, f.queued = f.queue[:0], 0
+	var local []*request
+	for i, req := range queue {
+		if req.file != nil && req.file.fs.direct && !req.file.fs.inMemory {
+			local = append(local, &queue[i])
+		}
+	}
+	if len(local) > 1 && !f.plain && f.pulse.beat() {
+		f.rings.read(f.pulse, local)
+	}
+	for _, req := range queue {
+		if req.file != nil && !req.arrived && f.pulse.beat() {
+			req.file.advise(req.span)
+		}
+	}
+	for _, req := range queue {
+		if f.whys[req.item] != "" || !f.pulse.beat() {
+			continue
+		}
+		if err := f.settle(req); err != nil {
+			f.whys[req.item] = explain(err, deleted)
+		}
+	}
+}
+
+func (f *fetcher) settle(req request) (err error) {
+	if req.file == nil {
+		f.read.Add(req.missing)
+		return nil
+	}
+	if !req.arrived {
+		err = req.file.await(req.span)
+	}
+	if err == nil && f.tight {
+		// A second use moves pages to the active list, ahead of what the guest left.
+		err = req.file.await(req.span)
+	}
+	return err
+}

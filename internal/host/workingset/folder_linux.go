@@ -1,0 +1,190 @@
+package workingset
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// fileID identifies a file during one boot.
+type fileID struct{ device, inode uint64 }
+
+// node is a file or folder that has been looked up but not opened: its
+// descriptor is O_PATH, which has no effect on a FIFO or a device.
+type node struct {
+	fd    int
+	id    fileID
+	birth uint16
+	mode  uint16
+	links uint32
+	uid   int
+	size  int64
+	// used is the later of the access and modification times.
+	used time.Time
+	fs   fileSystem
+}
+
+func (n node) isFolder() bool { return n.mode&unix.S_IFMT == unix.S_IFDIR && !n.fs.virtual }
+func (n node) isFile() bool   { return n.mode&unix.S_IFMT == unix.S_IFREG && !n.fs.virtual }
+func (n node) close()         { _ = unix.Close(n.fd) }
+
+// fileSystem is what can be assumed of a file system.
+type fileSystem struct {
+	// virtual files are interfaces to the kernel, and reading one may act.
+	virtual bool
+	// direct file systems keep pages under the inode that was opened, and trust
+	// cached names. On others, such as overlayfs, cachestat sees no pages.
+	direct bool
+	// stable inode numbers outlive the cached inode.
+	stable bool
+	// inMemory files leave memory only for swap.
+	inMemory bool
+}
+
+func classify(magic uint32) fileSystem {
+	switch magic {
+	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.SQUASHFS_MAGIC:
+		return fileSystem{direct: true, stable: true}
+	case unix.TMPFS_MAGIC:
+		return fileSystem{direct: true, stable: true, inMemory: true}
+	case unix.OVERLAYFS_SUPER_MAGIC, unix.NFS_SUPER_MAGIC:
+		return fileSystem{stable: true}
+	case unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC, unix.CGROUP_SUPER_MAGIC, unix.CGROUP2_SUPER_MAGIC,
+		unix.DEBUGFS_MAGIC, unix.TRACEFS_MAGIC, unix.SECURITYFS_MAGIC, unix.SELINUX_MAGIC, unix.BPF_FS_MAGIC,
+		unix.EFIVARFS_MAGIC, unix.PSTOREFS_MAGIC, unix.BINFMTFS_MAGIC, unix.DEVPTS_SUPER_MAGIC, unix.NSFS_MAGIC,
+		unix.HUGETLBFS_MAGIC, unix.DMA_BUF_MAGIC, unix.ANON_INODE_FS_MAGIC, unix.SECRETMEM_MAGIC:
+		return fileSystem{virtual: true}
+	}
+	return fileSystem{}
+}
+
+// folder is an open folder, for the use of one job. Every one of the owner's
+// files is reached through it.
+type folder struct {
+	*host
+	node
+	path string
+	// descriptors marks /proc/PID/fd, whose links must be followed.
+	descriptors bool
+}
+
+// lookupPath finds a path, following symbolic links.
+func lookupPath(path string) (node, error) {
+	fd, err := retry(func() (int, error) { return unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0) })
+	if err != nil {
+		return node{}, err
+	}
+	return describe(fd, nil)
+}
+
+func (h *host) openFolder(path string) (*folder, error) {
+	// The slash makes the lookup fail on anything but a folder.
+	n, err := lookupPath(path + "/")
+	if err != nil {
+		return nil, err
+	}
+	pid, ok := throughProcess(path)
+	return &folder{host: h, node: n, path: path, descriptors: ok && path == procPath(pid, "fd")}, nil
+}
+
+// lookup finds a name in the folder, without following a symbolic link.
+func (d *folder) lookup(name string) (node, error) {
+	flags := unix.O_PATH | unix.O_CLOEXEC | unix.O_NOFOLLOW
+	if d.descriptors {
+		flags &^= unix.O_NOFOLLOW
+	}
+	fd, err := retry(func() (int, error) { return unix.Openat(d.fd, name, flags, 0) })
+	if err != nil {
+		return node{}, err
+	}
+	return describe(fd, &d.node)
+}
+
+// resolveCached is RESOLVE_CACHED of openat2(2), since Linux 5.12.
+const resolveCached = 0x20
+
+// lookupCached is lookup, but fails with EAGAIN rather than go to the disk,
+// where the kernel can tell.
+func (d *folder) lookupCached(name string) (node, error) {
+	if d.plain || !d.fs.direct {
+		return d.lookup(name)
+	}
+	fd, err := unix.Openat2(d.fd, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC | unix.O_NOFOLLOW, Resolve: resolveCached})
+	switch err {
+	case nil:
+		return describe(fd, &d.node)
+	case unix.EAGAIN:
+		return node{}, err
+	}
+	return d.lookup(name)
+}
+
+// describe takes over fd. The parent, which may be nil, saves asking for the
+// file system again.
+func describe(fd int, parent *node) (node, error) {
+	var st unix.Statx_t
+	if err := unix.Statx(fd, "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &st); err != nil {
+		_ = unix.Close(fd)
+		return node{}, err
+	}
+	n := node{
+		fd: fd, id: fileID{unix.Mkdev(st.Dev_major, st.Dev_minor), st.Ino},
+		mode: st.Mode, links: st.Nlink, uid: int(st.Uid), size: int64(st.Size),
+		used: time.Unix(max(st.Atime.Sec, st.Mtime.Sec), 0),
+	}
+	if st.Mask&unix.STATX_BTIME != 0 {
+		n.birth = uint16(uint64(st.Btime.Sec*1e9+int64(st.Btime.Nsec)) % 65521)
+	}
+	if parent != nil && parent.id.device == n.id.device {
+		n.fs = parent.fs
+		return n, nil
+	}
+	var fs unix.Statfs_t
+	if _, err := retry(func() (int, error) { return 0, unix.Fstatfs(fd, &fs) }); err != nil {
+		n.close()
+		return node{}, err
+	}
+	n.fs = classify(uint32(fs.Type))
+	return n, nil
+}
+
+// reopen opens the very inode that was looked up, whatever has become of its
+// name. O_NOATIME is allowed only to the file's owner and root; see open(2).
+func (h *host) reopen(n node) (int, error) {
+	defer runtime.KeepAlive(h.ownFiles)
+	open := func(flags int) (int, error) {
+		flags |= unix.O_RDONLY | unix.O_CLOEXEC | unix.O_NONBLOCK
+		return retry(func() (int, error) { return unix.Openat(int(h.ownFiles.Fd()), strconv.Itoa(n.fd), flags, 0) })
+	}
+	fd, err := open(unix.O_NOATIME)
+	if errors.Is(err, unix.EPERM) {
+		return open(0)
+	}
+	return fd, err
+}
+
+// names lists the folder.
+func (d *folder) names(p *pulse) ([]string, error) {
+	if !d.isFolder() {
+		return nil, notRegular
+	}
+	fd, err := d.reopen(d.node)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(fd)
+	var names []string
+	buf := make([]byte, 8<<10)
+	for p.beat() {
+		n, err := retry(func() (int, error) { return unix.Getdents(fd, buf) })
+		if err != nil || n == 0 {
+			return names, os.NewSyscallError("getdents", err)
+		}
+		_, _, names = unix.ParseDirent(buf[:n], -1, names)
+	}
+	return nil, outOfTime
+}

@@ -1,0 +1,187 @@
+package workingset
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+)
+
+// readers is how many parts are restored at once.
+const readers = 4
+
+// Restore brings a snapshot's pages back, the most needed first, and returns
+// when they are in memory. What it cannot bring back is reported in Skipped.
+// If ctx ends first, the error is ctx's and nothing counts as verified.
+func Restore(ctx context.Context, s *Snapshot, opts Options) (Report, error) {
+	h, err := s.newHost()
+	if err != nil {
+		return Report{}, err
+	}
+	defer s.tidy()
+	return h.restore(ctx, s, opts, h.measureSpace)
+}
+
+// newHost returns the host, if the snapshot can apply to it.
+func (s *Snapshot) newHost() (*host, error) {
+	h, err := newHost()
+	if err == nil && len(s.records) > 0 && h.pageSize != s.pageSize {
+		return nil, fmt.Errorf("the snapshot is of a machine with %d-byte pages, and this one has %d", s.pageSize, h.pageSize)
+	}
+	return h, err
+}
+
+// restoring is a restore under way, as its jobs see it.
+type restoring struct {
+	*host
+	room  room
+	rings rings
+	// mostOpen is how many files one job may hold.
+	mostOpen int
+	// tight means that restoring has to push something out.
+	tight     bool
+	ownerBack atomic.Bool
+	// done and read count pages: those dealt with, and those brought in.
+	done, read atomic.Int64
+}
+
+func (h *host) restore(ctx context.Context, s *Snapshot, opts Options, measure func() space) (Report, error) {
+	began := time.Now()
+	report := Report{WantedBytes: s.pages * s.pageSize, Skipped: []Skip{}}
+	r := &restoring{host: h, room: room{measure: measure}, mostOpen: filesForEachReader()}
+	defer r.rings.close()
+	r.room.refresh()
+	r.tight = r.room.now.free < 2*report.WantedBytes
+	c := &crew{patience: h.patience, stalls: &s.stalls}
+	c.onTick = func() {
+		r.room.refresh()
+		r.ownerBack.Store(opts.OwnerBack != nil && opts.OwnerBack())
+		c.paused.Store(opts.Pause != nil && opts.Pause())
+		if c.width = readers; r.ownerBack.Load() {
+			c.width = 1
+		}
+		if opts.Progress != nil {
+			opts.Progress(min(r.done.Load(), s.pages)*s.pageSize, report.WantedBytes)
+		}
+	}
+	c.onTick()
+	total := r.verifyAll(ctx, c, s, r.fetchAll(ctx, c, s))
+	// With memory to spare, what was lost was not pushed out by this restore, but
+	// by a machine that trims its cache. One more pass brings it back.
+	if total.lost > 0 && !r.tight {
+		total = r.verifyAll(ctx, c, s, r.fetchAll(ctx, c, s))
+	}
+	report.ReadBytes, report.Duration = min(r.read.Load(), s.pages)*s.pageSize, time.Since(began)
+	if err := ctx.Err(); err != nil {
+		return report, err
+	}
+	if opts.Progress != nil {
+		opts.Progress(report.WantedBytes, report.WantedBytes)
+	}
+	report.RestoredBytes, report.UnknownBytes = total.resident*s.pageSize, total.unknown*s.pageSize
+	report.Skipped = total.skipped.sorted()
+	return report, nil
+}
+
+func (h *host) mountOfPart(p part) mount {
+	if p.kind == kindMemory {
+		// Swap is a local disk, and may be slow.
+		return mount{point: processMount(p.memory.pid).point}
+	}
+	return h.mountOf(p.folder)
+}
+
+// eachPart runs the job that plan makes for each part, in order, and skips a
+// part for which it makes none.
+func (s *Snapshot) eachPart(ctx context.Context, c *crew, plan func(i int, p part) (job, bool)) {
+	next := 0
+	c.run(ctx, func() (job, bool) {
+		for next < len(s.records) && ctx.Err() == nil {
+			next++
+			if j, ok := plan(next-1, s.part(next-1)); ok {
+				return j, true
+			}
+		}
+		return job{}, false
+	})
+}
+
+// fetchAll brings in every part. For each part that had trouble it returns the
+// reasons, one for each of its items.
+func (r *restoring) fetchAll(ctx context.Context, c *crew, s *Snapshot) map[int][]reason {
+	setbacks := map[int][]reason{}
+	// The last of the room goes to the parts in order, and not to the quickest.
+	var underWay, upcoming int64
+	c.hold = func() bool { return r.room.contested((underWay + upcoming) * r.pageSize) }
+	defer func() { c.hold = nil }()
+	s.eachPart(ctx, c, func(i int, p part) (job, bool) {
+		if underWay += p.pages(); i+1 < len(s.records) {
+			upcoming = s.part(i + 1).pages()
+		}
+		end := func(whys []reason) {
+			underWay -= p.pages()
+			if cmp.Or(whys...) != "" {
+				setbacks[i] = whys
+			}
+		}
+		return job{
+			mount: r.mountOfPart(p),
+			drop:  func(why reason) { end(slices.Repeat([]reason{why}, p.items())) },
+			run: func(beat *pulse) func() {
+				whys := r.fetch(beat, s.boot, p)
+				return func() { end(whys) }
+			},
+		}, true
+	})
+	return setbacks
+}
+
+func (r *restoring) fetch(beat *pulse, boot string, p part) []reason {
+	manners := manners{ownerBack: &r.ownerBack}
+	defer manners.end()
+	switch p.kind {
+	case kindFiles:
+		return r.fetchFiles(beat, &manners, p)
+	case kindMemory:
+		defer r.done.Add(p.pages())
+		if err := r.fetchMemory(beat, &manners, boot, p.memory); err != nil {
+			return []reason{explain(err, exited)}
+		}
+	default:
+		r.fetchFolder(beat, &manners, p)
+	}
+	return nil
+}
+
+// fetchFolder brings back a folder's entries. The kernel does not say which
+// are cached, so there is nothing to verify or report.
+func (r *restoring) fetchFolder(beat *pulse, manners *manners, p part) {
+	// An entry and its inode take about this much of the kernel's memory.
+	const inodeBytes = 1200
+	manners.giveWay()
+	if !r.room.admit(claim{read: r.pageSize}) {
+		return
+	}
+	d, err := r.openFolder(p.folder)
+	if err != nil {
+		return
+	}
+	defer d.close()
+	names, _ := d.names(beat)
+	if p.kind != kindInodes || !r.room.admit(claim{read: inodeBytes * int64(len(names))}) {
+		return
+	}
+	for _, name := range names {
+		if !beat.beat() {
+			return
+		}
+		if manners.giveWay(); isRemote(r.mounts[join(p.folder, name)]) {
+			continue
+		}
+		if n, err := d.lookup(name); err == nil {
+			n.close()
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package workingset
+
+import (
+	"math"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// space is how much memory there is to restore into, in bytes.
+type space struct {
+	// machine is what the kernel could free without swapping. It includes the
+	// page cache, and so the files that have been restored.
+	machine int64
+	// cgroup is the same under this process's memory limits, to which the files
+	// that it reads are charged.
+	cgroup int64
+	// free is what can be had without pushing anything out.
+	free int64
+}
+
+// room keeps a restore from pushing out what it has brought in.
+type room struct {
+	measure func() space
+
+	mu  sync.Mutex
+	now space
+	// cache is the wanted page cache so far, and read what was read of it.
+	cache, read int64
+	// unmeasured is the process memory brought in since the last measurement.
+	unmeasured int64
+	full       bool
+}
+
+// claim is memory that a restore is about to rely on, in bytes.
+type claim struct {
+	// kept is page cache that is already there, and read is yet to come.
+	kept, read int64
+	// swapped comes from swap, and will not count as available once it is in.
+	swapped int64
+}
+
+// admit reports whether the claim fits. After one refusal it refuses all that
+// needs reading, so that what is less needed does not jump the queue.
+func (r *room) admit(c claim) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if c.read+c.swapped > 0 {
+		if !r.full && !r.fits(c) {
+			r.now, r.unmeasured = r.measure(), 0
+			r.full = !r.fits(c)
+		}
+		if r.full {
+			return false
+		}
+	}
+	r.cache += c.kept + c.read
+	r.read += c.read
+	r.unmeasured += c.swapped
+	return true
+}
+
+func (r *room) fits(c claim) bool {
+	return r.cache+r.unmeasured+c.kept+c.read+c.swapped <= r.now.machine && r.read+c.read <= r.now.cgroup
+}
+
+// contested reports whether there is still room, but not for this many bytes.
+func (r *room) contested(bytes int64) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !r.full && !r.fits(claim{read: bytes})
+}
+
+func (r *room) refresh() {
+	now := r.measure()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.now, r.unmeasured = now, 0
+}
+
+// measureSpace holds some memory back, for the owner to work in and for reads
+// that are under way.
+func (h *host) measureSpace() space {
+	s := space{machine: math.MaxInt64, cgroup: math.MaxInt64, free: math.MaxInt64}
+	if info, err := h.proc.Meminfo(); err == nil && info.MemAvailableBytes != nil {
+		s.machine = int64(*info.MemAvailableBytes) - reserve(int64(*info.MemTotalBytes))
+		s.free = int64(*info.MemFreeBytes) - reserve(int64(*info.MemTotalBytes))
+	}
+	_, group, ok := strings.Cut("\n"+readSetting("/proc/self/cgroup"), "\n0::")
+	for ok && strings.HasPrefix(group, "/") {
+		s.limitTo(filepath.Join("/sys/fs/cgroup", group))
+		group, ok = filepath.Dir(group), group != "/"
+	}
+	return s
+}
+
+func reserve(total int64) int64 { return min(max(total/32, 32<<20), total/4, 512<<20) }
+
+// limitTo applies one cgroup's limit, if it has one; see cgroup-v2 in the
+// kernel's admin guide.
+func (s *space) limitTo(dir string) {
+	limit := int64(math.MaxInt64)
+	for _, name := range []string{"memory.max", "memory.high"} {
+		if n, err := strconv.ParseInt(readSetting(filepath.Join(dir, name)), 10, 64); err == nil {
+			limit = min(limit, n)
+		}
+	}
+	if limit == math.MaxInt64 {
+		return
+	}
+	used, _ := strconv.ParseInt(readSetting(filepath.Join(dir, "memory.current")), 10, 64)
+	free := limit - used - reserve(limit)
+	available := free
+	for line := range strings.SplitSeq(readSetting(filepath.Join(dir, "memory.stat")), "\n") {
+		if key, value, _ := strings.Cut(line, " "); key == "active_file" || key == "inactive_file" {
+			n, _ := strconv.ParseInt(value, 10, 64)
+			available += n
+		}
+	}
+	s.cgroup, s.free = min(s.cgroup, available), min(s.free, free)
+}

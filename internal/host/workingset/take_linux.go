@@ -1,0 +1,299 @@
+package workingset
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"time"
+)
+
+// Take records which pages in scope are in memory. Whatever it cannot see is
+// reported in the summary's Skipped, and is not an error.
+func Take(ctx context.Context, scope Scope) (*Snapshot, error) {
+	h, err := newHost()
+	if err != nil {
+		return nil, err
+	}
+	h.users = scope.Users
+	s, err := h.take(ctx, scope)
+	if err == nil {
+		s.tidy()
+	}
+	return s, err
+}
+
+// tidy hands back the memory that a pass over a large snapshot has used. An
+// idle process would otherwise keep it for minutes.
+func (s *Snapshot) tidy() {
+	if s.files > 50_000 || len(s.records) > 2000 {
+		debug.FreeOSMemory()
+	}
+}
+
+// taking is a snapshot under way. Only the crew's goroutine changes it.
+type taking struct {
+	*host
+	snapshot *Snapshot
+	crew     crew
+	began    time.Time
+	records  []rankedRecord
+	size     int
+	// seen holds the folders, and those files that might be met twice.
+	seen map[fileID]bool
+}
+
+// tier is the first key by which a snapshot is ordered.
+type tier int8
+
+const (
+	tierProcesses tier = iota
+	tierKept
+	tierFolders
+)
+
+// rank orders a snapshot: by tier, then by process or by age.
+type rank struct {
+	tier  tier
+	place int
+}
+
+type rankedRecord struct {
+	rank
+	// inode keeps records of one rank in roughly the order of the disk.
+	inode  uint64
+	record []byte
+}
+
+func (h *host) take(ctx context.Context, scope Scope) (*Snapshot, error) {
+	if scope.Budget < 0 {
+		return nil, fmt.Errorf("the time budget for a snapshot is negative: %v", scope.Budget)
+	}
+	s := &Snapshot{boot: h.boot, pageSize: h.pageSize}
+	t := &taking{
+		host: h, snapshot: s, began: time.Now(), seen: map[fileID]bool{},
+		crew: crew{width: lookers(), patience: h.patience, stalls: &s.stalls},
+	}
+	if scope.Budget > 0 {
+		// No one dead mount may use it all.
+		t.crew.patience.remote = min(h.patience.remote, max(scope.Budget/3, 5*slow))
+	}
+	surveying, endSurveying := within(ctx, scope.Budget, processBudget)
+	defer endSurveying()
+	processes, err := t.findProcesses(surveying, scope)
+	if err != nil {
+		return nil, err
+	}
+	if held := t.takeProcesses(surveying, processes, scope.Only != OnlyFiles); scope.Only != OnlyMemory {
+		t.takeHeldFiles(surveying, held)
+		walking, endWalking := within(ctx, scope.Budget, 0)
+		defer endWalking()
+		t.takeKept(walking, scope.Keep, scope.Budget > 0)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(t.records, func(a, b rankedRecord) int {
+		return cmp.Or(cmp.Compare(a.tier, b.tier), cmp.Compare(a.place, b.place), cmp.Compare(a.inode, b.inode))
+	})
+	s.records = make([][]byte, len(t.records))
+	for i, r := range t.records {
+		s.records[i] = r.record
+	}
+	return s, nil
+}
+
+// processBudget is the least time that processes and their files are given.
+// Unlike a tree of files they are bounded, and a guest may push them all out.
+const processBudget = 30 * time.Second
+
+// within returns a context that ends after the budget or after least, whichever
+// is longer. A budget of zero is no limit.
+func within(ctx context.Context, budget, least time.Duration) (context.Context, context.CancelFunc) {
+	if budget == 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, max(budget, least))
+}
+
+// record adds a part, unless the snapshot would then be too large to load.
+func (t *taking) record(r rank, p part) {
+	const headroom, lengthBytes = 1 << 20, 4
+	record := slices.Clone(p.encode())
+	if t.size+len(record) > maxBody-headroom || len(t.records) == maxRecords || len(p.folder) > maxPath {
+		t.snapshot.skipped.add(tooLarge, p.pages()*t.pageSize, p.label(0))
+		return
+	}
+	ranked := rankedRecord{rank: r, record: record}
+	if len(p.files) > 0 {
+		ranked.inode = p.files[0].inode
+	}
+	t.records = append(t.records, ranked)
+	t.size += len(record) + lengthBytes
+	t.snapshot.files += len(p.files)
+	t.snapshot.pages += p.pages()
+}
+
+// dropping returns a job's drop function.
+func (t *taking) dropping(example string) func(reason) {
+	return func(why reason) { t.snapshot.skipped.add(why, 0, example) }
+}
+
+// processJob is work on /proc/PID, which waits for as long as the process
+// holds its own locks, and so on whatever the process is waiting for.
+func (t *taking) processJob(pid int, run func(*pulse) func()) job {
+	return job{mount: processMount(pid), run: run, drop: t.dropping(processLabel(pid))}
+}
+
+func processMount(pid int) mount { return mount{point: procPath(pid, ""), remote: true} }
+
+// findProcesses returns the processes in scope, the most needed first.
+func (t *taking) findProcesses(ctx context.Context, scope Scope) (found []process, err error) {
+	for _, pid := range scope.PIDs {
+		if _, err := t.proc.Proc(pid); err != nil {
+			return nil, fmt.Errorf("there is no process %d", pid)
+		}
+	}
+	pids := slices.Clone(scope.PIDs)
+	if scope.Owner {
+		all, err := t.proc.AllProcs()
+		if err != nil {
+			return nil, fmt.Errorf("list processes: %w", err)
+		}
+		for _, p := range all {
+			pids = append(pids, p.PID)
+		}
+	}
+	slices.Sort(pids)
+	pids = slices.DeleteFunc(slices.Compact(pids), func(pid int) bool {
+		return pid == os.Getpid() || scope.Exclude != nil && scope.Exclude(pid)
+	})
+	t.crew.runAll(ctx, len(pids), func(i int) job {
+		named := slices.Contains(scope.PIDs, pids[i])
+		return t.processJob(pids[i], func(*pulse) func() {
+			proc, ok := t.identify(pids[i], named)
+			return func() {
+				if ok {
+					found = append(found, proc)
+				} else if named {
+					t.snapshot.skipped.add(exited, 0, processLabel(pids[i]))
+				}
+			}
+		})
+	})
+	slices.SortFunc(found, byNeed)
+	return found, nil
+}
+
+// target is a name to look at, on behalf of the process at some place.
+type target struct {
+	folder, name string
+	place        int
+	mapped       spans
+}
+
+// takeProcesses records the processes' memory, and returns their files. A file
+// takes the place of the most needed process that uses it.
+func (t *taking) takeProcesses(ctx context.Context, processes []process, withMemory bool) map[string]*target {
+	files := map[string]*target{}
+	t.crew.runAll(ctx, len(processes), func(place int) job {
+		proc := processes[place]
+		return t.processJob(proc.pid, func(p *pulse) func() {
+			held, err := t.survey(p, proc)
+			if err != nil {
+				return func() { t.snapshot.skipped.add(explain(err, exited), 0, processLabel(proc.pid)) }
+			}
+			return func() {
+				if withMemory {
+					t.snapshot.processes++
+				} else {
+					held.memory = nil
+				}
+				for _, m := range held.memory {
+					t.record(rank{tierProcesses, place}, part{kind: kindMemory, memory: m})
+				}
+				for _, f := range held.files {
+					noteHeld(files, f, place)
+				}
+			}
+		})
+	})
+	return files
+}
+
+func noteHeld(files map[string]*target, f heldFile, place int) {
+	known := files[f.key]
+	if known == nil {
+		known = &target{place: place}
+		files[f.key] = known
+	}
+	// A path of our own is best, because it outlives the process.
+	if _, indirect := throughProcess(f.path); known.name == "" || !indirect {
+		known.folder, known.name = filepath.Dir(f.path), filepath.Base(f.path)
+	}
+	known.place = min(known.place, place)
+	if len(f.mapped) > 0 {
+		known.mapped = known.mapped.union(f.mapped)
+	}
+}
+
+func (t *taking) takeHeldFiles(ctx context.Context, files map[string]*target) {
+	batches := batchTargets(files)
+	t.crew.runAll(ctx, len(batches), func(i int) job {
+		first := batches[i][0]
+		return job{
+			mount: t.mountOf(first.folder),
+			drop:  t.dropping(join(first.folder, first.name)),
+			run: func(p *pulse) func() {
+				found := t.examine(p, first.folder, batches[i], false)
+				return func() {
+					t.snapshot.skipped.merge(found.skipped...)
+					t.recordFiles(first.folder, found.files, true, func(sighting) rank { return rank{tierProcesses, first.place} })
+				}
+			},
+		}
+	})
+}
+
+// batchTargets groups files by place and folder, in that order.
+func batchTargets(files map[string]*target) (batches [][]target) {
+	// A file that is both mapped and open has two keys and one path.
+	byPath := map[string]*target{}
+	for _, f := range files {
+		path := join(f.folder, f.name)
+		noteHeld(byPath, heldFile{key: path, path: path, mapped: f.mapped}, f.place)
+	}
+	all := slices.SortedFunc(maps.Values(byPath), func(a, b *target) int {
+		return cmp.Or(cmp.Compare(a.place, b.place), cmp.Compare(a.folder, b.folder), cmp.Compare(a.name, b.name))
+	})
+	for i, f := range all {
+		if i == 0 || f.place != all[i-1].place || f.folder != all[i-1].folder || len(batches[len(batches)-1]) == maxPartFiles {
+			batches = append(batches, nil)
+		}
+		batches[len(batches)-1] = append(batches[len(batches)-1], *f)
+	}
+	return batches
+}
+
+// recordFiles records files of one folder that are not recorded yet. It
+// remembers them if they may be met again, which costs too much to do for all.
+func (t *taking) recordFiles(folder string, files []sighting, remember bool, rankOf func(sighting) rank) {
+	byRank := map[rank][]file{}
+	for _, f := range files {
+		if t.seen[f.id] {
+			continue
+		}
+		if remember || f.links > 1 {
+			t.seen[f.id] = true
+		}
+		r := rankOf(f)
+		byRank[r] = append(byRank[r], f.file)
+	}
+	for r, group := range byRank {
+		t.record(r, part{kind: kindFiles, folder: folder, files: group})
+	}
+}

@@ -1,0 +1,185 @@
+package workingset
+
+import (
+	"cmp"
+	"context"
+	"errors"
+)
+
+// standing is where the wanted pages of one file or stretch of memory are now.
+type standing struct {
+	// The counts are pages. Those that are gone cannot be brought back.
+	resident, missing, unknown, gone int64
+	whyGone                          reason
+}
+
+// inspect returns the standing of each of a part's items. It reads no pages.
+func (h *host) inspect(beat *pulse, boot string, p part) []standing {
+	if p.kind == kindMemory {
+		return []standing{h.inspectMemory(beat, boot, p.memory)}
+	}
+	d, err := h.openFolder(p.folder)
+	if err != nil {
+		return allGone(p, explain(err, deleted))
+	}
+	defer d.close()
+	all := make([]standing, len(p.files))
+	for i := 0; i < len(all) && beat.beat(); i++ {
+		all[i] = d.inspectFile(beat, p.files[i])
+	}
+	return all
+}
+
+func allGone(p part, why reason) (all []standing) {
+	if p.kind == kindMemory {
+		return []standing{{gone: p.pages(), whyGone: why}}
+	}
+	for _, f := range p.files {
+		all = append(all, standing{gone: f.want.pages(), whyGone: why})
+	}
+	return all
+}
+
+func (d *folder) inspectFile(beat *pulse, recorded file) standing {
+	wanted := recorded.want.pages()
+	f, err := d.openRecorded(recorded)
+	if err != nil {
+		return standing{gone: wanted, whyGone: explain(err, deleted)}
+	}
+	defer f.close()
+	there := recorded.want.intersect(spans{{0, f.pages}}).pages()
+	s := standing{gone: wanted - there, whyGone: truncated}
+	switch have, err := f.cached(beat, recorded.want.hull()); {
+	case errors.Is(err, hidden):
+		s.unknown = there
+	case err != nil:
+		return standing{gone: wanted, whyGone: explain(err, deleted)}
+	default:
+		s.resident = recorded.want.intersect(have).pages()
+		s.missing = there - s.resident
+	}
+	return s
+}
+
+func (h *host) inspectMemory(beat *pulse, boot string, mem memory) standing {
+	wanted := mem.want.pages()
+	table, err := h.openMemory(boot, mem)
+	if err != nil {
+		return standing{gone: wanted, whyGone: explain(err, exited)}
+	}
+	defer table.close()
+	present, missing, err := table.locate(beat, mem)
+	if err != nil {
+		return standing{gone: wanted, whyGone: explain(err, exited)}
+	}
+	return standing{resident: present.pages(), missing: missing.pages(), gone: wanted - present.pages() - missing.pages(), whyGone: freed}
+}
+
+// inspectJob tells use the standing of a part's items, even if it is dropped.
+func (h *host) inspectJob(boot string, p part, use func([]standing)) (job, bool) {
+	return job{
+		mount: h.mountOfPart(p),
+		drop:  func(why reason) { use(allGone(p, why)) },
+		run: func(beat *pulse) func() {
+			all := h.inspect(beat, boot, p)
+			return func() { use(all) }
+		},
+	}, p.items() > 0
+}
+
+// tally is the outcome of a restore, in pages.
+type tally struct {
+	resident, unknown int64
+	// lost pages are missing though nothing went wrong in reading them.
+	lost    int64
+	skipped skips
+}
+
+// verifyAll asks the kernel afresh what is in memory, after all the reading.
+func (r *restoring) verifyAll(ctx context.Context, c *crew, s *Snapshot, setbacks map[int][]reason) (total tally) {
+	s.eachPart(ctx, c, func(i int, p part) (job, bool) {
+		return r.inspectJob(s.boot, p, func(all []standing) {
+			for item, now := range all {
+				var setback reason
+				if whys := setbacks[i]; whys != nil {
+					setback = whys[item]
+				}
+				if setback != "" {
+					// What cannot be seen counts only if it was read without trouble.
+					now.missing, now.unknown = now.missing+now.unknown, 0
+				} else {
+					total.lost += now.missing
+				}
+				total.resident += now.resident
+				total.unknown += now.unknown
+				if now.gone > 0 {
+					total.skipped.add(now.whyGone, now.gone*r.pageSize, p.label(item))
+				}
+				if now.missing > 0 {
+					total.skipped.add(cmp.Or(setback, lost), now.missing*r.pageSize, p.label(item))
+				}
+			}
+		})
+	})
+	return total
+}
+
+// sampleFiles is about how many files Missing looks at.
+const sampleFiles = 1024
+
+// Missing returns how many bytes Restore would have to read now. Pages of which
+// the kernel does not tell count as missing. Past about a thousand files the
+// answer is an estimate, from a sample in which a file's chance is its size.
+func (s *Snapshot) Missing(ctx context.Context) (bytes int64, err error) {
+	return s.estimate(ctx, func(now standing) int64 { return now.missing + now.unknown })
+}
+
+// Displaced is Missing without the files whose cache only root can check.
+func (s *Snapshot) Displaced(ctx context.Context) (bytes int64, err error) {
+	return s.estimate(ctx, func(now standing) int64 { return now.missing })
+}
+
+// estimate sums a count of pages over a sample of the files, and all else.
+func (s *Snapshot) estimate(ctx context.Context, count func(standing) int64) (bytes int64, err error) {
+	h, err := s.newHost()
+	if err != nil {
+		return 0, err
+	}
+	sample := sampler{step: 1}
+	if s.files > sampleFiles {
+		sample.step = max(s.pages/sampleFiles, 1)
+	}
+	var pages float64
+	s.eachPart(ctx, &crew{width: lookers(), patience: h.patience, stalls: &s.stalls}, func(_ int, p part) (job, bool) {
+		p.files = sample.choose(p.files)
+		return h.inspectJob(s.boot, p, func(all []standing) {
+			for item, now := range all {
+				weight := 1.0
+				if p.kind == kindFiles {
+					weight = sample.weight(p.files[item])
+				}
+				pages += weight * float64(count(now))
+			}
+		})
+	})
+	if err := ctx.Err(); err != nil {
+		return 0, err
+	}
+	return min(int64(pages), s.pages) * s.pageSize, nil
+}
+
+// sampler chooses the files in which every step'th wanted page lies.
+type sampler struct{ step, passed int64 }
+
+func (s *sampler) choose(files []file) (chosen []file) {
+	for _, f := range files {
+		if s.passed += f.want.pages(); s.passed >= s.step {
+			s.passed %= s.step
+			chosen = append(chosen, f)
+		}
+	}
+	return chosen
+}
+
+// weight is how many files like it a chosen file stands for.
+func (s *sampler) weight(f file) float64 { return max(float64(s.step)/float64(f.want.pages()), 1) }

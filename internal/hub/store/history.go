@@ -1,0 +1,161 @@
+package store
+
+import (
+	"database/sql"
+	"errors"
+	"slices"
+	"time"
+
+	"sublet/internal/format/sqlite"
+	"sublet/internal/model/timeline"
+)
+
+// Delivery is one report from an agent.
+type Delivery struct {
+	// Machine names the machine. If it is new, it is put in Room.
+	Machine, Room    string
+	Instance, Status string
+	At               time.Time
+	// Extract may be nil. What it holds before Horizon is past keeping.
+	Extract *timeline.Extract
+	Horizon time.Time
+	// Erased is when the owner last erased the agent's own history, or zero.
+	Erased time.Time
+}
+
+// Deliver stores a report, and returns the machine as it then is. Storing one
+// twice is the same as once.
+func (f *Fleet) Deliver(d Delivery) (machine Machine, err error) {
+	err = f.commits.do(func(tx sqlite.Querier) error {
+		if machine, err = addMachine(tx, d.Machine, d.Room); err != nil {
+			return err
+		}
+		if machine.Instance != d.Instance {
+			// Nothing says how much of this agent's history the copy has.
+			machine.Serial = 0
+		}
+		if e := d.Extract; e != nil {
+			if err := d.addHistory(tx, sqlite.SetsOf(machine.ID)); err != nil {
+				return err
+			}
+			if e.Continues(machine.Serial) {
+				machine.Serial = e.Serial
+			} else {
+				machine.Serial = 0
+			}
+		}
+		machine.Instance, machine.Status, machine.Seen = d.Instance, d.Status, d.At
+		_, err := tx.Exec("UPDATE machines SET instance = ?, status = ?, seen_ns = ?, serial = ? WHERE id = ?",
+			machine.Instance, machine.Status, sqlite.Instant{&machine.Seen}, machine.Serial, machine.ID)
+		return err
+	})
+	return machine, err
+}
+
+// addHistory takes nothing away, since the hub may know more than this agent: from an
+// import, or from the agent before it. Nor does it bring back what was erased.
+func (d Delivery) addHistory(tx sqlite.Querier, sets sqlite.RecordSets) error {
+	last, err := lastErasure(tx, d.Machine)
+	if err != nil {
+		return err
+	}
+	kept := timeline.Span{Start: d.Horizon, End: d.At.Add(timeline.MostAhead)}
+	own, seed := d.Extract.Clip(kept), d.Extract.Seed.Clip(kept.Clip(last.since()))
+	if last.Mark != sqlite.Nanos(d.Erased) {
+		own = own.Clip(last.since())
+	}
+	if err := sets.Add(tx, own); err != nil || seed.Extent().Empty() {
+		return err
+	}
+	held, err := sets.Read(tx, seed.Extent(), sqlite.NoLimit)
+	return errors.Join(err, sets.Add(tx, seed.Minus(held.Known())))
+}
+
+// Record returns a machine's history within a window.
+func (f *Fleet) Record(machine int64, window timeline.Span) (record timeline.Record, err error) {
+	err = f.readers.Look(func(tx *sql.Tx) error {
+		record, err = sqlite.SetsOf(machine).Read(tx, window, sqlite.NoLimit)
+		return err
+	})
+	return record.Clip(window), err
+}
+
+// Expired returns the time whose history the machine may no longer keep. A trace
+// ages as though it had ended when it was imported, or an old one would be of no use.
+func (m Machine) Expired(retention time.Duration, now time.Time) timeline.Spans {
+	expired := timeline.Spans{}.Append(timeline.Span{Start: timeline.Always().Start, End: now.Add(-retention)})
+	if m.Imported.IsZero() || m.TraceEnd.After(m.Imported) {
+		return expired
+	}
+	spared := timeline.Span{Start: m.TraceEnd.Add(now.Sub(m.Imported) - retention), End: m.TraceEnd}
+	return expired.Minus(timeline.Spans{}.Append(spared))
+}
+
+// expireBatch is how many machines are trimmed in one commit, so that no report
+// waits long.
+const expireBatch = 20
+
+// Expire erases what has outlived the retention period: history, the status of a
+// machine that has been silent so long, reservations, and the audit log.
+func (f *Fleet) Expire(retention time.Duration, now time.Time) error {
+	roster, err := f.Roster()
+	if err != nil {
+		return err
+	}
+	for batch := range slices.Chunk(roster.Machines, expireBatch) {
+		err := f.commits.do(func(tx sqlite.Querier) error {
+			for _, machine := range batch {
+				for _, window := range machine.Expired(retention, now) {
+					if err := sqlite.SetsOf(machine.ID).Erase(tx, window); err != nil {
+						return err
+					}
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	horizon := now.Add(-retention)
+	return f.edit(func(tx sqlite.Querier) error {
+		if _, err := tx.Exec("UPDATE machines SET status = '' WHERE status != '' AND seen_ns < ?", sqlite.Instant{&horizon}); err != nil {
+			return err
+		}
+		if _, err := tx.Exec("DELETE FROM image_requests WHERE at_ns < ?", sqlite.Instant{&horizon}); err != nil {
+			return err
+		}
+		const oldDeeds = "DELETE FROM audit WHERE at_ns < ? OR NOT probe AND id <= (SELECT max(id) FROM audit) - ?"
+		if _, err := tx.Exec(oldDeeds, sqlite.Instant{&horizon}, mostDeeds); err != nil {
+			return err
+		}
+		_, err := tx.Exec("DELETE FROM reservations WHERE end_ns < ?", sqlite.Instant{&horizon})
+		return err
+	})
+}
+
+// Trace returns the history of the named machine, or of all if the name is empty.
+// With several, each one's gaps reach to the end of the last presence. It leaves out
+// what is dated in the future.
+func (f *Fleet) Trace(name string, now time.Time) (timeline.Trace, error) {
+	roster, err := f.Roster()
+	if err != nil {
+		return nil, err
+	}
+	machines := slices.DeleteFunc(roster.Machines, func(m Machine) bool { return name != "" && m.Name != name })
+	if name != "" && len(machines) == 0 {
+		return nil, ErrNotFound
+	}
+	records, end := make([]timeline.Record, len(machines)), time.Time{}
+	for i, machine := range machines {
+		if records[i], err = f.Record(machine.ID, timeline.Span{Start: timeline.Always().Start, End: now.Add(timeline.MostAhead)}); err != nil {
+			return nil, err
+		}
+		end = timeline.Later(end, timeline.Extent(records[i].Presences).End)
+	}
+	trace := make(timeline.Trace, len(machines))
+	for i, machine := range machines {
+		trace[i] = records[i].Machine(machine.Name, end)
+	}
+	return trace, nil
+}

@@ -1,0 +1,179 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"sublet/internal/format/sqlite"
+)
+
+// MaxImages is the most that a catalogue holds.
+const MaxImages = 1000
+
+var (
+	// ErrCatalogueFull refuses one image more than MaxImages.
+	ErrCatalogueFull = fmt.Errorf("the catalogue holds %d images, which is the limit; remove one", MaxImages)
+	// ErrReserved means that a reservation which has not ended is for the image.
+	ErrReserved = errors.New("a reservation is for that image; cancel it first, or let it end")
+)
+
+// Image is an entry in the catalogue.
+type Image struct {
+	Name, Source, SHA256 string
+	Size                 int64
+}
+
+// Listing is an image, with how long it takes to load.
+type Listing struct {
+	Image
+	// LoadTime is a mean over Timed loads that favours the latest. It is zero with none.
+	LoadTime time.Duration
+	Timed    int
+}
+
+// AddImage lists an image, in place of any with its name. A changed one is timed afresh.
+func (f *Fleet) AddImage(image Image) error {
+	return f.commits.do(func(tx sqlite.Querier) error {
+		var others int
+		if err := tx.QueryRow("SELECT count(*) FROM images WHERE name != ?", image.Name).Scan(&others); err != nil {
+			return err
+		}
+		if others >= MaxImages {
+			return ErrCatalogueFull
+		}
+		_, err := tx.Exec(`INSERT INTO images (name, source, sha256, size_bytes) VALUES (?1, ?2, ?3, ?4)
+			ON CONFLICT DO UPDATE SET source = ?2, sha256 = ?3, size_bytes = ?4, load_ns = 0, timed = 0
+			WHERE (source, sha256, size_bytes) != (?2, ?3, ?4)`, image.Name, image.Source, image.SHA256, image.Size)
+		return err
+	})
+}
+
+// RemoveImage takes an image out of the catalogue, and keeps its requests.
+func (f *Fleet) RemoveImage(name string, now time.Time) error {
+	return f.commits.do(func(tx sqlite.Querier) error {
+		var reserved bool
+		err := tx.QueryRow("SELECT EXISTS (SELECT 1 FROM reservations WHERE image = ?1 AND ?1 != '' AND end_ns > ?2)", name, sqlite.Instant{&now}).Scan(&reserved)
+		if err != nil {
+			return err
+		}
+		if reserved {
+			return ErrReserved
+		}
+		return found(tx.Exec("DELETE FROM images WHERE name = ?", name))
+	})
+}
+
+// Images returns the catalogue, in order of name.
+func (f *Fleet) Images() ([]Listing, error) {
+	fields := func(l *Listing) []any { return []any{&l.Name, &l.Source, &l.SHA256, &l.Size, &l.LoadTime, &l.Timed} }
+	images, err := all(f.lookups, fields, "SELECT name, source, sha256, size_bytes, load_ns, timed FROM images ORDER BY name")
+	return images, f.db.Explain(err)
+}
+
+// ImageRequest is one machine that somebody wanted with an image.
+type ImageRequest struct {
+	At     time.Time
+	Image  string
+	Length time.Duration
+	// Hit says that the image was ready, and Ahead that it was reserved in advance.
+	Hit, Ahead bool
+}
+
+func (r *ImageRequest) fields() []any {
+	return []any{sqlite.Instant{&r.At}, &r.Image, &r.Length, &r.Hit, &r.Ahead}
+}
+
+// AllRequests asks WalkIns for no limit.
+const AllRequests = -1
+
+// WalkIns returns the latest requests that came without notice, oldest first.
+func (f *Fleet) WalkIns(most int) ([]ImageRequest, error) {
+	requests, err := all(f.lookups, (*ImageRequest).fields,
+		"SELECT at_ns, image, length_ns, hit, ahead FROM image_requests WHERE NOT ahead ORDER BY at_ns DESC, rowid DESC LIMIT ?", most)
+	slices.Reverse(requests)
+	return requests, f.db.Explain(err)
+}
+
+// ImageTally counts one image's requests.
+type ImageTally struct {
+	Image          string
+	Requests, Hits int
+}
+
+// ImageTallies returns one for each image that has been asked for.
+func (f *Fleet) ImageTallies() ([]ImageTally, error) {
+	fields := func(t *ImageTally) []any { return []any{&t.Image, &t.Requests, &t.Hits} }
+	tallies, err := all(f.lookups, fields, "SELECT image, count(*), sum(hit) FROM image_requests GROUP BY image")
+	return tallies, f.db.Explain(err)
+}
+
+// Order is the copy of an image that a machine should have.
+type Order struct {
+	Machine string
+	// Ticket names this copy, and is empty if the machine should have none.
+	Ticket string
+	Image  Image
+	Reason string
+	Given  time.Time
+	// Done is set once the copy has been ready.
+	Done bool
+	// Reservation, if there is one, has the machine from Start. Begun is set once its
+	// request has been counted.
+	Reservation string
+	Start       time.Time
+	Begun       bool
+}
+
+func (o *Order) fields() []any {
+	return []any{
+		&o.Machine, &o.Ticket, &o.Image.Name, &o.Image.Source, &o.Image.SHA256, &o.Image.Size, &o.Reason, sqlite.Instant{&o.Given}, &o.Done,
+		&o.Reservation, sqlite.Instant{&o.Start}, &o.Begun,
+	}
+}
+
+// Orders returns those that stand.
+func (f *Fleet) Orders() ([]Order, error) {
+	orders, err := all(f.lookups, (*Order).fields,
+		"SELECT machine, ticket, image, source, sha256, size_bytes, reason, given_ns, done, reservation, start_ns, begun FROM orders")
+	return orders, f.db.Explain(err)
+}
+
+// Timing is how long one load took.
+type Timing struct {
+	Image Image
+	Took  time.Duration
+}
+
+// Restock is what one round of planning changes.
+type Restock struct {
+	// Orders replace those of their machines. One with no ticket is only erased.
+	Orders   []Order
+	Requests []ImageRequest
+	Timings  []Timing
+}
+
+// Restock stores all of a round's changes, or none.
+func (f *Fleet) Restock(r Restock) error {
+	return f.commits.do(func(tx sqlite.Querier) (err error) {
+		exec := func(query string, args ...any) {
+			if err == nil {
+				_, err = tx.Exec(query, args...)
+			}
+		}
+		for _, o := range r.Orders {
+			if exec("DELETE FROM orders WHERE machine = ?", o.Machine); o.Ticket != "" {
+				exec("INSERT INTO orders VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", o.fields()...)
+			}
+		}
+		for _, request := range r.Requests {
+			exec("INSERT INTO image_requests VALUES (?, ?, ?, ?, ?)", request.fields()...)
+		}
+		for _, t := range r.Timings {
+			exec(`UPDATE images SET load_ns = load_ns + (? - load_ns) / min(timed + 1, 8), timed = timed + 1
+				WHERE name = ? AND source = ? AND sha256 = ?`, t.Took, t.Image.Name, t.Image.Source, t.Image.SHA256)
+		}
+		return err
+	})
+}

@@ -1,0 +1,65 @@
+package store
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/fstest"
+	"time"
+
+	"sublet/internal/format/sqlite"
+	"sublet/internal/model/timeline"
+)
+
+func TestAFleetOfTheFirstFormatOpensWholeAndItsRevocationsOutlastAnOlderCopy(t *testing.T) {
+	dir := t.TempDir()
+	for _, revokedAt := range []string{"9e9", "0"} {
+		path := filepath.Join(t.TempDir(), FleetFile)
+		released(t, path, fleetID, "schema/001_fleet.sql", fleetSteps.ReadFile, `
+			INSERT INTO tokens VALUES (1, x'01', 'user', 'left', '', 1, 0, `+revokedAt+`), (2, x'02', 'user', 'stayed', '', 1, 0, 0);
+			INSERT INTO rooms (name) VALUES ('lab');
+			INSERT INTO machines (name, room) VALUES ('lab-1', 'lab');
+			INSERT INTO spans VALUES (1, 'presence', 10e9, 20e9);
+			INSERT INTO reservations VALUES ('k3', 'stayed', '', 30e9, 40e9, 0.5, '{}', '', 1);
+			INSERT INTO bookings VALUES ('k3', 'lab-1', 30e9, 40e9, '')`)
+		must(t, os.Rename(path, filepath.Join(dir, FleetFile)))
+		fleet := openedFleet(t, dir)
+		tokens, err := fleet.Tokens()
+		must(t, err)
+		record, err := fleet.Record(1, timeline.Always())
+		must(t, err)
+		open, err := fleet.Reservations(time.Unix(1, 0))
+		must(t, err)
+		if tokens[0].Revoked.Unix() != 9 || !tokens[1].Revoked.IsZero() || len(record.Presences) != 1 || len(open[0].Bookings) != 1 || fleet.Doubt() != "" {
+			t.Errorf("%+v\n%+v\n%+v\n%s", tokens, record, open, fleet.Doubt())
+		}
+		must(t, fleet.Close())
+	}
+}
+
+func FuzzLedger(f *testing.F) {
+	f.Add([]byte(`{"version":1,"kind":"erased","name":"lab-1","at_ns":5}` + "\n" + `{"version":1,"kind":"rev`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		before, err := parseLedger(text)
+		if err != nil {
+			return
+		}
+		dir, added := t.TempDir(), erasure{Kind: removed, Name: "added\n", At: 77}
+		must(t, os.WriteFile(filepath.Join(dir, "ledger"), text, 0o600))
+		must(t, addToLedger(dir, "ledger", 0, []erasure{added}))
+		if after, err := readLedger(filepath.Join(dir, "ledger")); err != nil || len(lacking(append(before, added), after)) > 0 {
+			t.Errorf("%v became %v, %v", before, after, err)
+		}
+	})
+}
+
+// released makes a database of the first format, which has had only its first step.
+func released(t *testing.T, path string, id int32, step string, read func(string) ([]byte, error), rows string) {
+	text, err := read(step)
+	must(t, err)
+	db, err := sqlite.Open(path, sqlite.Schema{ID: id, Steps: fstest.MapFS{step: {Data: text}}}, "normal")
+	must(t, err)
+	_, err = db.Exec(rows)
+	must(t, err)
+	must(t, db.Close())
+}

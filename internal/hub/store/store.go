@@ -1,0 +1,152 @@
+// Package store keeps a hub's fleet in SQLite: machines and their history, rooms,
+// tokens, reservations and images.
+package store
+
+import (
+	"database/sql"
+	"embed"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"sublet/internal/format/sqlite"
+	"sublet/internal/host/statefile"
+)
+
+//go:embed schema/*.sql
+var fleetSteps embed.FS
+
+const (
+	// FleetFile is the hub's database, in its state folder.
+	FleetFile = "hub.db"
+	// fleetID spells "sblh".
+	fleetID = 0x73626c68
+	// fleetReaders leaves short reads a connection while a room is being read.
+	fleetReaders = 4
+)
+
+// ErrNotFound means that nothing stored has the name or number.
+var ErrNotFound = errors.New("not found")
+
+// Fleet is a hub's open database. It is safe for concurrent use, also by several
+// processes. A change is on the disk when the call that made it returns.
+type Fleet struct {
+	db      *sqlite.DB
+	commits *committer
+	readers *sqlite.DB
+	lookups *statements
+	// lostLedger names the ledger, if opening could not find it.
+	lostLedger string
+}
+
+// FleetExists reports whether the folder may hold a hub's database.
+func FleetExists(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, FleetFile))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// OpenFleet opens the hub's database in a state folder, and makes both if need be.
+func OpenFleet(dir string) (*Fleet, error) {
+	if err := statefile.MakeFolder(dir); err != nil {
+		return nil, err
+	}
+	db, err := sqlite.Open(filepath.Join(dir, FleetFile), sqlite.Schema{ID: fleetID, Steps: fleetSteps, Durable: true}, "normal")
+	if err != nil {
+		return nil, err
+	}
+	readers, err := sqlite.Connect(db.Path, fleetReaders)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	commits, err := newCommitter(db)
+	if err != nil {
+		return nil, errors.Join(err, readers.Close(), db.Close())
+	}
+	f := &Fleet{db: db, commits: commits, readers: readers, lookups: &statements{on: readers.DB}}
+	if err := f.catchUp(); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+// Dir returns the state folder, as an absolute path.
+func (f *Fleet) Dir() string { return filepath.Dir(f.db.Path) }
+
+// Close closes the database.
+func (f *Fleet) Close() error {
+	return f.db.Explain(errors.Join(f.readers.Close(), f.commits.close(), f.db.Close()))
+}
+
+// Edition rises whenever rooms or machines change in any way but by a report.
+func (f *Fleet) Edition() (edition int64, err error) {
+	err = f.lookups.QueryRow("SELECT edition FROM fleet").Scan(&edition)
+	return edition, f.db.Explain(err)
+}
+
+// Health returns an error unless the database can be read, and written to. It tries
+// a write only if the last one failed.
+func (f *Fleet) Health() error {
+	_, err := f.Edition()
+	if err == nil && f.commits.broken.Load() {
+		err = f.edit(func(sqlite.Querier) error { return nil })
+	}
+	return err
+}
+
+// edit is a change that makes a new edition.
+func (f *Fleet) edit(change func(sqlite.Querier) error) error {
+	return f.commits.do(func(tx sqlite.Querier) error {
+		if err := change(tx); err != nil {
+			return err
+		}
+		_, err := tx.Exec("UPDATE fleet SET edition = edition + 1")
+		return err
+	})
+}
+
+// Generated reports whether the fleet is a demonstration's.
+func (f *Fleet) Generated() (generated bool, err error) {
+	err = f.lookups.QueryRow("SELECT generated FROM fleet").Scan(&generated)
+	return generated, f.db.Explain(err)
+}
+
+// MarkGenerated labels the fleet as a demonstration's, for good.
+func (f *Fleet) MarkGenerated() error {
+	return f.edit(func(tx sqlite.Querier) error {
+		_, err := tx.Exec("UPDATE fleet SET generated = 1")
+		return err
+	})
+}
+
+// all returns a query's rows, each scanned into the fields of a new value.
+func all[T any](tx sqlite.Querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	rows, err := tx.Query(query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var values []T
+	for rows.Next() {
+		var value T
+		if err := rows.Scan(fields(&value)...); err != nil {
+			return nil, err
+		}
+		values = append(values, value)
+	}
+	return values, rows.Err()
+}
+
+// found turns a statement that changed no row into ErrNotFound.
+func found(result sql.Result, err error) error {
+	if err != nil {
+		return err
+	}
+	if changed, err := result.RowsAffected(); err != nil || changed > 0 {
+		return err
+	}
+	return ErrNotFound
+}
+
+// LockFleet is Lock for the hub that serves the folder's fleet.
+func LockFleet(dir string) (unlock func(), err error) { return statefile.LockFolder(dir, "hub.lock") }

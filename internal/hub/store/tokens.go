@@ -1,0 +1,107 @@
+package store
+
+import (
+	"crypto/sha256"
+	"errors"
+	"time"
+
+	"sublet/internal/format/sqlite"
+)
+
+// agentRole is the one role that is a machine's own.
+const agentRole = "agent"
+
+// Token is what the hub knows of a secret. The secret itself is never stored.
+type Token struct {
+	ID                  int64
+	Role, Name, Account string
+	// Expires and Revoked are zero for a token that does not, and was not.
+	Created, Expires, Revoked time.Time
+}
+
+// Valid reports whether the token opens anything at a time.
+func (t Token) Valid(now time.Time) bool {
+	return t.Revoked.IsZero() && (t.Expires.IsZero() || now.Before(t.Expires))
+}
+
+const tokenColumns = "id, role, name, account, created_ns, expires_ns, revoked_ns"
+
+func (t *Token) fields() []any {
+	return []any{&t.ID, &t.Role, &t.Name, &t.Account, sqlite.Instant{&t.Created}, sqlite.Instant{&t.Expires}, sqlite.Instant{&t.Revoked}}
+}
+
+// hashOf needs no salt and no stretching, because a secret is random and long.
+func hashOf(secret string) []byte {
+	hash := sha256.Sum256([]byte(secret))
+	return hash[:]
+}
+
+// addToken keeps a secret revoked that an agent enrols again, after the hub has gone
+// back to a backup from before it.
+func addToken(tx sqlite.Querier, secret string, t Token) error {
+	_, err := tx.Exec(`INSERT INTO tokens (hash, role, name, account, created_ns, expires_ns, revoked_ns)
+		VALUES (?1, ?2, ?3, ?4, ?5, ?6, (SELECT coalesce(max(at_ns), 0) FROM erasures WHERE name = lower(hex(?1))))`,
+		hashOf(secret), t.Role, t.Name, t.Account, sqlite.Instant{&t.Created}, sqlite.Instant{&t.Expires})
+	return err
+}
+
+// AddToken stores a new token.
+func (f *Fleet) AddToken(secret string, token Token) error {
+	return f.commits.do(func(tx sqlite.Querier) error { return addToken(tx, secret, token) })
+}
+
+// TokenFor returns a secret's token, valid or not, or else ErrNotFound.
+func (f *Fleet) TokenFor(secret string) (Token, error) { return f.token("hash", hashOf(secret)) }
+
+// Token returns the token with a number, valid or not, or else ErrNotFound.
+func (f *Fleet) Token(id int64) (Token, error) { return f.token("id", id) }
+
+func (f *Fleet) token(column string, value any) (Token, error) {
+	tokens, err := all(f.lookups, (*Token).fields, "SELECT "+tokenColumns+" FROM tokens WHERE "+column+" = ?", value)
+	if err != nil {
+		return Token{}, f.db.Explain(err)
+	}
+	if len(tokens) == 0 {
+		return Token{}, ErrNotFound
+	}
+	return tokens[0], nil
+}
+
+// Tokens returns every token, oldest first.
+func (f *Fleet) Tokens() ([]Token, error) {
+	tokens, err := all(f.lookups, (*Token).fields, "SELECT "+tokenColumns+" FROM tokens ORDER BY id")
+	return tokens, f.db.Explain(err)
+}
+
+// ErrTaken means that a machine already has a token.
+var ErrTaken = errors.New("the machine already has a token")
+
+// Enrol stores the token of a machine that has no valid one of that role, and
+// puts the machine in a room. One that is known already never moves from a private
+// room to a shared one, since anyone with an enrolment token can give its name.
+func (f *Fleet) Enrol(secret string, token Token, room string) error {
+	return f.edit(func(tx sqlite.Querier) error {
+		others, err := all(tx, (*Token).fields, "SELECT "+tokenColumns+" FROM tokens WHERE name = ? AND role = ?", token.Name, token.Role)
+		if err != nil {
+			return err
+		}
+		for _, other := range others {
+			if other.Valid(token.Created) {
+				return ErrTaken
+			}
+		}
+		if err := addToken(tx, secret, token); err != nil {
+			return err
+		}
+		machine, err := addMachine(tx, token.Name, room)
+		if err != nil {
+			return err
+		}
+		var exposes bool
+		err = tx.QueryRow("SELECT coalesce((SELECT shared FROM rooms WHERE name = ?), 0) > shared FROM rooms WHERE name = ?", room, machine.Room).Scan(&exposes)
+		if err != nil || exposes {
+			return err
+		}
+		return moveMachine(tx, token.Name, room)
+	})
+}

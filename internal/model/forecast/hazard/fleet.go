@@ -1,0 +1,71 @@
+package hazard
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"gonum.org/v1/gonum/floats"
+
+	"sublet/internal/model/timeline"
+)
+
+// Fleet is the forecasters of machines that learn together, and that see what
+// their room and all the rooms are doing.
+type Fleet struct {
+	zone     *time.Location
+	machines []*Forecaster
+	crowds   []*crowd
+	learner  *learner
+	// weights are the fitted ones, as the fleet has adapted them.
+	fitted, weights []float64
+}
+
+// NewFleet returns a forecaster for each machine of the trace. They must be
+// taken through it a local day at a time, with Begin before each.
+func NewFleet(trace timeline.Trace, weights Weights, zone *time.Location) *Fleet {
+	everyone := newCrowd(trace)
+	f := &Fleet{
+		zone: zone, crowds: []*crowd{everyone}, learner: newLearner(allCount, fleetDeviation),
+		fitted: weights.room, weights: slices.Clone(weights.room),
+	}
+	members := map[string][]timeline.Machine{}
+	for _, machine := range trace {
+		members[timeline.Room(machine.Name)] = append(members[timeline.Room(machine.Name)], machine)
+	}
+	rooms := map[string]*crowd{}
+	for name := range members {
+		if rooms[name] = everyone; len(members) > 1 {
+			rooms[name] = newCrowd(members[name])
+			f.crowds = append(f.crowds, rooms[name])
+		}
+	}
+	for _, machine := range trace {
+		forecaster := newForecaster(f.weights, zone)
+		forecaster.room, forecaster.fleet = rooms[timeline.Room(machine.Name)], everyone
+		f.machines = append(f.machines, forecaster)
+	}
+	return f
+}
+
+// Machine returns the forecaster of the trace's i-th machine.
+func (f *Fleet) Machine(i int) *Forecaster { return f.machines[i] }
+
+// Begin starts a day. Every machine must have observed the one before, and until
+// the next call they may all run at the same time.
+func (f *Fleet) Begin(day timeline.Span) {
+	var crowds sync.WaitGroup
+	defer crowds.Wait()
+	for _, crowd := range f.crowds {
+		crowds.Go(func() { crowd.begin(day, f.zone) })
+	}
+	yesterday := timeline.LocalAt(day.Start, f.zone).Day() - 1
+	var lessons []*lesson
+	for _, machine := range f.machines {
+		if machine.day == yesterday {
+			lessons = append(lessons, &machine.lesson)
+		}
+	}
+	f.learner.learn(lessons...)
+	floats.AddTo(f.weights, f.fitted, f.learner.offset)
+}

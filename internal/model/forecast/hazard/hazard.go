@@ -1,0 +1,238 @@
+// Package hazard forecasts the chance that an absent owner returns in the next
+// minute.
+//
+// The log of that rate is a weighted sum of features: idle time, the machine's
+// habits by time of day, its recent activity, and what its room is doing. The
+// weights start from fitted ones, and adapt every day.
+package hazard
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"gonum.org/v1/gonum/floats"
+
+	"sublet/internal/model/timeline"
+)
+
+// How far, as a standard deviation, a machine's weights and a fleet's may stray
+// from those that they start from, and how many days they remember.
+const (
+	machineDeviation = 0.16
+	fleetDeviation   = 0.15
+	memoryDays       = 365
+)
+
+// Forecaster follows one machine.
+type Forecaster struct {
+	zone *time.Location
+	// shared are the fleet's weights or the fitted ones, and weights are those
+	// with this machine's own offset.
+	shared, weights []float64
+	own             *learner
+	lesson          lesson
+	// room and fleet are nil for a machine that is alone.
+	room, fleet *crowd
+	// counsel is what a hub has said of the room, to a machine that is alone.
+	counsel counsel
+	// witness, if set, is shown each step that weights can be learned from.
+	witness func(s *step, minutes, returns float64)
+	// frozen keeps the weights from adapting.
+	frozen bool
+
+	habits [habitCount]habit
+	today  [habitCount]tally
+	day    int
+	// days counts those that have been learned from.
+	days int
+
+	// kind is what the machine has been doing up to the second cursor.
+	kind   timeline.Kind
+	cursor int64
+	// step is under way if open is set. Otherwise the next starts at its end.
+	step step
+	open bool
+	// unsure is set in an absence that follows a gap, whose start is not known.
+	unsure bool
+}
+
+// New returns the forecaster of a machine that is alone, and has no history.
+func New(weights Weights, zone *time.Location) *Forecaster { return newForecaster(weights.solo, zone) }
+
+func newForecaster(shared []float64, zone *time.Location) *Forecaster {
+	return &Forecaster{
+		zone: zone, shared: shared, weights: slices.Clone(shared), own: newLearner(len(shared), machineDeviation),
+		habits: habitShapes(), step: step{recent: recentShapes()},
+	}
+}
+
+// Observe takes the next segment of history.
+func (f *Forecaster) Observe(segment timeline.Segment) {
+	from, to := max(f.cursor, segment.Start.Unix()), segment.End.Unix()
+	if segment.Kind == timeline.Absence && f.kind == timeline.Absence && from > f.cursor {
+		// Nothing was said of the time between.
+		f.change(timeline.Gap, f.cursor)
+	}
+	if segment.Kind != f.kind {
+		f.change(segment.Kind, from)
+	}
+	switch f.cursor = max(from, to); segment.Kind {
+	case timeline.Absence:
+		f.wait(to)
+	case timeline.Presence:
+		f.attend(from, to)
+	}
+}
+
+func (f *Forecaster) change(kind timeline.Kind, at int64) {
+	if f.kind == timeline.Absence && kind == timeline.Presence {
+		f.wait(at)
+		f.begin()
+		f.finish(at, 1)
+	}
+	f.unsure, f.kind, f.open = f.kind == timeline.Gap, kind, false
+	f.step.end, f.step.missed = at, 0
+	f.leftAt(at)
+}
+
+func (f *Forecaster) leftAt(second int64) {
+	f.step.since, f.step.sinceDay = second, f.local(second).Day()
+}
+
+func (f *Forecaster) local(second int64) timeline.Local {
+	return timeline.LocalAt(time.Unix(second, 0), f.zone)
+}
+
+// wait lets an absence go on. A step that starts just at until is not begun,
+// since its room's day may not have been.
+func (f *Forecaster) wait(until int64) {
+	for f.step.end < until || f.open && f.step.end == until {
+		if f.open {
+			f.finish(f.step.end, 0)
+		} else {
+			f.begin()
+		}
+	}
+}
+
+func (f *Forecaster) attend(from, to int64) {
+	for from < to {
+		slot, end := momentAt(f.turnTo(from)).slot, min(to, from-from%slotSeconds+slotSeconds)
+		minutes := float64(end-from) / 60
+		f.today[presence].count(slot, minutes, minutes)
+		for i := range f.step.recent {
+			f.step.recent[i].pass(minutes, 0, 0)
+		}
+		from = end
+	}
+}
+
+// turnTo returns the local time, having learned from the last day if it is over.
+func (f *Forecaster) turnTo(second int64) timeline.Local {
+	local := f.local(second)
+	if local.Day() <= f.day {
+		return local
+	}
+	if f.day > 0 {
+		for i := range f.habits {
+			f.habits[i].learn(f.day%7, &f.today[i])
+		}
+		if !f.frozen {
+			f.own.learn(&f.lesson)
+		}
+		f.days++
+		f.fadeHeadStart()
+	}
+	f.lesson.reset()
+	floats.AddTo(f.weights, f.shared, f.own.offset)
+	f.today, f.day = [habitCount]tally{}, local.Day()
+	return local
+}
+
+// begin forecasts the next step, unless one is under way.
+func (f *Forecaster) begin() {
+	if f.open {
+		return
+	}
+	s := &f.step
+	s.next(f, f.turnTo(s.end))
+	if f.room != nil {
+		copy(s.x[roomAt:], f.room.at(s.start))
+		copy(s.x[fleetAt:], f.fleet.at(s.start))
+	}
+	s.rate, f.open = rate(f.weights, &s.x), true
+}
+
+// finish learns from the step under way, which ended at the given second.
+func (f *Forecaster) finish(at int64, returns float64) {
+	s := &f.step
+	minutes, length := float64(at-s.start)/60, returnsAfter(s.start-s.since)
+	f.today[allReturns].count(s.at.slot, returns, minutes)
+	f.today[presence].count(s.at.slot, 0, minutes)
+	// After a gap, idle time is only known to be at least what was seen.
+	if !f.unsure || length == longReturns {
+		f.today[length].count(s.at.slot, returns, minutes)
+		if f.witness != nil {
+			f.witness(s, minutes, returns)
+		}
+		if !f.frozen {
+			f.lesson.add(s.x[:len(f.weights)], returns, s.rate*minutes)
+		}
+	}
+	s.pass(minutes, returns)
+	f.open = false
+}
+
+// Risk returns the highest rate of return, a minute, from now to the end of the
+// lead, and the time until which that answer stands. Habits are smoother than
+// five minutes, so a shorter lead changes nothing.
+func (f *Forecaster) Risk(now, idleSince time.Time, lead time.Duration) (float64, time.Time) {
+	f.reach(now, idleSince)
+	risk, until := f.advised()
+	horizon := time.Unix(f.step.start, 0).Add(lead)
+	if lead >= coarseSeconds*time.Second {
+		for span, rate := range f.Ahead(now, idleSince) {
+			if span.Start.After(horizon) {
+				break
+			}
+			risk = max(risk, rate)
+		}
+	}
+	return risk, time.Unix(until, 0)
+}
+
+// reach makes the step under way the one that holds now.
+func (f *Forecaster) reach(now, idleSince time.Time) {
+	// A recorded presence ends up to a second after its last input.
+	const rounding = 2
+	second := max(now.Unix(), f.cursor)
+	if f.kind != timeline.Absence {
+		f.change(timeline.Absence, second)
+	}
+	if since := min(idleSince.Unix(), second); since < f.step.since-rounding || since > f.step.since+rounding {
+		// The sensors know of a last input that history does not.
+		f.leftAt(since)
+		f.step.end, f.open, f.unsure = second, false, false
+	}
+	f.cursor = second
+	f.wait(second)
+	f.begin()
+}
+
+// Ahead yields the rate of return, a minute, in each step from the one that
+// holds now, supposing that the owner stays away and the room stays as it is.
+// A hub's advice counts for the first step only. It does not end.
+func (f *Forecaster) Ahead(now, idleSince time.Time) iter.Seq2[timeline.Span, float64] {
+	return func(yield func(timeline.Span, float64) bool) {
+		f.reach(now, idleSince)
+		s := f.step
+		for s.rate, _ = f.advised(); yield(s.span(), s.rate); s.rate = rate(f.weights, &s.x) {
+			s.pass(float64(s.end-s.start)/60, 0)
+			s.next(f, f.local(s.end))
+		}
+	}
+}
+
+// Days returns how many days of history it has learned from.
+func (f *Forecaster) Days() int { return f.days }

@@ -1,0 +1,142 @@
+package hazard
+
+import (
+	"sync"
+	"time"
+
+	"sublet/internal/model/timeline"
+)
+
+const (
+	// MinRoom is the fewest machines that anything is said about. With fewer,
+	// the room's habits would be too near to one owner's timetable.
+	MinRoom = 5
+	// RoomDays is how many whole days a room learns from.
+	RoomDays = 56
+	// RoomSample is the most machines that a room learns from.
+	RoomSample = 48
+)
+
+// Census counts a room's machines at one time.
+type Census struct {
+	// Known counts those whose presence is known, and Present those of them
+	// whose owner is there.
+	Known, Present int
+	// Arrivals counts the presences that began since the census before.
+	Arrivals int
+}
+
+// Room is what a hub knows of one room. Its methods may be called from any
+// goroutine, and none waits for the work of Learn.
+type Room struct {
+	weights Weights
+	zone    *time.Location
+
+	mu sync.Mutex
+	// headStart is nil unless the crowd's habits have been learned.
+	headStart *HeadStart
+	crowd     *crowd
+	// blend was fitted to the days before blended.
+	blend   blend
+	blended time.Time
+	// counted is the time of the last census, and expected the arrivals a
+	// minute that habit gave then.
+	counted  time.Time
+	expected float64
+}
+
+// NewRoom returns a room that has learned nothing. Its habits are kept by the
+// zone's clock, which need not be the one that its agents use.
+func NewRoom(weights Weights, zone *time.Location) *Room {
+	return &Room{weights: weights, zone: zone, crowd: newCrowd(nil), blend: neutralBlend()}
+}
+
+// Learn replaces the room's habits by those of the RoomDays whole days before
+// now, so once a day is enough. The first call, and one a week after that, also
+// fit how much advice should count, which is most of the work. The trace is the
+// room's machines, of which it reads at most RoomSample. Time in which a machine
+// did not report must be marked as a gap.
+func (r *Room) Learn(trace timeline.Trace, now time.Time) {
+	r.LearnHabits(trace, now)
+	window := r.window(now)
+	r.mu.Lock()
+	due := r.headStart != nil && window.End.Sub(r.blended).Abs() >= blendLife
+	r.mu.Unlock()
+	if !due {
+		return
+	}
+	fitted := fitBlend(sampleOf(trace, window), window, r.weights, r.zone)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.blend, r.blended = fitted, window.End
+}
+
+func (r *Room) window(now time.Time) timeline.Span {
+	return timeline.Span{Start: timeline.Midnight(now, -RoomDays, r.zone), End: timeline.Midnight(now, 0, r.zone)}
+}
+
+// LearnHabits is the part of Learn that a head start needs.
+func (r *Room) LearnHabits(trace timeline.Trace, now time.Time) {
+	window := r.window(now)
+	learned := newCrowd(nil)
+	var headStart *HeadStart
+	if sample := sampleOf(trace, window); len(sample) >= MinRoom {
+		habits := pool(sample, window, r.zone, learned)
+		headStart = newHeadStart(habits, window.End.In(r.zone))
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.headStart, r.crowd.returns, r.crowd.use = headStart, learned.returns, learned.use
+}
+
+// HeadStart returns the same value until the next Learn. It is nil unless
+// MinRoom machines have had some days of use.
+func (r *Room) HeadStart() *HeadStart {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.headStart
+}
+
+// Advise takes a census, about once a minute, and returns the advice for every
+// report until the next. That is nil if there is no head start, or if fewer than
+// MinRoom machines are known. Its cost does not depend on the room's size.
+func (r *Room) Advise(census Census, now time.Time) *Advice {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c, since := r.crowd, now.Sub(r.counted)
+	if r.headStart == nil || census.Known < MinRoom {
+		return nil
+	}
+	if since < 0 || since > AdviceLife {
+		// Arrivals in time that was not watched say nothing of the present.
+		c.recent = newCrowd(nil).recent
+	} else {
+		for i := range c.recent {
+			c.recent[i].pass(since.Minutes(), r.expected*since.Minutes(), float64(max(0, census.Arrivals)))
+		}
+	}
+	known, present := float64(census.Known), float64(min(max(0, census.Present), census.Known))
+	at := momentAt(timeline.LocalAt(now, r.zone))
+	ratios, usualReturns := c.returns.at(at)
+	_, usualPresent := c.use.at(at)
+	r.counted, r.expected = now, usualReturns*(known-present)
+
+	var x [crowdCount]float64
+	ratios.putLogs(x[:])
+	c.putLive(x[len(ratios):], present, known, usualPresent)
+	return r.blend.advice(x[:])
+}
+
+// Censuses returns what a hub would have counted at the end of each minute of
+// the span.
+func Censuses(members timeline.Trace, span timeline.Span) []Census {
+	c := crowd{members: members}
+	c.count(span)
+	censuses := make([]Census, 0, len(c.changes))
+	known, present := c.changes[0].known, c.changes[0].present
+	for _, change := range c.changes[1:] {
+		known, present = known+change.known, present+change.present
+		censuses = append(censuses, Census{Known: int(known), Present: int(present), Arrivals: int(change.returns)})
+	}
+	return censuses
+}

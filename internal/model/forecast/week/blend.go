@@ -1,0 +1,179 @@
+package week
+
+import (
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"sublet/internal/model/timeline"
+)
+
+const (
+	// Each hour has two trials for each machine, up to mostTrials. They overlap
+	// in what they tell, so each counts for less than one.
+	mostTrials  = 24
+	trialWeight = 1.0 / 3
+	// longestStay is about the hours of the longest trial of staying free.
+	longestStay = 72
+	// These are the days after which an outcome counts half.
+	weightsHalfLife = 365.0
+	trimHalfLife    = 45.0
+	// These are how firmly each regression holds to its starting weights.
+	hourlyFirmness = 200
+	trimFirmness   = 30
+	stayFirmness   = 10
+)
+
+// blend is the default model: a logistic regression over a machine's habits,
+// its room's, and the absence under way. It adapts its weights to the trace.
+// Each hour it makes a few trial forecasts, and it learns from each when its
+// hour has passed.
+type blend struct {
+	trace timeline.Trace
+	zone  *time.Location
+	keep  forgetting
+	desks []desk
+	rooms []*room
+	// trim corrects what hourly says by how such forecasts have fared of late.
+	hourly, trim *regression
+	stay         stay
+	// watched are the machines whose last hour was known.
+	watched []int
+	// passed counts the hours observed. The trials of each coming hour wait at
+	// its number's remainder.
+	passed int
+	trials [weekHours][]trial
+	draw   *rand.Rand
+}
+
+// desk is what blend knows of one machine.
+type desk struct {
+	habit
+	room *room
+	// missed counts the busy hours that were expected since the last one.
+	missed float64
+}
+
+type room struct {
+	habit
+	// hour counts the machines in the hour that is being observed.
+	hour tally
+}
+
+// trial is a forecast of one hour, with the log-odds that hourly gave it then.
+type trial struct {
+	machine  int
+	features features
+	odds     float64
+}
+
+// bends are the features of trim: log-odds, and the share of each of seven
+// knots, from -4 to 2, in a broken line that is added to them.
+type bends [8]float64
+
+func bend(odds float64) *bends {
+	x := bends{odds}
+	knot, part := math.Modf(min(max(odds+4, 0), 6-1e-9))
+	x[1+int(knot)], x[2+int(knot)] = 1-part, part
+	return &x
+}
+
+func newBlend(trace timeline.Trace, zone *time.Location, start weights) *blend {
+	b := &blend{
+		trace: trace, zone: zone, keep: newForgetting(), desks: make([]desk, len(trace)), draw: rand.New(rand.NewPCG(1, 1)),
+		hourly: newRegression(start.hourly[:], hourlyFirmness),
+		trim:   newRegression((&bends{1})[:], trimFirmness),
+		stay:   stay{regression: newRegression(start.stay[:], stayFirmness)},
+	}
+	byName := map[string]*room{}
+	for i, machine := range trace {
+		name := timeline.Room(machine.Name)
+		if byName[name] == nil {
+			byName[name] = &room{}
+			b.rooms = append(b.rooms, byName[name])
+		}
+		b.desks[i].room = byName[name]
+	}
+	return b
+}
+
+func (b *blend) observe(hour timeline.Span, kinds []timeline.Kind) {
+	b.count(HourAt(hour.Start, b.zone), kinds)
+	b.settle(kinds)
+	b.stay.settle(kinds)
+	if b.passed++; b.passed%dayHours == 0 {
+		b.hourly.refit(math.Exp2(-1 / weightsHalfLife))
+		b.stay.refit(math.Exp2(-1 / weightsHalfLife))
+		b.trim.refit(math.Exp2(-1 / trimHalfLife))
+	}
+	if len(b.watched) > 0 {
+		b.tryHours(hour.End)
+		b.tryStay(hour.End)
+	}
+}
+
+// count adds an hour to the habits.
+func (b *blend) count(h Hour, kinds []timeline.Kind) {
+	b.watched = b.watched[:0]
+	for i, kind := range kinds {
+		if kind == timeline.Gap {
+			continue
+		}
+		d, busy := &b.desks[i], outcome(kind)
+		d.missed = (1 - busy) * (d.missed + d.add(&b.keep, h, busy, 1))
+		d.room.hour.add(1, busy, 1)
+		b.watched = append(b.watched, i)
+	}
+	for _, r := range b.rooms {
+		if r.hour.seen > 0 {
+			r.add(&b.keep, h, r.hour.busy, r.hour.seen)
+			r.hour = tally{}
+		}
+	}
+}
+
+// settle learns from the trials of the hour that has just passed.
+func (b *blend) settle(kinds []timeline.Kind) {
+	due := &b.trials[b.passed%weekHours]
+	for i := range *due {
+		if t := &(*due)[i]; kinds[t.machine] != timeline.Gap {
+			b.hourly.learn(t.features[:], outcome(kinds[t.machine]), trialWeight)
+			b.trim.learn(bend(t.odds)[:], outcome(kinds[t.machine]), trialWeight)
+		}
+	}
+	*due = (*due)[:0]
+}
+
+// drawTrial returns a machine, and a lead in hours. Short leads are drawn more
+// often, since the weights that concern them can be learned from no others.
+func (b *blend) drawTrial() (machine, lead int) {
+	return b.watched[b.draw.IntN(len(b.watched))], int(weekHours * math.Pow(b.draw.Float64(), 1.6))
+}
+
+func (b *blend) tryHours(now time.Time) {
+	for range min(mostTrials, 2*len(b.watched)) {
+		machine, lead := b.drawTrial()
+		o, due := b.outlook(machine, now), &b.trials[(b.passed+lead)%weekHours]
+		*due = append(*due, trial{machine: machine, features: o.features(slotAt(now.Add(time.Duration(lead)*time.Hour), b.zone))})
+		t := &(*due)[len(*due)-1]
+		t.odds = b.hourly.odds(t.features[:])
+	}
+}
+
+func (b *blend) tryStay(now time.Time) {
+	machine, lead := b.drawTrial()
+	slots := make([]slot, 2+int(math.Pow(longestStay, b.draw.Float64())))
+	for i := range slots {
+		slots[i] = slotAt(now.Add(time.Duration(lead+i)*time.Hour), b.zone)
+	}
+	b.stay.try(machine, lead, b.busy(machine, now, slots, AllDay))
+}
+
+func (b *blend) busy(machine int, at time.Time, hours []slot, _ Mode) []float64 {
+	o, chances := b.outlook(machine, at), make([]float64, len(hours))
+	for i, s := range hours {
+		x := o.features(s)
+		chances[i] = b.trim.chance(bend(b.hourly.odds(x[:]))[:])
+	}
+	return chances
+}

@@ -1,0 +1,130 @@
+package lease
+
+import (
+	"fmt"
+	"time"
+
+	"sublet/internal/model/policy"
+	"sublet/internal/model/timeline"
+)
+
+// Explanation is a state in the owner's words.
+type Explanation struct {
+	// Reason is one sentence.
+	Reason string
+	// Return is when the owner is expected, or zero.
+	Return time.Time
+	// Skippable is set when saying "away" would start a lease now.
+	Skippable bool
+	// Blocked is set when something that "away" does not lift forbids a lease.
+	Blocked bool
+}
+
+// Explain says why the machine is in the state that it is in.
+func (r Rules) Explain(s State, now time.Time) Explanation {
+	var e Explanation
+	var forecast string
+	if s.Cause != ByPresence && s.Cause != ByBlindness && s.Cause != ByPause {
+		said := r.Policy.Explain(r.query(s, now))
+		forecast, e.Return = said.Because, said.Return
+	}
+	if !s.Wishes.BackAt.IsZero() {
+		e.Return = s.Wishes.BackAt
+	}
+	e.Blocked = s.Wishes.Paused || s.Conditions.cause() != NoCause
+	e.Skippable = !e.Blocked && s.Cause != NoCause && s.Cause != ByLeaving
+	e.Reason = r.opening(s) + r.because(s, now, forecast) + "."
+	return e
+}
+
+func (Rules) opening(s State) string {
+	switch phase := s.Phase(); {
+	case phase == Lent:
+		return "Lent, because "
+	case phase == Restoring:
+		return "Putting your memory back, because "
+	case s.stage == preparing && s.Cause == NoCause:
+		return "About to lend, because "
+	case phase == Ready && (s.Cause == ByPolicy || s.Cause == ByPromisedReturn || s.Cause == ByNoWork):
+		return "Ready for you, because "
+	default:
+		return "Not lending, because "
+	}
+}
+
+func (r Rules) because(s State, now time.Time, forecast string) string {
+	say := func(t time.Time) string { return timeline.SayTime(t, now, r.Zone) }
+	switch s.Cause {
+	case ByPause:
+		return s.Wishes.SayPause(now, r.Zone)
+	case ByPresence:
+		return "you are here; lending can start " + timeline.SayDuration(max(r.Timeout, r.Quiet())) + " after your last input"
+	case ByBlindness:
+		return "sublet cannot tell whether you are here: " + s.Conditions.Blind
+	case ByFault:
+		return s.Conditions.Fault
+	case BySleep:
+		return "the machine is going to sleep, or has just woken"
+	case ByBattery:
+		return "the machine is on battery"
+	case ByNoWork:
+		return "there is no more work to run"
+	case ByLoad:
+		return "your own programs are using the processor"
+	case ByPromisedReturn:
+		return "you said that you would be back at " + say(s.Wishes.BackAt)
+	case ByLeaving:
+		return "you are just leaving; lending starts after " + timeline.SayDuration(leavingQuiet) + " with no input"
+	case ByContract:
+		return fmt.Sprintf("you have been disturbed as often as is allowed in a day (%d); lending can start again tomorrow", r.MaxDisturbed)
+	case ByThreshold:
+		return "the machine was in use a moment ago; lending can start at " + say(s.Wake)
+	case ByPolicy:
+		return forecast
+	}
+	switch w := s.Wishes; {
+	case s.stage == restoring:
+		return "the last loan must be undone before the next"
+	case !w.BackAt.IsZero():
+		return "you are away until " + say(w.BackAt)
+	case !w.LeftAt.IsZero():
+		return "you said that you were leaving"
+	default:
+		return "you have been away for " + timeline.SayDuration(now.Sub(s.LastInput)) + ", and " + forecast
+	}
+}
+
+// SayPause words a pause as a clause that gives its end.
+func (w Wishes) SayPause(now time.Time, zone *time.Location) string {
+	if w.PausedUntil.IsZero() {
+		return "you paused lending until `sublet resume`"
+	}
+	return "you paused lending until " + timeline.SayTime(w.PausedUntil, now, zone)
+}
+
+// Outlook returns when the lease under way is expected to end, or zero if no end
+// is in sight. The chance is that of the owner staying away until then, or else
+// for a day. It is zero under a policy that gives no odds.
+func (r Rules) Outlook(s State, now time.Time) (until time.Time, chance float64) {
+	q, w := r.query(s, now), s.Wishes
+	if w.LeftAt.IsZero() || w.BackAt.IsZero() {
+		said := r.Policy.Explain(q)
+		if until = said.Reclaim; !said.Return.IsZero() {
+			until = timeline.Sooner(until, said.Return.Add(-r.Lead))
+		}
+		if !until.After(now) {
+			// The owner said "away" at a time when they are usually here.
+			until = time.Time{}
+		}
+	}
+	if !w.BackAt.IsZero() {
+		until = timeline.Sooner(until, w.BackAt.Add(-r.Lead))
+	}
+	until = timeline.Sooner(until, r.barred(s, now).Start)
+	if odds, given := r.Policy.(policy.Odds); given && until.IsZero() {
+		chance = odds.StaysAway(q, now.Add(timeline.Day))
+	} else if given {
+		chance = odds.StaysAway(q, until)
+	}
+	return until, chance
+}

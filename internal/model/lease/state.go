@@ -1,0 +1,175 @@
+// Package lease is the state machine that lends and reclaims one machine. It
+// is a pure function from a state, a time and an event to the next state and a
+// list of actions. The agent performs the actions, and Replay counts them.
+package lease
+
+import (
+	"time"
+
+	"sublet/internal/model/policy"
+)
+
+// DisturbWindow is how long before a return the machine must have been
+// reclaimed, for the return not to count as disturbed. It is also the least
+// lead that is chosen by default.
+const DisturbWindow = time.Minute
+
+// StallGrace is how long a guest waits, frozen and still in memory, for a sensor
+// to answer again. A compositor can stall for seconds under a heavy guest.
+const StallGrace = 15 * time.Second
+
+// Rules are what stays the same from one step to the next.
+type Rules struct {
+	// Policy is only asked. Whoever drives the machine feeds it history.
+	Policy policy.Policy
+	// Timeout is the recruitment threshold.
+	Timeout time.Duration
+	// Lead is how long before an expected return reclaim starts.
+	Lead time.Duration
+	// MaxDisturbed is the social contract: after this many disturbed returns
+	// in a day, nothing is lent until the next. Zero sets no limit.
+	MaxDisturbed int
+	Zone         *time.Location
+}
+
+// Quiet returns how long after an input the owner still counts as present.
+func (r Rules) Quiet() time.Duration { return min(max(r.Timeout, time.Second), time.Minute) }
+
+// Phase is the state as the owner sees it.
+type Phase string
+
+// The phases.
+const (
+	Present   Phase = "present"
+	Away      Phase = "away"
+	Lent      Phase = "lent"
+	Restoring Phase = "restoring"
+	Ready     Phase = "ready"
+	Paused    Phase = "paused"
+	Unknown   Phase = "unknown"
+)
+
+// Cause is the first thing that stands in the way of lending.
+type Cause uint8
+
+// The causes, in order of precedence.
+const (
+	NoCause Cause = iota
+	ByPause
+	ByPresence
+	ByBlindness
+	ByFault
+	BySleep
+	ByBattery
+	ByNoWork
+	ByLoad
+	ByPromisedReturn
+	ByLeaving
+	ByContract
+	ByThreshold
+	ByPolicy
+)
+
+// Conditions are the facts, other than input, that forbid lending.
+type Conditions struct {
+	// Blind says why presence is unknown, and is empty if it is known.
+	Blind string
+	// Fault says why a loan cannot be made safely, and is empty if it can.
+	Fault     string
+	Sleeping  bool
+	OnBattery bool
+	// Busy is set while the owner's own programs load the processor.
+	Busy bool
+	// NoWork is set when there is no guest left to lend to.
+	NoWork bool
+}
+
+type stage uint8
+
+const (
+	idle stage = iota
+	preparing
+	lent
+	// stalled is a lease whose guest is frozen only because presence is unknown.
+	stalled
+	restoring
+)
+
+// State is everything that the machine remembers. The zero value is a machine
+// whose owner has never been seen.
+type State struct {
+	Cause Cause
+	// Wake is when Tick is next due, or zero if only another event matters.
+	Wake       time.Time
+	LastInput  time.Time
+	Conditions Conditions
+	Wishes     Wishes
+	// Disturbed counts the disturbed returns on the day of LastDisturbed.
+	Disturbed     int
+	LastDisturbed time.Time
+	// VacantSince is when a lease's work ran out, or zero.
+	VacantSince time.Time
+
+	stage    stage
+	lastBusy time.Time
+	// graceEnds is when a stalled lease is given up.
+	graceEnds time.Time
+	// reclaimed is when this absence's latest lease ended, or zero.
+	reclaimed time.Time
+	// snapshotted is set while the snapshot is of this absence.
+	snapshotted bool
+}
+
+// Phase returns the state as the owner sees it.
+func (s State) Phase() Phase {
+	switch {
+	case s.Cause == ByPause:
+		return Paused
+	case s.Cause == ByPresence:
+		return Present
+	case s.Cause == ByBlindness:
+		return Unknown
+	case s.stage == lent:
+		return Lent
+	case s.stage == restoring:
+		return Restoring
+	case !s.reclaimed.IsZero():
+		return Ready
+	default:
+		return Away
+	}
+}
+
+// Settled reports whether no loan is being prepared, running or being undone.
+func (s State) Settled() bool { return s.stage == idle }
+
+// Stalled reports whether the lease may yet go on with nothing restored.
+func (s State) Stalled() bool { return s.stage == stalled }
+
+// Action is something that the driver must do, in the order given.
+type Action uint8
+
+// The actions.
+const (
+	// Snapshot asks for a snapshot of the owner's memory, and then for what
+	// Journal does.
+	Snapshot Action = iota
+	// Journal asks for the coming loan to be stored. Prepared must follow.
+	Journal
+	// Lend starts or thaws the guest.
+	Lend
+	// Reclaim stops the guest. Nothing slow may be done before it. Restore follows
+	// at once, unless the lease is stalled, when Lend may follow instead.
+	Reclaim
+	// Restore releases the guest's memory and restores the snapshot. Restored
+	// must follow.
+	Restore
+	// CountPredicted and CountDisturbed each report one return from an
+	// absence in which the machine was lent.
+	CountPredicted
+	CountDisturbed
+)
+
+func (a Action) String() string {
+	return [...]string{"snapshot", "journal", "lend", "reclaim", "restore", "predicted", "disturbed"}[a]
+}

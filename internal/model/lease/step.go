@@ -1,0 +1,150 @@
+package lease
+
+import (
+	"time"
+
+	"sublet/internal/model/policy"
+	"sublet/internal/model/timeline"
+)
+
+// Step applies one event, and returns the next state and what to do.
+func (r Rules) Step(s State, now time.Time, event Event) (State, []Action) {
+	s, actions := event.apply(s, r, now)
+	s = r.judge(s, now)
+	switch {
+	case s.stage == lent && s.onlyBlind():
+		s, _ = s.reclaim(now)
+		s.stage, s.graceEnds = stalled, now.Add(StallGrace)
+		return r.judge(s, now), append(actions, Reclaim)
+	case s.stage == stalled && s.Cause == NoCause:
+		s.stage = lent
+		return s, append(actions, Lend)
+	case s.stage == stalled && s.onlyBlind() && now.Before(s.graceEnds):
+	case s.onLoan() && s.Cause != NoCause:
+		var more []Action
+		s, more = s.reclaim(now)
+		// Hysteresis makes the policy's answer depend on the stage.
+		return r.judge(s, now), append(actions, more...)
+	case s.stage == idle && s.Cause == NoCause:
+		next := Snapshot
+		if s.snapshotted {
+			// The guest has been here, so the first snapshot is the true one.
+			next = Journal
+		}
+		s.stage, s.snapshotted = preparing, true
+		return s, append(actions, next)
+	}
+	return s, actions
+}
+
+func (s State) onLoan() bool { return s.stage == lent || s.stage == stalled }
+
+// onlyBlind reports whether unknown presence is all that the conditions hold
+// against a lease.
+func (s State) onlyBlind() bool {
+	return s.Cause == ByBlindness && s.Conditions == Conditions{Blind: s.Conditions.Blind}
+}
+
+func (s State) reclaim(now time.Time) (State, []Action) {
+	if s.stage == stalled {
+		s.stage = restoring
+		return s, []Action{Restore}
+	}
+	// An offer that nobody was taking up disturbs no one.
+	s.stage, s.reclaimed, s.VacantSince = restoring, timeline.Sooner(s.VacantSince, now), time.Time{}
+	return s, []Action{Reclaim, Restore}
+}
+
+// judge works out the state's Cause, and when it may change by itself.
+func (r Rules) judge(s State, now time.Time) State {
+	s.Wishes = s.Wishes.At(now)
+	if r.policyTakesOver(s, now) {
+		s.Wishes.LeftAt = time.Time{}
+	}
+	s.Cause, s.Wake = r.cause(s, now)
+	if back := s.Wishes.BackAt; s.Cause == NoCause && !back.IsZero() {
+		s.Wake = timeline.Sooner(s.Wake, back.Add(-r.Lead))
+	}
+	if s.stage == stalled && s.Cause == ByBlindness {
+		s.Wake = s.graceEnds
+	}
+	return s
+}
+
+// policyTakesOver reports whether an open-ended "away" has done its job. From
+// then on the policy predicts the return, as in any other absence.
+func (r Rules) policyTakesOver(s State, now time.Time) bool {
+	return s.stage == lent && !s.Wishes.LeftAt.IsZero() && s.Wishes.BackAt.IsZero() &&
+		!r.contractSpent(s, now) && !now.Before(r.recruited(s)) && r.Policy.Decide(r.query(s, now)).Lend
+}
+
+func (r Rules) cause(s State, now time.Time) (Cause, time.Time) {
+	w, leaving := s.Wishes, !s.Wishes.LeftAt.IsZero()
+	quiet, barred := s.LastInput.Add(r.Quiet()), r.barred(s, now)
+	switch condition := s.Conditions.cause(); {
+	case w.Paused:
+		return ByPause, w.PausedUntil
+	case now.Before(quiet) && !leaving:
+		return ByPresence, quiet
+	case condition != NoCause:
+		return condition, time.Time{}
+	case !w.BackAt.IsZero() && !now.Before(w.BackAt.Add(-r.Lead)):
+		return ByPromisedReturn, w.BackAt.Add(lateness)
+	case barred.Contains(now):
+		return ByPolicy, barred.End
+	case leaving && now.Before(s.gone()):
+		return ByLeaving, s.gone()
+	case leaving:
+		return NoCause, timeline.Sooner(barred.Start, now.Add(time.Minute))
+	case r.contractSpent(s, now):
+		return ByContract, timeline.Midnight(now, 1, r.Zone)
+	case now.Before(r.recruited(s)):
+		return ByThreshold, r.recruited(s)
+	}
+	verdict := r.Policy.Decide(r.query(s, now))
+	if !verdict.Lend {
+		return ByPolicy, verdict.Until
+	}
+	return NoCause, verdict.Until
+}
+
+// barred returns the next time that the calendar holds against a standing "away".
+func (r Rules) barred(s State, now time.Time) timeline.Span {
+	if !s.Wishes.OthersLeft || s.Wishes.LeftAt.IsZero() {
+		return timeline.Span{}
+	}
+	return policy.Barred(r.Policy, r.query(s, now))
+}
+
+func (c Conditions) cause() Cause {
+	switch {
+	case c.Blind != "":
+		return ByBlindness
+	case c.Fault != "":
+		return ByFault
+	case c.Sleeping:
+		return BySleep
+	case c.OnBattery:
+		return ByBattery
+	case c.NoWork:
+		return ByNoWork
+	case c.Busy:
+		return ByLoad
+	default:
+		return NoCause
+	}
+}
+
+func (r Rules) contractSpent(s State, now time.Time) bool {
+	return r.MaxDisturbed > 0 && s.disturbedOn(now, r.Zone) >= r.MaxDisturbed
+}
+
+// recruited returns when the machine has had neither input nor load for the
+// recruitment threshold.
+func (r Rules) recruited(s State) time.Time {
+	return timeline.Later(s.LastInput, s.lastBusy).Add(max(r.Timeout, r.Quiet()))
+}
+
+func (r Rules) query(s State, now time.Time) policy.Query {
+	return policy.Query{Now: now, IdleSince: s.LastInput, Lent: s.onLoan(), Lead: r.Lead}
+}

@@ -1,0 +1,220 @@
+package placement
+
+import (
+	"errors"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"sublet/internal/model/timeline"
+	"sublet/test/testenv"
+)
+
+// Two machines of one room have the hazards 0.3 and 0.4, whose 2-norm is 0.5.
+// With a third in another room, of hazard 0.5, the rooms' hazards are equal.
+func TestTheCopulaIsAsDefined(t *testing.T) {
+	first, second := &Room{independence: 0.5}, &Room{independence: 0.5}
+	machine := func(room *Room, hazard float64) rated {
+		return rated{&outlook{Machine: Machine{Room: room}}, math.Exp(-hazard)}
+	}
+	pair := []rated{machine(first, 0.3), machine(first, 0.4)}
+	near(t, "one room", together(pair), math.Exp(-0.5), 1e-12)
+	near(t, "two rooms", together(append(pair, machine(second, 0.5))), math.Exp(-0.5*math.Pow(2, roomsIndependence)), 1e-12)
+}
+
+// In both rooms a machine is free on half of the afternoons. Eight are all free
+// on half of them in the class, and on one in 256 in the other.
+func TestAClassFillsTogetherAndOtherRoomsDoNot(t *testing.T) {
+	const days = 140
+	ask := func(class bool) (all, one float64) {
+		choice := choose(t, FleetAt(afternoons("r", 8, days, class), hour(days*24), time.UTC), 8, hours(days*24+48+13, days*24+48+16))
+		return choice.Chance, choice.Picks[3].Chance
+	}
+	if all, one := ask(true); one < 0.2 || all < 0.7*one {
+		t.Errorf("the class: %.3f for all, and %.3f for one", all, one)
+	}
+	if all, one := ask(false); one < 0.2 || all > 0.02 {
+		t.Errorf("the open room: %.3f for all, and %.3f for one", all, one)
+	}
+}
+
+func TestChoicesFollowHabitsAndTheFilter(t *testing.T) {
+	const day = 56 * 24
+	f, morning := FleetAt(shifts(56, 8, 13, 19), hour(day), time.UTC), hours(day+7, day+12)
+	if c := choose(t, f, 2, morning); slices.Contains(c.Names(), "at08") || c.Chance < 0.6 || c.Unsure {
+		t.Errorf("in the morning: %+v", c)
+	}
+	if c := f.Rate([]string{"at08", "at13", "at13"}, morning); len(c.Picks) != 2 || c.Chance > 0.2 {
+		t.Errorf("with the morning's machine: %+v", c)
+	}
+	f.Usable = func(name string, _ timeline.Span) bool { return name != "at13" }
+	if c, err := f.Replace([]string{"at08", "at13"}, []string{"at08"}, morning); err != nil || !slices.Equal(slices.Sorted(slices.Values(c.Names())), []string{"at13", "at19"}) {
+		t.Errorf("a replacement: %+v, %v", c, err)
+	}
+	if _, err := f.Replace([]string{"at08", "at19"}, []string{"at08"}, morning); !errors.Is(err, ErrTooFew) {
+		t.Errorf("with no usable replacement: %v", err)
+	}
+	if _, err := f.Choose(3, morning); !errors.Is(err, ErrTooFew) {
+		t.Errorf("three of two: %v", err)
+	}
+}
+
+func TestAnOwnerWhoIsThereIsTakenLastAndLeavesInTime(t *testing.T) {
+	const day = 56 * 24
+	f := FleetAt(shifts(57, 8, 13), hour(day+9), time.UTC)
+	if c := choose(t, f, 2, hours(day+9, day+10)); c.Chance != 0 || c.Picks[1].Name != "at08" || !strings.Contains(c.Reason, "is there now") {
+		t.Errorf("at once: %+v", c)
+	}
+	if c := choose(t, f, 2, hours(day+24, day+28)); c.Chance < 0.7 {
+		t.Errorf("that night: %+v", c)
+	}
+}
+
+func TestEarliestWaitsForTheEveningAndForABooking(t *testing.T) {
+	const day = 28 * 24
+	f, first := FleetAt(testenv.Lab(12, 29), hour(day+10.5), time.UTC), hours(day+10.5, day+14.5)
+	if c, err := f.Earliest(6, first, 0.8); err != nil || c.Chance < 0.8 || c.Span.Start.Before(hour(day+17)) || c.Span.Start.After(hour(day+20)) {
+		t.Errorf("got %+v, %v", c, err)
+	}
+	if c, err := f.Earliest(6, first, 1); !errors.Is(err, ErrUnlikely) || c.Chance < 0.9 {
+		t.Errorf("a certainty: %+v, %v", c, err)
+	}
+	f.Usable = func(_ string, span timeline.Span) bool { return !span.Start.Before(hour(day + 48)) }
+	if c, err := f.Earliest(6, first, 0.8); err != nil || c.Span != hours(day+48, day+52) {
+		t.Errorf("after a booking: %+v, %v", c, err)
+	}
+	if _, err := f.Earliest(13, first, 0.1); !errors.Is(err, ErrTooFew) {
+		t.Errorf("13 of 12: %v", err)
+	}
+}
+
+// A machine of a busy room that has not been used for a week is out of order.
+func TestAMachineThatEveryonePassesByIsChosen(t *testing.T) {
+	trace, now := testenv.Lab(12, 43), 42*24+10.0
+	trace[5].Presences = trace[5].Presences.Clip(timeline.Span{End: hour(35 * 24)})
+	if c := choose(t, FleetAt(trace, hour(now), time.UTC), 2, hours(now, now+4)); c.Picks[0].Name != trace[5].Name || c.Picks[0].Chance < 2*c.Picks[1].Chance {
+		t.Errorf("got %+v", c.Picks)
+	}
+}
+
+func TestLittleOrOldHistoryGivesAnUnsureAnswer(t *testing.T) {
+	trace := testenv.Lab(6, 56)
+	for name, c := range map[string]struct {
+		machine    string
+		now, start float64
+	}{
+		"a newcomer": {"lab-new", 56 * 24, 63 * 24}, "ten years on": {trace[0].Name, 520 * 168, 521 * 168}, "a year ahead": {trace[0].Name, 56 * 24, 60 * 168},
+	} {
+		f := Fleet{Now: hour(c.now), Machines: []Machine{{Name: c.machine, Room: Learn(trace, hour(c.now), time.UTC)}}}
+		night, day := choose(t, f, 1, hours(c.start, c.start+4)), choose(t, f, 1, hours(c.start+10, c.start+14))
+		if night.Chance < 0.9 || day.Chance > 0.4 || !night.Unsure {
+			t.Errorf("%s: %+v by night, and %+v by day", name, night, day)
+		}
+	}
+	if c := (Fleet{Now: hour(0)}).Rate([]string{"stranger"}, hours(0, 4)); !(c.Chance > 0.3 && c.Chance < 0.9) || !c.Unsure {
+		t.Errorf("with no room: %+v", c)
+	}
+}
+
+func TestTheGridShowsTheHabitAndHowItsForecastFared(t *testing.T) {
+	trace, now := shifts(56, 8), hour(56*24)
+	trace[0].Gaps = timeline.Spans{hours(50*24, 50*24+6)}
+	row := Fleet{Now: now, Machines: []Machine{StateAt(trace[0], now, Learn(trace, now, time.UTC))}}.Grid(now)[0]
+	for h, busy := range row.Busy {
+		if (busy > 0.5) != (h%24 >= 8 && h%24 < 12) {
+			t.Errorf("hour %d has the chance %.2f", h, busy)
+		}
+	}
+	if row.Hours != 330 || row.Usage != 56.0/330 || row.HitRatio < 0.95 {
+		t.Errorf("the record is %+v", row.Record)
+	}
+}
+
+func drawQuestion(t *rapid.T) (trace timeline.Trace, at time.Time, span timeline.Span) {
+	trace = testenv.Traces().Draw(t, "trace")
+	extent := trace.Extent()
+	at = extent.Start.Add(extent.Duration() / 100 * time.Duration(rapid.IntRange(1, 110).Draw(t, "percent"))).Truncate(time.Second).Add(time.Second)
+	span.Start = at.Add(rapid.SampledFrom([]time.Duration{0, time.Second, time.Hour, timeline.Week, FurthestStart}).Draw(t, "lead"))
+	span.End = span.Start.Add(time.Duration(rapid.IntRange(1, 5000).Draw(t, "minutes")) * time.Minute)
+	return trace, at, span
+}
+
+// The scorer's walk holds the whole trace, and goes on from earlier requests. It
+// must answer just as a hub would, which learns each room from the past alone.
+func TestTheWalkAnswersAsRoomsLearnedFromThePastDo(t *testing.T) {
+	zone := testenv.Zone(t, "Australia/Lord_Howe")
+	rapid.Check(t, func(t *rapid.T) {
+		trace, at, span := drawQuestion(t)
+		w := newWalk(trace, zone, fittedWeights())
+		w.fleet(at.Add(-time.Duration(rapid.IntRange(0, 1500).Draw(t, "hours before")) * time.Hour))
+		walked, hub := w.fleet(at), Fleet{Now: at}
+		for _, room := range newWalk(trace.Before(at), zone, nil).rooms {
+			learned := Learn(room.trace, at, zone)
+			for _, m := range room.trace {
+				hub.Machines = append(hub.Machines, StateAt(m, at, learned))
+			}
+		}
+		got, err := walked.Choose(len(hub.Machines), span)
+		if want, _ := hub.Choose(len(hub.Machines), span); err != nil || !reflect.DeepEqual(got, want) {
+			t.Fatalf("got %+v, %v\nwant %+v", got, err, want)
+		}
+	})
+}
+
+func TestChancesAreConsistent(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		trace, at, span := drawQuestion(t)
+		f := FleetAt(trace, at, time.UTC)
+		all, err := f.Choose(len(f.Machines), span)
+		least, product := 1.0, 1.0
+		for _, pick := range all.Picks {
+			least, product = min(least, pick.Chance), product*pick.Chance
+		}
+		if err != nil || !(all.Chance >= product-1e-9 && all.Chance <= least+1e-9 && product >= 0 && least <= 1) {
+			t.Fatalf("%+v, %v", all, err)
+		}
+		span.End = span.End.Add(time.Hour)
+		if longer := f.Rate(all.Names(), span); longer.Chance > all.Chance+1e-9 {
+			t.Fatalf("%v for an hour more, after %v", longer.Chance, all.Chance)
+		}
+	})
+}
+
+// One machine of the three is safe in any working hours, and is never the one idle longest.
+func TestScoringCountsEachWayToPlace(t *testing.T) {
+	trace := shifts(35, 3, 12, 13)
+	score := Trial{Count: 1, Length: 4 * time.Hour}.Score(trace, time.UTC, func(_, _ int64) {})
+	// Of the 8 starts of a day, those from 09:00 to 12:00 find both afternoon machines
+	// idle, and the one at 13:00 finds one. Only the job at 09:00 escapes one of them.
+	want := Interruptions{Jobs: 15 * 8, Chosen: 0, Longest: 15 * 5, Random: 15 * (1.0/3 + 3*2.0/3 + 1.0/2)}
+	near(t, "the random placement", score.Working.Random, want.Random, 1e-9)
+	if want.Random = score.Working.Random; score.Working != want {
+		t.Errorf("got %+v, want %+v", score.Working, want)
+	}
+	if total := score.Chances.Total(); total.Count != 20*24+10 || score.Likely.Observed() != 1 {
+		t.Errorf("%d requests, of which the likely ones were %+v", total.Count, score.Likely)
+	}
+}
+
+func TestNothingRunsWhileACalendarBarsAMachine(t *testing.T) {
+	now := time.Date(2025, 2, 3, 18, 0, 0, 0, time.UTC)
+	hour := func(n int) time.Time { return now.Add(time.Duration(n) * time.Hour) }
+	hours := func(from, to int) timeline.Span { return timeline.Span{Start: hour(from), End: hour(to)} }
+	fleet := Fleet{Now: now, Machines: []Machine{{Name: "a", IdleSince: now.Add(-time.Hour), Barred: timeline.Spans{hours(2, 10)}}}}
+	for span, free := range map[timeline.Span]bool{hours(0, 2): true, hours(1, 3): false, hours(9, 11): false, hours(10, 11): true} {
+		if chance := fleet.Rate([]string{"a"}, span).Chance; (chance > 0) != free {
+			t.Errorf("%v has a chance of %v", span, chance)
+		}
+	}
+	for by, possible := range map[int]bool{12: false, 14: true} {
+		answer, err := fleet.Answer(Question{Jobs: 1, Length: timeline.Seconds(3 * time.Hour), By: hour(by)})
+		if err != nil || (answer.Chance > 0) != possible {
+			t.Errorf("by hour %d: %+v, %v", by, answer, err)
+		}
+	}
+}

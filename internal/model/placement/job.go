@@ -1,0 +1,97 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"sublet/internal/model/timeline"
+)
+
+// mostPaces is how many lengths of a job are tried.
+const mostPaces = 12
+
+// team is some machines for a parallel job.
+type team struct {
+	members []rated
+	span    timeline.Span
+	// spiky counts the members that were taken in spite of a spiky path.
+	spiky int
+	// yield is the chance of a whole run, for each hour that a run takes.
+	yield float64
+}
+
+func (t team) better(other team) bool {
+	return cmp.Or(cmp.Compare(indicator(t.yield > 0), indicator(other.yield > 0)), cmp.Compare(other.spiky, t.spiky), cmp.Compare(t.yield, other.yield)) > 0
+}
+
+// placeJob weighs speed against safety. The slowest machine sets the pace, so for
+// each of several paces it takes the safest of the machines that can keep it.
+// It returns the team that would finish the most runs in an hour.
+func (f Fleet) placeJob(q Question, machines []*outlook) (Answer, error) {
+	slices.SortStableFunc(machines, func(a, b *outlook) int { return cmp.Compare(a.takes, b.takes) })
+	var (
+		best   team
+		found  int
+		spikes = spikesOf(q.Paths)
+	)
+	for _, n := range paceSteps(machines, q.Count) {
+		t := f.teamOf(machines[:n], q, spikes)
+		if found = max(found, len(t.members)); len(t.members) == q.Count && (best.members == nil || t.better(best)) {
+			best = t
+		}
+	}
+	if best.members == nil {
+		return Answer{}, tooFew(q.Count, found)
+	}
+	a := f.answerFor(best.members, best.span)
+	if slowest := slices.MaxFunc(best.members, byTime); slowest.takes > slices.MinFunc(best.members, byTime).takes {
+		a.Limiting = slowest.Name
+	}
+	if best.spiky > 0 {
+		a.Reason += fmt.Sprintf("; for want of others, %d of them had to be on a spiky path", best.spiky)
+	}
+	return a, nil
+}
+
+func byTime(a, b rated) int { return cmp.Compare(a.takes, b.takes) }
+
+// paceSteps returns the numbers of fastest machines to choose from, in rising
+// order. The last is all of them, and none parts two of the same pace.
+func paceSteps(machines []*outlook, count int) (steps []int) {
+	for n := min(max(1, count), len(machines)); n > 0 && n <= len(machines); n++ {
+		if n == len(machines) || machines[n].takes > machines[n-1].takes {
+			steps = append(steps, n)
+		}
+	}
+	if len(steps) <= mostPaces {
+		return steps
+	}
+	// The steps are closest among the fastest, where a few machines matter most.
+	few := make([]int, mostPaces)
+	for i := range few {
+		few[i] = steps[i*i*(len(steps)-1)/((mostPaces-1)*(mostPaces-1))]
+	}
+	return slices.Compact(few)
+}
+
+// teamOf returns the safest of some machines, of which the last is the slowest.
+func (f Fleet) teamOf(machines []*outlook, q Question, spikes spikes) (t team) {
+	lasting := func(length time.Duration) timeline.Span {
+		return timeline.Span{Start: q.Start, End: q.Start.Add(length)}
+	}
+	span := lasting(machines[len(machines)-1].takes)
+	t.members, t.spiky = spikes.avoid(rank(machines, f.Now, span), q.Count, func(name string) bool { return f.usable(name, span) })
+	if len(t.members) < q.Count {
+		return t
+	}
+	members := make([]*outlook, len(t.members))
+	for i, r := range t.members {
+		members[i] = r.outlook
+	}
+	t.span = lasting(slices.MaxFunc(t.members, byTime).takes)
+	t.members = rank(members, f.Now, t.span)
+	t.yield = together(t.members) / t.span.Duration().Hours()
+	return t
+}

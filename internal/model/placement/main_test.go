@@ -1,0 +1,116 @@
+package placement
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"sublet/internal/model/timeline"
+	"sublet/test/testenv"
+)
+
+func TestMain(m *testing.M) {
+	testenv.Seed()
+	m.Run()
+}
+
+// hour returns the time so many hours after the start of a Monday.
+func hour(h float64) time.Time {
+	return time.Date(2025, 1, 6, 0, 0, 0, 0, time.UTC).Add(time.Duration(h * float64(time.Hour)))
+}
+
+func hours(from, to float64) timeline.Span { return timeline.Span{Start: hour(from), End: hour(to)} }
+
+// afternoons generates a room whose machines are each used from 14:00 to 15:00 on
+// half of the days: all on the same days if it is a class, and otherwise each on its own.
+func afternoons(room string, machines, days int, class bool) timeline.Trace {
+	trace := make(timeline.Trace, machines)
+	for i := range trace {
+		draw := rand.New(rand.NewPCG(3, uint64(i)*uint64(indicator(!class))))
+		trace[i].Name = fmt.Sprintf("%s-%02d", room, i)
+		for day := range days {
+			if start := float64(24*day + 14); day == 0 || draw.IntN(2) == 0 {
+				trace[i].Presences = append(trace[i].Presences, hours(start, start+1))
+			}
+		}
+	}
+	return trace
+}
+
+// shifts generates a machine for each start, which is used for four hours from then every day.
+func shifts(days int, starts ...float64) (trace timeline.Trace) {
+	for _, start := range starts {
+		m := testenv.Daily(hour(start), days, 4*time.Hour)
+		m.Name = fmt.Sprintf("at%02.0f", start)
+		trace = append(trace, m)
+	}
+	return trace
+}
+
+func choose(t *testing.T, f Fleet, count int, span timeline.Span) Choice {
+	t.Helper()
+	choice, err := f.Choose(count, span)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return choice
+}
+
+func near(t *testing.T, what string, got, want, within float64) {
+	t.Helper()
+	if !(math.Abs(got-want) <= within) {
+		t.Errorf("%s is %.4f, want %.4f", what, got, want)
+	}
+}
+
+// BenchmarkLearn learns a room's full memory, at 1× and 10× the machines.
+func BenchmarkLearn(b *testing.B) {
+	for _, machines := range []int{20, 200, 2000} {
+		b.Run(fmt.Sprint("machines=", machines), func(b *testing.B) {
+			trace := testenv.Lab(machines, 182)
+			b.ReportAllocs()
+			for b.Loop() {
+				Learn(trace, hour(182*24), time.UTC)
+			}
+			b.ReportMetric(b.Elapsed().Seconds()*1000/float64(b.N*machines), "ms/machine")
+		})
+	}
+}
+
+// BenchmarkAsk puts each question to fleets of 1,000 and 10,000, in rooms of 50.
+func BenchmarkAsk(b *testing.B) {
+	now, trace := hour(28*24+10), testenv.Lab(50, 29)
+	for _, machines := range []int{1000, 10000} {
+		f := Fleet{Now: now}
+		for room := range machines / len(trace) {
+			learned := Learn(trace, now, time.UTC)
+			for _, m := range trace {
+				// Each room is a copy, under names of its own.
+				name := fmt.Sprint(room, m.Name)
+				learned.desks[name] = learned.desks[m.Name]
+				m.Name = name
+				f.Machines = append(f.Machines, StateAt(m, now, learned))
+			}
+		}
+		span := timeline.Span{Start: now, End: now.Add(4 * time.Hour)}
+		for _, ask := range []struct {
+			name string
+			run  func()
+		}{
+			{"choose", func() { _, _ = f.Choose(10, span) }},
+			{"grid", func() { f.Grid(now) }},
+			{"earliest-never", func() { _, _ = f.Earliest(10, span, 1) }},
+			{"batch", func() {
+				_, _ = f.Answer(Question{Jobs: 200, Length: timeline.Seconds(2 * time.Hour), By: now.Add(timeline.Day)})
+			}},
+		} {
+			b.Run(fmt.Sprintf("%s/machines=%d", ask.name, machines), func(b *testing.B) {
+				for b.Loop() {
+					ask.run()
+				}
+			})
+		}
+	}
+}

@@ -1,0 +1,109 @@
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"sublet/internal/model/forecast/hazard"
+	"sublet/internal/model/timeline"
+)
+
+// In a replay of newcomers, every machine is replaced by one with no history,
+// again and again, at a midnight of its own.
+const (
+	// MaxNewcomerDays is the time between two replacements. It is no multiple
+	// of seven, so that they fall on every day of the week.
+	MaxNewcomerDays = 45
+	// staggerDays lie between one machine's replacement and the next one's.
+	staggerDays = 11
+)
+
+// turnover says when the machines of a trace are replaced.
+type turnover struct {
+	zone           *time.Location
+	firstDay, days int
+}
+
+func (s Settings) turnover(trace timeline.Trace) turnover {
+	return turnover{s.Zone, timeline.LocalAt(trace.Extent().Start, s.Zone).Day(), s.NewcomerDays}
+}
+
+// age returns the whole days since the i-th machine was last replaced.
+func (t turnover) age(i int, at time.Time) int {
+	return (timeline.LocalAt(at, t.zone).Day() - t.firstDay + i*staggerDays) % MaxNewcomerDays
+}
+
+func (t turnover) isNew(i int, at time.Time) bool { return t.age(i, at) < t.days }
+
+// Scored returns the test of whether an absence of the trace's i-th machine, that
+// begins at a given time, is one that these settings are to be judged by.
+func (s Settings) Scored(trace timeline.Trace) func(i int, start time.Time) bool {
+	if s.NewcomerDays == 0 {
+		return func(int, time.Time) bool { return true }
+	}
+	return s.turnover(trace).isNew
+}
+
+// newcomer forecasts the absences that begin in a machine's first days, and
+// lends in no others. It has a hub of its own, which has never heard of the
+// machine that it replaced.
+type newcomer struct {
+	settings Settings
+	turnover turnover
+	place    int
+	name     string
+	room     timeline.Trace
+
+	agent *enrolled
+	// replaced is when the agent's successor comes.
+	replaced time.Time
+	// left is the end of the last presence or gap.
+	left time.Time
+}
+
+func (s Settings) newcomers(trace timeline.Trace) func(i int) riskForecaster {
+	rooms, turnover := roomsOf(trace), s.turnover(trace)
+	return func(i int) riskForecaster {
+		return &newcomer{settings: s, turnover: turnover, place: i, name: trace[i].Name, room: rooms[timeline.Room(trace[i].Name)]}
+	}
+}
+
+// turnTo brings the agent and its hub to the day that holds the given time.
+func (n *newcomer) turnTo(now time.Time) {
+	s := n.settings
+	if !now.Before(n.replaced) {
+		joined := timeline.Midnight(now, -n.turnover.age(n.place, now), s.Zone)
+		members := slices.Clone(n.room)
+		own := &members[slices.IndexFunc(members, func(m timeline.Machine) bool { return m.Name == n.name })]
+		n.replaced = timeline.Midnight(joined, MaxNewcomerDays, s.Zone)
+		own.Presences = own.Presences.Clip(timeline.Span{Start: joined, End: n.replaced})
+		n.agent = &enrolled{Forecaster: hazard.New(s.Weights, s.Zone), hub: s.newHub(members)}
+	}
+	if !now.Before(n.agent.hub.day.End) {
+		n.agent.hub.begin(timeline.Span{Start: timeline.Midnight(now, 0, s.Zone), End: timeline.Midnight(now, 1, s.Zone)})
+	}
+}
+
+func (n *newcomer) Observe(segment timeline.Segment) {
+	for rest := segment.Span; !rest.Empty(); {
+		part := timeline.Span{Start: rest.Start, End: timeline.Earlier(rest.End, timeline.Midnight(rest.Start, 1, n.settings.Zone))}
+		if n.turnover.isNew(n.place, part.Start) || segment.Kind == timeline.Absence && n.leftAsNewcomer() {
+			n.turnTo(part.Start)
+			n.agent.Observe(timeline.Segment{Span: part, Kind: segment.Kind})
+		}
+		rest.Start = part.End
+	}
+	if segment.Kind != timeline.Absence {
+		n.left = segment.End
+	}
+}
+
+func (n *newcomer) leftAsNewcomer() bool { return n.turnover.isNew(n.place, n.left) }
+
+func (n *newcomer) Risk(now, idleSince time.Time, lead time.Duration) (float64, time.Time) {
+	if !n.leftAsNewcomer() {
+		return 1, now.Add(timeline.Week)
+	}
+	n.turnTo(now)
+	return n.agent.Risk(now, idleSince, lead)
+}

@@ -1,0 +1,199 @@
+package preload
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"sublet/internal/model/timeline"
+)
+
+const (
+	// leastWatched is how many images are forecast, however few the machines.
+	leastWatched = 200
+	// shortestRenewal bounds the work when loads are quick.
+	shortestRenewal = 30 * time.Second
+	// A forecast changes slowly after a long silence. All of them stand for the
+	// lab's silence over labSlowing, and an image's for its own over imageSlowing,
+	// up to stalest.
+	labSlowing, imageSlowing = 16, 1000
+	stalest                  = 10 * minute
+)
+
+// forecast gives each image's chance of k or more requests within its load time.
+// It is a chain of logistic models: of a first request, of a second given the
+// first, and of each further one. They start from a plain guess, and learn from
+// how their own forecasts turn out, so no weight belongs to one lab.
+type forecast struct {
+	catalogue *catalogue
+	activity  activity
+	// histories are by image id, and nil for an image that nobody has asked for.
+	histories []*history
+	// watched are the images that are forecast. The others are given no chance.
+	watched     []*history
+	mostWatched int
+	// leaders are the images last asked for, the latest first.
+	leaders []*history
+	models  [3]*logistic
+	// due is when every forecast is next renewed. It is zero before any request.
+	due time.Time
+	// quietTrials counts the unlikely requests that did not come.
+	quietTrials int
+}
+
+// trial is a forecast whose outcome is not yet known.
+type trial struct {
+	outlook  outlook
+	chance   float64
+	end      float64
+	requests int
+	open     bool
+}
+
+// An image has two trials at a time, so that the models learn from both kinds of
+// moment at which they are asked.
+const (
+	atRenewal = iota
+	atRequest
+	trialKinds
+)
+
+func newForecast(c *catalogue) *forecast {
+	models := [3]*logistic{newLogistic(firstPrior()), newLogistic(furtherPrior()), newLogistic(furtherPrior())}
+	return &forecast{catalogue: c, mostWatched: leastWatched, models: models}
+}
+
+// fit makes room for the images that so many machines could hold.
+func (f *forecast) fit(machines int) { f.mostWatched = max(f.mostWatched, 2*machines) }
+
+func (f *forecast) observe(at time.Time, wanted *image) {
+	f.advance(at)
+	f.activity.moveTo(at)
+	for len(f.histories) <= wanted.id {
+		f.histories = append(f.histories, nil)
+	}
+	if f.histories[wanted.id] == nil {
+		f.histories[wanted.id] = newHistory(wanted, f.activity.now)
+	}
+	h := f.histories[wanted.id]
+	for i := range h.trials {
+		if t := &h.trials[i]; t.open && f.activity.now <= t.end {
+			t.requests++
+		}
+	}
+	f.follow(h)
+	visit := h.record(&f.activity)
+	f.activity.record(visit)
+	f.renew(h)
+	f.try(h, atRequest)
+	f.foretell(h, visit)
+	f.due = timeline.Sooner(f.due, at.Add(f.interval()))
+}
+
+// interval is the time between renewals in a busy lab.
+func (f *forecast) interval() time.Duration {
+	return max(f.catalogue.loadTime, shortestRenewal).Round(time.Second)
+}
+
+// advance makes the renewals that are due. They depend on the requests alone,
+// and not on when a plan is asked for. They slow down while the lab is quiet.
+func (f *forecast) advance(now time.Time) {
+	for !f.due.IsZero() && !f.due.After(now) {
+		f.activity.moveTo(f.due.In(now.Location()))
+		for _, h := range f.watched {
+			if now := f.activity.now; now-h.renewed >= min(h.age(now)/imageSlowing, stalest) {
+				h.renewed = now
+				f.renew(h)
+				f.try(h, atRenewal)
+			}
+		}
+		f.trim()
+		quiet := time.Duration(f.activity.now-f.activity.last) * time.Second
+		f.due = f.due.Add(max(f.interval(), (quiet / labSlowing).Round(time.Second)))
+	}
+}
+
+// trim stops watching the images least used of late, once there are too many.
+func (f *forecast) trim() {
+	if len(f.watched) <= f.mostWatched+f.mostWatched/8 {
+		return
+	}
+	slices.SortStableFunc(f.watched, func(a, b *history) int { return cmp.Compare(b.standing(), a.standing()) })
+	for _, h := range f.watched[f.mostWatched:] {
+		h.watched, h.trials = false, [trialKinds]trial{}
+	}
+	f.watched = f.watched[:f.mostWatched]
+}
+
+// renew learns from an image's trials that have ended, and forecasts it afresh.
+func (f *forecast) renew(h *history) {
+	if !h.watched {
+		h.watched = true
+		f.watched = append(f.watched, h)
+	}
+	for i := range h.trials {
+		if t := &h.trials[i]; t.open && t.end <= f.activity.now {
+			f.learn(t)
+		}
+	}
+	h.look(&f.activity)
+	h.chances = append(h.chances[:0], f.models[0].chance(&h.outlook.first))
+}
+
+// try puts an image's forecast on trial, unless one of this kind is running.
+func (f *forecast) try(h *history, kind int) {
+	if t := &h.trials[kind]; !t.open {
+		t.outlook, t.chance = h.outlook, h.chances[0]
+		t.end, t.requests, t.open = f.activity.now+h.window(), 0, true
+	}
+}
+
+func (f *forecast) learn(t *trial) {
+	t.open = false
+	// Most trials are of unlikely requests that did not come, and one of those
+	// stands for several. Their number is prime, so that it seldom keeps step with
+	// the list of images.
+	const unlikely, thinning = 0.02, 17
+	if t.requests == 0 && t.chance < unlikely {
+		if f.quietTrials++; f.quietTrials%thinning == 0 {
+			f.models[0].learn(&t.outlook.first, false, thinning)
+		}
+		return
+	}
+	f.models[0].learn(&t.outlook.first, t.requests > 0, 1)
+	for k := 2; k <= t.requests+1; k++ {
+		x := t.outlook.further(k)
+		f.model(k).learn(&x, t.requests >= k, 1)
+	}
+}
+
+// model returns the model of a kth request, given those before it.
+func (f *forecast) model(k int) *logistic { return f.models[min(k, len(f.models))-1] }
+
+// chance returns the chance of k or more requests, for k from 1.
+func (f *forecast) chance(of *image, k int) float64 {
+	if of.id >= len(f.histories) || f.histories[of.id] == nil || !f.histories[of.id].watched {
+		return 0
+	}
+	return f.atLeast(f.histories[of.id], k)
+}
+
+func (f *forecast) atLeast(h *history, k int) float64 {
+	for n := len(h.chances); n < k; n++ {
+		x := h.outlook.further(n + 1)
+		h.chances = append(h.chances, h.chances[n-1]*f.model(n+1).chance(&x))
+	}
+	return h.chances[k-1]
+}
+
+// mostWanted returns the image whose next copy has the best chance of use.
+func (f *forecast) mostWanted() (best *image, chance float64) {
+	for _, h := range f.watched {
+		if h.chances[0] > chance && h.image.listed {
+			if next := f.atLeast(h, h.image.spare+1); next > chance {
+				best, chance = h.image, next
+			}
+		}
+	}
+	return best, chance
+}

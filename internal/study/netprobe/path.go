@@ -1,0 +1,139 @@
+// Package netprobe measures the delay and loss of a network path, with UDP probes
+// that a reflector sends back.
+package netprobe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"os"
+	"time"
+)
+
+// The limits of a measurement.
+const (
+	MinEvery  = time.Millisecond
+	MaxProbes = 1_000_000
+)
+
+// linger is how long copies are awaited once every probe has its reply.
+const linger = 100 * time.Millisecond
+
+// Path is a measurement by numbered probes.
+type Path struct {
+	// Route is one reflector, or those of a ring in order.
+	Route          []netip.AddrPort
+	Count          int
+	Every, Timeout time.Duration
+	// Watch, if set, is told of each reply and timeout as it happens.
+	Watch func(Event)
+}
+
+// Measure sends the probes, and returns what became of each. When ctx is done it
+// returns early, without those whose fate is still open.
+func (p Path) Measure(ctx context.Context) ([]Probe, error) {
+	socket, err := OpenSocket(p.Route)
+	if err != nil {
+		return nil, err
+	}
+	defer socket.conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = socket.conn.Close() })()
+	return p.measure(socket)
+}
+
+// link is a socket with its clock.
+type link interface {
+	now() time.Time
+	Send(wire []byte) error
+	// receive waits for a datagram, and returns nil if none has come by until.
+	receive(until time.Time) ([]byte, error)
+}
+
+func (p Path) measure(link link) ([]Probe, error) {
+	probe := Packet{Kind: kindProbe, session: rand.Uint64()}
+	if len(p.Route) > 1 {
+		probe.route = append(append(probe.route, p.Route[1:]...), netip.AddrPort{})
+	}
+	tally := tally{timeout: p.Timeout, watch: p.Watch}
+	for due := link.now(); ; {
+		now := link.now()
+		tally.expire(now)
+		if len(tally.probes) < p.Count && !now.Before(due) {
+			probe.number = uint32(tally.add(now))
+			// A network that fails later on is part of what is measured.
+			if err := link.Send(probe.Encode(0)); err != nil && probe.number == 1 && !errors.Is(err, net.ErrClosed) {
+				return nil, fmt.Errorf("cannot send to %s: %w", p.Route[0], err)
+			}
+			// After a stall the probes go on at their pace, and not in a burst.
+			if due = due.Add(p.Every); due.Before(now) {
+				due = now.Add(p.Every)
+			}
+		}
+		wake := due
+		if len(tally.probes) == p.Count {
+			if wake = tally.end(); now.After(wake) {
+				return tally.settled(), nil
+			}
+		}
+		if expiry, waiting := tally.nextExpiry(); waiting && expiry.Before(wake) {
+			wake = expiry
+		}
+		wire, err := link.receive(wake)
+		if errors.Is(err, net.ErrClosed) {
+			return tally.settled(), nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		if reply, ours := decodePacket(wire); ours && reply.Kind == kindReply && reply.session == probe.session {
+			tally.reply(int(reply.number), link.now())
+		}
+	}
+}
+
+// socket is not connected, since a ring's reply comes from its last machine, and
+// a connected one would spend a send on reporting an earlier refusal.
+type socket struct {
+	conn   *net.UDPConn
+	to     netip.AddrPort
+	buffer []byte
+}
+
+// OpenSocket returns a socket for sending to a route's first stop. It is bound to
+// loopback if that stop is there.
+func OpenSocket(route []netip.AddrPort) (*socket, error) {
+	local := netip.IPv4Unspecified()
+	switch first := route[0].Addr(); {
+	case first.IsLoopback() && first.Is4():
+		local = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	case first.IsLoopback():
+		local = netip.IPv6Loopback()
+	case first.Is6():
+		local = netip.IPv6Unspecified()
+	}
+	conn, err := listenUDP(netip.AddrPortFrom(local, 0))
+	return &socket{conn, route[0], make([]byte, 1<<16)}, err
+}
+
+func (*socket) now() time.Time { return time.Now() }
+
+func (s *socket) Send(wire []byte) error {
+	_, err := s.conn.WriteToUDPAddrPort(wire, s.to)
+	return err
+}
+
+func (s *socket) receive(until time.Time) ([]byte, error) {
+	// A read whose deadline has passed would not even take what is waiting.
+	const leastWait = 200 * time.Microsecond
+	if err := s.conn.SetReadDeadline(time.Now().Add(max(leastWait, time.Until(until)))); err != nil {
+		return nil, err
+	}
+	n, err := s.conn.Read(s.buffer)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, nil
+	}
+	return s.buffer[:n], err
+}

@@ -1,0 +1,161 @@
+package probe
+
+import (
+	"io"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"sublet/internal/study/netprobe"
+	"sublet/test/testenv"
+)
+
+// Section 6.5.1.
+func TestEachPatternPicksItsReceivers(t *testing.T) {
+	if got := Circular.receivers(4, 0); !slices.Equal(got, []int{1, 2, 3, 0}) {
+		t.Errorf("circular: %v", got)
+	}
+	if got := Pairwise.receivers(5, 0); !slices.Equal(got, []int{1, 0, 3, 2, 4}) {
+		t.Errorf("pairwise: %v", got)
+	}
+	if slices.Equal(Random.receivers(20, 1), Random.receivers(20, 2)) {
+		t.Error("the seed changes nothing")
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		n := rapid.IntRange(1, MaxProcesses).Draw(t, "processes")
+		for from, to := range Random.receivers(n, rapid.Uint64().Draw(t, "seed")) {
+			if to < 0 || to >= n || to == from && n > 1 {
+				t.Fatalf("%d sends to %d", from, to)
+			}
+		}
+	})
+}
+
+func startApp(t *testing.T, processes int, pattern Pattern) *App {
+	t.Helper()
+	app, err := StartApp(t.Context(), here(t), processes, pattern, 3)
+	must(t, err)
+	t.Cleanup(app.Close)
+	return app
+}
+
+func TestEveryMessageOfEveryPatternArrives(t *testing.T) {
+	for _, pattern := range []Pattern{Circular, Pairwise, Random} {
+		app := startApp(t, 5, pattern)
+		for _, lumped := range []bool{false, true} {
+			result, err := app.Run(Workload{Computations: 2, Communications: 3, Multiplier: 10, Loops: 7, Packets: 4, Lumped: lumped}, nil)
+			must(t, err)
+			messages := make([]int64, 5)
+			for _, p := range result.Processes {
+				messages[p.SendsTo] += 30
+			}
+			for i, p := range result.Processes {
+				if p.Loops != 140 || p.Messages != messages[i] || p.Bytes != messages[i]*4*PacketBytes || p.Computation+p.Communication > result.Elapsed {
+					t.Errorf("%s, process %d: %+v in %v", pattern, i, p, result.Elapsed)
+				}
+			}
+		}
+	}
+}
+
+func TestMessagesLargerThanTheSocketsBuffersGetThrough(t *testing.T) {
+	const packets = 20_000
+	result, err := startApp(t, 2, Circular).Run(Workload{Computations: 1, Communications: 1, Multiplier: 1, Length: 20 * time.Millisecond, Packets: packets}, nil)
+	must(t, err)
+	if p := result.Processes[1]; p.Bytes != packets*PacketBytes || p.Computation < 20*time.Millisecond {
+		t.Errorf("got %+v", p)
+	}
+}
+
+func TestOneProcessDyingEndsTheRun(t *testing.T) {
+	app := startApp(t, 3, Pairwise)
+	must(t, app.workers[2].process.Process.Kill())
+	_, err := app.Run(Workload{Computations: 1, Multiplier: 1, Length: time.Hour}, nil)
+	if err == nil || !strings.Contains(err.Error(), "process 3") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// The paper takes the highest ratio for the limiting process. But a process that
+// waits for a slow one counts the wait as communication.
+func TestTheLimitingProcessIsTheSlowestToCompute(t *testing.T) {
+	result := AppResult{Processes: []ProcessResult{{Computation: 10, Communication: 25, Loops: 5}, {Computation: 30, Communication: 5, Loops: 5}}}
+	if result.Limiting() != 1 || result.HighestRatio() != 0 || result.Processes[0].Ratio() != 2.5 {
+		t.Errorf("limiting %d, highest ratio %d", result.Limiting(), result.HighestRatio())
+	}
+}
+
+func TestOnlyAConnectionWithTheTokenIsAdmitted(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer listener.Close()
+	admitted := admit(listener, "token")
+	var last net.Conn
+	for _, opening := range []string{"", "wrong", "token"} {
+		last, err = net.Dial("tcp", listener.Addr().String())
+		must(t, err)
+		defer last.Close()
+		_, err = io.WriteString(last, opening)
+		must(t, err)
+	}
+	conn := <-admitted
+	defer conn.Close()
+	if conn.RemoteAddr().String() != last.LocalAddr().String() {
+		t.Error("a stranger was admitted")
+	}
+}
+
+func TestTheLoadStopsByItself(t *testing.T) {
+	reflector := startReflector(t)
+	generator, err := Load{
+		Compute: Bursts{Sites: here(t), Size: 50, Pause: time.Millisecond}, Send: Bursts{Sites: here(t), Size: 3, Pause: time.Hour},
+		To: reflector.Address(), Length: 50 * time.Millisecond,
+	}.Start(t.Context())
+	must(t, err)
+	must(t, generator.Wait())
+	// A burst is all that fits before a pause of an hour.
+	_, datagrams := generator.Done()
+	if datagrams > 3 {
+		t.Errorf("%d datagrams were sent", datagrams)
+	}
+	testenv.Eventually(t, "the traffic to arrive", func() bool { return int64(reflector.Counts().Traffic) >= datagrams })
+}
+
+func TestTheLoadComputesAndSendsUntilItIsStopped(t *testing.T) {
+	generator, err := Load{
+		Compute: Bursts{Sites: here(t), Size: 50, Pause: 10 * time.Millisecond}, Send: Bursts{Sites: here(t), Size: 3, Pause: 10 * time.Millisecond}, Length: time.Hour,
+	}.Start(t.Context())
+	must(t, err)
+	testenv.Eventually(t, "work of both kinds", func() bool {
+		loops, datagrams := generator.Done()
+		return loops > 0 && datagrams > 0
+	})
+	must(t, generator.Stop())
+}
+
+// Nobody kills these workers. A master that dies closes their input.
+func TestAGeneratorProcessEndsWithItsTimeOrItsMaster(t *testing.T) {
+	for _, length := range []time.Duration{10 * time.Millisecond, time.Hour} {
+		w, err := startWorker(t.Context(), "worker", here(t)[0], order{Compute: &burstOrder{Size: 1 << 30, Length: length}})
+		must(t, err)
+		_, err = w.hear()
+		must(t, err)
+		if length == time.Hour {
+			must(t, w.input.Close())
+		}
+		must(t, w.process.Wait())
+	}
+}
+
+func startReflector(t *testing.T, peers ...netip.Prefix) *netprobe.Reflector {
+	t.Helper()
+	reflector, err := netprobe.NewReflector("127.0.0.1:0", netprobe.DefaultRate, peers)
+	must(t, err)
+	go func() { _ = reflector.Serve(t.Context()) }()
+	return reflector
+}

@@ -1,0 +1,78 @@
+package probe
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sublet/internal/host/hardware"
+	"sublet/internal/model/loadline"
+	"sublet/test/testenv"
+)
+
+func TestAWorkerIsKeptToItsCoreAndShowsInItsQueue(t *testing.T) {
+	cores, err := hardware.AllowedCores()
+	must(t, err)
+	site, core := here(t)[0], cores[len(cores)-1]
+	site.Cores = []int{core}
+	w, err := startWorker(t.Context(), "worker", site, order{Compute: &burstOrder{Size: 1, Length: testenv.Patience}})
+	must(t, err)
+	defer w.stop()
+	var allowed unix.CPUSet
+	must(t, unix.SchedGetaffinity(w.process.Process.Pid, &allowed))
+	if allowed.Count() != 1 || !allowed.IsSet(core) {
+		t.Errorf("the worker may use %d cores", allowed.Count())
+	}
+	testenv.Eventually(t, "load on the core", func() bool {
+		queues, _ := hardware.RunQueues(0)
+		return queues[core] > 0
+	})
+	if after, _ := hardware.AllowedCores(); !slices.Equal(after, cores) {
+		t.Errorf("this process was left on %v", after)
+	}
+}
+
+func TestAnExperimentRunsEachSizeInEachRound(t *testing.T) {
+	for _, pinned := range []bool{true, false} {
+		experiment := Experiment{Worker: here(t)[0].Command, Processes: []int{1, 3}, Work: time.Millisecond, MaxLoad: 1, Pinned: pinned, Rounds: 1, Length: time.Hour}
+		rounds, err := experiment.Run(t.Context(), func(int) {})
+		if err != nil || len(rounds) != 1 || len(rounds[0].Runs) != 2 {
+			t.Fatalf("got %+v, %v", rounds, err)
+		}
+		if run := rounds[0].Runs[1]; run.Processes != 3 || run.Seconds <= 0 || run.Ratio <= 0 || run.PilotRatio <= 0 || run.Benchmark <= 0 || rounds[0].NewJob.Processes != 1 {
+			t.Errorf("got %+v", rounds[0])
+		}
+	}
+}
+
+func TestAnExperimentEndsOnTime(t *testing.T) {
+	experiment := Experiment{Worker: here(t)[0].Command, Processes: []int{2}, Work: time.Hour, MaxLoad: 1, Rounds: 1, Length: 600 * time.Millisecond}
+	if rounds, err := experiment.Run(t.Context(), func(int) {}); err != nil || len(rounds) != 0 {
+		t.Errorf("got %+v, %v", rounds, err)
+	}
+}
+
+// The rounds are generated: run time follows the load exactly, and the other
+// measures vary without it.
+func TestOnlyAMeasureThatFollowsRunTimeIsSaidToPredict(t *testing.T) {
+	var rounds []Round
+	for i := range 30 {
+		load := float64(i % 4)
+		run := Observation{Run: loadline.Run{Load: load, Seconds: 1 + load, Processes: 2, Ratio: float64(i % 3)}, Delay: time.Duration(i%5) * time.Millisecond}
+		half := run
+		half.Seconds /= 2
+		rounds = append(rounds, Round{[]Observation{run}, half})
+	}
+	findings := Conclude(rounds, 10)
+	for _, finding := range findings.Measures {
+		if isLoad := finding.Measure == "load"; finding.Predicts != isLoad || (finding.Within == 1) != isLoad || finding.Runs != 20 {
+			t.Errorf("got %+v", finding)
+		}
+	}
+	// Keeping the slope is right only at the load of the calibration run.
+	if findings.Scaled.Within != 1 || findings.Shifted.Within != 0.25 {
+		t.Errorf("scaled %+v, shifted %+v", findings.Scaled, findings.Shifted)
+	}
+}

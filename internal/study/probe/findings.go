@@ -1,0 +1,116 @@
+package probe
+
+import "sublet/internal/model/loadline"
+
+// Measure is something that may predict a run's time.
+type Measure struct {
+	// Name is for programs, and Label for people.
+	Name, Label string
+	Of          func(Observation) float64
+}
+
+// Measures lists the experiment's predictors. The last is the baseline: a line
+// against a constant is the mean of the earlier runs.
+func Measures() []Measure {
+	return []Measure{
+		{"load", "Worst load", func(o Observation) float64 { return o.Load }},
+		{"pilot_ratio", "Ratio of a pilot run", func(o Observation) float64 { return o.PilotRatio }},
+		{"ratio", "Ratio of the run itself", func(o Observation) float64 { return o.Ratio }},
+		{"benchmark", "Wall-to-CPU ratio", func(o Observation) float64 { return o.Benchmark }},
+		{"delay_ms", "Network delay (ms)", func(o Observation) float64 { return o.Delay.Seconds() * 1000 }},
+		{"none", "Mean of earlier runs", func(Observation) float64 { return 0 }},
+	}
+}
+
+// SizeFinding is how well a measure predicts one size of the application.
+type SizeFinding struct {
+	Processes int `json:"processes"`
+	loadline.Score
+	// R2 is of the line through all its runs, outliers included.
+	R2     float64          `json:"r2"`
+	Points []loadline.Point `json:"-"`
+}
+
+// Finding is how well a measure predicts runs from earlier ones.
+type Finding struct {
+	Measure string `json:"measure"`
+	Label   string `json:"-"`
+	loadline.Score
+	// Predicts says that the mean error is at most half the baseline's.
+	Predicts bool          `json:"predicts"`
+	Sizes    []SizeFinding `json:"by_processes"`
+}
+
+// Findings are the outcome of an experiment.
+type Findings struct {
+	Rounds int `json:"rounds"`
+	// Measures are in the order of the function of that name.
+	Measures []Finding `json:"measures"`
+	// Shifted and Scaled score the new job, from its class and one run of its own.
+	Shifted loadline.Score `json:"new_job_same_slope"`
+	Scaled  loadline.Score `json:"new_job_scaled_slope"`
+	// Uneven counts the runs with one machine clearly the most loaded. In so many
+	// of them it had the highest ratio, and the slowest computing.
+	Uneven            int `json:"uneven_runs"`
+	HighestRatioThere int `json:"highest_ratio_on_worst_machine"`
+	LimitingThere     int `json:"slowest_computing_on_worst_machine"`
+}
+
+// Conclude predicts every round after the first few, each from those before it.
+// There must be more rounds than first, which is at least 1.
+func Conclude(rounds []Round, first int) Findings {
+	f := Findings{Rounds: len(rounds)}
+	for _, measure := range Measures() {
+		f.Measures = append(f.Measures, judgeMeasure(rounds, first, measure))
+	}
+	baseline := f.Measures[len(f.Measures)-1].MeanError
+	for i, finding := range f.Measures {
+		f.Measures[i].Predicts = finding.MeanError <= baseline/2 && baseline > 0
+	}
+	class, trial := f.Measures[0].Sizes[0].Points, rounds[first-1].NewJob
+	calibration := loadline.Point{Load: trial.Load, Seconds: trial.Seconds}
+	var shifted, scaled []loadline.Prediction
+	for i := first; i < len(rounds); i++ {
+		line, job := loadline.LineOrMean(class[:i]), rounds[i].NewJob
+		shifted = append(shifted, loadline.Prediction{Predicted: line.Shifted(calibration).At(job.Load), Actual: job.Seconds})
+		scaled = append(scaled, loadline.Prediction{Predicted: line.Scaled(calibration).At(job.Load), Actual: job.Seconds})
+	}
+	f.Shifted, f.Scaled = loadline.Judge(shifted), loadline.Judge(scaled)
+	for _, round := range rounds {
+		for _, run := range round.Runs {
+			f.countUneven(run)
+		}
+	}
+	return f
+}
+
+func (f *Findings) countUneven(run Observation) {
+	if !run.Uneven {
+		return
+	}
+	f.Uneven++
+	if run.HighestRatioThere {
+		f.HighestRatioThere++
+	}
+	if run.LimitingThere {
+		f.LimitingThere++
+	}
+}
+
+func judgeMeasure(rounds []Round, first int, measure Measure) Finding {
+	finding := Finding{Measure: measure.Name, Label: measure.Label}
+	var all []loadline.Prediction
+	for size, run := range rounds[0].Runs {
+		var points []loadline.Point
+		for _, round := range rounds {
+			points = append(points, loadline.Point{Load: measure.Of(round.Runs[size]), Seconds: round.Runs[size].Seconds})
+		}
+		predictions := loadline.WalkForward(points, first)
+		// A measure that never varied explains nothing, as the zero fit says.
+		fit, _ := loadline.FitLine(points)
+		finding.Sizes = append(finding.Sizes, SizeFinding{run.Processes, loadline.Judge(predictions), fit.R2All, points})
+		all = append(all, predictions...)
+	}
+	finding.Score = loadline.Judge(all)
+	return finding
+}

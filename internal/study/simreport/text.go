@@ -1,0 +1,233 @@
+// Package simreport tells what a cluster simulation found, as text or as a page.
+package simreport
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"sublet/internal/format/report"
+	"sublet/internal/model/timeline"
+	"sublet/internal/study/batchsim"
+)
+
+// Report is a study and its answer, to be told on a terminal or as a page.
+type Report struct {
+	// LogName and TraceName are what the inputs are called, and Lending words
+	// the policy that lent the desktops.
+	LogName, TraceName, Lending string
+	Study                       batchsim.Study
+	*batchsim.Findings
+	// Ensemble is nil if none was drawn.
+	Ensemble *batchsim.Ensemble
+}
+
+// The names of the two cases that a study with desktops compares.
+const (
+	aloneName    = "Cluster alone"
+	borrowedName = "With desktops"
+)
+
+// WriteText writes the tables, and then what they rest on.
+func (s Report) WriteText(w io.Writer) error {
+	sections := []report.Table{{{s.headline()}}, s.overall(), s.borrowing(), s.byClass()}
+	if s.Ensemble != nil {
+		sections = append(sections, s.spreads(), report.Table{{s.outlook()}})
+	}
+	var notes report.Table
+	for _, note := range s.notes() {
+		notes.Add(note)
+	}
+	for i, section := range append(sections, notes) {
+		if i > 0 && len(section) > 0 {
+			section = append(report.Table{nil}, section...)
+		}
+		if err := section.Write(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s Report) headline() string {
+	if s.Desktops == nil {
+		return fmt.Sprintf("On %s under %s, the mean wait of %s is %s.",
+			report.Count(s.Procs, "processor"), s.Policy, report.Count(s.Jobs, "job"), saySeconds(s.MeanWait))
+	}
+	borrowing := "Borrowing " + report.Count(s.Study.Pool.Rota.Desktops, "desktop")
+	before, after := saySeconds(s.Alone.MeanWait), saySeconds(s.MeanWait)
+	switch {
+	case before == after:
+		return fmt.Sprintf("%s would leave the mean wait at %s.", borrowing, before)
+	case s.Desktops.MeanWaitSaved < 0:
+		return fmt.Sprintf("%s would lengthen the mean wait from %s to %s.", borrowing, before, after)
+	case s.MeanTurnaround > s.Alone.MeanTurnaround:
+		return fmt.Sprintf("%s would cut the mean wait from %s to %s, but lengthen the mean turnaround from %s to %s.",
+			borrowing, before, after, saySeconds(s.Alone.MeanTurnaround), saySeconds(s.MeanTurnaround))
+	}
+	return fmt.Sprintf("%s would cut the mean wait from %s to %s.", borrowing, before, after)
+}
+
+// cases returns the figures to set side by side, and their names.
+func (s Report) cases() (figures []*batchsim.Figures, names []string) {
+	if s.Alone == nil {
+		return []*batchsim.Figures{&s.Figures}, []string{aloneName}
+	}
+	return []*batchsim.Figures{s.Alone, &s.Figures}, []string{aloneName, borrowedName}
+}
+
+func (s Report) late() string { return "Not done within " + timeline.SayDuration(s.Study.Deadline) }
+
+func (s Report) overall() report.Table {
+	cases, names := s.cases()
+	table := report.Table{append([]string{""}, names...)}
+	row := func(name string, say func(float64) string, figure func(*batchsim.Figures) float64) {
+		cells := []string{name}
+		for _, f := range cases {
+			cells = append(cells, say(figure(f)))
+		}
+		table.Add(cells...)
+	}
+	row("Jobs simulated", sayWhole, func(f *batchsim.Figures) float64 { return float64(f.Jobs) })
+	row("Jobs left out", sayWhole, func(*batchsim.Figures) float64 { return float64(s.SkippedTotal) })
+	row("Mean wait", saySeconds, func(f *batchsim.Figures) float64 { return f.MeanWait })
+	row("Half wait at most", saySeconds, func(f *batchsim.Figures) float64 { return f.MedianWait })
+	row("95% wait at most", saySeconds, func(f *batchsim.Figures) float64 { return f.P95Wait })
+	row("Longest wait", saySeconds, func(f *batchsim.Figures) float64 { return f.MaxWait })
+	row("Mean turnaround", saySeconds, func(f *batchsim.Figures) float64 { return f.MeanTurnaround })
+	row("Mean bounded slowdown", sayRatio, func(f *batchsim.Figures) float64 { return f.MeanSlowdown })
+	row(s.late(), report.Percent, func(f *batchsim.Figures) float64 { return f.Late })
+	row("Cluster's utilisation", report.Percent, func(f *batchsim.Figures) float64 { return f.Utilisation })
+	row("Electricity for jobs", sayEnergy, func(f *batchsim.Figures) float64 { return f.Energy })
+	return table
+}
+
+// borrowing has a name, a figure and its meaning in each row.
+func (s Report) borrowing() report.Table {
+	d := s.Desktops
+	if d == nil {
+		return nil
+	}
+	desktops := s.Study.Pool.Rota.Desktops
+	weekly := float64(d.Disturbed) / float64(desktops) / max(1, s.Span/timeline.WeekSeconds)
+	return report.Table{
+		{"Wait saved", saySeconds(d.MeanWaitSaved), "for the average job; " + sayAmount(d.WaitSaved/3600) + " hours in all"},
+		{"Jobs moved", sayWhole(float64(d.Moved)), fmt.Sprintf("of %s that fit one desktop; they ran there for %s",
+			sayWhole(float64(d.Fitting)), sayCoreHours(d.CoreTime))},
+		{s.late(), report.Percent(s.Late), "of jobs, against " + report.Percent(s.Alone.Late) + " on the cluster alone"},
+		{"Work lost", sayCoreHours(d.LostTime), fmt.Sprintf("in %s; jobs were frozen %s", report.Count(d.Restarted, "restart"), report.Count(d.Freezes, "time"))},
+		{"Owners disturbed", sayWeekly(weekly),
+			fmt.Sprintf("for each, on average; that is %s in all, at %d of the %d desktops", report.Count(d.Disturbed, "return"), d.Owners, desktops)},
+		{"Electricity", sayChange(d.ExtraEnergy),
+			fmt.Sprintf("in all: %s on the desktops, less %s that the cluster saves", sayEnergy(d.Energy), sayEnergy(d.Energy-d.ExtraEnergy))},
+	}
+}
+
+// sayWeekly words how often something happens, given its number in a week.
+func sayWeekly(times float64) string {
+	switch {
+	case times == 0:
+		return "never"
+	case times < 1/1.5:
+		return fmt.Sprintf("once in %.0f weeks", 1/times)
+	default:
+		return fmt.Sprintf("%.1f times a week", times)
+	}
+}
+
+func sayChange(kWh float64) string {
+	if kWh < 0 {
+		return sayEnergy(-kWh) + " less"
+	}
+	return sayEnergy(kWh) + " more"
+}
+
+func (s Report) byClass() report.Table {
+	table := report.Table{{"Class (processors)", "Jobs", "Mean wait", "Turnaround", "Slowdown", "Utilisation", "Late"}}
+	for _, c := range s.Classes {
+		table.Add(c.Class, sayWhole(float64(c.Jobs)), saySeconds(c.MeanWait), saySeconds(c.MeanTurnaround),
+			sayRatio(c.MeanSlowdown), report.Percent(c.Utilisation), report.Percent(c.Late))
+	}
+	if s.Alone != nil {
+		table[0] = append(table[0], "Wait, cluster alone")
+		for i, c := range s.Alone.Classes {
+			table[i+1] = append(table[i+1], saySeconds(c.MeanWait))
+		}
+	}
+	return table
+}
+
+func (s Report) spreads() report.Table {
+	e := s.Ensemble
+	if e == nil {
+		return nil
+	}
+	table := report.Table{{"Over " + report.Count(e.Members, "workload"), "Mean", "Deviation", "5%", "95%"}}
+	row := func(name string, say func(float64) string, of batchsim.Spread) {
+		table.Add(name, say(of.Mean), say(of.Deviation), say(of.Low), say(of.High))
+	}
+	row("Jobs", sayWhole, e.Jobs)
+	row("Mean wait", saySeconds, e.MeanWait)
+	row("Mean turnaround", saySeconds, e.MeanTurnaround)
+	row("Mean bounded slowdown", sayRatio, e.MeanSlowdown)
+	row(s.late(), report.Percent, e.Late)
+	row("Cluster's utilisation", report.Percent, e.Utilisation)
+	if d := e.Desktops; d != nil {
+		row("Mean wait, cluster alone", saySeconds, e.Alone.MeanWait)
+		row("Wait saved", saySeconds, d.MeanWaitSaved)
+		row("Work lost", sayCoreHours, d.LostTime)
+		row("Returns disturbed", sayWhole, d.Disturbed)
+		row("Desktops' electricity", sayEnergy, d.Energy)
+	}
+	return table
+}
+
+// outlook says what the ensemble adds to the log.
+func (s Report) outlook() string {
+	e, where, load := s.Ensemble, "outside", ""
+	if e.HoldsReal {
+		where = "inside"
+	}
+	if e.Load != 1 {
+		load = fmt.Sprintf(" with %v times the log's load,", e.Load)
+	}
+	text := fmt.Sprintf("In workloads like this one,%s a job has a %s risk of not being done within %s. The log's own mean wait is %s their range.",
+		load, report.Percent(e.Late.Mean), timeline.SayDuration(s.Study.Deadline), where)
+	if e.Desktops == nil {
+		return text
+	}
+	better := 0
+	for _, saved := range e.Desktops.MeanWaitSaved.Values {
+		if saved > 0 {
+			better++
+		}
+	}
+	return fmt.Sprintf("The desktops shorten the mean wait in %d of %s. %s", better, report.Count(e.Members, "workload"), text)
+}
+
+// saySeconds words any number of seconds, also one below zero.
+func saySeconds(seconds float64) string {
+	if seconds = math.Round(seconds); seconds < 0 {
+		return "-" + saySeconds(-seconds)
+	}
+	return timeline.SayDuration(time.Duration(seconds) * time.Second)
+}
+
+func sayWhole(n float64) string { return humanize.Comma(int64(math.Round(n))) }
+
+func sayRatio(x float64) string { return fmt.Sprintf("%.2f", x) }
+
+// sayAmount keeps a decimal for what is small.
+func sayAmount(x float64) string {
+	if x != 0 && math.Abs(x) < 100 {
+		return fmt.Sprintf("%.1f", x)
+	}
+	return sayWhole(x)
+}
+
+func sayEnergy(kWh float64) string { return sayAmount(kWh) + " kWh" }
+
+func sayCoreHours(seconds float64) string { return sayAmount(seconds/3600) + " core-hours" }
