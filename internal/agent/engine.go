@@ -3,12 +3,10 @@ package agent
 import (
 	"context"
 	"errors"
-	"os"
 	"syscall"
 	"time"
 
 	"sublet/internal/agent/pool"
-	"sublet/internal/agent/retire"
 	"sublet/internal/engine"
 	"sublet/internal/host/guest"
 	"sublet/internal/model/health"
@@ -21,31 +19,6 @@ const (
 	// withdrawWait is how long an agent that is exiting waits for its engine.
 	withdrawWait = 10 * time.Second
 )
-
-// Lending configures the lending to a batch system.
-type Lending struct {
-	// Engine is nil if there is none.
-	Engine     engine.Engine
-	EngineName string
-	// EvictAfter is how long a job stays frozen before it is sent elsewhere.
-	EvictAfter time.Duration
-	// RestoreAfter is how long a lease goes without a job before the owner's
-	// memory is restored.
-	RestoreAfter time.Duration
-	// Keeper is a command that calls RunKeeper.
-	Keeper []string
-	// Note is left in the state folder, for `sublet retire`.
-	Note retire.Note
-}
-
-func (l Lending) poolOptions() pool.Options {
-	return pool.Options{Engine: l.Engine, EvictAfter: l.EvictAfter}
-}
-
-// RunKeeper is the engine's keeper, which hears the agent's heartbeat on stdin.
-func (l Lending) RunKeeper(stateDir string, signals <-chan os.Signal) error {
-	return pool.Keep(l.poolOptions(), stateDir, os.Stdin, signals)
-}
 
 // batch is a batch system in the guest's place.
 type batch struct {
@@ -68,10 +41,7 @@ func openBatch(stateDir string, l Lending, hasHub bool, evicted func(engine.Job)
 		_ = left.Close()
 		return nil, errors.New("a `sublet run` left its guest frozen in " + stateDir + "; finish that first, or give the engine its own --state-dir")
 	}
-	if err := l.Note.Write(stateDir); err != nil {
-		return nil, err
-	}
-	keeper, err := pool.StartKeeper(stateDir, l.Keeper)
+	keeper, err := l.startKeeper(stateDir)
 	if err != nil {
 		return nil, err
 	}

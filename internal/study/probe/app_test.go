@@ -154,7 +154,7 @@ func TestAGeneratorProcessEndsWithItsTimeOrItsMaster(t *testing.T) {
 
 func startReflector(t *testing.T, peers ...netip.Prefix) *netprobe.Reflector {
 	t.Helper()
-	reflector, err := netprobe.NewReflector("127.0.0.1:0", netprobe.DefaultRate, peers)
+	reflector, err := netprobe.NewReflector(netip.MustParseAddrPort("127.0.0.1:0"), netprobe.DefaultRate, peers)
 	must(t, err)
 	go func() { _ = reflector.Serve(t.Context()) }()
 	return reflector
