@@ -1,11 +1,12 @@
 // Package proc is the one reader of the system's process table.
+//
+// List gives every process with its parent, name and user. Of gives the rest of one
+// process: its status, command line, environment, start and open files. On Linux, Open
+// gives a handle that is safe to signal through.
 package proc
 
 import (
-	"fmt"
-	"os"
 	"slices"
-	"strings"
 )
 
 // Process is one living process.
@@ -21,7 +22,7 @@ type Process struct {
 }
 
 // Args reads the command line. It is nil if the process has gone.
-func (p Process) Args() []string { return p.list("cmdline") }
+func (p Process) Args() []string { return Of(p.PID).Args() }
 
 // Option returns the word after an option in a command line, or nothing.
 func Option(args []string, name string) string {
@@ -33,22 +34,7 @@ func Option(args []string, name string) string {
 
 // Getenv reads a variable that the process started with. It is empty if there
 // is none, or the process has gone or is another user's.
-func (p Process) Getenv(name string) string {
-	for _, entry := range p.list("environ") {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
-func (p Process) list(file string) []string {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.PID, file))
-	if len(text) == 0 {
-		return nil
-	}
-	return strings.Split(strings.TrimRight(string(text), "\x00"), "\x00")
-}
+func (p Process) Getenv(name string) string { return Of(p.PID).Getenv(name) }
 
 // Table is what one pass over /proc found, in order of PID. Zombies are left out.
 type Table []Process

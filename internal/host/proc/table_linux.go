@@ -2,8 +2,8 @@ package proc
 
 import (
 	"bytes"
+	"encoding/binary"
 	"os"
-	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -12,33 +12,27 @@ import (
 // List makes one pass over /proc. It reads only the head of each stat
 // file, and so costs a fraction of a general parser: the owner waits for it.
 func List() (Table, error) {
-	dir, err := os.Open("/proc")
+	dir, err := os.Open(string(System))
 	if err != nil {
 		return nil, err
 	}
 	defer dir.Close()
-	names, err := dir.Readdirnames(0)
+	pids, err := idsIn(dir)
 	if err != nil {
 		return nil, err
 	}
-	all := make(Table, 0, len(names))
+	all := make(Table, 0, len(pids))
 	buffer := make([]byte, 256)
-	for _, name := range names {
-		pid, err := strconv.Atoi(name)
-		if err != nil {
-			continue
-		}
-		if p, ok := readProcess(int(dir.Fd()), name, buffer); ok {
-			p.PID = pid
+	for _, pid := range pids {
+		if p, ok := readProcess(int(dir.Fd()), pid, buffer); ok {
 			all = append(all, p)
 		}
 	}
-	slices.SortFunc(all, func(a, b Process) int { return a.PID - b.PID })
 	return all, nil
 }
 
-func readProcess(proc int, name string, buffer []byte) (Process, bool) {
-	fd, err := unix.Openat(proc, name+"/stat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+func readProcess(proc, pid int, buffer []byte) (Process, bool) {
+	fd, err := unix.Openat(proc, strconv.Itoa(pid)+"/stat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return Process{}, false
 	}
@@ -49,7 +43,7 @@ func readProcess(proc int, name string, buffer []byte) (Process, bool) {
 		return Process{}, false
 	}
 	p, ok := parseStat(buffer[:n])
-	p.UID = int(file.Uid)
+	p.PID, p.UID = pid, int(file.Uid)
 	return p, ok
 }
 
@@ -70,4 +64,31 @@ func parseStat(text []byte) (Process, bool) {
 	}
 	ppid, err := strconv.Atoi(string(fields[parent]))
 	return Process{Parent: ppid, Name: string(text[open+1 : shut]), Stopped: string(fields[state]) == "T"}, err == nil
+}
+
+// Inodes returns the inode of each process's folder, which changes when an id is
+// reused. It is 1 where the kernel could not make the real one.
+func Inodes() (map[int]uint64, error) {
+	dir, err := unix.Open(string(System), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(dir)
+	// These are the offsets in struct linux_dirent64; see getdents(2).
+	const lengthAt, nameAt = 16, 19
+	listed := map[int]uint64{}
+	var buf [16 << 10]byte
+	for {
+		n, err := unix.Getdents(dir, buf[:])
+		if n <= 0 {
+			return listed, err
+		}
+		for rest := buf[:n]; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[lengthAt:]):] {
+			name, _, _ := bytes.Cut(rest[nameAt:], []byte{0})
+			if name[0] >= '1' && name[0] <= '9' {
+				pid, _ := strconv.Atoi(string(name))
+				listed[pid] = binary.NativeEndian.Uint64(rest)
+			}
+		}
+	}
 }

@@ -4,7 +4,10 @@ package proc
 
 import "errors"
 
-// List needs /proc.
-func List() (Table, error) {
-	return nil, errors.New("reading the process table is Linux only")
-}
+var errLinuxOnly = errors.New("reading the process table is Linux only")
+
+// List fails on this system.
+func List() (Table, error) { return nil, errLinuxOnly }
+
+// Status fails on this system.
+func (Dir) Status() (Status, error) { return Status{}, errLinuxOnly }

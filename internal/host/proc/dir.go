@@ -1,0 +1,152 @@
+package proc
+
+import (
+	"bytes"
+	"fmt"
+	"iter"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Root is a folder where the process table is mounted. A test can name a fixture.
+type Root string
+
+// System is this machine's process table. It is missing except on Linux.
+const System Root = "/proc"
+
+// PIDs lists the processes in order, zombies included, and reads none of their files.
+func (r Root) PIDs() ([]int, error) {
+	dir, err := os.Open(string(r))
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	return idsIn(dir)
+}
+
+// idsIn returns, in order, the names in a folder that are numbers.
+func idsIn(dir *os.File) ([]int, error) {
+	names, err := dir.Readdirnames(0)
+	ids := make([]int, 0, len(names))
+	for _, name := range names {
+		if id, err := strconv.Atoi(name); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids, err
+}
+
+// Dir returns the folder of a process, which need not exist.
+func (r Root) Dir(pid int) Dir { return Dir(string(r) + "/" + strconv.Itoa(pid)) }
+
+// Meminfo returns the counters of proc_meminfo(5), with sizes in bytes.
+func (r Root) Meminfo() map[string]int64 { return Counters(string(r) + "/meminfo") }
+
+// Dir is the folder of one process; see proc_pid(5). Its methods that return no error
+// return nothing if the process has gone, or this user may not inspect it.
+type Dir string
+
+// Of returns the folder of a process on this machine.
+func Of(pid int) Dir { return System.Dir(pid) }
+
+// Path names one of the process's files, such as "root/etc/hosts".
+func (d Dir) Path(name string) string { return string(d) + "/" + name }
+
+// Read returns the text of one of the process's files.
+func (d Dir) Read(name string) string {
+	text, _ := os.ReadFile(d.Path(name))
+	return string(text)
+}
+
+// Link returns the target of one of the process's links, such as "cwd" or "ns/pid".
+func (d Dir) Link(name string) string {
+	target, _ := os.Readlink(d.Path(name))
+	return target
+}
+
+// Args returns the command line.
+func (d Dir) Args() []string { return d.list("cmdline") }
+
+// Getenv returns a variable that the process started with.
+func (d Dir) Getenv(name string) string {
+	for _, entry := range d.list("environ") {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+func (d Dir) list(file string) []string {
+	text := d.Read(file)
+	if text == "" {
+		return nil
+	}
+	return strings.Split(strings.TrimRight(text, "\x00"), "\x00")
+}
+
+// OpenFiles yields the number of each descriptor, and what it leads to.
+func (d Dir) OpenFiles() iter.Seq2[string, string] {
+	return func(yield func(fd, target string) bool) {
+		entries, _ := os.ReadDir(d.Path("fd"))
+		for _, entry := range entries {
+			if target := d.Link("fd/" + entry.Name()); target != "" && !yield(entry.Name(), target) {
+				return
+			}
+		}
+	}
+}
+
+// Started returns when the process started, by the wall clock as it is set now.
+func (d Dir) Started() (time.Time, error) {
+	// This is field 22 of proc_pid_stat(5), counted from the one after the name.
+	const startTime, tick = 19, 10 * time.Millisecond
+	text, err := os.ReadFile(d.Path("stat"))
+	if err != nil {
+		return time.Time{}, err
+	}
+	fields := bytes.Fields(text[bytes.LastIndexByte(text, ')')+1:])
+	boot, ok := Counters(d.Path("../stat"))["btime"]
+	if !ok || len(fields) <= startTime {
+		return time.Time{}, fmt.Errorf("no start time in %s", d)
+	}
+	return time.Unix(boot, 0).Add(time.Duration(Number(fields[startTime])) * tick), nil
+}
+
+// Counters reads a file with a name and a number on each line, as meminfo,
+// smaps_rollup and a cgroup's memory.stat have. Kilobytes become bytes. A file
+// that cannot be read has no counters.
+func Counters(path string) map[string]int64 {
+	text, _ := os.ReadFile(path)
+	counters := map[string]int64{}
+	for line := range bytes.Lines(text) {
+		fields := bytes.Fields(line)
+		if len(fields) < 2 {
+			continue
+		}
+		n := Number(fields[1])
+		if len(fields) > 2 && string(fields[2]) == "kB" {
+			n <<= 10
+		}
+		counters[string(bytes.TrimSuffix(fields[0], []byte(":")))] = n
+	}
+	return counters
+}
+
+// Number reads the first word of a text of the kernel's. It is zero if that is no number.
+func Number(text []byte) int64 {
+	n, _ := strconv.ParseInt(string(firstField(text)), 10, 64)
+	return n
+}
+
+func firstField(text []byte) []byte {
+	text = bytes.TrimSpace(text)
+	if end := bytes.IndexAny(text, " \t"); end >= 0 {
+		return text[:end]
+	}
+	return text
+}
