@@ -3,6 +3,8 @@ package format
 import (
 	"strings"
 	"testing"
+
+	"sublet/internal/format/table"
 )
 
 const (
@@ -18,14 +20,14 @@ const (
 
 func TestTimeThatActivityWatchDidNotWatchIsAGap(t *testing.T) {
 	const presences, gaps = "pc 07-01 09:00:00 07-01 10:00:00\npc 07-01 13:00:00 07-01 13:10:00", "pc 07-01 11:00:00 07-01 13:00:00"
-	expectRead(t, watchExport, Options{}, presences, gaps, "1 row skipped: events of other watchers")
-	expectRead(t, watchEvents, Options{Machine: "pc"}, presences, gaps)
-	expectRead(t, strings.ReplaceAll(watchExport, `"pc"`, `"pc "`), Options{}, presences, gaps)
-	expectRead(t, watchEvents, Options{Machine: " pc"}, presences, gaps)
-	expectRefusal(t, watchExport[:300], Options{}, "cut short")
-	expectRefusal(t, watchExport+watchExport, Options{}, "more follows")
-	expectRefusal(t, strings.ReplaceAll(watchExport, "status", "app"), Options{}, "no event of aw-watcher-afk")
-	expectRefusal(t, strings.Replace(watchExport, "600", "1e300", 1), Options{}, "more than a year")
+	expectRead(t, watchExport, table.Options{}, presences, gaps, "1 row skipped: events of other watchers")
+	expectRead(t, watchEvents, table.Options{Machine: "pc"}, presences, gaps)
+	expectRead(t, strings.ReplaceAll(watchExport, `"pc"`, `"pc "`), table.Options{}, presences, gaps)
+	expectRead(t, watchEvents, table.Options{Machine: " pc"}, presences, gaps)
+	expectRefusal(t, watchExport[:300], table.Options{}, "cut short")
+	expectRefusal(t, watchExport+watchExport, table.Options{}, "more follows")
+	expectRefusal(t, strings.ReplaceAll(watchExport, "status", "app"), table.Options{}, "no event of aw-watcher-afk")
+	expectRefusal(t, strings.Replace(watchExport, "600", "1e300", 1), table.Options{}, "more than a year")
 }
 
 func FuzzActivityWatch(f *testing.F) { fuzzPresence(f, "activitywatch", watchExport, watchEvents) }

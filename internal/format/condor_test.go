@@ -4,6 +4,9 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"sublet/internal/format/joblog"
+	"sublet/internal/format/table"
 )
 
 // condorSample is made up, newest first: a job that was removed while it
@@ -73,16 +76,16 @@ func TestCondorGivesTheSameJobsInEveryForm(t *testing.T) {
 		"[\n" + condorJSON("\n,\n") + "\n]\n",
 		condorJSON("\n"),
 	} {
-		expectJobs(t, text, Options{}, condorWant, "1 kept with unknown run time: jobs that never started", "1 given one processor", "1 kept with their last run only")
+		expectJobs(t, text, table.Options{}, condorWant, "1 kept with unknown run time: jobs that never started", "1 given one processor", "1 kept with their last run only")
 	}
 }
 
 func TestCondorThatLacksSomethingIsRefusedWithTheCommand(t *testing.T) {
-	expectRefusals(t, Options{}, map[string]string{
-		" ID     OWNER   SUBMITTED   RUN_TIME     ST COMPLETED   CMD\n12.0 bo 3/5 18:01 0+00:00:00 C 3/5 18:01 sim\n": CondorCommand,
-		"<?xml version=\"1.0\"?>\n<classads>\n":        CondorCommand,
-		"ClusterId = 1\nOwner = \"ann\"\n":             CondorCommand,
-		`[{"ClusterId": 1}]`:                           CondorCommand,
+	expectRefusals(t, table.Options{}, map[string]string{
+		" ID     OWNER   SUBMITTED   RUN_TIME     ST COMPLETED   CMD\n12.0 bo 3/5 18:01 0+00:00:00 C 3/5 18:01 sim\n": joblog.CondorCommand,
+		"<?xml version=\"1.0\"?>\n<classads>\n":        joblog.CondorCommand,
+		"ClusterId = 1\nOwner = \"ann\"\n":             joblog.CondorCommand,
+		`[{"ClusterId": 1}]`:                           joblog.CondorCommand,
 		strings.ReplaceAll(condorSample, "\n\n", "\n"): "jobs:10: one job has ClusterId twice",
 		"QDate = 1741000000\nJobStat":                  "jobs:2: \"JobStat\" is not an attribute",
 		"QDate = 253402300000\nJobStatus = 4":          "outside the years",

@@ -8,13 +8,18 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/presence"
+	"sublet/internal/format/table"
+	"sublet/internal/format/text"
 )
 
 const maxFolderFiles = 100_000
 
 // fileSuffix is what follows a machine's name in that of its file, as in
 // pc1.wtmp.1.gz. The rest of a host name like pc1.example.edu stays.
-var fileSuffix = lazyPattern(`(?i)(?:[._-](?:wtmp|last)(?:\.\d{1,2}|[-_]\d{8})?)?(?:\.(?:csv|tsv|txt|log|out|json|xlsx|xml|db|gz))*$`)
+var fileSuffix = text.LazyPattern(`(?i)(?:[._-](?:wtmp|last)(?:\.\d{1,2}|[-_]\d{8})?)?(?:\.(?:csv|tsv|txt|log|out|json|xlsx|xml|db|gz))*$`)
 
 // IsFolder reports whether a path names one.
 func IsFolder(path string) bool {
@@ -25,20 +30,20 @@ func IsFolder(path string) bool {
 // ReadFolder reads a trace from a folder with a file for each machine, in any
 // format. A file that names no machine is about the one that it is named after,
 // or that its own folder is, if that lies within the given one.
-func ReadFolder(dir string, options Options) (SpanFile, *Summary, error) {
+func ReadFolder(dir string, options table.Options) (presence.SpanFile, *table.Summary, error) {
 	paths, err := FolderFiles(dir)
 	if err != nil {
-		return SpanFile{}, nil, err
+		return presence.SpanFile{}, nil, err
 	}
-	summary, book := new(Summary), newLogbook()
+	summary, book := new(table.Summary), presence.NewLogbook()
 	var kinds []string
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() == 0 || strings.HasPrefix(info.Name(), ".")) {
-			summary.say("Files that are empty or hidden, and folders deeper than one level, are not read.")
+			summary.Say("Files that are empty or hidden, and folders deeper than one level, are not read.")
 			continue
 		}
 		options.Machine = machineOfFile(dir, path)
-		_, err := Read(path, nil, func(source Source) (*Input, error) {
+		_, err := fileio.Read(path, nil, func(source fileio.Source) (*File, error) {
 			in, err := open(source, options, TraceFile, summary)
 			if err != nil {
 				return nil, err
@@ -46,17 +51,17 @@ func ReadFolder(dir string, options Options) (SpanFile, *Summary, error) {
 			if !slices.Contains(kinds, in.format.what) {
 				kinds = append(kinds, in.format.what)
 			}
-			return in, book.read(in)
+			return in, book.Read(in.Input, in.format.read.(presence.Reader))
 		})
 		if err != nil {
-			return SpanFile{}, nil, err
+			return presence.SpanFile{}, nil, err
 		}
 	}
 	if kinds == nil {
-		return SpanFile{}, nil, fmt.Errorf("%s: the folder has no file to read", dir)
+		return presence.SpanFile{}, nil, fmt.Errorf("%s: the folder has no file to read", dir)
 	}
 	summary.What = "a folder with a file for each machine (" + strings.Join(kinds, "; ") + ")"
-	return book.close(dir), summary, nil
+	return book.Close(dir), summary, nil
 }
 
 // FolderFiles lists what ReadFolder looks at: the entries of a folder, and those
@@ -72,13 +77,14 @@ func FolderFiles(dir string) ([]string, error) {
 		case entry.IsDir() && (name == "." || !strings.Contains(name, "/") && name[0] != '.'):
 			return nil
 		}
-		if paths = append(paths, filepath.Join(dir, name)); entry.IsDir() {
+		paths = append(paths, filepath.Join(dir, name))
+		if entry.IsDir() {
 			return fs.SkipDir
 		}
 		return nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", dir, cause(err))
+		return nil, fmt.Errorf("cannot read %s: %w", dir, fileio.WithoutPath(err))
 	}
 	return paths, nil
 }

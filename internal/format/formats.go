@@ -1,3 +1,5 @@
+// Package format finds out which kind of file a source is, and in which format. The
+// packages below it read and write each kind.
 package format
 
 import (
@@ -6,8 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"sublet/internal/model/preload"
-	"sublet/internal/model/workload"
+	"sublet/internal/format/joblog"
+	"sublet/internal/format/presence"
+	"sublet/internal/format/requestlog"
+	"sublet/internal/format/table"
 )
 
 // Kind is what a file is about, whatever its format.
@@ -21,53 +25,30 @@ const (
 	RequestLog Kind = "request log"
 )
 
-// fileFormat is one way in which a kind of file is written. It has exactly one
-// of the three readers, which gives its kind.
+// fileFormat is a format of any kind. The kind gives the type of read.
 type fileFormat struct {
-	// name is what --format takes, and what completes "the file is ...".
+	kind       Kind
 	name, what string
-	// sniff reports whether the input's head is of this format. It reads nothing.
-	sniff func(*Input) bool
-
-	presence func(*Input, *logbook) error
-	jobs     func(*Input) (workload.Log, error)
-	requests func(*Input) ([]preload.Request, error)
+	sniff      func(*table.Input) bool
+	read       any
 }
 
 // formats lists every format, in the order in which they are tried: those with
 // the plainest signs come first. The last of each kind is its clean format.
 func formats() []fileFormat {
-	return []fileFormat{
-		{name: "wtmp", what: "binary log-in records", sniff: sniffWtmp, presence: readWtmp},
-		{name: "wtmpdb", what: "the database of wtmpdb", sniff: sniffWtmpdb, presence: readWtmpdb},
-		{name: "windows-xml", what: "Windows security events as XML", sniff: sniffWindowsXML, presence: readWindowsXML},
-		{name: "last", what: "the output of last", sniff: sniffLast, presence: readLast},
-		{name: "activitywatch", what: "an export from ActivityWatch", sniff: sniffActivityWatch, presence: readActivityWatch},
-		{name: "windows", what: "Windows security events", sniff: sniffWindows, presence: readWindows},
-		{name: "sacct-json", what: "the output of sacct --json", sniff: sniffSacctJSON, jobs: readSacctJSON},
-		{name: "condor-json", what: "the output of condor_history -json", sniff: sniffCondorJSON, jobs: readCondorJSON},
-		{name: "condor", what: "the output of condor_history", sniff: sniffCondorLong, jobs: readCondorLong},
-		{name: "sacct", what: "the output of sacct", sniff: sniffSacct, jobs: readSacct},
-		{name: "jobs", what: "a table with a row for each job", sniff: sniffJobTable, jobs: readJobTable},
-		{name: "swf", what: "a job log in the Standard Workload Format", sniff: sniffSWF, jobs: readSWF},
-		{name: "requests", what: "a table of requests", sniff: sniffRequests, requests: readRequests},
-		{name: "states", what: "a table with a row for each change of state", sniff: sniffStates, presence: readStates},
-		{name: "sessions", what: "a table with a row for each session", sniff: sniffSessions, presence: readSessions},
-	}
+	requests := fileFormat{RequestLog, "requests", "a table of requests", requestlog.Sniff, nil}
+	return slices.Concat(ofKind(TraceFile, presence.Logs()), ofKind(JobLog, joblog.Formats()), []fileFormat{requests}, ofKind(TraceFile, presence.Tables()))
 }
 
-func (f fileFormat) kind() Kind {
-	switch {
-	case f.presence != nil:
-		return TraceFile
-	case f.jobs != nil:
-		return JobLog
+func ofKind[R any](kind Kind, own []table.Format[R]) (all []fileFormat) {
+	for _, f := range own {
+		all = append(all, fileFormat{kind, f.Name, f.What, f.Sniff, f.Read})
 	}
-	return RequestLog
+	return all
 }
 
 func formatsOf(kind Kind) []fileFormat {
-	return slices.DeleteFunc(formats(), func(f fileFormat) bool { return kind != AnyKind && f.kind() != kind })
+	return slices.DeleteFunc(formats(), func(f fileFormat) bool { return kind != AnyKind && f.kind != kind })
 }
 
 // Names lists the formats of a kind, as Options.Format takes them.
@@ -81,7 +62,7 @@ func Names(kind Kind) []string {
 
 // detect chooses the input's format. A file that shows no sign of any goes to
 // the clean format of the wanted kind, whose reader says what it lacks.
-func (in *Input) detect(wanted Kind) (fileFormat, error) {
+func (in *File) detect(wanted Kind) (fileFormat, error) {
 	own := formatsOf(wanted)
 	if in.Format != "" {
 		if i := slices.Index(Names(wanted), in.Format); i >= 0 {
@@ -89,35 +70,35 @@ func (in *Input) detect(wanted Kind) (fileFormat, error) {
 		}
 		return fileFormat{}, fmt.Errorf("there is no format %q; choose from %s", in.Format, strings.Join(Names(wanted), ", "))
 	}
-	if lacking := in.lackingRequestColumn(); lacking != "" && (wanted == AnyKind || wanted == RequestLog) {
-		return fileFormat{}, in.at(1, fmt.Errorf("a request log needs %s, and this has none; name it with --columns, or another format with --format", lacking))
+	if lacking := requestlog.LackingColumn(in.Input, slices.Concat(presence.MachineColumn, joblog.TellingColumn())); lacking != "" && (wanted == AnyKind || wanted == RequestLog) {
+		return fileFormat{}, in.At(1, fmt.Errorf("a request log needs %s, and this has none; name it with --columns, or another format with --format", lacking))
 	}
 	if f, found := in.sniff(own); found {
 		return f, nil
 	}
-	if wanted == AnyKind && strings.TrimSpace(in.head) == "" {
-		return fileFormat{}, in.at(1, errors.New("the file is empty"))
+	if wanted == AnyKind && strings.TrimSpace(in.Head) == "" {
+		return fileFormat{}, in.At(1, errors.New("the file is empty"))
 	}
 	if wanted == AnyKind {
 		return fileFormat{}, fmt.Errorf("%s:1: %s; name its format with --format (%s), or a table's columns with --columns, as in --columns machine=PC,start=In,end=Out",
 			in.Name, in.unknown(), strings.Join(Names(wanted), ", "))
 	}
 	if f, found := in.sniff(formats()); found {
-		return fileFormat{}, fmt.Errorf("%s is a %s (%s), and a %s is needed here", in.Name, f.kind(), f.what, wanted)
+		return fileFormat{}, fmt.Errorf("%s is a %s (%s), and a %s is needed here", in.Name, f.kind, f.what, wanted)
 	}
 	return own[len(own)-1], nil
 }
 
-func (in *Input) sniff(among []fileFormat) (fileFormat, bool) {
+func (in *File) sniff(among []fileFormat) (fileFormat, bool) {
 	for _, f := range among {
-		if f.sniff(in) {
+		if f.sniff(in.Input) {
 			return f, true
 		}
 	}
 	return fileFormat{}, false
 }
 
-func (in *Input) unknown() string {
-	first, _, _ := strings.Cut(strings.TrimSpace(in.head), "\n")
+func (in *File) unknown() string {
+	first, _, _ := strings.Cut(strings.TrimSpace(in.Head), "\n")
 	return fmt.Sprintf("the file begins %.60q, which is no trace, job log or request log that sublet knows", first)
 }

@@ -5,6 +5,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/table"
 )
 
 // BenchmarkJobFormats reads generated logs of two sizes in each format, so that
@@ -37,7 +40,7 @@ func BenchmarkJobFormats(b *testing.B) {
 				whole := format.head + text.String() + format.tail
 				b.ReportAllocs()
 				for b.Loop() {
-					in, err := Open(Source{"jobs", strings.NewReader(whole)}, Options{Zone: time.UTC}, JobLog)
+					in, err := Open(fileio.Source{Name: "jobs", Reader: strings.NewReader(whole)}, table.Options{Zone: time.UTC}, JobLog)
 					if err != nil {
 						b.Fatal(err)
 					}

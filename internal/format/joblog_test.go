@@ -16,6 +16,9 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/joblog"
+	"sublet/internal/format/table"
 	"sublet/internal/model/workload"
 )
 
@@ -28,8 +31,8 @@ type jobText struct {
 	lines, said string
 }
 
-func jobsFrom(content io.Reader, options Options) (jobText, error) {
-	in, err := Open(Source{"jobs", content}, options, JobLog)
+func jobsFrom(content io.Reader, options table.Options) (jobText, error) {
+	in, err := Open(fileio.Source{Name: "jobs", Reader: content}, options, JobLog)
 	if err != nil {
 		return jobText{}, err
 	}
@@ -37,8 +40,12 @@ func jobsFrom(content io.Reader, options Options) (jobText, error) {
 	if got.Log, err = in.Jobs(); err != nil {
 		return got, err
 	}
-	for i := range got.Jobs {
-		got.lines += strings.TrimSpace(string(swfLine(nil).job(&got.Jobs[i]))) + "\n"
+	var written strings.Builder
+	_ = joblog.WriteSWF(&written, got.Log)
+	for line := range strings.Lines(written.String()) {
+		if !strings.HasPrefix(line, ";") {
+			got.lines += line
+		}
 	}
 	got.said = strings.Join(in.Summary.Notes, "\n")
 	for _, tally := range in.Summary.Tallies {
@@ -47,12 +54,12 @@ func jobsFrom(content io.Reader, options Options) (jobText, error) {
 	return got, nil
 }
 
-func jobsIn(text string, options Options) (jobText, error) {
+func jobsIn(text string, options table.Options) (jobText, error) {
 	return jobsFrom(strings.NewReader(text), options)
 }
 
 // expectJobs reads a log, and compares it with lines of SWF and parts of its summary.
-func expectJobs(t *testing.T, text string, options Options, want string, said ...string) {
+func expectJobs(t *testing.T, text string, options table.Options, want string, said ...string) {
 	t.Helper()
 	got, err := jobsIn(text, options)
 	if err != nil || got.lines != want {
@@ -65,7 +72,7 @@ func expectJobs(t *testing.T, text string, options Options, want string, said ..
 	}
 }
 
-func expectRefusals(t *testing.T, options Options, cases map[string]string) {
+func expectRefusals(t *testing.T, options table.Options, cases map[string]string) {
 	t.Helper()
 	for text, want := range cases {
 		if _, err := jobsIn(text, options); err == nil || !strings.Contains(err.Error(), want) {
@@ -76,7 +83,7 @@ func expectRefusals(t *testing.T, options Options, cases map[string]string) {
 
 // checkRoundTrip checks that a reader places its faults, and that what it
 // accepts comes back the same from SWF.
-func checkRoundTrip(t *testing.T, text string, options Options) {
+func checkRoundTrip(t *testing.T, text string, options table.Options) {
 	t.Helper()
 	first, err := jobsIn(text, options)
 	if err != nil {
@@ -86,10 +93,10 @@ func checkRoundTrip(t *testing.T, text string, options Options) {
 		return
 	}
 	var written bytes.Buffer
-	if err := WriteSWF(&written, first.Log); err != nil {
+	if err := joblog.WriteSWF(&written, first.Log); err != nil {
 		t.Fatal(err)
 	}
-	again, err := jobsIn(written.String(), Options{Format: "swf"})
+	again, err := jobsIn(written.String(), table.Options{Format: "swf"})
 	if err != nil || again.lines != first.lines || !again.Start.Equal(first.Start) {
 		t.Errorf("%q: %s came back as %s, %v", text, first.lines, again.lines, err)
 	}
@@ -104,8 +111,8 @@ func fuzzJobs(f *testing.F, format string, seeds ...string) {
 		f.Fatal(err)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		checkRoundTrip(t, text, Options{Zone: zone})
-		checkRoundTrip(t, text, Options{Format: format, Zone: zone})
+		checkRoundTrip(t, text, table.Options{Zone: zone})
+		checkRoundTrip(t, text, table.Options{Format: format, Zone: zone})
 	})
 }
 
@@ -115,7 +122,7 @@ func TestAnExtremeValueAnywhereGivesAnErrorOrAValidLog(t *testing.T) {
 	for _, sample := range []string{oneJob, sacctFixed, jobTableSample, slurmJSON(slurm23), condorSample} {
 		for _, at := range value.FindAllStringIndex(sample, -1) {
 			for _, extreme := range []string{"", "1e308", "2147483646", "2562047h"} {
-				checkRoundTrip(t, sample[:at[0]]+extreme+sample[at[1]:], Options{Zone: time.UTC})
+				checkRoundTrip(t, sample[:at[0]]+extreme+sample[at[1]:], table.Options{Zone: time.UTC})
 			}
 		}
 	}
@@ -139,7 +146,7 @@ func TestAJobTableIsReadHoweverItWasSaved(t *testing.T) {
 		rows[0] + rows[2] + rows[1],
 		gzipText(jobTableSample),
 	} {
-		expectJobs(t, text, Options{Zone: time.UTC}, jobTableWant, "1 kept with unknown run time: jobs still running")
+		expectJobs(t, text, table.Options{Zone: time.UTC}, jobTableWant, "1 kept with unknown run time: jobs still running")
 	}
 }
 
@@ -160,42 +167,44 @@ func TestAWorkbooksDatesAndLengthsAreReadByValue(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	expectJobs(t, saved.String(), Options{Zone: time.UTC}, "7 0 -1 5405 4 -1 -1 -1 -1 -1 -1 1 -1 -1 -1 -1 -1 -1\n", "1 skipped: job steps")
+	expectJobs(t, saved.String(), table.Options{Zone: time.UTC}, "7 0 -1 5405 4 -1 -1 -1 -1 -1 -1 1 -1 -1 -1 -1 -1 -1\n", "1 skipped: job steps")
 }
 
 func TestAJobTableMayCountSecondsAndUseOtherNames(t *testing.T) {
-	expectJobs(t, "submit,wait,runtime,procs,status\n40000,5,60,2,0\n10,0,1.5,1,1\n", Options{},
+	expectJobs(t, "submit,wait,runtime,procs,status\n40000,5,60,2,0\n10,0,1.5,1,1\n", table.Options{},
 		"1 10 0 1.5 1 -1 -1 -1 -1 -1 1 -1 -1 -1 -1 -1 -1 -1\n2 40000 5 60 2 -1 -1 -1 -1 -1 0 -1 -1 -1 -1 -1 -1 -1\n",
 		"seconds from the start", `"runtime" are read as seconds`)
-	expectJobs(t, "Eingang;Dauer (h);id\n2025-03-13T09:00:00Z;1,5;12.server\n", Options{Columns: map[string]string{"submit": "Eingang", "run_h": "2"}},
+	expectJobs(t, "Eingang;Dauer (h);id\n2025-03-13T09:00:00Z;1,5;12.server\n", table.Options{Columns: map[string]string{"submit": "Eingang", "run_h": "2"}},
 		"1 0 -1 5400 -1 -1 -1 -1 -1 -1 -1 -1 -1 -1 -1 -1 -1 -1\n", "No column counts processors")
 }
 
 func TestOneDecimalCommaSettlesTheOtherNumbers(t *testing.T) {
-	expectJobs(t, "job_id;submit;elapsed;ncpus;user\n7.0;0;5.400;1;ann\n8.0;0;12,5;1;ann\n", Options{},
+	expectJobs(t, "job_id;submit;elapsed;ncpus;user\n7.0;0;5.400;1;ann\n8.0;0;12,5;1;ann\n", table.Options{},
 		"7 0 -1 5400 1 -1 -1 -1 -1 -1 -1 1 -1 -1 -1 -1 -1 -1\n8 0 -1 12.5 1 -1 -1 -1 -1 -1 -1 1 -1 -1 -1 -1 -1 -1\n", `as "12,5" in line 3 shows`)
 }
 
 var badJobTables = map[string]string{
-	"submit,run\n2025-03-13 09:00,5":                                   "jobs:2: submit \"2025-03-13 09:00\" has no UTC offset; name its zone with --tz",
-	"submit,run\n03/04/2025 09:00Z,5":                                  "--date-order",
-	"submit,run\n" + atNine + ",1:30":                                  "may be hours and minutes",
-	"submit,run\n" + atNine + ",1:61:00":                               "not a length of time",
-	"submit,run\n" + atNine + ",-5":                                    "is negative",
-	"submit,run\n" + atNine + ",\"1,234\"":                             "--decimal",
-	"submit,run,cpus\n" + atNine + ",5,1.5":                            "not a whole number",
-	"submit,run\n9999-01-01T00:00:00Z,5":                               "outside the years",
-	"submit,run\n" + atNine + ",5\n1975-01-01T00:00:00Z,5":             "jobs:2: this job is of 2025 and that in line 3 of 1975",
-	"submit,start,end\n" + atNine + "," + atNine + ",2025-03-03Z":      "ends 9h0m0s before it starts",
-	"submit,start,end\n" + atNine + "," + atNine + ",2199-03-03Z":      "the limit is 30",
-	"submit,end\n" + atNine + "," + atNine:                             "--columns",
-	"Eingang;Dauer\n" + atNine + ";5":                                  "--columns submit=",
-	"submit,run\n":                                                     "holds no job",
-	"arrival,image,duration_s\n" + atNine + ",a,5":                     "is a request log",
-	"submit,run\n0,5\n" + strings.Repeat("9", maxRowBytes+2*headBytes): "the limit",
+	"submit,run\n2025-03-13 09:00,5":                                     "jobs:2: submit \"2025-03-13 09:00\" has no UTC offset; name its zone with --tz",
+	"submit,run\n03/04/2025 09:00Z,5":                                    "--date-order",
+	"submit,run\n" + atNine + ",1:30":                                    "may be hours and minutes",
+	"submit,run\n" + atNine + ",1:61:00":                                 "not a length of time",
+	"submit,run\n" + atNine + ",-5":                                      "is negative",
+	"submit,run\n" + atNine + ",\"1,234\"":                               "--decimal",
+	"submit,run,cpus\n" + atNine + ",5,1.5":                              "not a whole number",
+	"submit,run\n9999-01-01T00:00:00Z,5":                                 "outside the years",
+	"submit,run\n" + atNine + ",5\n1975-01-01T00:00:00Z,5":               "jobs:2: this job is of 2025 and that in line 3 of 1975",
+	"submit,start,end\n" + atNine + "," + atNine + ",2025-03-03Z":        "ends 9h0m0s before it starts",
+	"submit,start,end\n" + atNine + "," + atNine + ",2199-03-03Z":        "the limit is 30",
+	"submit,end\n" + atNine + "," + atNine:                               "--columns",
+	"Eingang;Dauer\n" + atNine + ";5":                                    "--columns submit=",
+	"submit,run\n":                                                       "holds no job",
+	"arrival,image,duration_s\n" + atNine + ",a,5":                       "is a request log",
+	"submit,run\n0,5\n" + strings.Repeat("9", table.MaxRowBytes+128<<10): "the limit",
 }
 
-func TestABadJobTableNamesThePlaceAndCause(t *testing.T) { expectRefusals(t, Options{}, badJobTables) }
+func TestABadJobTableNamesThePlaceAndCause(t *testing.T) {
+	expectRefusals(t, table.Options{}, badJobTables)
+}
 
 func FuzzJobTable(f *testing.F) {
 	fuzzJobs(f, "jobs", jobTableSample, "submit,wait,runtime,procs,status\n10,0,1.5,1,1\n", strings.ReplaceAll(sacctSample, "|", ";"))
@@ -203,20 +212,22 @@ func FuzzJobTable(f *testing.F) {
 
 func TestSWFSurvivesASpreadsheet(t *testing.T) {
 	want, _ := readSWFText(swfSample)
+	const titles = "job number,submit time,wait,run time,processors,CPU time,memory,requested processors,requested time," +
+		"requested memory,status,user,group,application,queue,partition,preceding job,think time"
 	cells := strings.Fields(swfSampleJob)
 	header := strings.TrimSuffix(swfSample, swfSampleJob)
 	for _, text := range []string{
 		"Jobs of March 2025\n" + swfSample,
 		strings.ReplaceAll(swfSample, ".", ","),
 		strings.ReplaceAll(header, "\n", ",,,\n") + ",,,,\n" + strings.Join(cells, ","),
-		header + strings.Join(swfFields[:], "\t") + "\n" + strings.Join(cells, "\t"),
+		header + strings.ReplaceAll(titles, ",", "\t") + "\n" + strings.Join(cells, "\t"),
 		`"` + strings.ReplaceAll(header, "\n", "\";;;\n\"") + strings.ReplaceAll(strings.Join(cells, `";"`), ".", ",") + `"`,
 	} {
-		if got, err := jobsIn(text, Options{}); err != nil || !reflect.DeepEqual(got.Log, want) {
+		if got, err := jobsIn(text, table.Options{}); err != nil || !reflect.DeepEqual(got.Log, want) {
 			t.Errorf("%q: got %+v, %v", text, got.Log, err)
 		}
 	}
-	expectRefusals(t, Options{}, map[string]string{
+	expectRefusals(t, table.Options{}, map[string]string{
 		"7 10 x 30 4 29 2048 8 60 -1 1 3 2 9 1 -1 -1 -1\n" + swfSampleJob: "jobs:1: the wait (field 3)",
 		swfSampleJob + "Total\n": "jobs:2: the job number",
 	})
@@ -228,7 +239,7 @@ func TestARequestLogMayGiveItsLengthsInOtherWays(t *testing.T) {
 		"image,start,end\ncad," + atNine + ",2025-03-03T09:01:30Z",
 		"time\tapplication\tduration\n3 Mar 2025 9:00 AM\tcad\t0:01:30",
 	} {
-		in, err := Open(labSource(text), Options{Zone: time.UTC}, AnyKind)
+		in, err := Open(labSource(text), table.Options{Zone: time.UTC}, AnyKind)
 		if err != nil || in.Kind() != RequestLog {
 			t.Fatalf("%q is not taken for a request log: %v", text, err)
 		}
@@ -254,14 +265,14 @@ func TestThePublishedJobSamples(t *testing.T) {
 		"sacct-23.11.json":           "1 jobs, 0 ran for 0 s",
 		"condor_history-long.txt":    "29 jobs, 28 ran for 333 s",
 		"condor_history.json":        "29 jobs, 28 ran for 333 s",
-		"sacct-default.txt":          SacctCommand,
-		"condor_history-default.txt": CondorCommand,
+		"sacct-default.txt":          joblog.SacctCommand,
+		"condor_history-default.txt": joblog.CondorCommand,
 	} {
 		text, err := os.ReadFile(filepath.Join(*jobSamples, name))
 		if err != nil {
 			t.Fatal(err)
 		}
-		log, err := jobsIn(string(text), Options{Zone: time.UTC})
+		log, err := jobsIn(string(text), table.Options{Zone: time.UTC})
 		ran := slices.DeleteFunc(slices.Clone(log.Jobs), func(j workload.Job) bool { return j.Run < 0 })
 		var total time.Duration
 		for _, job := range ran {

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/table"
 	"sublet/test/testenv"
 )
 
@@ -29,33 +31,33 @@ wtmp begins Fri Jun 21 15:54
 
 func TestTheClosingLineAndTheWeekdaysGiveTheYears(t *testing.T) {
 	for _, text := range []string{lastShort, "$ last\r\n" + strings.ReplaceAll(lastShort, "\n", "\r\n")} {
-		expectRead(t, text, Options{Zone: time.UTC, Machine: "pc"},
+		expectRead(t, text, table.Options{Zone: time.UTC, Machine: "pc"},
 			"pc 12-31 10:00:00 12-31 10:01:00\npc 12-31 23:30:00 01-01 00:45:00\npc 01-02 09:00:00 01-02 09:01:00", "", "read as in 2024")
 	}
-	expectRefusal(t, lastShort, Options{}, "--tz")
-	expectRefusal(t, strings.Replace(lastShort, "Tue Dec 31 23:30", "Di Dez 31 23:30", 1), Options{Zone: time.UTC}, "f:3: this is not a line of last's output")
+	expectRefusal(t, lastShort, table.Options{}, "--tz")
+	expectRefusal(t, strings.Replace(lastShort, "Tue Dec 31 23:30", "Di Dez 31 23:30", 1), table.Options{Zone: time.UTC}, "f:3: this is not a line of last's output")
 }
 
 func TestMacOSNeedsAYearThatFitsItsWeekdays(t *testing.T) {
-	expectRefusal(t, lastMacOS, Options{Zone: time.UTC}, "--year")
-	expectRefusal(t, lastMacOS, Options{Zone: time.UTC, Year: 2023}, "do not fit --year 2023; they fit 2014, 2020, 2025, 2031")
+	expectRefusal(t, lastMacOS, table.Options{Zone: time.UTC}, "--year")
+	expectRefusal(t, lastMacOS, table.Options{Zone: time.UTC, Year: 2023}, "do not fit --year 2023; they fit 2014, 2020, 2025, 2031")
 	for _, text := range []string{lastMacOS, strings.NewReplacer("Jan  2", " 2 Jan", "Dec 31", "31 Dec").Replace(lastMacOS)} {
-		expectRead(t, text, Options{Zone: time.UTC, Year: 2025, Machine: "pc"},
+		expectRead(t, text, table.Options{Zone: time.UTC, Year: 2025, Machine: "pc"},
 			"pc 12-31 09:00:00 12-31 09:30:00\npc 01-02 09:00:00 01-02 17:01:00", "pc 01-01 18:00:00 01-02 08:00:00")
 	}
 }
 
 func TestASessionsLengthSettlesARepeatedHour(t *testing.T) {
-	options := Options{Zone: testenv.Zone(t, "Europe/Lisbon"), Year: 2025}
+	options := table.Options{Zone: testenv.Zone(t, "Europe/Lisbon"), Year: 2025}
 	for _, line := range []string{
 		"someone tty1 Sun Oct 26 00:30 - 01:30 (02:00)",
 		"someone tty1 Sun Oct 26 00:30:00 2025 - Sun Oct 26 01:30:00 2025 (02:00)",
 	} {
-		in, err := Open(Source{"f", strings.NewReader(line)}, options, TraceFile)
+		in, err := Open(fileio.Source{Name: "f", Reader: strings.NewReader(line)}, options, TraceFile)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if file, err := in.Spans(); err != nil || file.Spans[unnamed].Duration() != 2*time.Hour {
+		if file, err := in.Spans(); err != nil || file.Spans["unnamed"].Duration() != 2*time.Hour {
 			t.Errorf("%s: got %v, %v", line, file.Spans, err)
 		}
 	}

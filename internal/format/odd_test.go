@@ -12,10 +12,12 @@ import (
 	"testing"
 	"time"
 
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/table"
 	"sublet/test/testenv"
 )
 
-var onePC = Options{Zone: time.UTC, Machine: "pc"}
+var onePC = table.Options{Zone: time.UTC, Machine: "pc"}
 
 func julyAt(day, hour, minute int) time.Time {
 	return time.Date(2025, 7, day, hour, minute, 0, 0, time.UTC)
@@ -54,7 +56,7 @@ reboot system boot 6.1 Thu Jan  1 00:00 still running
 someone tty2 Wed Jul  2 08:00 - crash (-20271+08:00)
 reboot system boot 6.1 Thu Jan  1 00:00 still running
 someone tty2 Tue Jul  1 08:00 - 12:00 (04:00)
-reboot system boot 6.1 Thu Jan  1 00:00 - 12:05 (20270+12:05)`, Options{Zone: time.UTC, Machine: "pc", Year: 2025}, threeDays, threeDaysGaps)
+reboot system boot 6.1 Thu Jan  1 00:00 - 12:05 (20270+12:05)`, table.Options{Zone: time.UTC, Machine: "pc", Year: 2025}, threeDays, threeDaysGaps)
 }
 
 func TestEachSystemsLastIsRead(t *testing.T) {
@@ -87,6 +89,7 @@ utx.log begins Tue Jul  1 07:00:00 CEST 2025`, day + "\npc 07-02 08:00:00 07-02 
 
 // wtmpdbOf makes a database with wtmpdb's table. A test under qemu has the real program write one.
 func wtmpdbOf(tb testing.TB) string {
+	const bootRow, loginRow = 1, 3
 	path := filepath.Join(tb.TempDir(), "wtmp.db")
 	db, err := sql.Open("sqlite", path)
 	if err != nil {
@@ -96,14 +99,14 @@ func wtmpdbOf(tb testing.TB) string {
 	add := func(kind int, user, service string, from, to time.Time) {
 		script += fmt.Sprintf("INSERT INTO wtmp VALUES(NULL, %d, '%s', %d, nullif(%d, 0), 'tty2', NULL, '%s');", kind, user, from.UnixMicro(), max(0, to.UnixMicro()), service)
 	}
-	add(wtmpdbBoot, "reboot", "", time.Unix(9, 0), julyAt(1, 12, 5))
-	add(wtmpdbLogin, "someone", "login", julyAt(1, 8, 0), julyAt(1, 12, 0))
-	add(wtmpdbBoot, "reboot", "", time.Unix(9, 0), time.Time{})
-	add(wtmpdbLogin, "someone", "login", julyAt(2, 8, 0), time.Time{})
-	add(wtmpdbBoot, "soft-reboot", "", julyAt(3, 8, 0), time.Time{})
-	add(wtmpdbLogin, "someone", "login", julyAt(3, 8, 0), julyAt(3, 12, 0))
-	add(wtmpdbLogin, "someone", "cron", julyAt(3, 14, 0), julyAt(3, 15, 0))
-	add(wtmpdbLogin, "Debian-gdm", "gdm", julyAt(3, 16, 0), julyAt(3, 17, 0))
+	add(bootRow, "reboot", "", time.Unix(9, 0), julyAt(1, 12, 5))
+	add(loginRow, "someone", "login", julyAt(1, 8, 0), julyAt(1, 12, 0))
+	add(bootRow, "reboot", "", time.Unix(9, 0), time.Time{})
+	add(loginRow, "someone", "login", julyAt(2, 8, 0), time.Time{})
+	add(bootRow, "soft-reboot", "", julyAt(3, 8, 0), time.Time{})
+	add(loginRow, "someone", "login", julyAt(3, 8, 0), julyAt(3, 12, 0))
+	add(loginRow, "someone", "cron", julyAt(3, 14, 0), julyAt(3, 15, 0))
+	add(loginRow, "Debian-gdm", "gdm", julyAt(3, 16, 0), julyAt(3, 17, 0))
 	if _, err := db.Exec(script); err != nil || db.Close() != nil {
 		tb.Fatal(err)
 	}
@@ -151,12 +154,12 @@ func TestAWorkbooksPartsMayStandAtItsRoot(t *testing.T) {
 }
 
 func TestAPointAmongSemicolonsIsADoubtUntilTheFileSettlesIt(t *testing.T) {
-	const table = "machine;start;seconds\na;2025-07-01 08:00;1.800\n"
-	expectRefusal(t, table, onePC, `"1.800" could have thousands or decimals`)
+	const semicolons = "machine;start;seconds\na;2025-07-01 08:00;1.800\n"
+	expectRefusal(t, semicolons, onePC, `"1.800" could have thousands or decimals`)
 	expectRefusal(t, "machine\tstart\tseconds\na\t31.07.2025 08:00\t1.800\n", onePC, "could have thousands")
-	expectRead(t, table+"a;2025-07-01 08:00;0,5\n", onePC, "a 07-01 08:00:00 07-01 08:30:00", "")
-	expectRead(t, table, Options{Zone: time.UTC, Decimal: DecimalComma}, "a 07-01 08:00:00 07-01 08:30:00", "")
-	for _, settled := range []string{table + "a;2025-07-01 08:00;0.5\n", strings.ReplaceAll(table, ";", ",")} {
+	expectRead(t, semicolons+"a;2025-07-01 08:00;0,5\n", onePC, "a 07-01 08:00:00 07-01 08:30:00", "")
+	expectRead(t, semicolons, table.Options{Zone: time.UTC, Decimal: table.DecimalComma}, "a 07-01 08:00:00 07-01 08:30:00", "")
+	for _, settled := range []string{semicolons + "a;2025-07-01 08:00;0.5\n", strings.ReplaceAll(semicolons, ";", ",")} {
 		expectRead(t, settled, onePC, "a 07-01 08:00:00 07-01 08:00:01", "")
 	}
 }
@@ -164,7 +167,7 @@ func TestAPointAmongSemicolonsIsADoubtUntilTheFileSettlesIt(t *testing.T) {
 func TestARequestLogThatLacksAColumnIsNoOtherKindOfFile(t *testing.T) {
 	for columns, want := range map[string]string{"arrival,duration_s": "an image column", "Arrival;Image": "a duration_s", "image,duration": "an arrival column"} {
 		for _, kind := range []Kind{AnyKind, RequestLog} {
-			if _, err := Open(Source{"f", strings.NewReader(columns + "\n")}, Options{}, kind); err == nil || !strings.Contains(err.Error(), "a request log needs "+want) {
+			if _, err := Open(fileio.Source{Name: "f", Reader: strings.NewReader(columns + "\n")}, table.Options{}, kind); err == nil || !strings.Contains(err.Error(), "a request log needs "+want) {
 				t.Errorf("%s: %v", columns, err)
 			}
 		}
@@ -172,7 +175,7 @@ func TestARequestLogThatLacksAColumnIsNoOtherKindOfFile(t *testing.T) {
 }
 
 func sacctJobs(text string) (summary string, err error) {
-	in, err := Open(Source{"f", strings.NewReader(text)}, Options{}, JobLog)
+	in, err := Open(fileio.Source{Name: "f", Reader: strings.NewReader(text)}, table.Options{}, JobLog)
 	if err != nil {
 		return "", err
 	}
@@ -224,7 +227,7 @@ func TestASessionThatEndsBeforeItStartsLeavesAGap(t *testing.T) {
 }
 
 func TestWholeSubmitTimesOfFiveDigitsAreSeconds(t *testing.T) {
-	in, err := Open(Source{"f", strings.NewReader("submit,run,procs\n36000,5,1\n36060,5,1\n")}, Options{}, JobLog)
+	in, err := Open(fileio.Source{Name: "f", Reader: strings.NewReader("submit,run,procs\n36000,5,1\n36060,5,1\n")}, table.Options{}, JobLog)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -10,6 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/presence"
+	"sublet/internal/format/table"
 	"sublet/internal/model/timeline"
 	"sublet/test/testenv"
 )
@@ -33,8 +36,8 @@ func spellSpans(trace timeline.Trace, of func(timeline.Machine) timeline.Spans, 
 	return strings.Join(lines, "\n")
 }
 
-func understand(content string, options Options) (understood, error) {
-	in, err := Open(Source{"f", strings.NewReader(content)}, options, TraceFile)
+func understand(content string, options table.Options) (understood, error) {
+	in, err := Open(fileio.Source{Name: "f", Reader: strings.NewReader(content)}, options, TraceFile)
 	if err != nil {
 		return understood{}, err
 	}
@@ -45,11 +48,11 @@ func understand(content string, options Options) (understood, error) {
 	return spellFile(file, in.Summary, options.Zone)
 }
 
-func spellFile(file SpanFile, summary *Summary, zone *time.Location) (understood, error) {
+func spellFile(file presence.SpanFile, summary *table.Summary, zone *time.Location) (understood, error) {
 	if zone == nil {
 		zone = time.UTC
 	}
-	trace, err := file.Trace(SpanFile{})
+	trace, err := file.Trace(presence.SpanFile{})
 	return understood{
 		spellSpans(trace, func(m timeline.Machine) timeline.Spans { return m.Presences }, zone),
 		spellSpans(trace, func(m timeline.Machine) timeline.Spans { return m.Gaps }, zone),
@@ -58,7 +61,7 @@ func spellFile(file SpanFile, summary *Summary, zone *time.Location) (understood
 }
 
 // expectRead checks the presences and gaps, and that the summary has each of says.
-func expectRead(t *testing.T, content string, options Options, presences, gaps string, says ...string) {
+func expectRead(t *testing.T, content string, options table.Options, presences, gaps string, says ...string) {
 	t.Helper()
 	got, err := understand(content, options)
 	if err != nil {
@@ -74,7 +77,7 @@ func expectRead(t *testing.T, content string, options Options, presences, gaps s
 	}
 }
 
-func expectRefusal(t *testing.T, content string, options Options, want string) {
+func expectRefusal(t *testing.T, content string, options table.Options, want string) {
 	t.Helper()
 	if _, err := understand(content, options); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("%.100q: got %v, want %q", content, err, want)
@@ -87,10 +90,10 @@ func fuzzPresence(f *testing.F, name string, seeds ...string) {
 	for _, seed := range seeds {
 		f.Add(seed)
 	}
-	options := Options{Format: name, Zone: testenv.Zone(f, "Europe/Lisbon"), Machine: "pc"}
+	options := table.Options{Format: name, Zone: testenv.Zone(f, "Europe/Lisbon"), Machine: "pc"}
 	f.Fuzz(func(t *testing.T, content string) {
-		var file SpanFile
-		in, err := Open(Source{"f", strings.NewReader(content)}, options, TraceFile)
+		var file presence.SpanFile
+		in, err := Open(fileio.Source{Name: "f", Reader: strings.NewReader(content)}, options, TraceFile)
 		if err == nil {
 			file, err = in.Spans()
 		}
@@ -100,9 +103,9 @@ func fuzzPresence(f *testing.F, name string, seeds ...string) {
 			}
 			return
 		}
-		_, _ = file.Trace(SpanFile{})
+		_, _ = file.Trace(presence.SpanFile{})
 		var written strings.Builder
-		_ = WriteSpans(&written, file.Spans, time.UTC)
+		_ = presence.WriteSpans(&written, file.Spans, time.UTC)
 		if again, err := readText(written.String(), nil); err != nil || !reflect.DeepEqual(again.Spans, file.Spans) {
 			t.Errorf("%q does not read back: %v", written.String(), err)
 		}
@@ -127,7 +130,7 @@ func TestAFolderHasAFileForEachMachine(t *testing.T) {
 			t.Fatal(name, err)
 		}
 	}
-	file, summary, err := ReadFolder(dir, Options{Zone: time.UTC})
+	file, summary, err := ReadFolder(dir, table.Options{Zone: time.UTC})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -139,10 +142,10 @@ func TestAFolderHasAFileForEachMachine(t *testing.T) {
 
 func TestFilesThatAreNotReadNameTheRemedy(t *testing.T) {
 	for content, want := range map[string]string{
-		"SQLite format 3\x00": "not wtmpdb's", "ElfFile\x00": "Event Viewer", "\xd0\xcf\x11\xe0": "save it as xlsx", zipMagic + "x": "not an xlsx workbook",
+		"SQLite format 3\x00": "not wtmpdb's", "ElfFile\x00": "Event Viewer", "\xd0\xcf\x11\xe0": "save it as xlsx", "PK\x03\x04x": "not an xlsx workbook",
 		"arrival,image,duration_s\n": "f is a request log (a table of requests), and a trace is needed here",
 	} {
-		expectRefusal(t, content, Options{}, want)
+		expectRefusal(t, content, table.Options{}, want)
 	}
 }
 
@@ -150,7 +153,7 @@ func TestRealSamplesOfPresence(t *testing.T) {
 	if *presenceSamples == "" {
 		t.Skip("name their folder with -presence-samples")
 	}
-	options := Options{Zone: testenv.Zone(t, "Europe/Lisbon")}
+	options := table.Options{Zone: testenv.Zone(t, "Europe/Lisbon")}
 	read := func(name string) understood {
 		content, err := os.ReadFile(filepath.Join(*presenceSamples, name))
 		got, readErr := understand(string(content), options)

@@ -7,6 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/requestlog"
+	"sublet/internal/format/table"
 	"sublet/internal/model/preload"
 )
 
@@ -17,10 +20,12 @@ const (
 	atNine         = "2025-03-03T09:00:00Z"
 )
 
-func labSource(text string) Source { return Source{"lab.csv", strings.NewReader(text)} }
+func labSource(text string) fileio.Source {
+	return fileio.Source{Name: "lab.csv", Reader: strings.NewReader(text)}
+}
 
-func requestsIn(source Source, zone *time.Location) ([]preload.Request, error) {
-	in, err := Open(source, Options{Format: "requests", Zone: zone}, RequestLog)
+func requestsIn(source fileio.Source, zone *time.Location) ([]preload.Request, error) {
+	in, err := Open(source, table.Options{Format: "requests", Zone: zone}, RequestLog)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +40,7 @@ func TestRequestsAreSortedAndKeepTheirRows(t *testing.T) {
 }
 
 func TestAStateNeedsOnlyTheCellsThatItUses(t *testing.T) {
-	got, err := ReadMachineStates(labSource("machine,state,image,until\nd1,Empty\n,,,\nd2,loading,cad,"+atNine+"\nd3,held,,\n"), nil)
+	got, err := requestlog.ReadMachineStates(labSource("machine,state,image,until\nd1,Empty\n,,,\nd2,loading,cad,"+atNine+"\nd3,held,,\n"), nil)
 	want := []preload.Machine{
 		{Name: "d1", State: preload.Empty},
 		{Name: "d2", State: preload.Loading, Image: "cad", Until: time.Date(2025, 3, 3, 9, 0, 0, 0, time.UTC)},
@@ -50,11 +55,11 @@ func TestAStateNeedsOnlyTheCellsThatItUses(t *testing.T) {
 func readLabFile(text string) (err error) {
 	switch {
 	case strings.HasPrefix(text, "machine"):
-		_, err = ReadMachineStates(labSource(text), nil)
+		_, err = requestlog.ReadMachineStates(labSource(text), nil)
 	case strings.HasPrefix(text, "start"):
-		_, err = ReadImageReservations(labSource(text), nil)
+		_, err = requestlog.ReadImageReservations(labSource(text), nil)
 	case strings.HasPrefix(text, "image"):
-		_, err = ReadLoadTimes(labSource(text))
+		_, err = requestlog.ReadLoadTimes(labSource(text))
 	default:
 		_, err = requestsIn(labSource(text), nil)
 	}
@@ -108,7 +113,7 @@ func FuzzRequestsComeBackAsWritten(f *testing.F) {
 			return
 		}
 		var written bytes.Buffer
-		if err := WriteRequests(&written, first); err != nil {
+		if err := requestlog.Write(&written, first); err != nil {
 			t.Fatal(err)
 		}
 		again, err := requestsIn(labSource(written.String()), nil)

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"sublet/internal/format/joblog"
+	"sublet/internal/format/table"
 )
 
 // sacctSample is made up, in the forms that Slurm 22.05 prints.
@@ -66,16 +69,16 @@ func TestSacctGivesTheSameJobsInEveryLayout(t *testing.T) {
 		texts = append(texts, strings.ReplaceAll(sacctSample, "|", delimiter))
 	}
 	for _, text := range texts {
-		expectJobs(t, text, Options{Zone: time.UTC}, sacctWant, "2 skipped: job steps", "1 kept with unknown run time: jobs that never started",
+		expectJobs(t, text, table.Options{Zone: time.UTC}, sacctWant, "2 skipped: job steps", "1 kept with unknown run time: jobs that never started",
 			"1 kept with unknown run time: jobs still running", "1 kept with unknown run time: jobs still waiting")
 	}
-	if got, _ := jobsIn(sacctSample, Options{Zone: time.UTC}); !slices.Equal(got.Interactive, []int{2}) || got.Start.Format(time.RFC3339) != atNine {
+	if got, _ := jobsIn(sacctSample, table.Options{Zone: time.UTC}); !slices.Equal(got.Interactive, []int{2}) || got.Start.Format(time.RFC3339) != atNine {
 		t.Errorf("the log starts at %v, and its interactive queues are %v", got.Start, got.Interactive)
 	}
 }
 
 func TestSacctWithFixedWidthsSaysWhatWasCut(t *testing.T) {
-	expectJobs(t, sacctFixed, Options{Zone: time.UTC}, "7 0 -1 864060 2 -1 -1 -1 -1 -1 5 1 -1 -1 -1 -1 -1 -1\n",
+	expectJobs(t, sacctFixed, table.Options{Zone: time.UTC}, "7 0 -1 864060 2 -1 -1 -1 -1 -1 5 1 -1 -1 -1 -1 -1 -1\n",
 		"2 skipped: job steps", "unknown Timelimit", "names that begin alike")
 }
 
@@ -83,12 +86,12 @@ func TestARequeuedJobKeepsItsRunsAndARepeatedOneDoesNot(t *testing.T) {
 	const first = "9|1741000000|1741000010|1741000020|00:10|REQUEUED|1\n"
 	text := sacctShort + first + "9|1741000020|1741000050|Unknown|00:05|RUNNING|1\n" +
 		sacctShort + first + "9|1741000020|1741000050|1741000110|01:00|COMPLETED|1\n"
-	expectJobs(t, text, Options{}, "1 0 10 10 1 -1 -1 -1 -1 -1 0 -1 -1 -1 -1 -1 -1 -1\n2 20 30 60 1 -1 -1 -1 -1 -1 1 -1 -1 -1 -1 -1 -1 -1\n",
+	expectJobs(t, text, table.Options{}, "1 0 10 10 1 -1 -1 -1 -1 -1 0 -1 -1 -1 -1 -1 -1 -1\n2 20 30 60 1 -1 -1 -1 -1 -1 1 -1 -1 -1 -1 -1 -1 -1\n",
 		"2 skipped: repeats of a job", "1 kept as separate jobs", "those of UTC")
 }
 
 func TestFreeTextMayHoldTheDelimiterInTwoColumns(t *testing.T) {
-	expectJobs(t, "JobID|Constraints|Submit|ElapsedRaw|TimelimitRaw|SubmitLine|AllocTRES\n3|a|b|1741000000|7|2|sbatch -C a|b|cpu=6,mem=1G\n", Options{},
+	expectJobs(t, "JobID|Constraints|Submit|ElapsedRaw|TimelimitRaw|SubmitLine|AllocTRES\n3|a|b|1741000000|7|2|sbatch -C a|b|cpu=6,mem=1G\n", table.Options{},
 		"3 0 -1 7 6 -1 -1 -1 120 -1 -1 -1 -1 -1 -1 -1 -1 -1\n")
 }
 
@@ -102,42 +105,42 @@ func TestAJobsOtherTimesPlaceItInTheRepeatedHour(t *testing.T) {
 		return fmt.Sprintf("%s1|2025-10-26T00:30:00|2025-10-26T%s:00|2025-10-26T%s:00|%s:00|COMPLETED|1\n", sacctShort, start, end, elapsed)
 	}
 	const rest = " 1 -1 -1 -1 -1 -1 1 -1 -1 -1 -1 -1 -1 -1\n"
-	expectJobs(t, job("01:30", "02:30", "01:00"), Options{Zone: lisbon}, "1 0 7200 3600"+rest, "came twice")
-	expectJobs(t, job("01:30", "02:30", "02:00"), Options{Zone: lisbon, Repeated: Later}, "1 0 3600 7200"+rest)
-	expectJobs(t, job("01:10", "01:20", "00:10"), Options{Zone: lisbon, Repeated: Earlier}, "1 0 2400 600"+rest)
-	expectJobs(t, job("01:10", "01:20", "00:10"), Options{Zone: lisbon, Repeated: Later}, "1 0 6000 600"+rest)
-	expectRefusals(t, Options{Zone: lisbon}, map[string]string{job("01:10", "01:20", "00:10"): "--repeated-hour"})
+	expectJobs(t, job("01:30", "02:30", "01:00"), table.Options{Zone: lisbon}, "1 0 7200 3600"+rest, "came twice")
+	expectJobs(t, job("01:30", "02:30", "02:00"), table.Options{Zone: lisbon, Repeated: table.Later}, "1 0 3600 7200"+rest)
+	expectJobs(t, job("01:10", "01:20", "00:10"), table.Options{Zone: lisbon, Repeated: table.Earlier}, "1 0 2400 600"+rest)
+	expectJobs(t, job("01:10", "01:20", "00:10"), table.Options{Zone: lisbon, Repeated: table.Later}, "1 0 6000 600"+rest)
+	expectRefusals(t, table.Options{Zone: lisbon}, map[string]string{job("01:10", "01:20", "00:10"): "--repeated-hour"})
 }
 
 func TestSacctThatLacksSomethingIsRefusedWithTheCommand(t *testing.T) {
 	_, noHeader, _ := strings.Cut(sacctSample, "\n")
-	expectRefusals(t, Options{}, map[string]string{
-		"JobID   JobName  AllocCPUS\n------ -------- ----------\n1           sim          2\n": SacctCommand,
-		"JobID|JobName|State\n1|sim|COMPLETED\n":                                               SacctCommand,
-		"JobID,NCPUS,State\n1,2,COMPLETED\n":                                                   SacctCommand,
-		"JobID|Submit|NCPUS\n1|1741000000|2\n":                                                 SacctCommand,
-		"Submit|Elapsed|NCPUS\n1741000000|01:00|2\n":                                           SacctCommand,
+	expectRefusals(t, table.Options{}, map[string]string{
+		"JobID   JobName  AllocCPUS\n------ -------- ----------\n1           sim          2\n": joblog.SacctCommand,
+		"JobID|JobName|State\n1|sim|COMPLETED\n":                                               joblog.SacctCommand,
+		"JobID,NCPUS,State\n1,2,COMPLETED\n":                                                   joblog.SacctCommand,
+		"JobID|Submit|NCPUS\n1|1741000000|2\n":                                                 joblog.SacctCommand,
+		"Submit|Elapsed|NCPUS\n1741000000|01:00|2\n":                                           joblog.SacctCommand,
 		"JobID|Submit|Elapsed\n1|1741000000|0.0625\n":                                          "has no unit",
 		"JobID|Submit|Timelimit|Elapsed\n1|1741000000|60|01:00\n":                              "has no unit",
 		"JobID|Submit|JobName|User|Comment|Elapsed\n1|1741000000|a|b|c|d|01:00\n":              "it is not clear which",
 		strings.Replace(sacctFixed, " 7 ", "7 ", 1):                                            "jobs:3: the row does not line up",
-		noHeader:                              SacctCommand,
-		sacctShort:                            SacctCommand,
+		noHeader:                              joblog.SacctCommand,
+		sacctShort:                            joblog.SacctCommand,
 		sacctSample:                           "jobs:2: submit \"2025-03-03T09:00:00\" has no UTC offset; name its zone with --tz",
 		sacctShort + "1|1741000000\n":         "jobs:2: the row has 2 cells",
-		`{"meta": {"Slurm": {}}, "jobs": []}`: SacctCommand,
+		`{"meta": {"Slurm": {}}, "jobs": []}`: joblog.SacctCommand,
 		slurmJSON(slurm21)[:150]:              "cut short",
-		slurmJSON(`{"time": {"submission": "soon"}}`):                   "is not a number",
-		slurmJSON(`{"time": {"submission": 9e11}}`):                     "outside the years",
-		slurmJSON(`{"user": 5}`):                                        "cannot be a JSON number",
-		slurmJSON(slurm21) + "\n\ngarbage":                              "jobs:4: the value that begins here is not JSON",
-		slurmJSON(`{"script": "` + strings.Repeat("x", 2*maxJSONValue)): "larger than 16 MiB",
+		slurmJSON(`{"time": {"submission": "soon"}}`):           "is not a number",
+		slurmJSON(`{"time": {"submission": 9e11}}`):             "outside the years",
+		slurmJSON(`{"user": 5}`):                                "cannot be a JSON number",
+		slurmJSON(slurm21) + "\n\ngarbage":                      "jobs:4: the value that begins here is not JSON",
+		slurmJSON(`{"script": "` + strings.Repeat("x", 32<<20)): "larger than 16 MiB",
 	})
 }
 
 func TestTheManualGivesTheCommandsThatAreAdvised(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/job-formats.md")
-	if err != nil || !strings.Contains(string(page), SacctCommand) || !strings.Contains(string(page), CondorCommand) {
+	page, err := os.ReadFile("../../docs/job-formats.md")
+	if err != nil || !strings.Contains(string(page), joblog.SacctCommand) || !strings.Contains(string(page), joblog.CondorCommand) {
 		t.Errorf("docs/job-formats.md lacks one of the commands: %v", err)
 	}
 }
@@ -163,10 +166,10 @@ func slurmJSON(job string) string {
 
 func TestSacctJSONGivesTheSameJobInEveryRelease(t *testing.T) {
 	for _, text := range []string{slurmJSON(slurm21), slurmJSON(slurm23), "[me@login ~]$ sacct --json\n" + slurmJSON(slurm24), slurmJSON(slurm21) + slurmJSON(slurm24)} {
-		expectJobs(t, text, Options{}, slurmWant, "skipped: job steps")
+		expectJobs(t, text, table.Options{}, slurmWant, "skipped: job steps")
 	}
 	running := strings.NewReplacer("FAILED", "RUNNING", "1741000105", "0", `"infinite": false`, `"infinite": true`).Replace(slurm23)
-	expectJobs(t, strings.Replace(slurmJSON(running), "[],", `[{"description": "no such QOS"}],`, 1), Options{},
+	expectJobs(t, strings.Replace(slurmJSON(running), "[],", `[{"description": "no such QOS"}],`, 1), table.Options{},
 		"8 0 5 -1 4 -1 -1 2 -1 5120 -1 1 1 1 1 1 -1 -1\n", "still running at jobs:2", "no such QOS")
 }
 
@@ -189,7 +192,7 @@ func TestSacctJSONIsNotHeldInMemory(t *testing.T) {
 	for range 256 {
 		parts = append(parts, strings.NewReader(job))
 	}
-	got, err := jobsFrom(io.MultiReader(append(parts, heapWatcher{&live}, strings.NewReader(slurm21+"]}"))...), Options{})
+	got, err := jobsFrom(io.MultiReader(append(parts, heapWatcher{&live}, strings.NewReader(slurm21+"]}"))...), table.Options{})
 	if err != nil || got.lines != slurmWant || live[1] > live[0]+size/4 {
 		t.Errorf("got %s, %v, with a heap that went %v", got.lines, err, live)
 	}

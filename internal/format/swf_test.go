@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/joblog"
 	"sublet/internal/model/workload"
 )
 
@@ -19,7 +21,7 @@ const (
 )
 
 func readSWFText(text string) (workload.Log, error) {
-	return ReadSWF(Source{"jobs.swf", strings.NewReader(text)})
+	return joblog.ReadSWF(fileio.Source{Name: "jobs.swf", Reader: strings.NewReader(text)})
 }
 
 func gzipText(text string) string {
@@ -92,7 +94,7 @@ func TestANoteCannotAddAJobOrAHeader(t *testing.T) {
 	log, _ := readSWFText(swfSample)
 	log.Notes = []string{"Note: a\n" + swfSampleJob, "MaxProcs: 1", "Note: b\r; MaxProcs: 2"}
 	var text strings.Builder
-	if err := WriteSWF(&text, log); err != nil {
+	if err := joblog.WriteSWF(&text, log); err != nil {
 		t.Fatal(err)
 	}
 	if again, err := readSWFText(text.String()); err != nil || len(again.Jobs) != 1 || again.Procs != 16 {
@@ -111,7 +113,7 @@ func FuzzReadSWF(f *testing.F) {
 			return
 		}
 		var written strings.Builder
-		if err := WriteSWF(&written, log); err != nil {
+		if err := joblog.WriteSWF(&written, log); err != nil {
 			t.Fatal(err)
 		}
 		again, err := readSWFText(written.String())

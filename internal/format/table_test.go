@@ -9,6 +9,7 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
+	"sublet/internal/format/table"
 	"sublet/test/testenv"
 )
 
@@ -24,7 +25,7 @@ a,restarted,2025-07-01 15:00:00
 func TestEachStateLastsUntilTheNext(t *testing.T) {
 	const presences = "a 07-01 09:00:00 07-01 10:00:00\na 07-01 13:00:00 07-01 13:01:00"
 	const gaps = "a 07-01 11:00:00 07-01 12:00:00\na 07-01 13:01:00 07-01 15:00:00"
-	utc := Options{Zone: time.UTC}
+	utc := table.Options{Zone: time.UTC}
 	expectRead(t, stateChanges, utc, presences, gaps, "no header", "nobody used are left out: 1 of 2")
 	expectRead(t, "Computer,Status,Date Time\n"+stateChanges, utc, presences, gaps)
 	expectRefusal(t, stateChanges+"a,asleep,2025-07-01 16:00:00\n", utc, `f:8: the state "asleep" is not known`)
@@ -32,9 +33,9 @@ func TestEachStateLastsUntilTheNext(t *testing.T) {
 
 func TestAnExportOfLogInsIsNotTakenAtItsWordAndATraceIs(t *testing.T) {
 	const rows = "a,2025-07-01 09:00,,x\na,2025-07-02 09:00,2025-07-05 09:00,x\na,2025-07-06 09:00,2025-07-06 10:00,NT AUTHORITY\\SYSTEM\n"
-	expectRead(t, "PC,Login,Logout,User\n"+rows, Options{Zone: time.UTC},
+	expectRead(t, "PC,Login,Logout,User\n"+rows, table.Options{Zone: time.UTC},
 		"a 07-01 09:00:00 07-01 09:01:00\na 07-02 09:00:00 07-02 09:01:00", "a 07-01 09:01:00 07-02 09:00:00\na 07-02 09:01:00 07-05 09:00:00", "not people")
-	expectRead(t, "machine,start,end,note\n"+rows, Options{Zone: time.UTC},
+	expectRead(t, "machine,start,end,note\n"+rows, table.Options{Zone: time.UTC},
 		"a 07-01 09:00:00 07-01 09:01:00\na 07-02 09:00:00 07-05 09:00:00\na 07-06 09:00:00 07-06 10:00:00", "a 07-01 09:01:00 07-02 09:00:00", "no log-out (first at f:2)")
 }
 
@@ -45,7 +46,7 @@ func TestOtherSpellingsOfASessionReadTheSame(t *testing.T) {
 		"4 Jul 2025 13:05", `"July 4, 2025 1:05 PM"`, "04-Jul-25 13:05", "Fri Jul  4 13:05:00 2025", `"Fri, 04 Jul 2025 12:05:00 GMT"`,
 		"20250704T120500Z", "2025.07.04 13.05", "1751630700", "1751630700000", "45842.54513889", "2025-07-04 1:05\u202fp.m.",
 	} {
-		expectRead(t, header+"a,"+start+",2025-07-04 14:35\n", Options{Zone: lisbon}, want, "")
+		expectRead(t, header+"a,"+start+",2025-07-04 14:35\n", table.Options{Zone: lisbon}, want, "")
 	}
 	for content, columns := range map[string]map[string]string{
 		"host;start;Duration (min)\na;2025-07-04 13:05;90,0\n":                        nil,
@@ -57,37 +58,37 @@ func TestOtherSpellingsOfASessionReadTheSame(t *testing.T) {
 		"Platz;Von;Dauer\na;2025-07-04 13:05;1,5\n":                                   {"machine": "platz", "start": "Von", "hours": "3"},
 		"Seats, July\nno,in,seat,out\n7,2025-07-04 13:05,a,2025-07-04 14:35,extra\n":  {"machine": "3", "start": "2", "end": "4"},
 	} {
-		expectRead(t, content, Options{Zone: lisbon, Columns: columns}, want, "")
+		expectRead(t, content, table.Options{Zone: lisbon, Columns: columns}, want, "")
 	}
 }
 
 func TestADoubtIsSettledByEvidenceOrByAFlag(t *testing.T) {
 	const doubtful = header + "a,03/04/2025 09:00,03/04/2025 10:00\n"
-	utc := Options{Zone: time.UTC}
+	utc := table.Options{Zone: time.UTC}
 	expectRefusal(t, doubtful, utc, `f:2: start "03/04/2025 09:00" does not say which is the day and which the month, and no other date does; say which with --date-order`)
-	expectRead(t, doubtful, Options{Zone: time.UTC, Dates: MonthFirst}, "a 03-04 09:00:00 03-04 10:00:00", "")
+	expectRead(t, doubtful, table.Options{Zone: time.UTC, Dates: table.MonthFirst}, "a 03-04 09:00:00 03-04 10:00:00", "")
 	late := doubtful + strings.Repeat(doubtful[len(header):], 5000) + "a,13/04/2025 09:00,13/04/2025 10:00\n"
 	expectRead(t, late, utc, "a 04-03 09:00:00 04-03 10:00:00\na 04-13 09:00:00 04-13 10:00:00", "", `day first, as "13/04/2025 09:00" in line 5003`)
 	expectRefusal(t, late+"a,04/14/2025 09:00,04/14/2025 10:00\n", utc, `f:5004: start "04/14/2025 09:00" is not a date in the order dmy`)
 	expectRefusal(t, "pc,start,duration\na,2025-07-04 09:00,90\n", utc, "--columns minutes=3")
 	expectRefusal(t, "seat,start,end\n", utc, "--columns machine=HEADER")
-	expectRefusal(t, clean, Options{Columns: map[string]string{"mashine": "1"}}, `--columns names "mashine"`)
-	expectRefusal(t, clean, Options{Columns: map[string]string{"machine": "seat"}}, `there is no column "seat"`)
+	expectRefusal(t, clean, table.Options{Columns: map[string]string{"mashine": "1"}}, `--columns names "mashine"`)
+	expectRefusal(t, clean, table.Options{Columns: map[string]string{"machine": "seat"}}, `there is no column "seat"`)
 }
 
 func TestNumbersWithCommasAndMarksForThousands(t *testing.T) {
 	const refused = -1
 	for _, c := range []struct {
 		text string
-		mark DecimalMark
+		mark table.DecimalMark
 		want float64
 	}{
-		{"1,5", "", 1.5}, {"0,125", "", 0.125}, {"1.234", "", 1.234}, {"1.234", DecimalComma, 1234},
-		{"1,234", "", refused}, {"1,234", DecimalPoint, 1234}, {"1,234", DecimalComma, 1.234},
+		{"1,5", "", 1.5}, {"0,125", "", 0.125}, {"1.234", "", 1.234}, {"1.234", table.DecimalComma, 1234},
+		{"1,234", "", refused}, {"1,234", table.DecimalPoint, 1234}, {"1,234", table.DecimalComma, 1.234},
 		{"1,234.5", "", 1234.5}, {"1.234,5", "", 1234.5}, {"1 234,5", "", 1234.5}, {"1,234,567", "", 1234567}, {"1,234.567", "", 1234.567},
 		{"1,2,3", "", refused}, {"NaN", "", refused}, {"0x10", "", refused},
 	} {
-		got, err := (&Input{Options: Options{Decimal: c.mark}}).number(c.text)
+		got, err := (&table.Input{Options: table.Options{Decimal: c.mark}}).Number(c.text)
 		if (err != nil) != (c.want == refused) || err == nil && got != c.want {
 			t.Errorf("%q with %q: got %v, %v", c.text, c.mark, got, err)
 		}
@@ -121,11 +122,11 @@ var sheetRows = [][]any{{"Use in July"}, {"Computer", "Start", "Duration"}, {"a"
 func TestAWorkbooksValuesAreReadAndNotTheirLooks(t *testing.T) {
 	const want = "a 07-04 09:00:15 07-04 10:30:15"
 	for _, from1904 := range []bool{false, true} {
-		expectRead(t, workbookOf(t, from1904, sheetRows, "July"), Options{Zone: time.UTC}, want, "", `Only the sheet "July"`, "above the table (first at f:3)")
+		expectRead(t, workbookOf(t, from1904, sheetRows, "July"), table.Options{Zone: time.UTC}, want, "", `Only the sheet "July"`, "above the table (first at f:3)")
 	}
 	two := workbookOf(t, false, sheetRows, "July", "Copy")
-	expectRefusal(t, two, Options{Zone: time.UTC}, "--sheet")
-	expectRead(t, two, Options{Zone: time.UTC, Sheet: "copy"}, want, "")
+	expectRefusal(t, two, table.Options{Zone: time.UTC}, "--sheet")
+	expectRead(t, two, table.Options{Zone: time.UTC, Sheet: "copy"}, want, "")
 }
 
 func TestAWorkbookThatUnpacksToTooMuchIsRefusedUnread(t *testing.T) {
@@ -134,7 +135,7 @@ func TestAWorkbookThatUnpacksToTooMuchIsRefusedUnread(t *testing.T) {
 	if _, err := archive.CreateRaw(&zip.FileHeader{Name: "xl/worksheets/sheet1.xml", UncompressedSize64: 1 << 40}); err != nil || archive.Close() != nil {
 		t.Fatal(err)
 	}
-	expectRefusal(t, packed.String(), Options{}, "unpacks to more than 512 MiB")
+	expectRefusal(t, packed.String(), table.Options{}, "unpacks to more than 512 MiB")
 }
 
 func FuzzStates(f *testing.F) {
@@ -166,7 +167,7 @@ func FuzzWorkbook(f *testing.F) {
 		w, _ := archive.CreateHeader(&zip.FileHeader{Name: sheet})
 		_, _ = w.Write([]byte(xml))
 		_ = archive.Close()
-		if _, err := understand(packed.String(), Options{Zone: time.UTC}); err != nil && !strings.HasPrefix(err.Error(), "f") {
+		if _, err := understand(packed.String(), table.Options{Zone: time.UTC}); err != nil && !strings.HasPrefix(err.Error(), "f") {
 			t.Errorf("the error does not name the file: %v", err)
 		}
 	})

@@ -15,6 +15,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/presence"
+	"sublet/internal/format/table"
 	"sublet/internal/model/timeline"
 	"sublet/test/testenv"
 )
@@ -24,8 +27,8 @@ const (
 	clean  = header + "a,2025-07-01T09:00:00+01:00,2025-07-01T10:30:00+01:00\nb,2025-07-02T09:00:00+01:00,2025-07-02T09:05:00+01:00\n"
 )
 
-func readText(text string, zone *time.Location) (SpanFile, error) {
-	return ReadSpans(Source{"t.csv", strings.NewReader(text)}, zone)
+func readText(text string, zone *time.Location) (presence.SpanFile, error) {
+	return ReadSpans(fileio.Source{Name: "t.csv", Reader: strings.NewReader(text)}, zone)
 }
 
 func gzipped(text string) string {
@@ -57,7 +60,7 @@ func TestFilesAsPeopleSaveThemReadTheSame(t *testing.T) {
 			continue
 		}
 		var got strings.Builder
-		if err := WriteSpans(&got, file.Spans, zone); err != nil || got.String() != clean {
+		if err := presence.WriteSpans(&got, file.Spans, zone); err != nil || got.String() != clean {
 			t.Errorf("%s: got %q, %v", name, got.String(), err)
 		}
 	}
@@ -87,7 +90,7 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 		{header + "a,b,2025-07-01T09:00:00Z" + end, nil, "t.csv:2: the row has 4 cells"},
 		{header + "\x1b[2J,2025-07-01T09:00:00Z" + end, nil, "control character"},
 		{clean + `"a,` + end, nil, "t.csv:4: "},
-		{header + strings.Repeat("a", 2*maxRowBytes), nil, "t.csv:2: the row is longer than 1 MiB"},
+		{header + strings.Repeat("a", 2*table.MaxRowBytes), nil, "t.csv:2: the row is longer than 1 MiB"},
 		{gzipped(clean)[:40], nil, "cut short"},
 	} {
 		if _, err := readText(c.text, c.zone); err == nil || !strings.Contains(err.Error(), c.want) {
@@ -116,7 +119,7 @@ func TestATracesOwnOffsetsGiveItsLocalTime(t *testing.T) {
 	zone := testenv.Zone(t, "America/New_York")
 	machine := testenv.Daily(time.Date(2025, 1, 1, 9, 0, 0, 0, zone), 365, time.Hour)
 	var text strings.Builder
-	_ = WriteSpans(&text, map[string]timeline.Spans{"a": machine.Presences}, zone)
+	_ = presence.WriteSpans(&text, map[string]timeline.Spans{"a": machine.Presences}, zone)
 	file, _ := readText(text.String(), nil)
 	own, err := file.Zone()
 	if err != nil {
@@ -136,7 +139,7 @@ func TestATracesOwnOffsetsGiveItsLocalTime(t *testing.T) {
 func TestANameStaysTextInASpreadsheetAndComesBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		name := rapid.StringMatching(`['=+@a,"-]{1,5}`).Draw(t, "name")
-		if cell := AsText(name); strings.IndexAny(cell, formulaStarts) == 0 || fromText(cell) != name {
+		if cell := table.AsText(name); strings.IndexAny(cell, "=+-@") == 0 || table.FromText(cell) != name {
 			t.Fatalf("%q is written as %q", name, cell)
 		}
 	})
@@ -148,7 +151,7 @@ func TestAFailedWriteLeavesTheOldFile(t *testing.T) {
 	if err := os.WriteFile(path, []byte("old"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	err := Write(path, func(w io.Writer) error {
+	err := fileio.Write(path, func(w io.Writer) error {
 		_, _ = w.Write(make([]byte, 1<<20))
 		return errors.New("no space")
 	})
@@ -169,7 +172,7 @@ func FuzzReadSpans(f *testing.F) {
 		}
 		_, _ = file.Zone()
 		var written strings.Builder
-		_ = WriteSpans(&written, file.Spans, time.UTC)
+		_ = presence.WriteSpans(&written, file.Spans, time.UTC)
 		if again, err := readText(written.String(), nil); err != nil || !reflect.DeepEqual(again.Spans, file.Spans) {
 			t.Errorf("%q does not read back: %v", written.String(), err)
 		}

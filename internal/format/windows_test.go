@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"sublet/internal/format/table"
 )
 
 const eventViewerHeader = "\ufeffKeywords,Date and Time,Source,Event ID,Task Category\r\n"
@@ -70,7 +72,7 @@ func TestLocksAndLogOffsEndAPresenceAndServicesMakeNone(t *testing.T) {
 		strings.NewReplacer("Name:", "du compte\u00a0:", "ID:\t\t", "ID： ").Replace(windowsDay),
 		eventsAsXML(windowsEvents), `<?xml version="1.0" encoding="UTF-16"?><Events>` + eventsAsXML(windowsEvents) + "</Events>",
 	} {
-		expectRead(t, content, Options{Zone: time.UTC, Machine: "pc"}, `
+		expectRead(t, content, table.Options{Zone: time.UTC, Machine: "pc"}, `
 pc 07-21 09:00:00 07-21 12:00:00
 pc 07-21 13:00:00 07-21 15:00:00
 pc 07-21 16:00:00 07-21 17:00:00
@@ -83,7 +85,7 @@ pc 07-21 19:00:00 07-21 20:00:00`,
 
 func TestABootDoesNotEndALogOnThatFollowsAClockSetBack(t *testing.T) {
 	rows := eventRows("10:00:00 4608", "09:00:05 4616", "09:01:00 4624 someone 0x20 2", "11:00:00 4647 someone 0x20")
-	expectRead(t, newestFirst(rows), Options{Zone: time.UTC, Machine: "pc"}, "pc 07-21 09:01:00 07-21 11:00:00", "")
+	expectRead(t, newestFirst(rows), table.Options{Zone: time.UTC, Machine: "pc"}, "pc 07-21 09:01:00 07-21 11:00:00", "")
 }
 
 func TestPowerShellsExportNamesItsMachines(t *testing.T) {
@@ -98,8 +100,8 @@ func TestPowerShellsExportNamesItsMachines(t *testing.T) {
 	Account Domain:		LAB
 	Logon ID:		0x20","4801","desk","7/21/2025 9:00:00 AM"
 `
-	expectRead(t, export, Options{Zone: time.UTC}, "desk 07-21 09:00:00 07-21 13:00:00", "", "month first")
-	expectRefusal(t, strings.ReplaceAll(export, "0x20", "-")+"Microsoft-Windows-Security-Auditing", Options{Zone: time.UTC}, "names no account")
+	expectRead(t, export, table.Options{Zone: time.UTC}, "desk 07-21 09:00:00 07-21 13:00:00", "", "month first")
+	expectRefusal(t, strings.ReplaceAll(export, "0x20", "-")+"Microsoft-Windows-Security-Auditing", table.Options{Zone: time.UTC}, "names no account")
 }
 
 func FuzzWindows(f *testing.F) { fuzzPresence(f, "windows", newestFirst(windowsDayRows[8:16])) }

@@ -13,6 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"sublet/internal/format/table"
 	"sublet/test/testenv"
 )
 
@@ -54,21 +55,21 @@ pc 07-03 15:01:00 07-07 09:00:00`
 
 func TestACrashAMissingLogOutAndALongSessionMakeGaps(t *testing.T) {
 	var wide []byte
-	for record := range slices.Chunk(officeWeek(), wtmpNarrow) {
+	for record := range slices.Chunk(officeWeek(), 384) {
 		wide = binary.LittleEndian.AppendUint32(slices.Concat(wide, record[:336], make([]byte, 8)), binary.LittleEndian.Uint32(record[340:]))
 		wide = append(wide, make([]byte, 52)...)
 	}
 	for _, content := range []string{string(officeWeek()), string(wide), gzipped(string(officeWeek()))} {
-		expectRead(t, content, Options{Machine: "pc"}, officePresences, officeGaps,
+		expectRead(t, content, table.Options{Machine: "pc"}, officePresences, officeGaps,
 			"1 row skipped: log-ons of services, which are not people (first at f:2)", "2 rows read as a minute's presence", "more than 12 h")
 	}
 }
 
 func TestADamagedWtmpIsNotReadInSilence(t *testing.T) {
 	whole := string(officeWeek())
-	expectRead(t, whole+"\x07\x00", Options{Machine: "pc"}, officePresences, officeGaps, "cut short")
-	expectRefusal(t, whole+strings.Repeat("x", 384), Options{}, "f: record 14: it is damaged; keep the records before it with `head -c 4992`")
-	expectRefusal(t, strings.TrimSuffix(gzipped(strings.Repeat(whole, 20)), "\x00"), Options{}, "cut short")
+	expectRead(t, whole+"\x07\x00", table.Options{Machine: "pc"}, officePresences, officeGaps, "cut short")
+	expectRefusal(t, whole+strings.Repeat("x", 384), table.Options{}, "f: record 14: it is damaged; keep the records before it with `head -c 4992`")
+	expectRefusal(t, strings.TrimSuffix(gzipped(strings.Repeat(whole, 20)), "\x00"), table.Options{}, "cut short")
 }
 
 func TestRecordsThatUtmpdumpWritesAreRead(t *testing.T) {
@@ -81,7 +82,7 @@ func TestRecordsThatUtmpdumpWritesAreRead(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	expectRead(t, string(records), Options{}, "unnamed 07-01 09:00:10 07-01 10:00:20", "")
+	expectRead(t, string(records), table.Options{}, "unnamed 07-01 09:00:10 07-01 10:00:20", "")
 }
 
 func drawWtmp(t *rapid.T) (w testenv.Wtmp) {
@@ -116,7 +117,7 @@ func TestTheRealLastGivesTheSameAsItsWtmp(t *testing.T) {
 	if built, _ := exec.Command("uname", "-m").Output(); !bytes.HasPrefix(built, []byte("x86_64")) {
 		t.Skip("this last reads another size of record")
 	}
-	options, path := Options{Zone: testenv.Zone(t, "America/New_York")}, filepath.Join(t.TempDir(), "wtmp")
+	options, path := table.Options{Zone: testenv.Zone(t, "America/New_York")}, filepath.Join(t.TempDir(), "wtmp")
 	forms := []string{"-F", "--time-format iso", "-x -F", "-F -a -w", "-x -R --time-format iso"}
 	rapid.Check(t, func(t *rapid.T) {
 		records := drawWtmp(t)
@@ -133,4 +134,4 @@ func TestTheRealLastGivesTheSameAsItsWtmp(t *testing.T) {
 	})
 }
 
-func FuzzWtmp(f *testing.F) { fuzzPresence(f, "wtmp", string(officeWeek()[:5*wtmpNarrow])) }
+func FuzzWtmp(f *testing.F) { fuzzPresence(f, "wtmp", string(officeWeek()[:5*384])) }

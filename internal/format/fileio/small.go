@@ -1,0 +1,52 @@
+package fileio
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+)
+
+const maxJSONBytes = 1 << 20
+
+// ReadJSON reads one small JSON value.
+func ReadJSON[T any](source Source) (value T, err error) {
+	text, err := source.Text()
+	if err != nil {
+		return value, err
+	}
+	data, err := io.ReadAll(io.LimitReader(text, maxJSONBytes+1))
+	if err != nil {
+		return value, fmt.Errorf("%s: %w", source.Name, ReadFailure(err))
+	}
+	if len(data) > maxJSONBytes {
+		return value, fmt.Errorf("%s: the file is larger than 1 MiB, which is the limit", source.Name)
+	}
+	err = json.Unmarshal(data, &value)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return value, fmt.Errorf("%s:%d: this is not JSON: %w", source.Name, 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+	}
+	if err != nil {
+		return value, fmt.Errorf("%s: %w", source.Name, err)
+	}
+	return value, nil
+}
+
+// maxWordBytes is far more than any token, with the blank lines that an editor adds.
+const maxWordBytes = 4096
+
+// ReadWord reads a file that holds one word, such as a token. Space around it is
+// dropped, and of a longer file only the start is returned.
+func ReadWord(source Source) (string, error) {
+	text, err := source.Text()
+	if err != nil {
+		return "", err
+	}
+	word, err := io.ReadAll(io.LimitReader(text, maxWordBytes))
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", source.Name, ReadFailure(err))
+	}
+	return strings.TrimSpace(string(word)), nil
+}

@@ -1,0 +1,135 @@
+// Package loadlog reads tables of machines' loads and speeds, and of run times under load.
+package loadlog
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/table"
+	"sublet/internal/model/loadline"
+)
+
+const (
+	maxRuns        = 1_000_000
+	maxLoadSamples = 10_000_000
+	maxLoadFigure  = 1e9
+	// shortestRun keeps relative errors finite.
+	shortestRun = 1e-6
+)
+
+// RunFile is the content of a CSV file with the columns load and seconds, and
+// perhaps ratio and processes.
+type RunFile struct {
+	Name     string
+	Runs     []loadline.Run
+	HasRatio bool
+}
+
+// ReadRuns reads a file of runs, in the order of its rows.
+func ReadRuns(source fileio.Source) (RunFile, error) {
+	file := RunFile{Name: source.Name}
+	rows, err := table.OpenTable(source, []table.Column{{"load", "load average", "worst load"}, {"seconds", "run time", "run time s", "run s"}},
+		table.Column{"ratio"}, table.Column{"processes"})
+	if err != nil {
+		return file, err
+	}
+	file.HasRatio = rows.Has(ratioAt)
+	err = rows.EachSparse(processesAt+1, func(cells []string) error {
+		if len(file.Runs) == maxRuns {
+			return fmt.Errorf("more than %d runs, which is the limit", maxRuns)
+		}
+		run, err := parseRun(cells)
+		file.Runs = append(file.Runs, run)
+		return err
+	})
+	if err == nil && len(file.Runs) == 0 {
+		err = fmt.Errorf("%s: there are no rows below the header", source.Name)
+	}
+	return file, err
+}
+
+// The places of a run's optional cells.
+const ratioAt, processesAt = 2, 3
+
+func parseRun(cells []string) (run loadline.Run, err error) {
+	if run.Load, err = parseLoadFigure("load", cells[0]); err != nil {
+		return run, err
+	}
+	if run.Seconds, err = parseLoadFigure("seconds", cells[1]); err != nil {
+		return run, err
+	}
+	if run.Seconds < shortestRun {
+		return run, fmt.Errorf("seconds is %.40s, and a run takes at least a microsecond", cells[1])
+	}
+	if cells[ratioAt] != "" {
+		if run.Ratio, err = parseLoadFigure("ratio", cells[ratioAt]); err != nil {
+			return run, err
+		}
+	}
+	if cells[processesAt] != "" {
+		count, err := parseLoadFigure("processes", cells[processesAt])
+		if run.Processes = int(count); err != nil || count < 1 || count != float64(run.Processes) {
+			return run, fmt.Errorf("processes %.40q is not a whole number from 1 up", cells[processesAt])
+		}
+	}
+	return run, nil
+}
+
+// ReadLoads reads CSV with the columns machine, time, and load or cpu_percent.
+// Times with no offset are in zone, which may be nil if none was named.
+func ReadLoads(source fileio.Source, zone *time.Location) (map[string]loadline.Series, error) {
+	rows, err := table.OpenTable(source, []table.Column{
+		{"machine", "machine name", "host", "hostname"}, {"time", "timestamp"}, {"load", "cpu percent", "load average", "cpu"},
+	})
+	if err != nil {
+		return nil, err
+	}
+	samples, count := map[string][]loadline.Sample{}, 0
+	err = rows.Each(func(cells []string) error {
+		count++
+		if count > maxLoadSamples {
+			return fmt.Errorf("more than %d samples, which is the limit; split the file", maxLoadSamples)
+		}
+		name := table.FromText(cells[0])
+		if err := table.CheckName(name); err != nil {
+			return err
+		}
+		at, err := table.ParseTime(cells[1], zone)
+		if err != nil {
+			return fmt.Errorf("time %w", err)
+		}
+		load, err := parseLoadFigure("load", strings.TrimSpace(strings.TrimSuffix(cells[2], "%")))
+		samples[name] = append(samples[name], loadline.Sample{Time: at.UTC(), Load: load})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if count == 0 {
+		return nil, fmt.Errorf("%s: there are no rows below the header", source.Name)
+	}
+	series := make(map[string]loadline.Series, len(samples))
+	for name, own := range samples {
+		series[name] = loadline.NewSeries(own)
+	}
+	return series, nil
+}
+
+var thousandsOrDecimals = regexp.MustCompile(`^[1-9]\d{0,2},\d{3}$`)
+
+// parseLoadFigure reads a number that is not negative. A comma may be its
+// decimal mark, unless it could as well mark thousands.
+func parseLoadFigure(name, text string) (float64, error) {
+	if strings.Contains(text, ",") && thousandsOrDecimals.MatchString(text) {
+		return 0, fmt.Errorf("%s %q could have thousands or decimals after its comma; write decimals with a point, and no mark for thousands", name, text)
+	}
+	figure, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
+	if inRange := figure >= 0 && figure <= maxLoadFigure; err != nil || !inRange {
+		return 0, fmt.Errorf("%s %.40q is not a number from 0 to %.0f; write it like 1234.5", name, text, maxLoadFigure)
+	}
+	return figure, nil
+}

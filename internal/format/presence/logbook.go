@@ -1,0 +1,211 @@
+package presence
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"sublet/internal/format/table"
+	"sublet/internal/model/timeline"
+)
+
+const (
+	// arrival is the presence that a log-in shows by itself.
+	arrival = time.Minute
+	// longestSession is a long working day.
+	longestSession = 12 * time.Hour
+	// unnamed is the machine of a file that names none.
+	unnamed     = "unnamed"
+	maxMachines = 1_000_000
+)
+
+// Logbook gathers presences and gaps from the sessions in one or more files. It
+// holds the rules that all formats of presence share, and no log-in name.
+type Logbook struct {
+	machines map[string]*machineLog
+	offsets  []offsetSeen
+	seated   int
+	// extent runs from the first time in any file to the last.
+	extent timeline.Span
+
+	// in is the file in hand, and latest is the last time in it.
+	in     *table.Input
+	latest time.Time
+	// unfinished are its gaps that last until its end.
+	unfinished []unfinishedGap
+}
+
+// machineLog is what the rows of one machine show.
+type machineLog struct {
+	presences, gaps []instantPair
+	// openEnded are the starts of gaps that last until the next presence.
+	openEnded []int64
+}
+
+// instantPair is a span in Unix nanoseconds: a third of the size, and nothing
+// for the collector to follow.
+type instantPair struct{ start, end int64 }
+
+type unfinishedGap struct {
+	machine *machineLog
+	start   time.Time
+}
+
+// NewLogbook returns an empty one.
+func NewLogbook() *Logbook { return &Logbook{machines: map[string]*machineLog{}} }
+
+// Read adds a file.
+func (b *Logbook) Read(in *table.Input, read Reader) error {
+	b.in, b.latest, b.unfinished = in, time.Time{}, nil
+	if err := read(in, b); err != nil {
+		return err
+	}
+	for _, gap := range b.unfinished {
+		b.gap(gap.machine, gap.start, b.latest)
+	}
+	return nil
+}
+
+// machine returns the log of the machine that a cell names. An empty cell
+// stands for the machine that the whole file is about.
+func (b *Logbook) machine(cell string) (*machineLog, error) {
+	// Tables drop the space around a cell, so a name with any would not come back from one.
+	name := cmp.Or(table.FromText(strings.TrimSpace(cell)), strings.TrimSpace(b.in.Machine))
+	if name == "" {
+		name = unnamed
+		if b.machines[name] == nil {
+			b.in.Summary.Say("The file names no machine, so it is called %q; --machine-name gives another name.", name)
+		}
+	}
+	if m := b.machines[name]; m != nil {
+		return m, nil
+	}
+	if len(b.machines) == maxMachines {
+		return nil, fmt.Errorf("more than %d machines, which is the limit", maxMachines)
+	}
+	m := new(machineLog)
+	b.machines[strings.Clone(name)] = m
+	return m, table.CheckName(name)
+}
+
+// see takes note of a time in the file. Each must be seen before it is used.
+func (b *Logbook) see(t time.Time) error {
+	if b.extent.Start.IsZero() {
+		b.extent.Start = t
+	}
+	b.extent = timeline.Span{Start: timeline.Earlier(b.extent.Start, t), End: timeline.Later(b.extent.End, t)}
+	b.latest = timeline.Later(b.latest, t)
+	if b.extent.Duration() > table.MaxYears*table.LeapYear {
+		return fmt.Errorf("with this row the file runs from %d to %d, and the limit is %d years", b.extent.Start.Year(), b.extent.End.Year(), table.MaxYears)
+	}
+	return nil
+}
+
+// time reads and sees the cell of a column.
+func (b *Logbook) time(column, cell string) (time.Time, error) {
+	t, err := b.in.Time(cell)
+	if err != nil {
+		return t, fmt.Errorf("%s %w", column, err)
+	}
+	return t, b.see(t)
+}
+
+// presence adds a time in which the owner is known to have been there.
+func (b *Logbook) presence(m *machineLog, start, end time.Time) {
+	b.offsets = append(b.offsets, offsetAt(start))
+	m.presences = append(m.presences, instantPair{start.UnixNano(), end.UnixNano()})
+}
+
+// gap adds a time in which presence is unknown. A zero end is that of the file.
+func (b *Logbook) gap(m *machineLog, start, end time.Time) {
+	if end.IsZero() {
+		b.unfinished = append(b.unfinished, unfinishedGap{m, start})
+	} else if start.Before(end) {
+		m.gaps = append(m.gaps, instantPair{start.UnixNano(), end.UnixNano()})
+	}
+}
+
+// session adds a log-in with its log-out. One that is too long was left open.
+func (b *Logbook) session(m *machineLog, line int, start, end time.Time) {
+	switch longest := cmp.Or(b.in.LongestSession, longestSession); {
+	case end.Before(start):
+		b.doubtful(m, line, start, start, "sessions that end before they start, as when the clock is set back")
+		m.openEnded = append(m.openEnded, start.Add(arrival).UnixNano())
+	case end.Equal(start):
+		b.in.Skip(line, "sessions of no length")
+	case end.Sub(start) > longest:
+		b.doubtful(m, line, start, end, "sessions of more than "+timeline.SayDuration(longest)+", which --longest-session sets")
+	default:
+		b.presence(m, start, end)
+	}
+}
+
+// unended adds a log-in whose log-out is missing, and was at the latest at
+// until. A zero until is the end of the file.
+func (b *Logbook) unended(m *machineLog, line int, start, until time.Time) {
+	b.doubtful(m, line, start, until, "sessions with no log-out")
+}
+
+func (b *Logbook) doubtful(m *machineLog, line int, start, until time.Time, reason string) {
+	b.in.Summary.Tally("read as a minute's presence and then a gap: "+reason, b.in.Name, line)
+	b.presence(m, start, start.Add(arrival))
+	b.gap(m, start, until)
+}
+
+// Close returns all that was read.
+func (b *Logbook) Close(name string) SpanFile {
+	file := SpanFile{Name: name, Spans: map[string]timeline.Spans{}, Gaps: map[string]timeline.Spans{}, Seated: b.seated, offsets: b.offsets}
+	for machine, m := range b.machines {
+		if len(m.presences) > 0 {
+			file.Spans[machine] = mergePairs(m.presences)
+			m.closeOpenEnded()
+			file.Gaps[machine] = mergePairs(m.gaps)
+		}
+		*m = machineLog{}
+	}
+	if idle := len(b.machines) - len(file.Spans); idle > 0 && len(file.Spans) > 0 {
+		b.in.Summary.Say("Machines that nobody used are left out: %d of %d.", idle, len(b.machines))
+	}
+	return file
+}
+
+// closeOpenEnded needs the presences sorted.
+func (m *machineLog) closeOpenEnded() {
+	for _, start := range m.openEnded {
+		next, _ := slices.BinarySearchFunc(m.presences, start+1, func(p instantPair, at int64) int { return cmp.Compare(p.start, at) })
+		if next < len(m.presences) {
+			m.gaps = append(m.gaps, instantPair{start, m.presences[next].start})
+		}
+	}
+}
+
+func mergePairs(pairs []instantPair) timeline.Spans {
+	if len(pairs) == 0 {
+		return nil
+	}
+	slices.SortFunc(pairs, func(a, b instantPair) int { return cmp.Compare(a.start, b.start) })
+	spans := make(timeline.Spans, 0, len(pairs))
+	for _, pair := range pairs {
+		spans = spans.Append(timeline.Span{Start: time.Unix(0, pair.start).UTC(), End: time.Unix(0, pair.end).UTC()})
+	}
+	return spans
+}
+
+// serviceAccounts log in with nobody at the machine: display managers waiting
+// for a user, and Windows itself. last cuts names to eight characters.
+var serviceAccounts = []string{
+	"gdm", "gdm-gree", "gdm-greeter", "debian-g", "debian-gdm", "lightdm", "sddm", "greeter", "login", "(unknown", "(unknown)",
+	"system", "local service", "network service", "anonymous logon",
+}
+
+const notPeople = "log-ons of services, which are not people"
+
+// isService reports whether an account is not a person's. The name of a Windows
+// computer ends in "$", and those of macOS's services begin with "_".
+func isService(in *table.Input, account string) bool {
+	name := strings.ToLower(account[strings.LastIndexByte(account, '\\')+1:])
+	return slices.Contains(in.Services, account) || slices.Contains(serviceAccounts, name) || strings.HasSuffix(name, "$") ||
+		strings.HasPrefix(name, "_") || strings.HasPrefix(name, "dwm-") || strings.HasPrefix(name, "umfd-")
+}

@@ -1,0 +1,247 @@
+package presence
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"time"
+
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/table"
+	"sublet/internal/model/timeline"
+)
+
+// The types of record in utmp(5).
+const (
+	wtmpRunLevel = 1
+	wtmpBoot     = 2
+	wtmpLogin    = 7
+	wtmpLogout   = 8
+	wtmpLastType = 9
+)
+
+// glibc writes records of 384 bytes where 32-bit programs share the file, as on
+// x86-64, and of 400 with a 64-bit time elsewhere, as on arm64.
+const (
+	wtmpNarrow = 384
+	wtmpWide   = 400
+)
+
+// seatedTerminal is a display, a seat or a virtual console.
+var seatedTerminal = regexp.MustCompile(`^(:|seat|tty)\d`)
+
+// wtmpRecord is the part of a struct utmp that shows presence.
+type wtmpRecord struct {
+	kind, pid         uint32
+	terminal, account string
+	at                time.Time
+}
+
+// decodeWtmp reports false for bytes that cannot be a record. It drops the
+// microseconds, as last does.
+func decodeWtmp(raw []byte) (wtmpRecord, bool) {
+	little := binary.LittleEndian
+	seconds, micros := uint64(little.Uint32(raw[340:])), uint64(little.Uint32(raw[344:]))
+	if len(raw) == wtmpWide {
+		seconds, micros = little.Uint64(raw[344:]), little.Uint64(raw[352:])
+	}
+	text := func(field []byte) string {
+		field, _, _ = bytes.Cut(field, []byte{0})
+		return string(field)
+	}
+	record := wtmpRecord{uint32(little.Uint16(raw)), little.Uint32(raw[4:]), text(raw[8:40]), text(raw[44:76]), time.Unix(int64(seconds), 0).UTC()}
+	return record, record.kind <= wtmpLastType && micros < 1e6 && seconds < 1<<40
+}
+
+// wtmpSize returns the size of the records with which head begins, or zero.
+func wtmpSize(head string) int {
+	const enough = 3
+	for _, size := range []int{wtmpNarrow, wtmpWide} {
+		sound := 0
+		for raw := range slices.Chunk([]byte(head[:len(head)/size*size]), size) {
+			record, ok := decodeWtmp(raw)
+			if !ok {
+				sound = 0
+				break
+			}
+			if record.at.Unix() > 0 {
+				sound++
+			}
+			if sound == enough {
+				break
+			}
+		}
+		if sound > 0 {
+			return size
+		}
+	}
+	return 0
+}
+
+func sniffWtmp(in *table.Input) bool { return wtmpSize(in.Head) > 0 }
+
+// wtmpReader follows the sessions of one machine through its records.
+type wtmpReader struct {
+	book    *Logbook
+	machine *machineLog
+	// open are by terminal. Their lines are the numbers of their records.
+	open  map[string]openSession
+	power powerLog
+	// booting is set from a boot whose time is wrong until the next record whose time is not.
+	booting bool
+}
+
+func readWtmp(in *table.Input, book *Logbook) error {
+	size := wtmpSize(in.Head)
+	if size == 0 {
+		return fmt.Errorf("%s: this is not a wtmp file of Linux; on its own machine, save the output of `last -F` instead", in.Name)
+	}
+	m, err := book.machine("")
+	if err != nil {
+		return err
+	}
+	if in.Zone == nil {
+		in.Summary.Say(habitsFollowUTC)
+	}
+	r, raw := wtmpReader{book: book, machine: m, open: map[string]openSession{}}, make([]byte, size)
+	for number := 1; ; number++ {
+		n, err := fill(in, raw)
+		if errors.Is(err, io.EOF) {
+			if n > 0 {
+				in.Skip(number, "a last record that is cut short")
+			}
+			r.closeAll(time.Time{}, book.unended)
+			r.power.addDowntime(book, m)
+			return nil
+		}
+		if err == nil {
+			err = r.record(number, raw)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: record %d: %w", in.Name, number, fileio.ReadFailure(err))
+		}
+	}
+}
+
+// fill is io.ReadFull, but keeps the end of a file apart from a damaged gzip
+// stream, which that reports alike.
+func fill(r io.Reader, p []byte) (n int, err error) {
+	for n < len(p) && err == nil {
+		var more int
+		more, err = r.Read(p[n:])
+		n += more
+	}
+	if n == len(p) {
+		return n, nil
+	}
+	return n, err
+}
+
+func (r *wtmpReader) record(number int, raw []byte) error {
+	record, ok := decodeWtmp(raw)
+	if !ok {
+		return fmt.Errorf("it is damaged; keep the records before it with `head -c %d`", (number-1)*len(raw))
+	}
+	r.booting = r.booting || record.kind == wtmpBoot
+	if r.isMisdated(record) {
+		r.book.in.Skip(number, "records from before the clock was set")
+		return nil
+	}
+	if err := r.book.see(record.at); err != nil {
+		return err
+	}
+	if r.booting {
+		r.booting, r.power.boots = false, append(r.power.boots, record.at)
+		r.closeAll(record.at, r.book.unended)
+	}
+	level := byte(record.pid)
+	switch {
+	case record.terminal == "~" && record.account == "shutdown", record.kind == wtmpRunLevel && (level == '0' || level == '6'):
+		r.power.shutdowns = append(r.power.shutdowns, record.at)
+		r.closeAll(record.at, r.book.session)
+	case record.kind == wtmpBoot:
+	case record.kind == wtmpLogin && record.account != "":
+		r.login(number, record)
+	case record.kind == wtmpLogin, record.kind == wtmpLogout:
+		if !r.close(record.terminal, record.at, r.book.session) {
+			r.book.in.Skip(number, "log-outs with no person's log-in before them")
+		}
+	default:
+		r.book.in.Skip(number, systemRecords)
+	}
+	return nil
+}
+
+// isMisdated knows that a machine with no battery for its clock boots in 1970, or on the
+// day that its system was built. A log-in a few hours too early shows a clock set back.
+func (r *wtmpReader) isMisdated(record wtmpRecord) bool {
+	early := r.book.latest.Sub(record.at)
+	return table.CheckYear(record.at) != nil || r.booting && (early > timeline.Day || early > 0 && record.kind != wtmpLogin)
+}
+
+func (r *wtmpReader) login(number int, record wtmpRecord) {
+	r.close(record.terminal, record.at, r.book.unended)
+	r.power.logins = append(r.power.logins, record.at)
+	if isService(r.book.in, record.account) {
+		r.book.in.Skip(number, notPeople)
+		return
+	}
+	if seatedTerminal.MatchString(record.terminal) {
+		r.book.seated++
+	}
+	r.open[record.terminal] = openSession{r.machine, number, record.at}
+}
+
+// ending is a way for a session to enter a logbook.
+type ending func(m *machineLog, line int, start, end time.Time)
+
+// close reports whether the terminal had a session.
+func (r *wtmpReader) close(terminal string, at time.Time, end ending) bool {
+	session, found := r.open[terminal]
+	if found {
+		end(r.machine, session.line, session.start, at)
+		delete(r.open, terminal)
+	}
+	return found
+}
+
+func (r *wtmpReader) closeAll(at time.Time, end ending) {
+	for terminal := range r.open {
+		r.close(terminal, at, end)
+	}
+	// A map keeps its size, and each walk through it would cost that.
+	r.open = map[string]openSession{}
+}
+
+const (
+	systemRecords   = "run levels and other records of the system itself"
+	habitsFollowUTC = "It names no time zone, so habits follow UTC; --tz names the machine's own."
+)
+
+// powerLog is when a machine was started and shut down. A log-in also shows that it was on.
+type powerLog struct{ boots, shutdowns, logins []time.Time }
+
+// addDowntime sorts the log, and adds a gap from each shutdown until the machine is next on.
+func (p *powerLog) addDowntime(book *Logbook, m *machineLog) {
+	for _, times := range [][]time.Time{p.boots, p.shutdowns, p.logins} {
+		slices.SortFunc(times, time.Time.Compare)
+	}
+	for _, down := range p.shutdowns {
+		// A log-in in the very minute of a shutdown came before it.
+		if up := timeline.Sooner(firstFrom(p.boots, down), firstFrom(p.logins, down.Add(time.Minute))); !up.IsZero() {
+			book.gap(m, down, up)
+		}
+	}
+}
+
+// firstFrom returns the first of the sorted times that is not before from, or zero.
+func firstFrom(times []time.Time, from time.Time) time.Time {
+	if i, _ := slices.BinarySearchFunc(times, from, time.Time.Compare); i < len(times) {
+		return times[i]
+	}
+	return time.Time{}
+}

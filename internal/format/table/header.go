@@ -1,0 +1,193 @@
+package table
+
+import (
+	"encoding/csv"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+const (
+	delimiters = ",;\t|"
+	// MaxTitleLines is how many lines that are not blank may stand above a table.
+	MaxTitleLines = 100
+)
+
+// Column is a wanted column: its name, and then other names that it goes by.
+type Column []string
+
+// HoldsTimes reports whether the column's cells are instants, which a table
+// rewrites with the year first.
+func (c Column) HoldsTimes() bool {
+	return slices.Contains([]string{"time", "start", "end", "arrival", "submit", "until"}, c[0])
+}
+
+// Layout is where a table's wanted columns stand.
+type Layout struct {
+	Delimiter rune
+	// Above counts the lines before the first row, with the header.
+	Above int
+	// Names are the header's, folded. They are nil if there is no header.
+	Names []string
+	// Index gives each wanted column's place in a row, or -1.
+	Index []int
+}
+
+// NewCSV returns a reader that takes rows of any length, and reuses their slice.
+func NewCSV(r io.Reader, delimiter rune) *csv.Reader {
+	rows := csv.NewReader(r)
+	rows.Comma, rows.FieldsPerRecord, rows.ReuseRecord = delimiter, -1, true
+	rows.TrimLeadingSpace = delimiter != '\t'
+	return rows
+}
+
+// HeadRows yields each line of the head, split in each way that it can be.
+func (in *Input) HeadRows(yield func(Layout, []string) bool) {
+	filled := 0
+	for i, line := range in.HeadLines() {
+		if strings.Trim(line, delimiters+" ") == "" {
+			continue
+		}
+		filled++
+		if filled > MaxTitleLines {
+			return
+		}
+		for _, delimiter := range delimiters {
+			if !strings.ContainsRune(line, delimiter) {
+				continue
+			}
+			// The line may end inside a quoted cell, and the cells before it still count.
+			cells, _ := NewCSV(strings.NewReader(line), delimiter).Read()
+			if !yield(Layout{Delimiter: delimiter, Above: i}, cells) {
+				return
+			}
+		}
+	}
+}
+
+// HasHeader reports whether the input is a table with all these columns.
+func (in *Input) HasHeader(columns ...Column) bool {
+	_, found := in.FindLayout(columns, len(columns))
+	return found
+}
+
+// FindLayout looks for a header with the first so many columns. If --columns
+// gives all of those by number, the first row with a date will do instead.
+func (in *Input) FindLayout(columns []Column, required int) (Layout, bool) {
+	numbered := !slices.ContainsFunc(columns[:required], func(c Column) bool { return in.columnNumber(c) == 0 })
+	for found, cells := range in.HeadRows {
+		if numbered && !slices.ContainsFunc(cells, LooksLikeTime) {
+			continue
+		}
+		if !numbered {
+			found.Above++
+			for _, cell := range cells {
+				found.Names = append(found.Names, FoldName(cell))
+			}
+		}
+		for i, wanted := range columns {
+			at := in.Place(wanted, found.Names)
+			if i < required && (at < 0 || at >= len(cells)) {
+				break
+			}
+			found.Index = append(found.Index, at)
+		}
+		if len(found.Index) == len(columns) {
+			return found, true
+		}
+	}
+	return Layout{}, false
+}
+
+// chosen returns what --columns says of a column, under any of its names.
+func (in *Input) chosen(wanted Column) string {
+	for _, key := range slices.Sorted(maps.Keys(in.Columns)) {
+		if wanted.GoesBy(key) {
+			return in.Columns[key]
+		}
+	}
+	return ""
+}
+
+// GoesBy reports whether a name is one of the column's, however it is spaced or cased.
+func (c Column) GoesBy(name string) bool {
+	return slices.ContainsFunc(c, func(own string) bool { return FoldName(own) == FoldName(name) })
+}
+
+func (in *Input) columnNumber(wanted Column) int {
+	number, _ := strconv.ParseUint(in.chosen(wanted), 10, 16)
+	return int(number)
+}
+
+// Place returns the index of a column among a header's names, or -1.
+func (in *Input) Place(wanted Column, names []string) int {
+	if number := in.columnNumber(wanted); number > 0 {
+		return number - 1
+	}
+	if header := in.chosen(wanted); header != "" {
+		return slices.Index(names, FoldName(header))
+	}
+	for _, name := range wanted {
+		name = FoldName(name)
+		if at := slices.IndexFunc(names, func(own string) bool {
+			rest, begins := strings.CutPrefix(own, name)
+			return begins && (rest == "" || wanted.HoldsTimes() && (rest == "utc" || rest == "local"))
+		}); at >= 0 {
+			return at
+		}
+	}
+	return -1
+}
+
+// CheckLayout refuses a header that can be read in two ways, and a part of
+// --columns that had no effect.
+func (in *Input) CheckLayout(found Layout, columns []Column) error {
+	for i, at := range found.Index {
+		switch chosen := in.chosen(columns[i]); {
+		case at < 0 && chosen != "":
+			return fmt.Errorf("there is no column %q, which --columns names", chosen)
+		case at >= 0 && at < len(found.Names) && in.columnNumber(columns[i]) == 0 && slices.Contains(found.Names[at+1:], found.Names[at]):
+			return fmt.Errorf("two columns are named %q; %s", found.Names[at],
+				in.remedy(fmt.Sprintf("choose one by its number, as in --columns %s=%d", columns[i][0], at+1), "rename or remove one"))
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(in.Columns)) {
+		if !slices.ContainsFunc(columns, func(c Column) bool { return c.GoesBy(key) }) {
+			return fmt.Errorf("--columns names %q, and the columns that are read are %s", key, columnNames(columns))
+		}
+	}
+	return nil
+}
+
+// FoldName makes "Start Time", "start_time" and "StartTime" the same.
+func FoldName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, name)
+}
+
+func columnNames(columns []Column) string {
+	var names []string
+	for _, c := range columns {
+		names = append(names, c[0])
+	}
+	return strings.Join(names, ",")
+}
+
+// NoHeader returns the error for a file that lacks the columns.
+func (in *Input) NoHeader(columns []Column) error {
+	header := columnNames(columns)
+	first, _, _ := strings.Cut(strings.TrimSpace(in.Head), "\n")
+	if first == "" {
+		return in.At(1, fmt.Errorf("the file is empty; it should begin with the header %s", header))
+	}
+	remedy := fmt.Sprintf(". Give their headers or numbers with --columns, as in --columns %s=1, or name another format with --format", columns[0][0])
+	return in.At(1, fmt.Errorf("found no header with the columns %s; the file begins %.60q%s", header, first, in.remedy(remedy, "")))
+}

@@ -1,0 +1,113 @@
+// Package table reads text as people save it: it finds a table's header and delimiter,
+// in a plain file or a workbook, and reads its dates, numbers and lengths of time. What
+// a file leaves in doubt is settled by Options or refused, and told in a Summary.
+package table
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/text"
+)
+
+// headBytes is how much of a file is looked at to find its format and its header.
+const headBytes = 64 << 10
+
+// Input is a trace, job log or request log that is about to be read. Its Source
+// gives the whole content, unpacked, and as text unless it is of a binary format.
+type Input struct {
+	fileio.Source
+	Options
+	// Summary is complete once the input has been read.
+	Summary *Summary
+
+	// Head is the start of the content, and whole says whether it is all of it.
+	Head  string
+	whole bool
+	// flagless marks a table of a command that has no flags for Options.
+	flagless bool
+	// workbook marks content that was a sheet.
+	workbook bool
+	// PointsInDoubt marks a table in which a point may stand for thousands.
+	PointsInDoubt bool
+}
+
+// Format is one way in which a kind of file is written. R is the type of its kind's
+// readers.
+type Format[R any] struct {
+	// Name is what --format takes, and What completes "the file is ...".
+	Name, What string
+	// Sniff reports whether the input's head is of this format. It reads nothing.
+	Sniff func(*Input) bool
+	Read  R
+}
+
+// Detector says from an input's head what its caller can read.
+type Detector struct {
+	// IsKnown chooses among the sheets of a workbook.
+	IsKnown func(*Input) bool
+	// IsBinary, unless it is nil, keeps content from being turned into text.
+	IsBinary func(*Input) bool
+}
+
+// Peek unpacks a source, and looks at its head.
+func Peek(source fileio.Source, options Options, summary *Summary, detector Detector) (*Input, error) {
+	in := &Input{Source: source, Options: options, Summary: summary}
+	return in, in.unpack(detector)
+}
+
+func (in *Input) unpack(detector Detector) error {
+	unpacked, err := in.Unpacked()
+	if err == nil {
+		err = in.begin(unpacked)
+	}
+	switch {
+	case err != nil:
+		return err
+	case detector.IsBinary != nil && detector.IsBinary(in):
+		return nil
+	case strings.HasPrefix(in.Head, zipMagic):
+		err = in.openWorkbook(in.Reader, detector.IsKnown)
+	default:
+		if err = unreadable(in.Head); err == nil {
+			return in.begin(text.NewReader(in.Reader))
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", in.Name, err)
+	}
+	return nil
+}
+
+// unreadable knows the files that people have and sublet does not read, and says
+// how to get one that it does.
+func unreadable(head string) error {
+	switch {
+	case strings.HasPrefix(head, "ElfFile"):
+		return errors.New("this is a binary Windows event log; open it in Event Viewer, and save all its events as XML")
+	case strings.HasPrefix(head, "\xd0\xcf\x11\xe0"):
+		return errors.New("this is an xls workbook, or one with a password; save it as xlsx or CSV")
+	}
+	return nil
+}
+
+func (in *Input) begin(content io.Reader) error {
+	buffered := bufio.NewReaderSize(content, headBytes)
+	head, err := buffered.Peek(headBytes)
+	if in.whole = errors.Is(err, io.EOF); err != nil && !in.whole {
+		return fmt.Errorf("%s: %w", in.Name, fileio.ReadFailure(err))
+	}
+	in.Reader, in.Head = buffered, string(head)
+	return nil
+}
+
+// At puts the file and line in front of an error.
+func (in *Input) At(line int, err error) error { return fmt.Errorf("%s:%d: %w", in.Name, line, err) }
+
+// Skip counts a row that is left out. The reason names such rows in the plural,
+// as in "job steps".
+func (in *Input) Skip(line int, reason string) { in.Summary.Tally("skipped: "+reason, in.Name, line) }
