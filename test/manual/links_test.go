@@ -27,23 +27,19 @@ func anchors(text string) (found []string) {
 }
 
 func TestEveryLinkLeadsSomewhereAndEveryPageHasOne(t *testing.T) {
-	pages, _ := filepath.Glob(checkout + "/docs/*.md")
-	for i := range pages {
-		pages[i] = strings.TrimPrefix(pages[i], checkout+"/")
-	}
 	linked := map[string]bool{}
-	for _, page := range append(pages, "README.md") {
-		for _, found := range link.FindAllStringSubmatch(read(t, checkout, page), -1) {
+	for _, page := range pages() {
+		for _, found := range link.FindAllStringSubmatch(Read(t, checkout, page), -1) {
 			name, anchor, _ := strings.Cut(found[1], "#")
 			target := path.Join(path.Dir(page), cmp.Or(name, path.Base(page)))
 			linked[target] = linked[target] || target != page
-			if _, err := os.Stat(filepath.Join(checkout, target)); err != nil || anchor != "" && !slices.Contains(anchors(read(t, checkout, target)), anchor) {
+			if _, err := os.Stat(filepath.Join(checkout, target)); err != nil || anchor != "" && !slices.Contains(anchors(Read(t, checkout, target)), anchor) {
 				t.Errorf("%s links to %s, which is not there", page, found[1])
 			}
 		}
 	}
-	for _, page := range pages {
-		if !linked[page] {
+	for _, page := range pages() {
+		if !linked[page] && strings.HasPrefix(page, "docs/") {
 			t.Errorf("nothing links to %s", page)
 		}
 	}

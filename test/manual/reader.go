@@ -1,7 +1,7 @@
 //go:build linux
 
-// Package manual runs the commands of the README and of the three guides, as they are
-// written. Those of the lab's guides need Slurm, and are run from test/engines/slurm.
+// Package manual runs the commands of every page, as they are written. The pages that
+// need a batch system are followed by the tests under test/engines.
 package manual
 
 import (
@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"strings"
 	"syscall"
-	"testing"
 	"time"
 
 	"sublet/test/desk"
@@ -24,6 +23,9 @@ type Reader struct {
 	checkout string
 	running  []*desk.Process
 	printed  strings.Builder
+	blanks   map[string]func() string
+	// skip, if set, reports whether a command is not for this reader to run.
+	skip func(line string) bool
 }
 
 // NewReader sits at a desk. The checkout is the repository's root.
@@ -32,38 +34,60 @@ func NewReader(d *desk.Desk, checkout string) *Reader {
 	d.Must(os.Mkdir(d.Dir+"/bin", 0o755), os.Mkdir(d.Dir+"/sublet", 0o755))
 	d.Env = append(d.Env, "PATH="+d.Dir+"/bin:"+filepath.Dir(desk.Binary)+":"+os.Getenv("PATH"))
 	WriteSamples(d)
-	return &Reader{Desk: d, checkout: checkout}
+	return &Reader{Desk: d, checkout: checkout, blanks: map[string]func() string{}}
 }
 
-func read(tb testing.TB, path ...string) string {
-	text, err := os.ReadFile(filepath.Join(path...))
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return string(text)
-}
-
-// step is a line of commands, or a whole file of settings.
-var step = regexp.MustCompile("(?m)^    (\\S.*)$|(?s:```toml\n(.*?)```)")
+// Fill has the reader type a value of their own wherever a command has the written words.
+func (r *Reader) Fill(written string, value func() string) { r.blanks[written] = value }
 
 // Follow does all that the pages say, in order, and returns what was printed.
 func (r *Reader) Follow(pages ...string) string {
 	for _, page := range pages {
-		for _, found := range step.FindAllStringSubmatch(read(r, r.checkout, page), -1) {
-			r.do(found[1], found[2])
+		r.follow(Read(r, r.checkout, page))
+	}
+	return r.finish()
+}
+
+func (r *Reader) follow(text string) {
+	for _, b := range Blocks(text) {
+		switch b.Language {
+		case "toml":
+			r.Must(os.WriteFile(r.Dir+"/sublet/config.toml", []byte(b.Text), 0o644))
+			// Every command refuses a file with an unknown key.
+			r.Sublet("version")
+		case "sh":
+			for _, line := range b.Lines() {
+				if r.skip == nil || !r.skip(line) {
+					r.do(r.filled(line))
+				}
+			}
+		case "text":
+		default:
+			r.Errorf("a block in %s is not sh, toml or text", b.Language)
 		}
 	}
+}
+
+// finish stops what is still running, and returns all that was printed.
+func (r *Reader) finish() string {
 	for _, process := range r.running {
 		r.stop(process)
 	}
 	return r.printed.String()
 }
 
-func (r *Reader) do(line, settings string) {
-	line, _, _ = strings.Cut(line, "  #")
-	switch line = strings.TrimSpace(line); {
-	case line == "":
-		r.Must(os.WriteFile(r.Dir+"/sublet/config.toml", []byte(settings), 0o644))
+func (r *Reader) filled(line string) string {
+	var pairs []string
+	for written, value := range r.blanks {
+		if strings.Contains(line, written) {
+			pairs = append(pairs, written, value())
+		}
+	}
+	return strings.NewReplacer(pairs...).Replace(line)
+}
+
+func (r *Reader) do(line string) {
+	switch {
 	case strings.HasPrefix(line, "export "):
 		r.Env = append(r.Env, strings.Fields(line)[1:]...)
 	case strings.HasPrefix(line, "go "):
@@ -120,10 +144,10 @@ func (r *Reader) run(line, dir string, env []string) {
 	r.printed.Write(output)
 }
 
-// service matches the commands that run until they are stopped, and ready what each
-// prints once it is of use.
+// service matches the commands that run until they are stopped, and ready what a hub and
+// its agents print once they are of use. The others are of use once they print anything.
 var (
-	service = regexp.MustCompile(`^sublet (agent|hub)( --|$)`)
+	service = regexp.MustCompile(`^sublet (agent|hub|probe reflect|doctor --watch)( --|$)`)
 	ready   = regexp.MustCompile(`is at http|Reporting to the hub`)
 )
 
@@ -136,17 +160,12 @@ func (r *Reader) leaveRunning(line string) {
 	process := r.Launch(r.Command("sh", "-c", "exec "+line))
 	r.running = append(r.running, process)
 	testenv.Eventually(r, line, func() bool {
-		return ready.MatchString(process.Printed()) || line == "sublet agent" && process.Printed() != ""
+		return ready.MatchString(process.Printed()) || !strings.Contains(line, "hub") && process.Printed() != ""
 	})
 }
 
 // goCommand runs in the checkout, with the caller's own Go settings and caches.
 func (r *Reader) goCommand(line string) {
-	if line == "go test ./..." {
-		// That is the command which is running now, or is in CI.
-		r.Expect(read(r, r.checkout, ".ci/run"), "step "+line+"\n")
-		return
-	}
 	home, err := os.UserHomeDir()
 	r.Must(err)
 	r.run("HOME='"+home+"' XDG_CONFIG_HOME='"+os.Getenv("XDG_CONFIG_HOME")+"' "+line, r.checkout, append(os.Environ(), "GOBIN="+r.Dir+"/bin", "CGO_ENABLED=0"))

@@ -4,8 +4,6 @@ package boinc
 
 import (
 	"fmt"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -18,6 +16,7 @@ import (
 	"sublet/internal/host/proc"
 	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/manual"
 	"sublet/test/testenv"
 )
 
@@ -32,14 +31,12 @@ func TestTheManualsCommands(t *testing.T) {
 	c.Env = slices.DeleteFunc(c.Env, func(entry string) bool { return strings.HasPrefix(entry, "BOINC_") })
 	c.port = "31416"
 	c.start()
-	page, err := os.ReadFile("../../../docs/boinc.md")
-	c.Must(err)
 	local := strings.NewReplacer("/etc/sublet", c.Dir+"/sublet", "\nsublet agent", "\nexec "+desk.Binary+" agent", "\nsublet ", "\n"+desk.Binary+" ")
-	blocks := regexp.MustCompile("(?s)```sh(.*?)```").FindAllStringSubmatch(string(page), -1)
+	blocks := manual.Blocks(manual.Read(t, "../../..", "docs/engines.md#BOINC"))
 	if len(blocks) != 2 {
 		t.Fatalf("the page has %d blocks of commands, and this test knows two", len(blocks))
 	}
-	agent := c.Launch(c.Command("sh", "-ec", local.Replace(blocks[0][1])))
+	agent := c.Launch(c.Command("sh", "-ec", local.Replace(blocks[0].Text)))
 	c.awaitModes(lent)
 	c.Expect(agent.Printed(), "127.0.0.1:31416 takes the password", "its tasks can be frozen", "stay in memory")
 	c.Expect(c.Sublet("doctor"), `the run mode is "auto" now`, "leave memory")
@@ -47,11 +44,11 @@ func TestTheManualsCommands(t *testing.T) {
 	agent.ExitStatus()
 	c.awaitModes(stopped)
 
-	undo := c.Command("sh", "-ec", blocks[1][1])
+	undo := c.Command("sh", "-ec", blocks[1].Text)
 	undo.Dir = c.data
 	c.Must(undo.Run())
 	c.awaitModes(untouched)
-	for line := range strings.Lines(blocks[1][1]) {
+	for line := range strings.Lines(blocks[1].Text) {
 		c.Expect(c.Sublet("setup", "boinc"), line)
 	}
 }

@@ -7,10 +7,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
+	"sublet/test/manual"
 	"sublet/test/testenv"
 )
 
@@ -28,8 +28,7 @@ func (s site) startGitLab() string {
 func TestTheManualsExamples(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "curl")
-	page, err := os.ReadFile("../../../docs/hooks.md")
-	blocks := regexp.MustCompile("(?s)```(sh|toml)(.*?)```").FindAllStringSubmatch(string(page), -1)
+	blocks := manual.Blocks(manual.Read(t, "../../..", "docs/engines.md#Hooks"))
 	examples := []struct{ name, lend, reclaim string }{
 		{"setup", "start worker.service", "stop --no-block worker.service"},
 		{"flags", "uncordon desk1", " cordon desk1"},
@@ -37,8 +36,8 @@ func TestTheManualsExamples(t *testing.T) {
 		{"CI runner", "PUT /api/v4/runners/42 word false", "PUT /api/v4/runners/42 word true"},
 		{"Kubernetes", "kubeconfig uncordon desk1", "kubeconfig cordon desk1"},
 	}
-	if err != nil || len(blocks) != len(examples) {
-		t.Fatalf("the page has %d examples, and this test knows %d (%v)", len(blocks), len(examples), err)
+	if len(blocks) != len(examples) {
+		t.Fatalf("the page has %d examples, and this test knows %d", len(blocks), len(examples))
 	}
 	for i, example := range examples {
 		t.Run(example.name, func(t *testing.T) {
@@ -49,8 +48,8 @@ func TestTheManualsExamples(t *testing.T) {
 			// The jobs of a runner or a node that is really on this machine must not be found.
 			text := strings.NewReplacer("/etc/sublet", s.Dir+"/sublet", "https://gitlab.example.org", s.startGitLab(),
 				"user:gitlab-runner", "user:2147480000", "cgroup:", "cgroup:sublet-test/", "sublet agent", "exec sublet agent",
-			).Replace(blocks[i][2])
-			if blocks[i][1] == "toml" {
+			).Replace(blocks[i].Text)
+			if blocks[i].Language == "toml" {
 				s.Must(os.WriteFile(s.Dir+"/sublet/config.toml", []byte(text), 0o644))
 				text = "sublet doctor; exec sublet agent"
 			}

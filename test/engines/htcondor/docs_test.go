@@ -4,31 +4,13 @@ package htcondor
 
 import (
 	"encoding/json"
-	"os"
 	"strings"
 	"syscall"
 	"testing"
 
 	"sublet/internal/model/health"
+	"sublet/test/manual"
 )
-
-// example returns the indented lines under a heading of the manual.
-func (p *pool) example(heading string) (lines []string) {
-	p.Helper()
-	page, err := os.ReadFile("../../../docs/htcondor.md")
-	p.Must(err)
-	_, section, _ := strings.Cut(string(page), "\n## "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
-	for line := range strings.SplitSeq(section, "\n") {
-		if code, ok := strings.CutPrefix(line, "    "); ok {
-			lines = append(lines, strings.ReplaceAll(code, "/etc/condor", p.Dir))
-		}
-	}
-	if len(lines) == 0 {
-		p.Fatalf("the manual has no example under %q", heading)
-	}
-	return lines
-}
 
 // broken returns what doctor finds wrong with HTCondor.
 func (p *pool) broken() string {
@@ -46,13 +28,17 @@ func (p *pool) broken() string {
 func TestTheManualsCommandsWork(t *testing.T) {
 	t.Parallel()
 	p := configure(t, "POLLING_INTERVAL = 5", "USE_SHARED_PORT = true")
+	blocks := manual.Blocks(strings.ReplaceAll(manual.Read(t, "../../..", "docs/engines.md#HTCondor"), "/etc/condor", p.Dir))
+	if len(blocks) != 4 {
+		t.Fatalf("the page has %d examples, and this test knows four", len(blocks))
+	}
+	commands, job, status, authorization := blocks[0].Lines(), blocks[1].Text, blocks[2].Text, blocks[3].Text
 	// The tests' user stands for root.
-	p.write("config.d/20-write.conf", strings.Replace(p.example("Authorization")[0], "condor@", "daemon@", 1)+"\n")
+	p.write("config.d/20-write.conf", strings.Replace(authorization, "condor@", "daemon@", 1))
 	p.Expect(p.broken(), "htcondor-startd: the startd cannot be queried")
 	p.start()
 	p.Expect(p.broken(), "START of slot1@localhost does not use SubletLent")
 
-	commands := p.example("Set up a desktop")
 	for _, command := range commands[:len(commands)-1] {
 		p.run("sh", "-c", command)
 	}
@@ -60,10 +46,10 @@ func TestTheManualsCommandsWork(t *testing.T) {
 	p.Launch(p.Command("sh", "-c", "exec "+commands[len(commands)-1]))
 
 	p.write("simulate", "#!/bin/sh\necho simulated\n")
-	p.write("job", strings.Join(p.example("Submit a job"), "\n")+"\n")
+	p.write("job", job)
 	p.run("condor_submit", "job")
 	p.until("the job's output", func() bool { return p.read("simulate.out") == "simulated\n" })
-	listing := p.run("sh", "-c", p.example("See the desktops")[0])
+	listing := p.run("sh", "-ec", status)
 	p.Expect(listing, "slot1@localhost", "true")
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"sublet/internal/model/lease"
 	"sublet/test/desk"
+	"sublet/test/manual"
 	"sublet/test/testenv"
 )
 
@@ -23,16 +24,16 @@ func TestThePageWorksAsWritten(t *testing.T) {
 	n := nodeNamed(t, "desk01")
 	n.Env = append(n.Env, "PATH="+filepath.Dir(desk.Binary)+":"+os.Getenv("PATH"))
 	page := strings.NewReplacer("/etc/slurm/slurm.conf", shared.conf, "/etc/sublet", n.Dir, "/var/lib/slurm", n.Dir,
-		"01-50", "01-02", " :6830", " 127.0.0.1:6830", "controller", "localhost").Replace(must(t, "cat", "../../../docs/slurm.md"))
+		"01-50", "01-02", " :6830", " 127.0.0.1:6830", "controller", "localhost").Replace(manual.Read(t, "../../..", "docs/engines.md#Slurm"))
 	r := reader{node: n}
-	for _, block := range regexp.MustCompile("(?s)```(sh|toml)\n(.*?)```").FindAllStringSubmatch(page, -1) {
-		if block[1] == "toml" {
-			n.Must(os.MkdirAll(n.Dir+"/sublet", 0o755), os.WriteFile(n.Dir+"/sublet/config.toml", []byte(block[2]), 0o644),
+	for _, block := range manual.Blocks(page) {
+		if block.Language == "toml" {
+			n.Must(os.MkdirAll(n.Dir+"/sublet", 0o755), os.WriteFile(n.Dir+"/sublet/config.toml", []byte(block.Text), 0o644),
 				os.Rename(n.Dir+"/tokens/desk01.token", n.Dir+"/node.token"))
 			continue
 		}
-		for line := range strings.Lines(block[2]) {
-			r.follow(strings.TrimSpace(line))
+		for _, line := range block.Lines() {
+			r.follow(line)
 		}
 	}
 	n.Expect(r.printed, "munge key", "slurm-relay", "accepts the token", "--partition=desktops", "Submitted batch job", "sublet_closed_desk01")
