@@ -1,22 +1,15 @@
 package cli
 
 import (
-	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/agent"
 	"sublet/internal/cli/settings"
 )
 
 func newAgent() *cobra.Command {
-	var (
-		flags    agentFlags
-		engines  engineFlags
-		asKeeper bool
-	)
+	var flags agentFlags
 	cmd := &cobra.Command{
 		Use:   "agent",
 		Short: "Learn your habits as a service, and lend to a batch system",
@@ -32,24 +25,18 @@ With --hub, it reports to a fleet's hub, and works on while that is down.`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var err error
-			if flags.Engine, err = engines.open(flags.StateDir); err != nil {
+			if flags.Engine, err = openEngine(flags.EngineSettings, flags.StateDir); err != nil {
 				return err
 			}
-			if asKeeper {
-				return flags.RunKeeper(flags.StateDir, agent.CatchSignals())
-			}
-			flags.EngineName, flags.Keeper = engines.chosen, slices.Concat([]string{"/proc/self/exe"}, os.Args[1:], []string{"--as-keeper"})
-			flags.Note = engines.note(cmd)
+			flags.EngineName = flags.EngineSettings.Engine
 			return flags.serve(cmd)
 		},
 	}
 	flags.register(cmd)
-	engines.register(cmd)
+	engineFlags(cmd, &flags.EngineSettings)
 	flags.EvictAfter, flags.RestoreAfter = 30*time.Minute, time.Minute
 	durationFlag(cmd, &flags.EvictAfter, "evict-after", "engines: send a job elsewhere once it has been frozen this long")
 	durationFlag(cmd, &flags.RestoreAfter, "restore-after", "engines: restore once a lease has had no job for this long")
 	settings.Mark(cmd.Flags(), "evict-after", "restore-after")
-	cmd.Flags().BoolVar(&asKeeper, "as-keeper", false, "")
-	_ = cmd.Flags().MarkHidden("as-keeper")
 	return cmd
 }

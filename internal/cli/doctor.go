@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/agent"
+	"sublet/internal/engine/catalog"
 	"sublet/internal/format/report"
 	"sublet/internal/host/guest"
 	"sublet/internal/model/health"
@@ -22,7 +22,7 @@ func newDoctor() *cobra.Command {
 	var (
 		stateDir string
 		sense    senseFlags
-		engines  engineFlags
+		engines  catalog.Settings
 		out      output
 		watch    bool
 		memory   guest.Memory
@@ -44,42 +44,39 @@ mouse, play a film and lock the screen: each must show. While you keep still, no
 			if watch {
 				return watchSensors(cmd, sense.presence, out)
 			}
-			batch, err := engines.open(stateDir)
+			lentTo, err := openEngine(engines, stateDir)
 			if err != nil {
 				return err
 			}
-			result := struct {
-				Checks []health.Check `json:"checks"`
-			}{agent.Checks(stateDir, sense.presence, sense.maxLoad)}
-			if batch == nil {
-				result.Checks = append(result.Checks, agent.MemoryCheck(memory))
-			} else {
-				ctx, cancel := context.WithTimeout(cmd.Context(), time.Minute)
-				defer cancel()
-				result.Checks = append(result.Checks, batch.Checks(ctx)...)
-			}
-			return out.print(cmd, result, func(w io.Writer) error {
-				var table report.Table
-				for _, check := range result.Checks {
-					table.Add(check.Name, string(check.Status), check.Detail)
-					if check.Remedy != "" {
-						table.Add("", "", "remedy: "+check.Remedy)
-					}
-				}
-				return table.Write(w)
-			})
+			result := checkReport{agent.Doctor(cmd.Context(), stateDir, sense.presence, sense.maxLoad, memory, lentTo)}
+			return out.print(cmd, result, result.write)
 		},
 	}
 	cmd.Flags().BoolVar(&watch, "watch", false, "show each sensor's input as it comes")
 	guestMemoryFlag(cmd, &memory)
 	stateDirFlag(cmd, &stateDir)
 	sense.register(cmd)
-	engines.register(cmd)
+	engineFlags(cmd, &engines)
 	out.register(cmd)
 	return cmd
 }
 
-// watchSensors prints a line, of words or of JSON, for each piece of news.
+type checkReport struct {
+	Checks []health.Check `json:"checks"`
+}
+
+func (r checkReport) write(w io.Writer) error {
+	var table report.Table
+	for _, check := range r.Checks {
+		table.Add(check.Name, string(check.Status), check.Detail)
+		if check.Remedy != "" {
+			table.Add("", "", "remedy: "+check.Remedy)
+		}
+	}
+	return table.Write(w)
+}
+
+// watchSensors prints a line, of words or of JSON, for each event of a sensor.
 func watchSensors(cmd *cobra.Command, presence []string, out output) error {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

@@ -5,24 +5,18 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"sublet/internal/agent/retire"
-	"sublet/internal/engine"
 	"sublet/internal/format/report"
 )
 
 func newRetire() *cobra.Command {
 	var (
-		stateDir         string
-		everyone, closed bool
-		engines          engineFlags
-		out              output
+		options retire.Options
+		out     output
 	)
 	cmd := &cobra.Command{
 		Use:   "retire",
@@ -42,10 +36,10 @@ that, as when the folder was lost. The history is kept.`,
 		Args:    cobra.NoArgs,
 		// A broken configuration must not leave a removed package's guests frozen.
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			if everyone && os.Geteuid() != 0 {
+			if options.Everyone && os.Geteuid() != 0 {
 				return usagef("--everyone needs root; leave it out to retire your own agent")
 			}
-			if err := applySettings(cmd); err != nil && !everyone {
+			if err := applySettings(cmd); err != nil && !options.Everyone {
 				return exitError{1, err}
 			} else if err != nil {
 				note(cmd, "Going on without some settings: %v", err)
@@ -53,50 +47,29 @@ that, as when the folder was lost. The history is kept.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			asked := engines.note(cmd)
-			if asked.Typed = cmd.Flags().Changed("engine"); asked.Typed {
-				if _, err := engines.open(stateDir); err != nil {
+			options.IgnoreNote = cmd.Flags().Changed("engine")
+			if options.IgnoreNote {
+				if _, err := openEngine(options.Engine, options.StateDir); err != nil {
 					return err
 				}
 			}
-			result, err := retireFolders(cmd, stateDir, everyone, closed, asked)
-			if err := errors.Join(err, out.print(cmd, result, result.write), result.failure()); err != nil {
+			result, err := retire.Run(cmd.Context(), options)
+			words := func(w io.Writer) error { return writeRetired(w, result) }
+			if err := errors.Join(err, out.print(cmd, result, words)); err != nil {
 				return exitError{1, err}
 			}
 			return nil
 		},
 	}
-	stateDirFlag(cmd, &stateDir)
-	cmd.Flags().BoolVar(&everyone, "everyone", false, "also retire every other agent and guest of this program file, each as its user; needs root")
-	cmd.Flags().BoolVar(&closed, "keep-closed", false, "evict a batch system's jobs, and leave the machine closed to it")
-	engines.register(cmd)
+	stateDirFlag(cmd, &options.StateDir)
+	cmd.Flags().BoolVar(&options.Everyone, "everyone", false, "also retire every other agent and guest of this program file, each as its user; needs root")
+	cmd.Flags().BoolVar(&options.KeepClosed, "keep-closed", false, "evict a batch system's jobs, and leave the machine closed to it")
+	engineFlags(cmd, &options.Engine)
 	out.register(cmd)
 	return cmd
 }
 
-type retired struct {
-	Folders []retire.Outcome `json:"folders"`
-}
-
-func retireFolders(cmd *cobra.Command, dir string, everyone, closed bool, asked retire.Note) (result retired, err error) {
-	if dir, err = filepath.Abs(dir); err != nil {
-		return result, err
-	}
-	leave, flags := retire.Open, []string{"retire", "--json", "--config", os.DevNull}
-	if closed {
-		leave, flags = retire.Closed, append(flags, "--keep-closed")
-	}
-	if everyone {
-		result.Folders, err = retire.Others(cmd.Context(), dir, func(other string) []string {
-			return append(slices.Clone(flags), "--state-dir", other)
-		})
-	}
-	own := retire.Folder(cmd.Context(), dir, leave, asked, func(n retire.Note) (engine.Engine, error) { return openNoted(n, dir) })
-	result.Folders = append(result.Folders, own)
-	return result, err
-}
-
-func (r retired) write(w io.Writer) error {
+func writeRetired(w io.Writer, r retire.Report) error {
 	var text strings.Builder
 	for _, folder := range r.Folders {
 		if len(folder.Undone) == 0 && folder.Error == "" {
@@ -108,50 +81,4 @@ func (r retired) write(w io.Writer) error {
 	}
 	_, err := io.WriteString(w, text.String())
 	return err
-}
-
-func (r retired) failure() (err error) {
-	for _, folder := range r.Folders {
-		if folder.Error != "" {
-			err = errors.Join(err, errors.New(report.Plain(folder.StateDir+": "+folder.Error)))
-		}
-	}
-	return err
-}
-
-// blankEngineFlags returns the engines' flags alone, at their defaults.
-func blankEngineFlags() (*engineFlags, *pflag.FlagSet) {
-	engines, holder := &engineFlags{}, &cobra.Command{}
-	engines.register(holder)
-	return engines, holder.Flags()
-}
-
-// note records the engine's settings, wherever the command had them from.
-func (e *engineFlags) note(cmd *cobra.Command) retire.Note {
-	settings := map[string][]string{}
-	_, blank := blankEngineFlags()
-	blank.VisitAll(func(flag *pflag.Flag) {
-		value := cmd.Flags().Lookup(flag.Name).Value
-		if list, isList := value.(pflag.SliceValue); isList && len(list.GetSlice()) > 0 {
-			settings[flag.Name] = slices.Clone(list.GetSlice())
-		} else if !isList && value.String() != flag.DefValue {
-			settings[flag.Name] = []string{value.String()}
-		}
-	})
-	return retire.NewNote(e.chosen, settings)
-}
-
-func openNoted(n retire.Note, stateDir string) (engine.Engine, error) {
-	engines, flags := blankEngineFlags()
-	for name, values := range n.Settings {
-		for _, value := range values {
-			if err := flags.Set(name, value); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if engines.chosen == "" {
-		return nil, errors.New("its note in the state folder names no engine")
-	}
-	return engines.open(stateDir)
 }

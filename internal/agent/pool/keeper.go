@@ -1,20 +1,28 @@
 package pool
 
 import (
+	"bufio"
 	"context"
 	"crypto/rand"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 	"time"
+
+	"sublet/internal/engine/catalog"
+	"sublet/internal/host/self"
 
 	"github.com/gofrs/flock"
 )
 
 const (
+	keeperName = "sublet-engine-keeper"
+
 	// silence is how long the keeper waits for a beat. It is longer than a stall
 	// that the agent notices, so an agent that was taken over always knows.
 	silence = 6 * time.Second
@@ -36,18 +44,42 @@ const (
 // Keeper is the agent's hold on the process that withdraws the machine if the
 // agent dies or hangs.
 type Keeper struct {
-	command []string
-	beats   io.WriteCloser
-	last    time.Time
+	spec  KeeperSpec
+	beats io.WriteCloser
+	last  time.Time
 }
 
-// StartKeeper dismisses any earlier keeper of the state folder, and starts the
-// command, which must call Keep.
-func StartKeeper(stateDir string, command []string) (*Keeper, error) {
-	if err := DismissKeeper(stateDir); err != nil {
+// KeeperSpec is what a keeper is handed when it starts.
+type KeeperSpec struct {
+	StateDir   string
+	Settings   catalog.Settings
+	EvictAfter time.Duration
+}
+
+// KeeperRole is the program's part as an engine's keeper.
+func KeeperRole() self.Role {
+	return self.Role{Name: keeperName, Main: func([]string) int {
+		signals := make(chan os.Signal, 1)
+		signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+		input := bufio.NewReader(os.Stdin)
+		var spec KeeperSpec
+		if gob.NewDecoder(input).Decode(&spec) != nil {
+			return 1
+		}
+		e, err := spec.Settings.Open(spec.StateDir)
+		if err != nil || Keep(Options{Engine: e, EvictAfter: spec.EvictAfter}, spec.StateDir, input, signals) != nil {
+			return 1
+		}
+		return 0
+	}}
+}
+
+// StartKeeper dismisses any earlier keeper of the state folder, and starts a new one.
+func StartKeeper(spec KeeperSpec) (*Keeper, error) {
+	if err := DismissKeeper(spec.StateDir); err != nil {
 		return nil, fmt.Errorf("cannot start the engine's keeper: %w", err)
 	}
-	k := &Keeper{command: command}
+	k := &Keeper{spec: spec}
 	return k, k.spawn()
 }
 
@@ -67,8 +99,7 @@ func DismissKeeper(stateDir string) error {
 }
 
 func (k *Keeper) spawn() error {
-	cmd := exec.Command(k.command[0], k.command[1:]...)
-	cmd.Args[0] = "sublet-engine-keeper"
+	cmd := self.Command(keeperName)
 	detach(cmd)
 	beats, err := cmd.StdinPipe()
 	if err == nil {
@@ -79,7 +110,7 @@ func (k *Keeper) spawn() error {
 	}
 	k.beats = beats
 	go func() { _ = cmd.Wait() }()
-	return nil
+	return gob.NewEncoder(beats).Encode(k.spec)
 }
 
 // Beat tells the keeper that the agent is alive, and replaces one that has died.

@@ -10,8 +10,8 @@ import (
 	"sublet/internal/host/guest"
 )
 
-// exitWait is how long a job that was sent away has to exit.
-const exitWait = 15 * time.Second
+// evictTimeout is how long a job that was sent away has to exit.
+const evictTimeout = 15 * time.Second
 
 // keepClosed withdraws the machine from its engine for good, and sends the jobs here
 // away. One that is still there after that is thawed, since no lease will come to do so.
@@ -40,7 +40,7 @@ func (o *Outcome) keepClosed(ctx context.Context, e engine.Engine) error {
 	if !engine.Agreed(err) {
 		return fmt.Errorf("%w; the machine may be open, and its jobs run, so drain it by hand", err)
 	}
-	deadline := time.Now().Add(exitWait)
+	deadline := time.Now().Add(evictTimeout)
 	for _, tree := range leaving {
 		if !endsBy(deadline, tree) && e.Traits().OnlyAsks {
 			_ = tree.Kill()

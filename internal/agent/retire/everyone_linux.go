@@ -24,7 +24,7 @@ import (
 )
 
 // childPatience is more than a child's own waits add up to.
-const childPatience = 3*exitPatience + 2*enginePatience
+const childPatience = 3*exitPatience + 2*engineTimeout
 
 // place is a state folder, with the user as whom it is retired.
 type place struct {
@@ -32,11 +32,10 @@ type place struct {
 	uid, gid uint32
 }
 
-// Others retires, all at once, the state folders besides own that this program file
-// is in use for, and the default folders of local users that have a note of an engine.
-// Each is done by a child with its user's rights, which is given the arguments that
-// command returns and must print a JSON object with its Outcome under "folders".
-func Others(ctx context.Context, own string, command func(dir string) []string) ([]Outcome, error) {
+// retireOthers retires, all at once, the state folders besides own that this program
+// file is in use for, and the default folders of local users that have a note of an
+// engine. Each is done by a `sublet retire` with its user's rights.
+func retireOthers(ctx context.Context, own string, keepClosed bool) ([]Outcome, error) {
 	program, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -49,7 +48,7 @@ func Others(ctx context.Context, own string, command func(dir string) []string) 
 	outcomes := make([]Outcome, len(places))
 	var children sync.WaitGroup
 	for i, p := range places {
-		children.Go(func() { outcomes[i] = p.retire(ctx, program, command(p.dir)) })
+		children.Go(func() { outcomes[i] = p.retire(ctx, program, keepClosed) })
 	}
 	children.Wait()
 	return outcomes, err
@@ -109,7 +108,8 @@ func placesAtHome() (places []place) {
 
 // retire keeps the child, which may run its user's hooks, away from root's terminal
 // and environment.
-func (p place) retire(ctx context.Context, program string, args []string) Outcome {
+func (p place) retire(ctx context.Context, program string, keepClosed bool) Outcome {
+	args := []string{"retire", "--json", "--config", os.DevNull, "--state-dir", p.dir, "--keep-closed=" + strconv.FormatBool(keepClosed)}
 	ctx, cancel := context.WithTimeout(ctx, childPatience)
 	defer cancel()
 	child := exec.CommandContext(ctx, program, args...)
@@ -120,7 +120,7 @@ func (p place) retire(ctx context.Context, program string, args []string) Outcom
 		child.Env, rights.Groups = append(child.Env, "HOME="+account.HomeDir), groupsOf(account)
 	}
 	output, err := child.Output()
-	var answer struct{ Folders []Outcome }
+	var answer Report
 	if json.Unmarshal(output, &answer) != nil || len(answer.Folders) != 1 {
 		return Outcome{StateDir: p.dir, Undone: []string{}, Error: fmt.Sprintf("cannot retire it as user %d: %v", p.uid, cmp.Or(err, errors.New("it gave no answer")))}
 	}

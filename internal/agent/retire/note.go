@@ -2,42 +2,40 @@ package retire
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"sublet/internal/engine/catalog"
 	"sublet/internal/host/statefile"
 )
 
 const (
-	noteVersion = 1
+	noteVersion = 2
 	notesFolder = "engines"
 )
 
-// locators are the variables by which an engine or its tools are found.
-var locators = []string{"PATH", "SLURM_CONF", "CONDOR_CONFIG", "BOINC_DATA_DIR", "XDG_RUNTIME_DIR"}
+// noteVariables are the variables by which an engine or its tools are found.
+var noteVariables = []string{"PATH", "SLURM_CONF", "CONDOR_CONFIG", "BOINC_DATA_DIR", "XDG_RUNTIME_DIR"}
 
-// Note says how an agent reached its engine. The agent may have been told by flags,
+// note says how an agent reached its engine. The agent may have been told by flags,
 // or by a configuration that has changed since, so only this can say what to undo.
-type Note struct {
-	Version int    `json:"version"`
-	Engine  string `json:"engine"`
-	// Settings holds the values of the engine's flags that are not at their defaults.
-	Settings map[string][]string `json:"settings"`
-	// Dir is the working folder, and Env holds the locators that were set.
+type note struct {
+	Version  int              `json:"version"`
+	Settings catalog.Settings `json:"settings"`
+	// Dir is the working folder, and Env holds the noteVariables that were set.
 	Dir string            `json:"dir"`
 	Env map[string]string `json:"env"`
-	// Typed is set if the engine was named to retire itself, which overrules a stored note.
-	Typed bool `json:"-"`
 }
 
-// NewNote describes an engine as this process would reach it.
-func NewNote(engine string, settings map[string][]string) Note {
-	n := Note{Version: noteVersion, Engine: engine, Settings: settings, Env: map[string]string{}}
+// newNote describes an engine as this process would reach it.
+func newNote(settings catalog.Settings) note {
+	n := note{Version: noteVersion, Settings: settings, Env: map[string]string{}}
 	n.Dir, _ = os.Getwd()
-	for _, name := range locators {
+	for _, name := range noteVariables {
 		if value, set := os.LookupEnv(name); set {
 			n.Env[name] = value
 		}
@@ -45,16 +43,19 @@ func NewNote(engine string, settings map[string][]string) Note {
 	return n
 }
 
-// Write keeps the note in a state folder, beside those of other engines.
-func (n Note) Write(dir string) error { return statefile.Write(notePath(dir, n.Engine), n) }
+// WriteNote records in a state folder how this process reaches an engine. The notes
+// of other engines stay.
+func WriteNote(dir string, settings catalog.Settings) error {
+	return statefile.Write(notePath(dir, settings.Engine), newNote(settings))
+}
 
 func notePath(dir, engine string) string { return filepath.Join(dir, notesFolder, engine+".json") }
 
-// enter gives this process the agent's surroundings. The folder may be gone, which
-// matters only to a relative path.
-func (n Note) enter() {
+// enter gives this process the agent's working folder and variables. The folder may be
+// gone, which matters only to a relative path.
+func (n note) enter() {
 	_ = os.Chdir(n.Dir)
-	for _, name := range locators {
+	for _, name := range noteVariables {
 		if value, set := n.Env[name]; set {
 			_ = os.Setenv(name, value)
 		} else {
@@ -63,26 +64,42 @@ func (n Note) enter() {
 	}
 }
 
-// readNotes returns a note for each engine: the stored ones that it can read, and asked.
-func readNotes(dir string, asked Note) (notes []Note, err error) {
+// readNotes returns a note for each engine: the stored ones that it can read, and one
+// for the engine of the options.
+func readNotes(dir string, options Options) (notes []note, err error) {
 	files, err := os.ReadDir(filepath.Join(dir, notesFolder))
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
+	given := options.Engine.Engine
 	for _, file := range files {
 		engine, isNote := strings.CutSuffix(file.Name(), ".json")
-		if !isNote || asked.Typed && engine == asked.Engine {
+		if !isNote || options.IgnoreNote && engine == given {
 			continue
 		}
-		var note Note
-		if unread := statefile.Read(notePath(dir, engine), noteVersion, &note); unread != nil {
+		if stored, unread := readNote(notePath(dir, engine)); unread != nil {
 			err = errors.Join(err, unread)
 		} else {
-			notes = append(notes, note)
+			notes = append(notes, stored)
 		}
 	}
-	if asked.Engine != "" && !slices.ContainsFunc(notes, func(n Note) bool { return n.Engine == asked.Engine }) {
-		notes = append(notes, asked)
+	if given != "" && !slices.ContainsFunc(notes, func(n note) bool { return n.Settings.Engine == given }) {
+		notes = append(notes, newNote(options.Engine))
 	}
 	return notes, err
+}
+
+// readNote reads either version, and leaves the file as it is.
+func readNote(path string) (n note, err error) {
+	var old noteV1
+	err = statefile.Read(path, 1, &old)
+	if old.Version == 1 {
+		n = old.migrate()
+	} else {
+		err = statefile.Read(path, noteVersion, &n)
+	}
+	if err == nil && n.Settings.Engine == "" {
+		err = fmt.Errorf("%s names no engine", path)
+	}
+	return n, err
 }

@@ -7,17 +7,39 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"sublet/internal/agent/pool"
 	"sublet/internal/agent/store"
 	"sublet/internal/engine"
+	"sublet/internal/engine/catalog"
+	"sublet/internal/format/report"
 	"sublet/internal/host/guest"
 )
 
-// enginePatience bounds one engine's part, so that a removal never hangs.
-const enginePatience = time.Minute + 2*exitWait
+// engineTimeout bounds one engine's part, so that a removal never hangs.
+const engineTimeout = time.Minute + 2*evictTimeout
+
+// Options say what to retire, and how.
+type Options struct {
+	StateDir string
+	// Everyone adds the other state folders that this program file serves. It needs root.
+	Everyone bool
+	// KeepClosed evicts an engine's jobs, and leaves the machine closed to it until it
+	// is retired again. Otherwise the engine is left as if sublet had never been there.
+	KeepClosed bool
+	// Engine, if it names one, is retired whether or not the folder has a note of it.
+	// The note's settings are used if there is one, unless IgnoreNote is set.
+	Engine     catalog.Settings
+	IgnoreNote bool
+}
+
+// Report has an outcome for each state folder. That of Options.StateDir comes last.
+type Report struct {
+	Folders []Outcome `json:"folders"`
+}
 
 // Outcome is what became of one state folder.
 type Outcome struct {
@@ -26,37 +48,34 @@ type Outcome struct {
 	Undone []string `json:"undone"`
 	// Error says what is left to do.
 	Error string `json:"error,omitempty"`
-
-	leave Leave
 }
 
-// Leave says how an engine is left.
-type Leave int
-
-const (
-	// Open is as if sublet had never been there.
-	Open Leave = iota
-	// Closed takes no job, until it is retired again.
-	Closed
-)
-
-// Opener returns the engine that a note describes.
-type Opener func(Note) (engine.Engine, error)
-
-// Folder ends the agent and the guest of a state folder, and retires every engine
-// that an agent there has lent to. The engine in asked, if any, is retired whether
-// or not the folder has a note of it. It goes on past a failure. It changes the
-// process's working folder and environment.
-func Folder(ctx context.Context, dir string, leave Leave, asked Note, open Opener) Outcome {
-	o := Outcome{StateDir: dir, Undone: []string{}, leave: leave}
-	if err := errors.Join(o.endProcesses(), o.retireEngines(ctx, asked, open)); err != nil {
-		o.Error = err.Error()
+// Run ends the agent and the guest of each state folder, and retires every engine that
+// an agent there has lent to. It goes on past a failure, and returns them all. It
+// changes the process's working folder and environment.
+func Run(ctx context.Context, options Options) (result Report, err error) {
+	dir, err := filepath.Abs(options.StateDir)
+	if err != nil {
+		return result, err
 	}
-	return o
+	if options.Everyone {
+		result.Folders, err = retireOthers(ctx, dir, options.KeepClosed)
+	}
+	own := Outcome{StateDir: dir, Undone: []string{}}
+	if err := errors.Join(own.endProcesses(), own.retireEngines(ctx, options)); err != nil {
+		own.Error = err.Error()
+	}
+	result.Folders = append(result.Folders, own)
+	for _, folder := range result.Folders {
+		if folder.Error != "" {
+			err = errors.Join(err, errors.New(report.Plain(folder.StateDir+": "+folder.Error)))
+		}
+	}
+	return result, err
 }
 
-func (o *Outcome) retireEngines(ctx context.Context, asked Note, open Opener) error {
-	notes, err := readNotes(o.StateDir, asked)
+func (o *Outcome) retireEngines(ctx context.Context, options Options) error {
+	notes, err := readNotes(o.StateDir, options)
 	if len(notes) == 0 {
 		return err
 	}
@@ -70,25 +89,25 @@ func (o *Outcome) retireEngines(ctx context.Context, asked Note, open Opener) er
 	}
 	defer unlock()
 	failures := []error{err, pool.DismissKeeper(o.StateDir), o.endEngineKeeper()}
-	for _, note := range notes {
-		if err := o.retireEngine(ctx, note, open); err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", note.Engine, err))
-		} else if o.leave == Open {
-			_ = os.Remove(notePath(o.StateDir, note.Engine))
+	for _, n := range notes {
+		if err := o.retireEngine(ctx, n, options.KeepClosed); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", n.Settings.Engine, err))
+		} else if !options.KeepClosed {
+			_ = os.Remove(notePath(o.StateDir, n.Settings.Engine))
 		}
 	}
 	return errors.Join(failures...)
 }
 
-func (o *Outcome) retireEngine(ctx context.Context, note Note, open Opener) error {
-	note.enter()
-	e, err := open(note)
+func (o *Outcome) retireEngine(ctx context.Context, n note, keepClosed bool) error {
+	n.enter()
+	e, err := n.Settings.Open(o.StateDir)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, enginePatience)
+	ctx, cancel := context.WithTimeout(ctx, engineTimeout)
 	defer cancel()
-	if o.leave == Closed {
+	if keepClosed {
 		return o.keepClosed(ctx, e)
 	}
 	var done engine.Retirement
@@ -104,7 +123,8 @@ func (o *Outcome) retireEngine(ctx context.Context, note Note, open Opener) erro
 			continue
 		}
 		wasFrozen, err := thaw(job)
-		if failures = append(failures, err); wasFrozen {
+		failures = append(failures, err)
+		if wasFrozen {
 			o.Undone = append(o.Undone, "Thawed job "+job.ID+".")
 		}
 	}

@@ -9,8 +9,7 @@ import (
 
 var errLinuxOnly = errors.New("retiring an agent is Linux only")
 
-// Others fails on this system.
-func Others(context.Context, string, func(string) []string) ([]Outcome, error) {
+func retireOthers(context.Context, string, bool) ([]Outcome, error) {
 	return nil, errLinuxOnly
 }
 

@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"sync/atomic"
 	"time"
 
@@ -25,31 +24,13 @@ const (
 	patience = 8 * time.Second
 )
 
-// Options say where the client is, and what to lend it. Zero values are found
-// out at each use, because the client may be installed, moved or started later.
-type Options struct {
-	StateDir     string
-	DataDir      string
-	PasswordFile string
-	Port         int
-	// Mode is the run mode during a lease. Zero is Auto.
-	Mode Mode
-	// GPUMode is the GPU mode during a lease. Zero is the one that the user had set.
-	GPUMode Mode
-}
-
 // Engine is the local BOINC client.
 type Engine struct {
-	options Options
-	gpuNote string
+	settings Settings
+	stateDir string
 	// exempt holds the processes of the tasks that the client left running when it
 	// last suspended the others.
 	exempt atomic.Pointer[[]int]
-}
-
-// New touches nothing.
-func New(options Options) *Engine {
-	return &Engine{options: options, gpuNote: filepath.Join(options.StateDir, "boinc.json")}
 }
 
 // Traits says that the client asks its tasks to exit.
@@ -118,7 +99,7 @@ func (e *Engine) stopByDefault(s *session, lent bool) error {
 	// A full disk does not hold up the change, and is reported after it.
 	var unnoted error
 	if now.LastingRun != Never {
-		unnoted = e.noteReplaced(func(r *replaced) { r.RunMode = now.LastingRun.String() })
+		unnoted = e.noteReplaced(func(r *replaced) { r.RunMode = now.LastingRun })
 	}
 	if now.LastingRun != Never || !lent && now.Run != Never {
 		if err := s.setMode("set_run_mode", Never, 0); err != nil {
@@ -126,7 +107,7 @@ func (e *Engine) stopByDefault(s *session, lent bool) error {
 		}
 	}
 	if now.LastingGPU != Never {
-		if err := writeGPUNote(e.gpuNote, now.LastingGPU); err != nil {
+		if err := writeGPUNote(e.gpuNotePath(), now.LastingGPU); err != nil {
 			return err
 		}
 	}
@@ -144,14 +125,14 @@ func (e *Engine) lend(s *session) error {
 	if err := s.setMode("set_gpu_mode", gpu, term); err != nil {
 		return err
 	}
-	return s.setMode("set_run_mode", cmp.Or(e.options.Mode, Auto), term)
+	return s.setMode("set_run_mode", e.settings.Mode, term)
 }
 
 func (e *Engine) gpuMode() (Mode, error) {
-	if e.options.GPUMode != 0 {
-		return e.options.GPUMode, nil
+	if e.settings.GPUMode != "" {
+		return e.settings.GPUMode, nil
 	}
-	return readGPUNote(e.gpuNote)
+	return readGPUNote(e.gpuNotePath())
 }
 
 // task is a task that has a slot.

@@ -114,11 +114,11 @@ func TestTheConfiguredFolderComesFirst(t *testing.T) {
 
 func TestAGPUNoteOfAnotherVersionIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "boinc.json")
-	for text, want := range map[string]Mode{`{"version":1,"gpu_mode":"always"}`: Always, `{"version":2,"gpu_mode":"always"}`: 0, ``: 0} {
+	for text, want := range map[string]Mode{`{"version":1,"gpu_mode":"always"}`: Always, `{"version":2,"gpu_mode":"always"}`: "", ``: ""} {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := readGPUNote(path); got != want || (err != nil) != (want == 0) {
+		if got, err := readGPUNote(path); got != want || (err != nil) != (want == "") {
 			t.Errorf("%s: %v, %v", text, got, err)
 		}
 	}

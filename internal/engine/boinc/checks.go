@@ -56,13 +56,13 @@ func checkRunMode(now modes) health.Check {
 func (e *Engine) checkGPUMode(now modes) health.Check {
 	const name = "boinc-gpu"
 	mode, err := e.gpuMode()
-	if e.options.GPUMode == 0 && now.LastingGPU != Never {
+	if e.settings.GPUMode == "" && now.LastingGPU != Never {
 		mode, err = now.LastingGPU, nil
 	}
 	switch {
 	case err != nil:
 		return health.Found(name, health.Broken, "%v", err)
-	case mode == Never && e.options.GPUMode == 0:
+	case mode == Never && e.settings.GPUMode == "":
 		return health.Found(name, health.Absent, `no GPU is lent, because sublet found the GPU mode at "never"`).
 			WithRemedy("to lend one, set --boinc-gpu-mode auto")
 	}

@@ -37,10 +37,10 @@ type home struct {
 // locate picks the first known folder in which a client runs. Failing that it
 // takes any running client, unless a folder was named.
 func (e *Engine) locate(all proc.Table) home {
-	named := cmp.Or(e.options.DataDir, os.Getenv("BOINC_DATA_DIR"))
+	named := cmp.Or(e.settings.DataDir, os.Getenv("BOINC_DATA_DIR"))
 	trusted, candidates := []string{named}, []string{named}
 	clients := slices.DeleteFunc(findClients(all), func(p proc.Process) bool {
-		return named == "" && e.options.Port != 0 && portOf(p) != e.options.Port
+		return named == "" && e.settings.Port != 0 && portOf(p) != e.settings.Port
 	})
 	if named == "" {
 		trusted = systemDirs(systemConfig)
@@ -51,7 +51,7 @@ func (e *Engine) locate(all proc.Table) home {
 		}
 	}
 	client, dir := choose(clients, candidates)
-	h := home{client: client, dir: dir, address: fmt.Sprintf("127.0.0.1:%d", cmp.Or(e.options.Port, portOf(client))), passwordFile: e.options.PasswordFile}
+	h := home{client: client, dir: dir, address: fmt.Sprintf("127.0.0.1:%d", cmp.Or(e.settings.Port, portOf(client))), passwordFile: e.settings.PasswordFile}
 	if h.passwordFile == "" {
 		h.passwordFile = filepath.Join(dir, passwordName)
 		h.guessed = !slices.ContainsFunc(trusted, func(known string) bool { return known == dir || sameFile(known, dir) })
@@ -97,11 +97,11 @@ func findClients(all proc.Table) proc.Table {
 	})
 }
 
-func portOf(client proc.Process) int {
+func portOf(client proc.Process) uint16 {
 	args := client.Args()
 	for i := 1; i < len(args); i++ {
 		if port, err := strconv.ParseUint(args[i], 10, 16); err == nil && strings.TrimLeft(args[i-1], "-") == "gui_rpc_port" {
-			return int(port)
+			return uint16(port)
 		}
 	}
 	return defaultPort

@@ -1,36 +1,34 @@
 package boinc
 
 import (
+	"encoding/xml"
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"time"
 
 	"sublet/internal/host/statefile"
 )
 
-// Mode says when the client computes. The numbers are the protocol's.
-type Mode int
+// Mode says when the client computes, as boinccmd spells it.
+type Mode string
 
 // Auto is "when the user's preferences allow".
 const (
-	Always Mode = 1
-	Auto   Mode = 2
-	Never  Mode = 3
+	Always Mode = "always"
+	Auto   Mode = "auto"
+	Never  Mode = "never"
 )
 
-var modeNames = map[Mode]string{Always: "always", Auto: "auto", Never: "never"}
+func (m Mode) known() bool { return m == Always || m == Auto || m == Never }
 
-func (m Mode) String() string { return modeNames[m] }
-
-// ParseMode reads a mode as boinccmd spells it.
-func ParseMode(name string) (Mode, error) {
-	for mode, known := range modeNames {
-		if name == known {
-			return mode, nil
-		}
-	}
-	return 0, fmt.Errorf("there is no mode %q", name)
+// UnmarshalXML reads the protocol's number for a mode. One that is not known gives "".
+func (m *Mode) UnmarshalXML(decoder *xml.Decoder, start xml.StartElement) error {
+	var number int
+	err := decoder.DecodeElement(&number, &start)
+	*m = map[int]Mode{1: Always, 2: Auto, 3: Never}[number]
+	return err
 }
 
 // modes is the part of get_cc_status that sublet uses.
@@ -48,7 +46,7 @@ func (s *session) modes() (modes, error) {
 	if err != nil {
 		return modes{}, err
 	}
-	if answer.Modes == nil || answer.Modes.LastingRun.String() == "" || answer.Modes.LastingGPU.String() == "" {
+	if answer.Modes == nil || answer.Modes.LastingRun == "" || answer.Modes.LastingGPU == "" {
 		return modes{}, errors.New("get_cc_status: the reply names no run mode and GPU mode")
 	}
 	return *answer.Modes, nil
@@ -63,14 +61,16 @@ func (s *session) setMode(request string, mode Mode, length time.Duration) error
 // gpuNote keeps the lasting GPU mode that sublet replaced with "never". Without
 // it, that could not be told from the "never" of a user who lends no GPU.
 type gpuNote struct {
-	Version int    `json:"version"`
-	GPUMode string `json:"gpu_mode"`
+	Version int  `json:"version"`
+	GPUMode Mode `json:"gpu_mode"`
 }
 
 const gpuNoteVersion = 1
 
+func (e *Engine) gpuNotePath() string { return filepath.Join(e.stateDir, "boinc.json") }
+
 func writeGPUNote(path string, mode Mode) error {
-	return statefile.Write(path, gpuNote{gpuNoteVersion, mode.String()})
+	return statefile.Write(path, gpuNote{gpuNoteVersion, mode})
 }
 
 // readGPUNote returns Never if sublet has replaced no GPU mode.
@@ -81,10 +81,10 @@ func readGPUNote(path string) (Mode, error) {
 		return Never, nil
 	}
 	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
-		return 0, err
+		return "", err
 	}
-	if mode, unknown := ParseMode(note.GPUMode); err == nil && unknown == nil {
-		return mode, nil
+	if err == nil && note.GPUMode.known() {
+		return note.GPUMode, nil
 	}
-	return 0, fmt.Errorf("%s is damaged, or is from a later sublet; remove it, or set --boinc-gpu-mode", path)
+	return "", fmt.Errorf("%s is damaged, or is from a later sublet; remove it, or set --boinc-gpu-mode", path)
 }

@@ -19,14 +19,14 @@ const replacedVersion = 1
 type replaced struct {
 	Version int `json:"version"`
 	// RunMode is empty if sublet found it at "never".
-	RunMode string `json:"run_mode,omitempty"`
+	RunMode Mode `json:"run_mode,omitempty"`
 	// Override is the text of the override file, if sublet edited that. It is bytes
 	// because the text need not be UTF-8.
 	Override *[]byte `json:"override,omitempty"`
 }
 
 func (e *Engine) replacedPath() string {
-	return filepath.Join(e.options.StateDir, "boinc-replaced.json")
+	return filepath.Join(e.stateDir, "boinc-replaced.json")
 }
 
 func (e *Engine) readReplaced() (replaced, error) {
@@ -49,7 +49,7 @@ func (e *Engine) noteReplaced(add func(*replaced)) error {
 // someone has changed since stays as they set it.
 func (e *Engine) Retire(ctx context.Context) (done engine.Retirement, err error) {
 	before, err := e.readReplaced()
-	gpu, gpuErr := readGPUNote(e.gpuNote)
+	gpu, gpuErr := readGPUNote(e.gpuNotePath())
 	if err = errors.Join(err, gpuErr); err == nil && (before.RunMode != "" || before.Override != nil || gpu != Never) {
 		err = e.converse(ctx, func(s *session) (err error) {
 			done.Undone, err = s.putBack(before, gpu)
@@ -59,7 +59,7 @@ func (e *Engine) Retire(ctx context.Context) (done engine.Retirement, err error)
 	if err != nil {
 		return done, fmt.Errorf("%w; to finish by hand, run `boinccmd --set_run_mode auto` and `boinccmd --set_gpu_mode auto`", err)
 	}
-	_, _ = os.Remove(e.replacedPath()), os.Remove(e.gpuNote)
+	_, _ = os.Remove(e.replacedPath()), os.Remove(e.gpuNotePath())
 	return done, nil
 }
 
@@ -73,12 +73,11 @@ func (s *session) putBack(before replaced, gpu Mode) (undone []string, err error
 			return undone, err
 		}
 	}
-	run, _ := ParseMode(before.RunMode)
 	for _, mode := range []struct {
 		name, request string
 		now, before   Mode
-	}{{"GPU", "set_gpu_mode", now.LastingGPU, gpu}, {"run", "set_run_mode", now.LastingRun, run}} {
-		if mode.now != Never || mode.before == Never || mode.before == 0 {
+	}{{"GPU", "set_gpu_mode", now.LastingGPU, gpu}, {"run", "set_run_mode", now.LastingRun, before.RunMode}} {
+		if mode.now != Never || mode.before == Never || !mode.before.known() {
 			continue
 		}
 		if err := s.setMode(mode.request, mode.before, 0); err != nil {

@@ -13,7 +13,7 @@ func TestHooksHearOfEachChangeOfHold(t *testing.T) {
 	year := func(y int) time.Time { return time.Date(y, 1, 1, 0, 0, 0, 0, time.UTC) }
 	current, next := engine.Hold{ID: "a", User: "ada", Start: year(2000), End: year(2200)}, engine.Hold{ID: "b", User: "bo", Start: year(2200), End: year(2201)}
 	tell := func(lent bool, holds ...engine.Hold) error {
-		return New(s.Options).Tell(t.Context(), engine.Offer{Lent: lent, Holds: holds})
+		return s.engine().Tell(t.Context(), engine.Offer{Lent: lent, Holds: holds})
 	}
 	s.must(tell(false), tell(false, current))
 	s.expect("log", "reclaim")

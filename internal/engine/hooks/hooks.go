@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -17,21 +16,11 @@ import (
 	"sublet/internal/model/health"
 )
 
-// Options hold the hooks, each an argument list. Renew, Evict and Retire may be empty.
-type Options struct {
-	StateDir                            string
-	Lend, Reclaim, Renew, Evict, Retire []string
-	// Timeout bounds each run of a hook.
-	Timeout time.Duration
-	Jobs    []Source
-	// EndsJobs is set if the reclaim hook asks the jobs to exit.
-	EndsJobs bool
-}
-
 // Engine runs the hooks.
 type Engine struct {
-	options Options
-	ledger  ledger
+	settings Settings
+	sources  []source
+	ledger   ledger
 }
 
 // event is why a hook is run.
@@ -45,23 +34,15 @@ const (
 	retire  event = "retire"
 )
 
-// New changes nothing.
-func New(options Options) *Engine {
-	return &Engine{options, newLedger(filepath.Join(options.StateDir, "hooks.json"), options.Lend, options.Reclaim)}
-}
-
-func (e *Engine) hook(why event) []string {
-	o := e.options
-	return map[event][]string{lend: o.Lend, renew: o.Renew, reclaim: o.Reclaim, evict: o.Evict, retire: o.Retire}[why]
-}
+var events = []event{lend, reclaim, renew, evict, retire}
 
 // Traits hides the jobs unless the site has said how to find them.
 func (e *Engine) Traits() engine.Traits {
 	traits := engine.Traits{
-		HidesJobs: len(e.options.Jobs) == 0, EndsJobs: e.options.EndsJobs, OnlyAsks: len(e.options.Evict) == 0,
+		HidesJobs: len(e.sources) == 0, EndsJobs: e.settings.EndsJobs, OnlyAsks: len(e.settings.Evict) == 0,
 		Eviction: "it gets SIGTERM, and SIGKILL if it is still there 15 s later", ToOpen: "undo what the reclaim hook does",
 	}
-	if len(e.options.Evict) > 0 {
+	if len(e.settings.Evict) > 0 {
 		traits.Eviction = "the evict hook has run"
 	}
 	return traits
@@ -86,12 +67,12 @@ func (e *Engine) tell(ctx context.Context, offer engine.Offer) error {
 		return nil
 	case !offer.Lent:
 		return e.change(ctx, reclaim, offer, reclaimed)
-	case last.State == lent && len(e.options.Renew) > 0:
+	case last.State == lent && len(e.settings.Renew) > 0:
 		return e.change(ctx, renew, offer, lent)
 	case last.State == lent && last.Hold == holdMark(offer, time.Now()):
 		return nil
 	}
-	if _, err := exec.LookPath(e.options.Reclaim[0]); err != nil {
+	if _, err := exec.LookPath(e.settings.Reclaim[0]); err != nil {
 		return fmt.Errorf("not lending, because the reclaim hook could not be run afterwards: %w", err)
 	}
 	return e.change(ctx, lend, offer, lent)
@@ -119,11 +100,11 @@ func (e *Engine) change(ctx context.Context, why event, offer engine.Offer, outc
 }
 
 func (e *Engine) run(ctx context.Context, why event, offer engine.Offer, run string, job engine.Job) error {
-	program := engine.Program{Args: e.hook(why), Env: environment(why, offer, run, job, time.Now()), Timeout: e.options.Timeout, Chatty: true}
+	program := engine.Program{Args: *e.settings.hook(why), Env: environment(why, offer, run, job, time.Now()), Timeout: e.settings.Timeout, Chatty: true}
 	_, err := program.Run(ctx)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
-		return fmt.Errorf("the %s hook: %w; --hook-timeout is %v", why, err, e.options.Timeout)
+		return fmt.Errorf("the %s hook: %w; --hook-timeout is %v", why, err, e.settings.Timeout)
 	case err != nil:
 		return fmt.Errorf("the %s hook: %w", why, err)
 	}
@@ -157,8 +138,8 @@ func environment(why event, offer engine.Offer, run string, job engine.Job, now 
 // Checks looks for each hook's program and for the jobs. It runs no hook.
 func (e *Engine) Checks(context.Context) []health.Check {
 	var checks []health.Check
-	for _, why := range []event{lend, reclaim, renew, evict, retire} {
-		name, args := string(why)+"-hook", e.hook(why)
+	for _, why := range events {
+		name, args := string(why)+"-hook", *e.settings.hook(why)
 		if len(args) == 0 {
 			continue
 		}
@@ -173,7 +154,7 @@ func (e *Engine) Checks(context.Context) []health.Check {
 
 func (e *Engine) checkJobs() health.Check {
 	const name = "hook-jobs"
-	if len(e.options.Jobs) == 0 {
+	if len(e.sources) == 0 {
 		return health.Found(name, health.Absent, "jobs are not frozen, only the reclaim hook stops them, and their load counts as the owner's").
 			WithRemedy("name them with --hook-jobs, or else set --max-load 0")
 	}

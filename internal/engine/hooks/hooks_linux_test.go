@@ -22,18 +22,21 @@ import (
 // site has hooks that log their event, and then run its file "script".
 type site struct {
 	*testing.T
-	Options
-	dir string
+	Settings
+	sources []source
+	dir     string
 }
 
 func newSite(t *testing.T) *site {
 	t.Parallel()
 	dir := t.TempDir()
 	hook := []string{"sh", "-c", `cd "$0"; echo $SUBLET_LEASE_EVENT >> log; . ./script`, dir}
-	s := &site{t, Options{StateDir: dir, Lend: hook, Reclaim: hook, Timeout: testenv.Patience}, dir}
+	s := &site{t, Settings{Lend: hook, Reclaim: hook, Timeout: testenv.Patience}, nil, dir}
 	s.write("script", "")
 	return s
 }
+
+func (s *site) engine() *Engine { return newEngine(s.Settings, s.sources, s.dir) }
 
 func (s *site) must(errs ...error) {
 	s.Helper()
@@ -54,7 +57,7 @@ func (s *site) read(name string) string {
 
 // tell uses a new engine each time, as another process would.
 func (s *site) tell(lent bool) error {
-	return New(s.Options).Tell(s.Context(), engine.Offer{Lent: lent})
+	return s.engine().Tell(s.Context(), engine.Offer{Lent: lent})
 }
 
 func (s *site) expect(name, want string) {
@@ -142,7 +145,7 @@ func TestALendThatIsCutShortGetsItsReclaim(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			result := make(chan error, 1)
-			go func() { result <- New(s.Options).Tell(ctx, engine.Offer{Lent: true}) }()
+			go func() { result <- s.engine().Tell(ctx, engine.Offer{Lent: true}) }()
 			pid := s.awaitPID("pid")
 			if by == "the owner" {
 				cancel()
@@ -202,10 +205,10 @@ func (s *site) startDaemon() (daemon, job, child int) {
 	return s.awaitPID("daemon"), s.awaitPID("job"), s.awaitPID("child")
 }
 
-func (s *site) expectJobs(sources []Source, want ...int) error {
+func (s *site) expectJobs(sources []source, want ...int) error {
 	s.Helper()
-	s.Jobs = sources
-	local, err := New(s.Options).Scan()
+	s.sources = sources
+	local, err := s.engine().Scan()
 	var got []int
 	for _, job := range local.Jobs {
 		got = append(got, job.PIDs...)
@@ -219,18 +222,18 @@ func (s *site) expectJobs(sources []Source, want ...int) error {
 func TestSourcesNameTheTopmostProcesses(t *testing.T) {
 	s := newSite(t)
 	daemon, job, child := s.startDaemon()
-	children, cgroup := Source{pidFile: s.dir + "/daemon"}, Source{cgroup: s.dir + "/group"}
-	s.must(s.expectJobs([]Source{cgroup, {pidFile: s.dir + "/absent"}}))
+	children, cgroup := source{pidFile: s.dir + "/daemon"}, source{cgroup: s.dir + "/group"}
+	s.must(s.expectJobs([]source{cgroup, {pidFile: s.dir + "/absent"}}))
 	s.write("group/cgroup.procs", fmt.Sprintln(child))
 	s.write("group/below/cgroup.procs", fmt.Sprintf("%d\n%d\n", daemon, job))
-	s.must(s.expectJobs([]Source{children}, job), s.expectJobs([]Source{cgroup}, daemon), s.expectJobs([]Source{cgroup, children}, job))
+	s.must(s.expectJobs([]source{children}, job), s.expectJobs([]source{cgroup}, daemon), s.expectJobs([]source{cgroup, children}, job))
 
 	s.write("group/cgroup.procs", fmt.Sprintln(os.Getpid()))
-	s.expectError(s.expectJobs([]Source{cgroup, children}, job), "holds sublet itself")
-	s.must(os.Chtimes(children.pidFile, time.Time{}, time.Now().Add(-time.Minute)), s.expectJobs([]Source{children}))
+	s.expectError(s.expectJobs([]source{cgroup, children}, job), "holds sublet itself")
+	s.must(os.Chtimes(children.pidFile, time.Time{}, time.Now().Add(-time.Minute)), s.expectJobs([]source{children}))
 	for text, want := range map[string]string{strconv.Itoa(os.Getpid()): "above sublet itself", "x": "does not begin with a process id"} {
 		s.write("daemon", text)
-		s.expectError(s.expectJobs([]Source{children}), want)
+		s.expectError(s.expectJobs([]source{children}), want)
 	}
 }
 
@@ -248,24 +251,24 @@ func TestAUsersProcessesAreJobsButNotItsHooks(t *testing.T) {
 	s.write("script", fmt.Sprintf(`setpriv --reuid %d sh -c 'echo $$; exec sleep 600' > pid & wait`, uid))
 	go func() { _ = s.tell(false) }()
 	hook := s.awaitPID("pid")
-	source, err := ParseSource(fmt.Sprint("user:", uid))
-	s.must(err, s.expectJobs([]Source{source}, job.Process.Pid), syscall.Kill(hook, syscall.SIGKILL))
+	byUser, err := parseSource(fmt.Sprint("user:", uid))
+	s.must(err, s.expectJobs([]source{byUser}, job.Process.Pid), syscall.Kill(hook, syscall.SIGKILL))
 	testenv.Eventually(t, "the hook's end", func() bool { return strings.Contains(s.read("hooks.json"), "reclaimed") })
 
 	s.startDaemon()
 	s.must(os.Chown(s.dir+"/daemon", uid, -1))
-	s.expectError(s.expectJobs([]Source{{pidFile: s.dir + "/daemon"}}), "names a process of user 0")
+	s.expectError(s.expectJobs([]source{{pidFile: s.dir + "/daemon"}}), "names a process of user 0")
 }
 
 func TestEvictionRunsTheHookOrSendsSIGTERM(t *testing.T) {
 	s := newSite(t)
 	_, pid, child := s.startDaemon()
 	job := engine.Job{ID: strconv.Itoa(pid), PIDs: []int{pid}}
-	s.Jobs, s.Evict = []Source{{pidFile: s.dir + "/daemon"}}, s.Lend
+	s.sources, s.Evict = []source{{pidFile: s.dir + "/daemon"}}, s.Lend
 	s.write("script", "echo $SUBLET_LEASE_JOB_PIDS >> log")
-	withHook := New(s.Options)
+	withHook := s.engine()
 	s.Evict = nil
-	s.must(withHook.Evict(t.Context(), job), New(s.Options).Evict(t.Context(), job))
+	s.must(withHook.Evict(t.Context(), job), s.engine().Evict(t.Context(), job))
 	s.awaitEnd(pid)
 	s.awaitEnd(child)
 	s.must(withHook.Evict(t.Context(), job))
@@ -277,7 +280,7 @@ func FuzzParseSource(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		source, err := ParseSource(text)
+		source, err := parseSource(text)
 		narrow := source.user > 0 && source.user != os.Geteuid() || filepath.IsAbs(source.pidFile) ||
 			strings.HasPrefix(filepath.Clean(source.cgroup), cgroupRoot+"/")
 		if (err == nil) != narrow {

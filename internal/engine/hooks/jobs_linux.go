@@ -24,7 +24,7 @@ import (
 // source that fails does not hide the jobs of the others.
 func (e *Engine) Scan() (engine.Local, error) {
 	var local engine.Local
-	if len(e.options.Jobs) == 0 {
+	if len(e.sources) == 0 {
 		return local, nil
 	}
 	all, err := proc.List()
@@ -32,8 +32,8 @@ func (e *Engine) Scan() (engine.Local, error) {
 		return local, err
 	}
 	named := map[int]bool{}
-	for _, source := range e.options.Jobs {
-		pids, daemon, failure := source.find(all)
+	for _, s := range e.sources {
+		pids, daemon, failure := s.find(all)
 		err = errors.Join(err, failure)
 		for _, pid := range pids {
 			named[pid] = true
@@ -71,7 +71,7 @@ func lineage(all proc.Table, pid int) []int {
 	return line
 }
 
-func (s Source) find(all proc.Table) (pids []int, daemon int, err error) {
+func (s source) find(all proc.Table) (pids []int, daemon int, err error) {
 	switch {
 	case s.cgroup != "":
 		pids, err = cgroupMembers(s.cgroup)
@@ -184,7 +184,7 @@ func (e *Engine) Evict(ctx context.Context, job engine.Job) error {
 	if !slices.ContainsFunc(local.Jobs, func(found engine.Job) bool { return found.ID == job.ID }) {
 		return err
 	}
-	if len(e.options.Evict) > 0 {
+	if len(e.settings.Evict) > 0 {
 		return e.run(ctx, evict, engine.Offer{}, string(evict), job)
 	}
 	return signalWhere(syscall.SIGTERM, func(all proc.Table, p proc.Process) bool {

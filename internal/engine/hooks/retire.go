@@ -21,7 +21,7 @@ func (e *Engine) Retire(ctx context.Context) (done engine.Retirement, err error)
 		endRun(last.Run)
 	}
 	why := retire
-	if len(e.options.Retire) == 0 {
+	if len(e.settings.Retire) == 0 {
 		why = lend
 	}
 	if err := e.run(ctx, why, engine.Offer{Lent: why == lend, Chance: 1}, rand.Text(), engine.Job{}); err != nil {

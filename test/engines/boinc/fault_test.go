@@ -4,6 +4,7 @@ package boinc
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
 	"net"
@@ -27,7 +28,7 @@ const (
 )
 
 // relay stands before the client, and fails the call that brings left to zero.
-func (c *client) relay(how fault, left *atomic.Int32) (port int) {
+func (c *client) relay(how fault, left *atomic.Int32) (port uint16) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	c.Must(err)
 	c.Cleanup(func() { listener.Close() })
@@ -60,12 +61,14 @@ func (c *client) relay(how fault, left *atomic.Int32) (port int) {
 			go serve(near)
 		}
 	}()
-	return listener.Addr().(*net.TCPAddr).Port
+	return listener.Addr().(*net.TCPAddr).AddrPort().Port()
 }
 
-func (c *client) engine(options boinc.Options) *boinc.Engine {
-	options.StateDir, options.DataDir = c.State, c.data
-	return boinc.New(options)
+func (c *client) engine(settings boinc.Settings) engine.Engine {
+	settings.DataDir, settings.Mode = c.data, cmp.Or(settings.Mode, boinc.Auto)
+	e, err := settings.Open(c.State)
+	c.Must(err)
+	return e
 }
 
 func (c *client) expectModes(want string) {
@@ -80,7 +83,7 @@ func TestEachCallFailsInTurn(t *testing.T) {
 	c := newClient(t).start()
 	for _, how := range []fault{lostRequest, lostReply, refused} {
 		var left atomic.Int32
-		e := c.engine(boinc.Options{Port: c.relay(how, &left)})
+		e := c.engine(boinc.Settings{Port: c.relay(how, &left)})
 		for nth, failures := int32(1), 1; failures > 0; nth++ {
 			c.Must(os.RemoveAll(c.State))
 			c.write("global_prefs_override.xml", ownersPrefs)
@@ -114,19 +117,19 @@ func TestEachCallFailsInTurn(t *testing.T) {
 func TestTheOwnersChoices(t *testing.T) {
 	t.Parallel()
 	c := newClient(t).start()
-	tell := func(options boinc.Options) error {
-		return c.engine(options).Tell(t.Context(), engine.Offer{Lent: true})
+	tell := func(settings boinc.Settings) error {
+		return c.engine(settings).Tell(t.Context(), engine.Offer{Lent: true})
 	}
 
 	// An owner who lent no GPU lends none now.
 	c.boinccmd("--set_gpu_mode", "never")
-	c.Must(tell(boinc.Options{}))
+	c.Must(tell(boinc.Settings{}))
 	c.expectModes("auto never never never")
 	c.Expect(c.Sublet("doctor", "--engine", "boinc"), "no GPU is lent")
-	c.Must(tell(boinc.Options{Mode: boinc.Always, GPUMode: boinc.Auto}))
+	c.Must(tell(boinc.Settings{Mode: boinc.Always, GPUMode: boinc.Auto}))
 	c.expectModes("always never auto never")
 	c.boinccmd("--set_gpu_mode", "always")
-	c.Must(tell(boinc.Options{}), tell(boinc.Options{}))
+	c.Must(tell(boinc.Settings{}), tell(boinc.Settings{}))
 	c.expectModes("auto never always never")
 
 	// A preference that comes from a project's site needs a new override file.
@@ -134,12 +137,12 @@ func TestTheOwnersChoices(t *testing.T) {
 	_, withoutComment, _ := strings.Cut(ownersPrefs, "\n")
 	c.write("global_prefs.xml", withoutComment)
 	c.boinccmd("--read_global_prefs_override")
-	c.Must(tell(boinc.Options{}))
+	c.Must(tell(boinc.Settings{}))
 	c.Expect(c.read("global_prefs_override.xml"), "<leave_apps_in_memory>0<")
 
 	c.write("wrong", "guess\n")
 	for file, want := range map[string]string{"wrong": "refused the password in", "absent": "wants a password"} {
-		if err := tell(boinc.Options{PasswordFile: c.data + "/" + file}); err == nil || !strings.Contains(err.Error(), want) {
+		if err := tell(boinc.Settings{PasswordFile: c.data + "/" + file}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("with the %s password: %v", file, err)
 		}
 	}
@@ -150,7 +153,7 @@ func TestAnEmptyPasswordNeedsNoFile(t *testing.T) {
 	c := newClient(t)
 	c.write("gui_rpc_auth.cfg", "\n")
 	c.start()
-	c.Must(c.engine(boinc.Options{PasswordFile: c.data + "/absent"}).Tell(t.Context(), engine.Offer{}))
+	c.Must(c.engine(boinc.Settings{PasswordFile: c.data + "/absent"}).Tell(t.Context(), engine.Offer{}))
 	c.expectModes(stopped)
 }
 
@@ -162,7 +165,7 @@ func TestTellEndsWithItsContext(t *testing.T) {
 	defer silent.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
-	err = c.engine(boinc.Options{Port: silent.Addr().(*net.TCPAddr).Port}).Tell(ctx, engine.Offer{})
+	err = c.engine(boinc.Settings{Port: silent.Addr().(*net.TCPAddr).AddrPort().Port()}).Tell(ctx, engine.Offer{})
 	// A dial sees the deadline pass before the context does.
 	deadline, _ := ctx.Deadline()
 	if err == nil || time.Now().Before(deadline) || strings.Contains(err.Error(), "took more than") {

@@ -110,7 +110,7 @@ func TestATaskThatTheClientWillNotSuspendStaysFrozen(t *testing.T) {
 	c.write("cc_config.xml", "<cc_config><options><dont_suspend_nci>1</dont_suspend_nci></options></cc_config>\n")
 	c.write("client_state.xml", strings.Replace(c.read("client_state.xml"), "</project>", "<non_cpu_intensive/>\n</project>", 1))
 	c.start()
-	p := pool.Start(pool.Options{Engine: c.engine(boinc.Options{}), EvictAfter: time.Hour})
+	p := pool.Start(pool.Options{Engine: c.engine(boinc.Settings{}), EvictAfter: time.Hour})
 	defer p.Stop()
 	p.Offer(engine.Offer{Lent: true})
 	c.awaitProgress()

@@ -83,7 +83,7 @@ func TestOnlyTheTasksContainersAndVirtualMachinesAreBOINCs(t *testing.T) {
 		"other: shell in a slot": c.startStandIn("sh", "-c", `cd "$0" && eval "$SCRIPT"`, c.data+"/slots/0"),
 	}
 	expect := func(when string) {
-		p := pool.Start(pool.Options{Engine: c.engine(boinc.Options{}), EvictAfter: time.Hour})
+		p := pool.Start(pool.Options{Engine: c.engine(boinc.Settings{}), EvictAfter: time.Hour})
 		defer p.Stop()
 		for name, s := range standIns {
 			if want := !strings.HasPrefix(name, "other"); p.Owns(s.pid) != want {
@@ -130,7 +130,7 @@ func TestAWrapperIsEvictedWithItsContainerOrVirtualMachine(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			c := newClient(t).addTask("").start()
-			e := c.engine(boinc.Options{})
+			e := c.engine(boinc.Settings{})
 			c.Must(e.Tell(t.Context(), engine.Offer{Lent: true}))
 			c.awaitProgress()
 			c.write("slots/0/"+taskVM+"/Logs/VBox.log", "")

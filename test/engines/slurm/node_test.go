@@ -83,7 +83,7 @@ func (n *node) keepers() proc.Table {
 	all, err := proc.List()
 	n.Must(err)
 	return slices.DeleteFunc(all, func(p proc.Process) bool {
-		return !slices.Contains(p.Args(), "--as-keeper") || p.Getenv("DESK") != n.Dir
+		return !slices.Contains(p.Args(), "sublet-engine-keeper") || p.Getenv("DESK") != n.Dir
 	})
 }
 

@@ -1,0 +1,5 @@
+package cli
+
+import "sublet/internal/engine"
+
+var argumentList = engine.ParseArgs

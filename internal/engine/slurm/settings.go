@@ -1,0 +1,52 @@
+package slurm
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"regexp"
+
+	"sublet/internal/engine"
+)
+
+// Settings say which node this is, and how its controller is reached.
+type Settings struct {
+	// Node is empty for the node on this host.
+	Node  string `json:"node,omitempty"`
+	Tools Tools  `json:"tools,omitempty"`
+	// These are empty unless a relay runs the tools. See RelayAccess.
+	RelayURL  string `json:"relay_url,omitempty"`
+	TokenFile string `json:"token_file,omitempty"`
+	CAFile    string `json:"ca_file,omitempty"`
+}
+
+// Open checks the settings, and returns a direct engine or a relayed one.
+func (s Settings) Open(stateDir string) (engine.Engine, error) {
+	if err := CheckName(s.Node); err != nil && s.Node != "" {
+		return nil, engine.BadSetting("--node: %w", err)
+	}
+	access := RelayAccess{URL: s.RelayURL, TokenFile: s.TokenFile, CAFile: s.CAFile}
+	switch {
+	case access == RelayAccess{}:
+		return Direct(s.Tools, s.Node, stateDir)
+	case access.URL == "" || access.TokenFile == "":
+		return nil, engine.BadSetting("a relay needs both --slurm-relay and --slurm-token-file")
+	}
+	return Relayed(access, s.Node)
+}
+
+var (
+	//go:embed slurm.conf
+	configFormat string
+	hostList     = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._,\[\]-]*$`)
+)
+
+// Config returns the part of slurm.conf for the nodes in a Slurm host list. An empty
+// list stands for an example.
+func Config(nodes string) (string, error) {
+	nodes = cmp.Or(nodes, "desk[01-50]")
+	if !hostList.MatchString(nodes) {
+		return "", fmt.Errorf("%q is not a list of nodes; write one like desk[01-50]", nodes)
+	}
+	return fmt.Sprintf(configFormat, nodes), nil
+}
