@@ -14,11 +14,11 @@ type calendar struct {
 	zone          *time.Location
 }
 
-// withCalendar returns a policy that never lends in a surely present time or a
+// WithCalendar returns a policy that never lends in a surely present time or a
 // lead before it, and that lends in a likely away time until a lead before its
 // end. At any other time inner decides, and it observes everything. The calendar
 // is one machine's: see Calendar.For.
-func withCalendar(inner Policy, c timeline.Calendar, zone *time.Location) Policy {
+func WithCalendar(inner Policy, c timeline.Calendar, zone *time.Location) Policy {
 	present, away := c.Times()
 	if len(present)+len(away) == 0 {
 		return inner

@@ -6,12 +6,12 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-// hysteresis is how far under the bar the risk must fall before a lease starts.
+// hysteresis is how far under its limit the risk must fall before a lease starts.
 // With much less, the comings and goings of a room make its machines flap.
 const hysteresis = 1.6
 
-// riskForecaster gives the chance, in a minute, that the owner returns.
-type riskForecaster interface {
+// RiskForecaster gives the chance, in a minute, that the owner returns.
+type RiskForecaster interface {
 	Observe(timeline.Segment)
 	// Risk returns the highest chance in any minute from now to the end of the
 	// lead, and the time until which that answer stands. The answer does not
@@ -19,26 +19,28 @@ type riskForecaster interface {
 	Risk(now, idleSince time.Time, lead time.Duration) (chance float64, until time.Time)
 }
 
-// bar returns the risk under which the machine is lent. A minute's lending
+// riskLimit returns the risk under which the machine is lent. A minute's lending
 // gains one minute, and loses the cost times the chance of a return.
-func bar(cost float64, lent bool) float64 {
+func riskLimit(cost float64, lent bool) float64 {
 	if lent {
 		return 1 / cost
 	}
 	return 1 / (cost * hysteresis)
 }
 
-// under reports whether to lend. Risks are compared in the precision that a tape
-// keeps.
-func under(risk float32, cost float64, lent bool) bool { return float64(risk) < bar(cost, lent) }
+// Lends reports whether a risk is low enough to lend at a cost. It takes the risk
+// in single precision, so that a replay from cached risks decides as the agent does.
+func Lends(risk float32, cost float64, lent bool) bool { return float64(risk) < riskLimit(cost, lent) }
 
-// byCost is the rule of the policies that forecast a risk.
-type byCost struct {
-	riskForecaster
-	cost float64
+// CostRule is the rule of the policies that forecast a risk.
+type CostRule struct {
+	RiskForecaster
+	// Cost is as in Settings.
+	Cost float64
 }
 
-func (p byCost) Decide(q Query) Verdict {
+// Decide lends while the risk is under the limit that the cost sets.
+func (p CostRule) Decide(q Query) Verdict {
 	risk, until := p.Risk(q.Now, q.IdleSince, q.Lead)
-	return Verdict{Lend: under(float32(risk), p.cost, q.Lent), Until: until}
+	return Verdict{Lend: Lends(float32(risk), p.Cost, q.Lent), Until: until}
 }

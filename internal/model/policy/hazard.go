@@ -20,21 +20,21 @@ const (
 
 // hazardPolicy lends by the cost, on the hazard of the owner's return.
 type hazardPolicy struct {
-	byCost
+	CostRule
 	forecaster *hazard.Forecaster
 	zone       *time.Location
 }
 
 func newHazard(s Settings) Policy {
 	forecaster := hazard.New(s.Weights, s.Zone)
-	return hazardPolicy{byCost{forecaster, s.Cost}, forecaster, s.Zone}
+	return hazardPolicy{CostRule{forecaster, s.Cost}, forecaster, s.Zone}
 }
 
 func (p hazardPolicy) Explain(q Query) Explanation {
 	risk, _ := p.Risk(q.Now, q.IdleSince, q.Lead)
 	e, days := p.lookAhead(q), p.forecaster.Days()
 	odds := fmt.Sprintf(" (the chance of your return is 1 in %.0f a minute, and lending needs under 1 in %.0f)",
-		1/risk, 1/bar(p.cost, q.Lent))
+		1/risk, 1/riskLimit(p.Cost, q.Lent))
 	switch lend := p.Decide(q).Lend; {
 	case !lend && q.Now.Sub(q.IdleSince) < shortBreak:
 		e.Because = "this looks like a short break" + odds
@@ -57,10 +57,11 @@ func (p hazardPolicy) Explain(q Query) Explanation {
 func (p hazardPolicy) lookAhead(q Query) (e Explanation) {
 	var expected float64
 	for step, rate := range p.forecaster.Ahead(q.Now, q.IdleSince) {
-		if e.Reclaim.IsZero() && rate >= bar(p.cost, true) {
+		if e.Reclaim.IsZero() && rate >= riskLimit(p.Cost, true) {
 			e.Reclaim = step.Start.Add(-q.Lead)
 		}
-		if expected += rate * step.Duration().Minutes(); expected >= math.Ln2 {
+		expected += rate * step.Duration().Minutes()
+		if expected >= math.Ln2 {
 			e.Return = step.End
 			break
 		}

@@ -10,15 +10,13 @@ import (
 // lz lends by the cost, on the risk that a Ziv-Lempel predictor gives. The
 // method is set out at forecast.LZ.
 type lz struct {
-	byCost
+	CostRule
 	tree *forecast.LZ
 }
 
-func newLZForecaster(Settings) riskForecaster { return forecast.NewLZ() }
-
 func newLZ(s Settings) Policy {
 	tree := forecast.NewLZ()
-	return lz{byCost{tree, s.Cost}, tree}
+	return lz{CostRule{tree, s.Cost}, tree}
 }
 
 func (p lz) Explain(q Query) Explanation {

@@ -19,7 +19,7 @@ func TestLZLendsByTheCost(t *testing.T) {
 		cost       float64
 		lent, want bool
 	}{{70, false, true}, {71, false, false}, {112, true, true}, {113, true, false}} {
-		p, forecaster := newLZ(Settings{Cost: c.cost}), newLZForecaster(Settings{})
+		p, forecaster := newLZ(Settings{Cost: c.cost}), forecast.NewLZ()
 		for _, segment := range []timeline.Segment{
 			{Span: timeline.Span{Start: start, End: left}, Kind: timeline.Presence},
 			{Span: timeline.Span{Start: left, End: now}, Kind: timeline.Absence},
@@ -28,7 +28,7 @@ func TestLZLendsByTheCost(t *testing.T) {
 			forecaster.Observe(segment)
 		}
 		q := Query{Now: now, IdleSince: left, Lent: c.lent, Lead: time.Minute}
-		if got := p.Decide(q); got.Lend != c.want || got != (byCost{forecaster, c.cost}).Decide(q) {
+		if got := p.Decide(q); got.Lend != c.want || got != (CostRule{forecaster, c.cost}).Decide(q) {
 			t.Errorf("%+v: got %+v", c, got)
 		}
 		const want = "the chance that you return in a given minute is about 1 in 112 (use followed a pattern like the last 15 min in 0 of 1 cases)"

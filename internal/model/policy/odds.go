@@ -19,11 +19,11 @@ type Odds interface {
 // settings must have passed Check. Most policies give no chances, so the odds
 // are always the hazard forecaster's.
 func (s Settings) New() Odds {
-	plain := s.kind().make(s)
-	if own, shared := plain.(hazardPolicy); shared {
-		return odds{s.heeding(s.Calendar, plain), own.forecaster, true}
+	base := s.NewBase()
+	if own, shared := base.(hazardPolicy); shared {
+		return odds{WithCalendar(base, s.Calendar, s.Zone), own.forecaster, true}
 	}
-	return odds{s.heeding(s.Calendar, plain), hazard.New(s.Weights, s.Zone), false}
+	return odds{WithCalendar(base, s.Calendar, s.Zone), hazard.New(s.Weights, s.Zone), false}
 }
 
 type odds struct {
@@ -34,7 +34,8 @@ type odds struct {
 }
 
 func (o odds) Observe(segment timeline.Segment) {
-	if o.Policy.Observe(segment); !o.shared {
+	o.Policy.Observe(segment)
+	if !o.shared {
 		o.forecaster.Observe(segment)
 	}
 }

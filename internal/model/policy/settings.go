@@ -15,11 +15,11 @@ const MaxLead = 4 * time.Hour
 
 // The costs that can be set, in minutes.
 const (
-	minCost = 1.0
-	maxCost = 1e7
+	MinCost = 1.0
+	MaxCost = 1e7
 )
 
-// Settings choose a policy and set its knobs.
+// Settings choose a policy and set its parameters.
 type Settings struct {
 	Name string
 	// Zone is the local time by which habits are kept.
@@ -31,15 +31,8 @@ type Settings struct {
 
 	// Cost is the minutes of guest time that one disturbed return is worth.
 	Cost float64
-	// Solo gives each machine of a trace only its own history.
-	Solo    bool
+	// Weights are those from which the hazard forecaster starts.
 	Weights hazard.Weights
-	// Advice and HeadStart give each machine of a trace its own history, and
-	// that part of what a hub would have sent it.
-	Advice, HeadStart bool
-	// NewcomerDays, unless it is zero, has a trace's machines replaced by new
-	// ones, which are judged by so many first days.
-	NewcomerDays int
 
 	// Granularity is the length of a slot of the probability set.
 	Granularity time.Duration
@@ -49,7 +42,7 @@ type Settings struct {
 	Office Office
 }
 
-// Defaults returns the default policy, with each knob at its default. The water
+// Defaults returns the default policy, with each parameter at its default. The water
 // marks are the published ones.
 func Defaults(zone *time.Location) Settings {
 	return Settings{
@@ -61,20 +54,19 @@ func Defaults(zone *time.Location) Settings {
 type kind struct {
 	name    string
 	timeout time.Duration
-	knob    Knob
 	make    func(Settings) Policy
 }
 
 func kinds() []kind {
 	const usual = 10 * time.Minute
 	return []kind{
-		{"hazard", 5 * time.Minute, costKnob(), newHazard},
-		{"watermark", usual, marksKnob(), newWatermark},
-		{"timeout", usual, TimeoutKnob(), func(Settings) Policy { return timeout{} }},
-		{"timetable", usual, officeKnob(), func(s Settings) Policy { return newTimetable(s.Office, s.Zone) }},
-		{"lz", usual, costKnob(), newLZ},
-		{"two-week", usual, TimeoutKnob(), newTwoWeek},
-		{"hmm", usual, TimeoutKnob(), newHMM},
+		{"hazard", 5 * time.Minute, newHazard},
+		{"watermark", usual, newWatermark},
+		{"timeout", usual, func(Settings) Policy { return timeout{} }},
+		{"timetable", usual, func(s Settings) Policy { return newTimetable(s.Office, s.Zone) }},
+		{"lz", usual, newLZ},
+		{"two-week", usual, newTwoWeek},
+		{"hmm", usual, newHMM},
 	}
 }
 
@@ -102,11 +94,8 @@ func (s Settings) Check() error {
 	if s.kind().make == nil {
 		return fmt.Errorf("--policy: there is no policy %q; choose from %s", s.Name, strings.Join(Names(), ", "))
 	}
-	if usable := minCost <= s.Cost && s.Cost <= maxCost; !usable {
-		return fmt.Errorf("--cost: %v is not a number of minutes from %.0f to %.0f", s.Cost, minCost, maxCost)
-	}
-	if s.NewcomerDays < 0 || s.NewcomerDays > MaxNewcomerDays {
-		return fmt.Errorf("--newcomer: %d is not a number of days from 1 to %d", s.NewcomerDays, MaxNewcomerDays)
+	if usable := MinCost <= s.Cost && s.Cost <= MaxCost; !usable {
+		return fmt.Errorf("--cost: %v is not a number of minutes from %.0f to %.0f", s.Cost, MinCost, MaxCost)
 	}
 	if err := forecast.CheckGranularity(s.Granularity); err != nil {
 		return fmt.Errorf("--granularity: %w", err)
@@ -125,9 +114,9 @@ func (s Settings) Threshold() time.Duration {
 	return s.Timeout
 }
 
-func (s Settings) heeding(calendar timeline.Calendar, p Policy) Policy {
-	if len(calendar) == 0 {
-		return p
-	}
-	return withCalendar(p, calendar, s.Zone)
-}
+// ByCost reports whether the policy lends by a CostRule.
+func (s Settings) ByCost() bool { return s.Name == "hazard" || s.Name == "lz" }
+
+// NewBase returns the named policy alone, with neither the calendar nor the odds
+// that New adds. The settings must have passed Check.
+func (s Settings) NewBase() Policy { return s.kind().make(s) }

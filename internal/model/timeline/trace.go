@@ -100,3 +100,12 @@ func Room(machine string) string {
 	}
 	return ""
 }
+
+// Rooms returns the trace's machines by their Room.
+func (t Trace) Rooms() map[string]Trace {
+	rooms := map[string]Trace{}
+	for _, machine := range t {
+		rooms[Room(machine.Name)] = append(rooms[Room(machine.Name)], machine)
+	}
+	return rooms
+}

@@ -12,7 +12,7 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 )
 
-// Curve is what one policy does as its knob is turned.
+// Curve is what one policy does as its parameter is varied.
 type Curve struct {
 	Name string
 	// Points may come in any order. One that is not finite is left out.

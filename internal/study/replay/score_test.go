@@ -1,4 +1,4 @@
-package lease
+package replay
 
 import (
 	"math"
@@ -70,8 +70,8 @@ func TestARegularOwnerIsNeverDisturbed(t *testing.T) {
 	trace := timeline.Trace{testenv.Daily(time.Date(2025, 3, 1, 9, 0, 0, 0, zone), 45, 8*time.Hour)}
 	settings := policy.Defaults(zone)
 	for _, settings.Name = range []string{"hazard", "watermark", "two-week"} {
-		for _, settings.Solo = range []bool{false, true} {
-			score := Trial{Trace: trace, Lead: time.Minute}.Run(settings).Score
+		for _, solo := range []bool{false, true} {
+			score := Trial{Trace: trace, Lead: time.Minute, Sharing: Sharing{Solo: solo}}.Run(settings).Score
 			if score.Returns != 30 || score.Disturbed != 0 || score.Harvest() < 0.9 {
 				t.Errorf("%s: %d of %d returns disturbed, at a harvest of %v", settings.Name, score.Disturbed, score.Returns, score.Harvest())
 			}

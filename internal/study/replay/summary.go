@@ -1,4 +1,4 @@
-package cli
+package replay
 
 import (
 	"fmt"
@@ -10,17 +10,15 @@ import (
 	"time"
 
 	"sublet/internal/format/report"
-	"sublet/internal/model/lease"
-	"sublet/internal/model/policy"
 	"sublet/internal/model/timeline"
 )
 
 // fewReturns is where a share's standard error can pass five points.
 const fewReturns = 100
 
-// replaySummary is a score as replay prints it. The ratios are null if there
+// Summary is a score as replay prints it. The ratios are null if there
 // is nothing to score.
-type replaySummary struct {
+type Summary struct {
 	Policy string `json:"policy"`
 	// Flags repeat the replay, or run the agent in the same way.
 	Flags           string           `json:"flags"`
@@ -39,24 +37,23 @@ type replaySummary struct {
 	Note            string           `json:"note,omitempty"`
 }
 
-// summarise reports a replay that aimed at the target harvest, or at none if
-// that is zero.
-func summarise(trace timeline.Trace, result lease.Result, target float64) replaySummary {
-	settings, score := result.Settings, result.Score
-	s := replaySummary{
-		Policy: settings.Name, Flags: settings.Knob().Flags(settings), Timeout: timeline.Seconds(settings.Threshold()),
+// Summary returns the result as it is reported.
+func (r Result) Summary() Summary {
+	settings, score, trace, target := r.Settings, r.Score, r.Trial.Trace, r.Target
+	s := Summary{
+		Policy: settings.Name, Flags: parameterOf(settings).flags(settings), Timeout: timeline.Seconds(settings.Threshold()),
 		Machines: len(trace), Returns: score.Returns, Disturbed: score.Disturbed, LentHours: score.LentHours,
 	}
-	if threshold := policy.TimeoutKnob().Flags(settings); settings.Timeout >= 0 && threshold != s.Flags {
+	if threshold := timeoutParameter().flags(settings); settings.Timeout >= 0 && threshold != s.Flags {
 		s.Flags += " " + threshold
 	}
 	if settings.ByCost() {
 		s.Cost = settings.Cost
 	}
 	if score.Returns == 0 {
-		s.HistoryNeeded = timeline.Seconds(lease.HistoryNeeded(trace))
+		s.HistoryNeeded = timeline.Seconds(historyNeeded(trace))
 		s.Note = nothingToScore(time.Duration(s.HistoryNeeded))
-		if settings.NewcomerDays > 0 && s.HistoryNeeded == 0 {
+		if r.Trial.NewcomerDays > 0 && s.HistoryNeeded == 0 {
 			s.Note = "Nothing to score: no absence of over 10 minutes begins in the days that --newcomer picks. Give more days, or a longer trace."
 		}
 		return s
@@ -71,7 +68,7 @@ func summarise(trace timeline.Trace, result lease.Result, target float64) replay
 		s.Note = fmt.Sprintf("These figures are rough, with only %s scored. More history is needed for %d: about %s.",
 			report.Count(score.Returns, "return"), fewReturns, moreDays(time.Duration(s.HistoryNeeded)))
 	}
-	if target > 0 && math.Abs(*s.Harvest-target) > lease.HarvestTolerance {
+	if target > 0 && math.Abs(*s.Harvest-target) > harvestTolerance {
 		s.Note = strings.TrimSpace(fmt.Sprintf("No setting of %s harvests %s here. %s", s.Policy, report.Percent(target), s.Note))
 	}
 	return s
@@ -87,7 +84,8 @@ func nothingToScore(needed time.Duration) string {
 
 func moreDays(d time.Duration) string { return report.Count(int(math.Ceil(d.Hours()/24)), "more day") }
 
-func (s replaySummary) describe(w io.Writer) error {
+// Describe writes the summary as text.
+func (s Summary) Describe(w io.Writer) error {
 	if s.Returns > 0 {
 		err := report.Table{
 			{"Policy", s.Policy, s.Flags + ", on " + report.Count(s.Machines, "machine")},
@@ -105,17 +103,26 @@ func (s replaySummary) describe(w io.Writer) error {
 	return err
 }
 
-// comparison is every policy at one harvest, the chosen one first.
-type comparison struct {
-	Policies []replaySummary `json:"policies"`
+// Comparison is every policy at one harvest, the chosen one first.
+type Comparison struct {
+	Policies []Summary `json:"policies"`
 }
 
-func (c comparison) describe(w io.Writer) error {
+// Compare summarises the results of a study.
+func Compare(results []Result) (c Comparison) {
+	for _, result := range results {
+		c.Policies = append(c.Policies, result.Summary())
+	}
+	return c
+}
+
+// Describe writes the comparison as a table.
+func (c Comparison) Describe(w io.Writer) error {
 	table := report.Table{{"Policy", "Against a timeout", "Harvest", "Predicted", "Disturbed", "Leases a return", "Settings"}}
 	var notes []string
 	for _, s := range c.Policies {
 		if s.Returns == 0 {
-			return s.describe(w)
+			return s.Describe(w)
 		}
 		table.Add(s.Policy, fmt.Sprintf("%.2f", *s.VsTimeout), report.Percent(*s.Harvest), report.Percent(*s.Predicted),
 			strconv.Itoa(s.Disturbed), fmt.Sprintf("%.2f", *s.LeasesPerReturn), s.Flags)

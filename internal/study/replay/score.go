@@ -1,9 +1,10 @@
-package lease
+package replay
 
 import (
 	"slices"
 	"time"
 
+	"sublet/internal/model/lease"
 	"sublet/internal/model/timeline"
 )
 
@@ -11,7 +12,7 @@ const (
 	// WarmUp is the start of each machine's trace, from which a policy learns
 	// without being scored.
 	WarmUp = 14 * timeline.Day
-	// plainTimeout is the yardstick: a return counts if it would disturb this.
+	// plainTimeout is the baseline: a return counts if it would disturb this.
 	plainTimeout = 10 * time.Minute
 	// tieSeconds keeps rounding from deciding whether an absence that is just
 	// as long as a timeout is disturbed by it.
@@ -49,7 +50,7 @@ func (s *Score) add(machine timeline.Machine, leases timeline.Spans, wanted func
 		if absence.Duration() > plainTimeout {
 			s.Returns++
 		}
-		if inside.Overlaps(timeline.Span{Start: absence.End.Add(-DisturbWindow), End: absence.End}) {
+		if inside.Overlaps(timeline.Span{Start: absence.End.Add(-lease.DisturbWindow), End: absence.End}) {
 			s.Disturbed++
 		}
 	}
@@ -92,9 +93,9 @@ func (s Score) EqualTimeout() (time.Duration, int) {
 	return time.Duration(timeout * float64(time.Second)), len(lengths) - spared
 }
 
-// HistoryNeeded returns how much longer the trace's longest history must grow
+// historyNeeded returns how much longer the trace's longest history must grow
 // before any of it is scored. It is zero once the warm-up is over.
-func HistoryNeeded(trace timeline.Trace) time.Duration {
+func historyNeeded(trace timeline.Trace) time.Duration {
 	needed := WarmUp
 	for _, machine := range trace {
 		needed = min(needed, WarmUp-timeline.Extent(machine.Presences).Duration())

@@ -1,9 +1,10 @@
-package policy
+package replay
 
 import (
 	"time"
 
 	"sublet/internal/model/forecast/hazard"
+	"sublet/internal/model/policy"
 	"sublet/internal/model/timeline"
 )
 
@@ -13,9 +14,9 @@ const adviceDelay = time.Minute
 
 // replayedHub is what a hub says to one room, a day at a time.
 type replayedHub struct {
-	settings Settings
-	members  timeline.Trace
-	room     *hazard.Room
+	sharing Sharing
+	members timeline.Trace
+	room    *hazard.Room
 
 	day       timeline.Span
 	headStart *hazard.HeadStart
@@ -23,21 +24,21 @@ type replayedHub struct {
 	advice []*hazard.Advice
 }
 
-func (s Settings) newHub(members timeline.Trace) *replayedHub {
-	return &replayedHub{settings: s, members: members, room: hazard.NewRoom(s.Weights, s.Zone)}
+func newHub(members timeline.Trace, sharing Sharing, s policy.Settings) *replayedHub {
+	return &replayedHub{sharing: sharing, members: members, room: hazard.NewRoom(s.Weights, s.Zone)}
 }
 
 func (h *replayedHub) begin(day timeline.Span) {
 	h.day, h.advice = day, h.advice[:0]
-	if h.settings.Advice {
+	if h.sharing.Advice {
 		h.room.Learn(h.members, day.Start)
-	} else if h.settings.HeadStart {
+	} else if h.sharing.HeadStart {
 		h.room.LearnHabits(h.members, day.Start)
 	}
-	if h.settings.HeadStart {
+	if h.sharing.HeadStart {
 		h.headStart = h.room.HeadStart()
 	}
-	if h.settings.Advice {
+	if h.sharing.Advice {
 		first := day.Start.Add(-adviceDelay)
 		counted := timeline.Span{Start: first.Add(-time.Minute), End: day.End.Add(-adviceDelay - time.Minute)}
 		for i, census := range hazard.Censuses(h.members, counted) {
@@ -75,26 +76,17 @@ func (e *enrolled) Risk(now, idleSince time.Time, lead time.Duration) (float64, 
 }
 
 // enrolledForecasters gives each room of the trace a hub.
-func (s Settings) enrolledForecasters(trace timeline.Trace) (forecaster func(i int) riskForecaster, begin func(timeline.Span)) {
+func (t Trial) enrolledForecasters(s policy.Settings) (forecasters, func(day timeline.Span)) {
 	hubs := map[string]*replayedHub{}
-	for room, members := range roomsOf(trace) {
-		hubs[room] = s.newHub(members)
+	for room, members := range t.Trace.Rooms() {
+		hubs[room] = newHub(members, t.Sharing, s)
 	}
-	forecaster = func(i int) riskForecaster {
-		return &enrolled{Forecaster: hazard.New(s.Weights, s.Zone), hub: hubs[timeline.Room(trace[i].Name)]}
+	forecaster := func(i int) policy.RiskForecaster {
+		return &enrolled{Forecaster: hazard.New(s.Weights, s.Zone), hub: hubs[timeline.Room(t.Trace[i].Name)]}
 	}
 	return forecaster, func(day timeline.Span) {
 		for _, hub := range hubs {
 			hub.begin(day)
 		}
 	}
-}
-
-func roomsOf(trace timeline.Trace) map[string]timeline.Trace {
-	rooms := map[string]timeline.Trace{}
-	for _, machine := range trace {
-		room := timeline.Room(machine.Name)
-		rooms[room] = append(rooms[room], machine)
-	}
-	return rooms
 }

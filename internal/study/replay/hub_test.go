@@ -1,4 +1,4 @@
-package lease
+package replay
 
 import (
 	"reflect"
@@ -11,27 +11,27 @@ import (
 	"sublet/test/testenv"
 )
 
-func withHub(newcomerDays int) policy.Settings {
+func runSharing(trace timeline.Trace, sharing Sharing) Result {
 	s := policy.Defaults(time.UTC)
-	s.Advice, s.HeadStart, s.NewcomerDays, s.Cost = true, true, newcomerDays, 150
-	return s
+	s.Cost = 150
+	return Trial{Trace: trace, Lead: time.Minute, Sharing: sharing}.Run(s)
+}
+
+func withHub(newcomerDays int) Sharing {
+	return Sharing{Advice: true, HeadStart: true, NewcomerDays: newcomerDays}
 }
 
 func TestAHeadStartSparesANewcomersOwners(t *testing.T) {
-	trial, helped := Trial{Trace: testenv.Lab(12, 60), Lead: time.Minute}, withHub(2)
-	helped.Advice = false
-	alone := helped
-	alone.HeadStart = false
-	with, without := trial.Run(helped).Score, trial.Run(alone).Score
+	lab := testenv.Lab(12, 60)
+	with, without := runSharing(lab, Sharing{HeadStart: true, NewcomerDays: 2}).Score, runSharing(lab, Sharing{NewcomerDays: 2}).Score
 	if with.Returns != without.Returns || with.Returns < 30 || with.Returns > 150 || with.Disturbed > without.Disturbed/2 {
 		t.Errorf("%d of %d disturbed with a head start, and %d of %d without", with.Disturbed, with.Returns, without.Disturbed, without.Returns)
 	}
 }
 
 func TestInASmallRoomAHubChangesNothing(t *testing.T) {
-	trial, solo := Trial{Trace: testenv.Lab(4, 20), Lead: time.Minute}, withHub(0)
-	solo.Advice, solo.HeadStart, solo.Solo = false, false, true
-	if got, want := trial.Run(withHub(0)), trial.Run(solo); got.Score.Leases == 0 || !reflect.DeepEqual(got.Leases, want.Leases) {
+	lab := testenv.Lab(4, 20)
+	if got, want := runSharing(lab, withHub(0)), runSharing(lab, Sharing{Solo: true}); got.Score.Leases == 0 || !reflect.DeepEqual(got.Leases, want.Leases) {
 		t.Errorf("%d leases with a hub, and %d alone", got.Score.Leases, want.Score.Leases)
 	}
 }
@@ -41,7 +41,7 @@ func TestAReplayedHubUsesOnlyThePast(t *testing.T) {
 	shorter := slices.Clone(lab.Before(cut))
 	shorter[0] = lab[0]
 	leases := func(trace timeline.Trace) timeline.Spans {
-		return Trial{Trace: trace, Lead: time.Minute}.Run(withHub(0)).Leases[lab[0].Name].Clip(timeline.Span{End: cut})
+		return runSharing(trace, withHub(0)).Leases[lab[0].Name].Clip(timeline.Span{End: cut})
 	}
 	if got, want := leases(shorter), leases(lab); len(want) == 0 || !reflect.DeepEqual(got, want) {
 		t.Errorf("the room's future changed the leases:\n%v\n%v", got, want)
@@ -54,7 +54,7 @@ func TestANewcomerOwesNothingToTheMachineThatItReplaced(t *testing.T) {
 	other := slices.Clone(lab)
 	other[0].Presences = lab[0].Presences.Minus(timeline.Spans{{Start: joined.AddDate(0, 0, -40), End: joined.AddDate(0, 0, -1)}})
 	leases := func(trace timeline.Trace) timeline.Spans {
-		return Trial{Trace: trace, Lead: time.Minute}.Run(withHub(2)).Leases[lab[0].Name].Clip(timeline.Span{Start: joined, End: joined.Add(timeline.Week)})
+		return runSharing(trace, withHub(2)).Leases[lab[0].Name].Clip(timeline.Span{Start: joined, End: joined.Add(timeline.Week)})
 	}
 	if got, want := leases(other), leases(lab); len(want) == 0 || !reflect.DeepEqual(got, want) {
 		t.Errorf("the old machine's history changed the leases:\n%v\n%v", got, want)

@@ -1,10 +1,11 @@
-package policy
+package replay
 
 import (
 	"slices"
 	"time"
 
 	"sublet/internal/model/forecast/hazard"
+	"sublet/internal/model/policy"
 	"sublet/internal/model/timeline"
 )
 
@@ -24,8 +25,8 @@ type turnover struct {
 	firstDay, days int
 }
 
-func (s Settings) turnover(trace timeline.Trace) turnover {
-	return turnover{s.Zone, timeline.LocalAt(trace.Extent().Start, s.Zone).Day(), s.NewcomerDays}
+func (t Trial) turnover(zone *time.Location) turnover {
+	return turnover{zone, timeline.LocalAt(t.Trace.Extent().Start, zone).Day(), t.NewcomerDays}
 }
 
 // age returns the whole days since the i-th machine was last replaced.
@@ -35,20 +36,12 @@ func (t turnover) age(i int, at time.Time) int {
 
 func (t turnover) isNew(i int, at time.Time) bool { return t.age(i, at) < t.days }
 
-// Scored returns the test of whether an absence of the trace's i-th machine, that
-// begins at a given time, is one that these settings are to be judged by.
-func (s Settings) Scored(trace timeline.Trace) func(i int, start time.Time) bool {
-	if s.NewcomerDays == 0 {
-		return func(int, time.Time) bool { return true }
-	}
-	return s.turnover(trace).isNew
-}
-
 // newcomer forecasts the absences that begin in a machine's first days, and
 // lends in no others. It has a hub of its own, which has never heard of the
 // machine that it replaced.
 type newcomer struct {
-	settings Settings
+	settings policy.Settings
+	sharing  Sharing
 	turnover turnover
 	place    int
 	name     string
@@ -61,10 +54,11 @@ type newcomer struct {
 	left time.Time
 }
 
-func (s Settings) newcomers(trace timeline.Trace) func(i int) riskForecaster {
-	rooms, turnover := roomsOf(trace), s.turnover(trace)
-	return func(i int) riskForecaster {
-		return &newcomer{settings: s, turnover: turnover, place: i, name: trace[i].Name, room: rooms[timeline.Room(trace[i].Name)]}
+func (t Trial) newcomers(s policy.Settings) forecasters {
+	rooms, turnover := t.Trace.Rooms(), t.turnover(s.Zone)
+	return func(i int) policy.RiskForecaster {
+		name := t.Trace[i].Name
+		return &newcomer{settings: s, sharing: t.Sharing, turnover: turnover, place: i, name: name, room: rooms[timeline.Room(name)]}
 	}
 }
 
@@ -77,7 +71,7 @@ func (n *newcomer) turnTo(now time.Time) {
 		own := &members[slices.IndexFunc(members, func(m timeline.Machine) bool { return m.Name == n.name })]
 		n.replaced = timeline.Midnight(joined, MaxNewcomerDays, s.Zone)
 		own.Presences = own.Presences.Clip(timeline.Span{Start: joined, End: n.replaced})
-		n.agent = &enrolled{Forecaster: hazard.New(s.Weights, s.Zone), hub: s.newHub(members)}
+		n.agent = &enrolled{Forecaster: hazard.New(s.Weights, s.Zone), hub: newHub(members, n.sharing, s)}
 	}
 	if !now.Before(n.agent.hub.day.End) {
 		n.agent.hub.begin(timeline.Span{Start: timeline.Midnight(now, 0, s.Zone), End: timeline.Midnight(now, 1, s.Zone)})

@@ -1,0 +1,127 @@
+// Package replay runs the agent's own state machine and policies through a trace,
+// and scores what they would have lent.
+package replay
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"sublet/internal/model/lease"
+	"sublet/internal/model/policy"
+	"sublet/internal/model/timeline"
+)
+
+// Trial is a trace, and the terms on which policies are tried on it.
+type Trial struct {
+	Trace        timeline.Trace
+	Lead         time.Duration
+	MaxDisturbed int
+	Sharing
+	// Curves has Try fill in each result's Curve.
+	Curves bool
+	// Progress may be nil.
+	Progress Progress
+}
+
+// Progress is told what is being replayed, and how far that has come. Calls may
+// come from any goroutine.
+type Progress interface {
+	Label(string)
+	Set(done, total int64)
+}
+
+// Result is what a policy did with a trace.
+type Result struct {
+	Trial    Trial
+	Settings policy.Settings
+	// Target is the harvest that was aimed at, or zero.
+	Target float64
+	// Leases are by machine.
+	Leases map[string]timeline.Spans
+	Score  Score
+	// Curve has the scores along the policy's parameter, if the trial asks for them.
+	Curve []Score
+}
+
+// Run replays every machine of the trace, on all cores.
+func (t Trial) Run(settings policy.Settings) Result { return t.run(settings, t.newFleet(settings)) }
+
+func (t Trial) run(settings policy.Settings, fleet fleet) Result {
+	names := make([]string, len(t.Trace))
+	for i, machine := range t.Trace {
+		names[i] = machine.Name
+	}
+	start := func(i int) *driver {
+		rules := lease.Rules{Policy: fleet.policy(i), Timeout: settings.Threshold(), Lead: t.Lead, MaxDisturbed: t.MaxDisturbed, Zone: settings.Zone}
+		if !fleet.ignoresCalendar {
+			rules.Policy = policy.WithCalendar(rules.Policy, settings.Calendar.For(names[i], names), settings.Zone)
+		}
+		return &driver{rules: rules, machine: t.Trace[i]}
+	}
+	leases := make([]timeline.Spans, len(t.Trace))
+	if fleet.begin == nil {
+		t.apart(start, leases)
+	} else {
+		t.together(start, fleet.begin, settings.Zone, leases)
+	}
+	result := Result{Trial: t, Settings: settings, Leases: map[string]timeline.Spans{}}
+	turnover := t.turnover(settings.Zone)
+	for i, machine := range t.Trace {
+		result.Leases[machine.Name] = leases[i]
+		result.Score.add(machine, leases[i], func(start time.Time) bool { return t.NewcomerDays == 0 || turnover.isNew(i, start) })
+	}
+	return result
+}
+
+// apart replays one machine at a time on each core, up to its last presence.
+func (t Trial) apart(start func(int) *driver, leases []timeline.Spans) {
+	var done atomic.Int64
+	inParallel(len(t.Trace), func(i int) {
+		d := start(i)
+		d.advance(timeline.Extent(t.Trace[i].Presences).End)
+		leases[i] = d.scorable()
+		t.report(int(done.Add(1)), len(t.Trace))
+	})
+}
+
+// together replays all machines a day at a time, each to the end of the trace:
+// that one of them will never be used again is not for the others to know.
+func (t Trial) together(start func(int) *driver, begin func(timeline.Span), zone *time.Location, leases []timeline.Spans) {
+	drivers := make([]*driver, len(t.Trace))
+	for i := range drivers {
+		drivers[i] = start(i)
+	}
+	days := timeline.Days(t.Trace.Extent(), zone)
+	for n, day := range days {
+		begin(day)
+		inParallel(len(drivers), func(i int) { drivers[i].advance(day.End) })
+		t.report(n+1, len(days))
+	}
+	for i, d := range drivers {
+		leases[i] = d.scorable()
+	}
+}
+
+func (t Trial) report(done, total int) {
+	if t.Progress != nil {
+		t.Progress.Set(int64(done), int64(total))
+	}
+}
+
+// inParallel calls work for each number below n, and returns when all are done.
+func inParallel(n int, work func(int)) {
+	var (
+		next    atomic.Int64
+		workers sync.WaitGroup
+	)
+	for range min(n, runtime.GOMAXPROCS(0)) {
+		workers.Go(func() {
+			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+				work(i)
+			}
+		})
+	}
+	workers.Wait()
+}
