@@ -12,6 +12,8 @@ import (
 
 	"sublet/internal/cli/settings"
 	"sublet/internal/host/clock"
+	"sublet/internal/host/folderowner"
+	"sublet/internal/host/https"
 	"sublet/internal/hub"
 	"sublet/internal/hub/server"
 	"sublet/internal/hub/store"
@@ -22,7 +24,7 @@ import (
 func newHub() *cobra.Command {
 	var (
 		options = hub.Options{Retention: hub.DefaultRetention}
-		network server.Options
+		network = https.Endpoint{Flags: https.Flags{Address: "listen", CertFile: "tls-cert", KeyFile: "tls-key", BehindProxy: "behind-proxy"}}
 		zone    zoneValue
 		lab     bool
 		seed    uint64
@@ -58,7 +60,7 @@ same state folder, whether or not it is running.`,
 			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			port, err := server.Listen(network)
+			port, err := https.Listen(network)
 			if err != nil {
 				return err
 			}
@@ -71,7 +73,7 @@ same state folder, whether or not it is running.`,
 	}
 	hubDirFlag(cmd, &options.StateDir)
 	flags := cmd.Flags()
-	flags.StringVar(&network.Listen, "listen", "127.0.0.1:8750", "the `address` to serve on")
+	flags.StringVar(&network.Address, "listen", "127.0.0.1:8750", "the `address` to serve on")
 	flags.StringVar(&network.CertFile, "tls-cert", "", "serve TLS with the certificate in this PEM `file`")
 	flags.StringVar(&network.KeyFile, "tls-key", "", "the certificate's key, in a PEM `file`")
 	flags.BoolVar(&network.BehindProxy, "behind-proxy", false, "a proxy in front provides TLS, so plain HTTP is safe off loopback")
@@ -86,7 +88,7 @@ same state folder, whether or not it is running.`,
 	return cmd
 }
 
-func serveHub(ctx context.Context, cmd *cobra.Command, port *server.Listener, options hub.Options) error {
+func serveHub(ctx context.Context, cmd *cobra.Command, port *https.Listener, options hub.Options) error {
 	if !store.FleetExists(options.StateDir) {
 		note(cmd, "Making a new hub in %s.", options.StateDir)
 		if near := hubsNear(options.StateDir); len(near) > 0 {
@@ -94,7 +96,7 @@ func serveHub(ctx context.Context, cmd *cobra.Command, port *server.Listener, op
 		}
 	}
 	var h *hub.Hub
-	if err := asOwnerOf(options.StateDir, func() (err error) {
+	if err := folderowner.Do(options.StateDir, func() (err error) {
 		h, err = hub.Open(options)
 		return err
 	}); err != nil {
@@ -102,5 +104,5 @@ func serveHub(ctx context.Context, cmd *cobra.Command, port *server.Listener, op
 	}
 	note(cmd, "The hub is at %s, with its data in %s. To log in, make a token with `sublet hub token create --role admin --name NAME --state-dir %[2]s`.",
 		port.URL(), h.Dir(hub.Caller{Role: hubapi.Admin}))
-	return errors.Join(port.Serve(ctx, h), h.Close())
+	return errors.Join(server.Serve(ctx, port, h), h.Close())
 }

@@ -10,13 +10,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/cli/demo"
+	"sublet/internal/host/https"
 	"sublet/internal/hub"
 	"sublet/internal/hub/server"
 )
 
 // serveLab serves a generated lab. Only --state-dir itself names a folder to keep
 // it in, because the variable and the settings name a real one.
-func serveLab(ctx context.Context, cmd *cobra.Command, port *server.Listener, options hub.Options, seed uint64) (err error) {
+func serveLab(ctx context.Context, cmd *cobra.Command, port *https.Listener, options hub.Options, seed uint64) (err error) {
 	kept := "It stays in " + options.StateDir + "."
 	if !cmd.Flags().Changed("state-dir") {
 		if options.StateDir, err = os.MkdirTemp("", "sublet-lab-"); err != nil {
@@ -34,7 +35,7 @@ func serveLab(ctx context.Context, cmd *cobra.Command, port *server.Listener, op
 	ctx, stop := context.WithCancel(ctx)
 	var agents sync.WaitGroup
 	agents.Go(func() { lab.Run(ctx) })
-	err = port.Serve(ctx, lab.Hub)
+	err = server.Serve(ctx, port, lab.Hub)
 	stop()
 	agents.Wait()
 	return errors.Join(err, lab.Hub.Close())

@@ -11,6 +11,7 @@ import (
 
 	"sublet/internal/cli/settings"
 	"sublet/internal/host/dirs"
+	"sublet/internal/host/folderowner"
 	"sublet/internal/hub/store"
 )
 
@@ -40,7 +41,7 @@ func withNewFleet(cmd *cobra.Command, dir string, use func(*store.Fleet) error) 
 		note(cmd, "Making a new hub in %s.", dir)
 	}
 	var fleet *store.Fleet
-	if err := asOwnerOf(dir, func() (err error) {
+	if err := folderowner.Do(dir, func() (err error) {
 		fleet, err = store.OpenFleet(dir)
 		return err
 	}); err != nil {

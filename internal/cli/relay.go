@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 	"time"
 
@@ -18,13 +15,14 @@ import (
 	"sublet/internal/cli/settings"
 	"sublet/internal/engine"
 	"sublet/internal/engine/slurm"
+	"sublet/internal/host/https"
 )
 
 // minSilence leaves room for a renewal that is a little late.
 const minSilence = engine.RenewEvery + 5*time.Second
 
 func newRelay() *cobra.Command {
-	var door relayDoor
+	network := https.Endpoint{Flags: https.Flags{Address: "relay-listen", CertFile: "relay-cert", KeyFile: "relay-key", BehindProxy: "relay-behind-proxy"}}
 	relay := &slurm.Relay{Silence: 40 * time.Second}
 	cmd := &cobra.Command{
 		Use:   "relay",
@@ -42,7 +40,10 @@ It closes a node whose agent falls silent. Run it as SlurmUser.`,
 			if err != nil {
 				return err
 			}
-			listener, err := door.listen()
+			if err := network.Check(); err != nil {
+				return usageError{err}
+			}
+			listener, err := https.Listen(network)
 			if err != nil {
 				return err
 			}
@@ -53,11 +54,15 @@ It closes a node whose agent falls silent. Run it as SlurmUser.`,
 			return relay.Serve(ctx, listener)
 		},
 	}
-	door.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&network.Address, "relay-listen", "127.0.0.1:6830", "listen on this `address`")
+	flags.StringVar(&network.CertFile, "relay-cert", "", "`file` with the TLS certificate, in PEM")
+	flags.StringVar(&network.KeyFile, "relay-key", "", "`file` with the TLS key, in PEM")
+	flags.BoolVar(&network.BehindProxy, "relay-behind-proxy", false, "allow plain HTTP off loopback, because a proxy provides TLS")
 	rosterFlag(cmd, &relay.Roster)
 	slurmToolsFlag(cmd, &relay.Tools)
 	durationFlag(cmd, &relay.Silence, "relay-silence", "close a node whose agent has not been heard for this long")
-	settings.Mark(cmd.Flags(), "relay-silence")
+	settings.Mark(flags, "relay-listen", "relay-cert", "relay-key", "relay-behind-proxy", "relay-silence")
 	cmd.AddCommand(newRelayAdd(), newRelayRemove(), newRelayList())
 	return cmd
 }
@@ -65,40 +70,6 @@ It closes a node whose agent falls silent. Run it as SlurmUser.`,
 func rosterFlag(cmd *cobra.Command, roster *slurm.Roster) {
 	stateDirFlag(cmd, &roster.StateDir)
 	cmd.Flags().Lookup("state-dir").Usage = "the `folder` that holds the relay's list of nodes"
-}
-
-// relayDoor is where and how the relay listens.
-type relayDoor struct {
-	address, cert, key string
-	proxied            bool
-}
-
-func (d *relayDoor) register(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.StringVar(&d.address, "relay-listen", "127.0.0.1:6830", "listen on this `address`")
-	flags.StringVar(&d.cert, "relay-cert", "", "`file` with the TLS certificate, in PEM")
-	flags.StringVar(&d.key, "relay-key", "", "`file` with the TLS key, in PEM")
-	flags.BoolVar(&d.proxied, "relay-behind-proxy", false, "allow plain HTTP off loopback, because a proxy provides TLS")
-	settings.Mark(flags, "relay-listen", "relay-cert", "relay-key", "relay-behind-proxy")
-}
-
-func (d *relayDoor) listen() (net.Listener, error) {
-	host, _, err := net.SplitHostPort(d.address)
-	switch {
-	case err != nil:
-		return nil, usagef("--relay-listen: %w; write an address like :6830", err)
-	case (d.cert == "") != (d.key == ""):
-		return nil, usagef("TLS needs both --relay-cert and --relay-key")
-	case d.cert == "" && !d.proxied && !slurm.IsLoopback(host):
-		return nil, usagef("tokens would reach %s in the clear: give --relay-cert and --relay-key, or --relay-behind-proxy", d.address)
-	case d.cert == "":
-		return net.Listen("tcp", d.address)
-	}
-	pair, err := tls.LoadX509KeyPair(d.cert, d.key)
-	if err != nil {
-		return nil, fmt.Errorf("cannot use %s and %s for TLS: %w", d.cert, d.key, err)
-	}
-	return tls.Listen("tcp", d.address, &tls.Config{Certificates: []tls.Certificate{pair}})
 }
 
 func newRelayAdd() *cobra.Command {
@@ -120,7 +91,7 @@ a hash, so a token cannot be shown again. Adding a node again ends its earlier t
 						_, err := fmt.Fprintln(cmd.OutOrStdout(), token)
 						return err
 					}
-					return writeToken(filepath.Join(folder, node+".token"), token)
+					return slurm.WriteToken(folder, node, token)
 				})
 				if err != nil {
 					return err
@@ -133,17 +104,6 @@ a hash, so a token cannot be shown again. Adding a node again ends its earlier t
 	rosterFlag(cmd, &roster)
 	cmd.Flags().StringVar(&folder, "tokens", "", "write the tokens to files in this `folder`")
 	return cmd
-}
-
-// writeToken makes a new file, since an earlier one may be open to others.
-func writeToken(path, token string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
-	return os.WriteFile(path, []byte(token+"\n"), 0o600)
 }
 
 func nodeArgs(cmd *cobra.Command, nodes []string) error {

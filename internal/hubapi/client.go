@@ -1,31 +1,25 @@
 package hubapi
 
 import (
-	"bytes"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"net/netip"
+	"net/http/httptrace"
 	"net/url"
-	"os"
-	"strings"
 	"sync/atomic"
 	"time"
 
+	"sublet/internal/host/https"
 	"sublet/internal/model/forecast/hazard"
 )
 
-const (
-	// callWait allows for a hub that must first learn a large room.
-	callWait  = 2 * time.Minute
-	maxAnswer = 64 << 20
-)
+var service = https.Service{
+	Name: "hub", Example: "https://hub.example.edu:8443", CAFlag: "hub-ca", MaxAnswer: 64 << 20,
+	// A hub may first have to learn a large room.
+	Timeout: 2 * time.Minute,
+}
 
 // Address says where a hub is.
 type Address struct {
@@ -34,86 +28,41 @@ type Address struct {
 	CAFile string `json:"ca_file,omitempty"`
 }
 
-// IsLoopback reports whether a host's name or address means this machine.
-func IsLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
-}
-
 // Client calls one hub. It is safe for concurrent use.
 type Client struct {
-	base, secret string
-	http         *http.Client
-	local        *atomic.Pointer[netip.Addr]
+	hub    *https.Client
+	secret string
+	// local is this machine's end of the latest connection.
+	local *atomic.Pointer[net.TCPAddr]
 }
 
 // NewClient refuses an address to which the secret would travel in the clear.
 func NewClient(address Address, secret string) (*Client, error) {
-	base, err := url.Parse(address.URL)
-	switch {
-	case err != nil, base.Host == "", base.Scheme != "http" && base.Scheme != "https", base.User != nil, base.RawQuery != "", base.Fragment != "":
-		return nil, errors.New("a hub's address is written like https://hub.example.edu:8443")
-	case base.Scheme == "http" && !IsLoopback(base.Hostname()):
-		return nil, fmt.Errorf("%s would carry the token in the clear; use https, or a tunnel to this machine's loopback", address.URL)
-	}
-	c := &Client{base: strings.TrimRight(base.String(), "/"), secret: secret, local: new(atomic.Pointer[netip.Addr])}
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: c.dial, TLSHandshakeTimeout: 10 * time.Second, IdleConnTimeout: 2 * ReportEvery}
-	if address.CAFile != "" {
-		roots, err := trust(address.CAFile)
-		if err != nil {
-			return nil, err
-		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
-	}
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	c.http = &http.Client{Transport: transport, CheckRedirect: stay, Timeout: callWait}
-	return c, nil
-}
-
-func trust(path string) (*x509.CertPool, error) {
-	certificates, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the hub's certificate: %w", err)
-	}
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		roots = x509.NewCertPool()
-	}
-	if !roots.AppendCertsFromPEM(certificates) {
-		return nil, fmt.Errorf("%s holds no certificate in PEM form", path)
-	}
-	return roots, nil
-}
-
-func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	connection, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, address)
+	hub, err := https.NewClient(service, address.URL, address.CAFile)
 	if err != nil {
 		return nil, err
 	}
-	if tcp, ok := connection.LocalAddr().(*net.TCPAddr); ok {
-		c.local.Store(new(tcp.AddrPort().Addr().Unmap()))
-	}
-	return connection, nil
+	return &Client{hub, secret, new(atomic.Pointer[net.TCPAddr])}, nil
 }
 
 // As returns a client that shares this one's connections, with another secret.
-func (c *Client) As(secret string) *Client { return &Client{c.base, secret, c.http, c.local} }
+func (c *Client) As(secret string) *Client { return &Client{c.hub, secret, c.local} }
 
 // Close drops the connections that are kept open.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
+func (c *Client) Close() { c.hub.Close() }
 
 // MAC returns the Ethernet address of the interface that last reached the hub, or
 // "" if there is none.
 func (c *Client) MAC() string {
 	local := c.local.Load()
-	if local == nil || local.IsLoopback() {
+	if local == nil || local.IP.IsLoopback() {
 		return ""
 	}
 	interfaces, _ := net.Interfaces()
 	for _, each := range interfaces {
 		addresses, _ := each.Addrs()
 		for _, address := range addresses {
-			if own, ok := address.(*net.IPNet); ok && own.IP.Equal(local.AsSlice()) && len(each.HardwareAddr) == 6 {
+			if own, ok := address.(*net.IPNet); ok && own.IP.Equal(local.IP) && len(each.HardwareAddr) == 6 {
 				return each.HardwareAddr.String()
 			}
 		}
@@ -124,52 +73,29 @@ func (c *Client) MAC() string {
 // Call sends a request to a route under /api/v1, and returns the answer. The body
 // may be nil. An answer other than success is a *Refusal.
 func Call[T any](ctx context.Context, c *Client, method, route string, body any) (answer T, err error) {
-	var content bytes.Buffer
-	if body != nil {
-		if err := json.NewEncoder(&content).Encode(body); err != nil {
-			return answer, err
-		}
-	}
-	request, err := http.NewRequestWithContext(ctx, method, c.base+"/api/v1"+route, &content)
-	if err != nil {
-		return answer, err
-	}
-	request.Header.Set("Authorization", "Bearer "+c.secret)
-	request.Header.Set("Content-Type", "application/json")
-	response, err := c.http.Do(request)
-	if err != nil {
-		return answer, c.unreachable(err)
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
+		local, _ := info.Conn.LocalAddr().(*net.TCPAddr)
+		c.local.Store(local)
+	}})
+	response, err := c.hub.Call(ctx, c.secret, method, "/api/v1"+route, body)
 	switch {
 	case err != nil:
-		return answer, c.unreachable(err)
+		return answer, err
 	case response.StatusCode >= http.StatusMultipleChoices:
-		return answer, c.refusal(response, text)
-	case response.StatusCode != http.StatusNoContent && json.Unmarshal(text, &answer) != nil:
-		return answer, fmt.Errorf("%s does not answer as a hub does; check the address", c.base)
+		return answer, c.refusal(response)
+	case response.StatusCode != http.StatusNoContent && json.Unmarshal(response.Body, &answer) != nil:
+		return answer, fmt.Errorf("%s does not answer as a hub does; check the address", c.hub.URL)
 	}
 	return answer, nil
 }
 
-func (c *Client) unreachable(err error) error {
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
-	}
-	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
-		return fmt.Errorf("the certificate of %s is not trusted here; name its issuer's file with --hub-ca", c.base)
-	}
-	return fmt.Errorf("cannot reach the hub at %s: %w", c.base, err)
-}
-
-func (c *Client) refusal(response *http.Response, text []byte) error {
+func (c *Client) refusal(response https.Answer) error {
 	var problem struct {
 		Detail string
 		Errors []struct{ Location, Message string }
 	}
-	if json.Unmarshal(text, &problem) != nil || problem.Detail == "" {
-		return Refuse(response.StatusCode, "%s answered %s, and not as a hub does; check the address", c.base, response.Status)
+	if json.Unmarshal(response.Body, &problem) != nil || problem.Detail == "" {
+		return Refuse(response.StatusCode, "%s answered %s, and not as a hub does; check the address", c.hub.URL, response.Status)
 	}
 	for _, each := range problem.Errors {
 		problem.Detail += fmt.Sprintf("; %s: %s", each.Location, each.Message)

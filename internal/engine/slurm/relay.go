@@ -27,11 +27,11 @@ type Relay struct {
 	lines map[string]*line
 }
 
-// line is the relay's dealings with one node.
+// line is the relay's state for one node.
 type line struct {
 	// Closings have a limit of their own, which other requests cannot use up.
 	closings, others *rate.Limiter
-	// busy is full while someone uses the fields below.
+	// busy is a lock on the fields below, whose wait a context can end.
 	busy chan struct{}
 
 	node *node
@@ -41,9 +41,11 @@ type line struct {
 	closedSent, closedHeard time.Time
 	// forced is when the node is next to be closed for silence.
 	forced time.Time
+	// logged is the latest outcome in the log.
 	logged string
 }
 
+// line returns a node's state, which is made on first use.
 func (r *Relay) line(name string) *line {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -70,8 +72,8 @@ func (l *line) with(ctx context.Context, work func() error) error {
 	}
 }
 
-// offer refuses to lend on a request that a withdrawal overtook. It does so only
-// for a while, in case the agent's clock was set back.
+// offer passes an agent's offer on to its node. It refuses to lend on a request that a
+// withdrawal overtook, but only for a while, in case the agent's clock was set back.
 func (r *Relay) offer(ctx context.Context, l *line, request offerRequest) error {
 	offer, what := engine.Offer{Lent: request.Lent, HoldsUnknown: request.Holds == nil}, "lent"
 	for _, hold := range request.Holds {
@@ -113,7 +115,7 @@ func (r *Relay) watch(ctx context.Context) {
 	defer closing.Wait()
 	var listed []string
 	for ; ctx.Err() == nil; _ = sleep(ctx, time.Second) {
-		// If the roster cannot be read, its last reading still stands.
+		// If the list of nodes cannot be read, its last reading still stands.
 		if nodes, err := r.Roster.Nodes(); err == nil {
 			listed = nodes
 		}

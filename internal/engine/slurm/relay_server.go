@@ -5,19 +5,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"strings"
-	"sync"
 	"time"
 
 	"sublet/internal/engine"
+	"sublet/internal/host/https"
 	"sublet/internal/model/health"
 )
 
 const maxRequestBytes = 4096
 
-// No request names a node: the token does.
+// These are the relay's requests and its reply. No request names a node: the token does.
 type (
 	offerRequest struct {
 		Lent bool `json:"lent"`
@@ -57,38 +55,23 @@ type refusal struct {
 var errTooOften = refusal{errors.New("too many requests for this node; the limit is one a second, after 60"), http.StatusTooManyRequests}
 
 // Serve answers agents until ctx ends. It leaves the nodes as they are.
-func (r *Relay) Serve(ctx context.Context, listener net.Listener) error {
-	var watching sync.WaitGroup
-	defer watching.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	watching.Go(func() { r.watch(ctx) })
-
+func (r *Relay) Serve(ctx context.Context, listener *https.Listener) error {
 	routes := http.NewServeMux()
 	routes.Handle("POST /v1/offer", r.route(r.serveOffer))
 	routes.Handle("POST /v1/evict", r.route(r.serveEvict))
 	routes.Handle("POST /v1/checks", r.route(serveChecks))
 	routes.Handle("POST /v1/retire", r.route(r.serveRetire))
-	server := &http.Server{
-		Handler: routes, ErrorLog: r.Log, MaxHeaderBytes: 4 << 10,
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: relayTimeout, WriteTimeout: relayTimeout, IdleTimeout: time.Minute,
-		BaseContext: func(net.Listener) context.Context { return ctx },
-	}
-	context.AfterFunc(ctx, func() { _ = server.Close() })
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
+	return listener.Serve(ctx, routes, r.Log, r.watch)
 }
 
-// handler fills in what its route adds to the answer.
+// handler serves one route for a node, and fills in that route's part of the answer.
 type handler func(request *http.Request, l *line, answer *reply) error
 
 func (r *Relay) route(handle handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
 		request.Body = http.MaxBytesReader(w, request.Body, maxRequestBytes)
 		var answer reply
-		l, err := r.admit(request)
+		l, err := r.authenticate(request)
 		if err == nil {
 			err = handle(request, l, &answer)
 		}
@@ -109,10 +92,10 @@ func (r *Relay) route(handle handler) http.HandlerFunc {
 	}
 }
 
-// admit tells a stranger nothing about which nodes are listed.
-func (r *Relay) admit(request *http.Request) (*line, error) {
-	token, _ := strings.CutPrefix(request.Header.Get("Authorization"), "Bearer ")
-	name, err := r.Roster.identify(token)
+// authenticate returns the node whose token the request has. Its error does not say
+// which nodes are listed.
+func (r *Relay) authenticate(request *http.Request) (*line, error) {
+	name, err := r.Roster.identify(https.Token(request))
 	if err != nil {
 		if !errors.Is(err, errUnknownToken) {
 			r.Log.Print(err)

@@ -14,6 +14,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"sublet/internal/host/https"
 	"sublet/internal/hub"
 	"sublet/internal/hubapi"
 	"sublet/internal/model/timeline"
@@ -56,11 +57,8 @@ func Guard(h *hub.Hub, next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 			return
 		}
-		scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") {
-			secret = ""
-		}
-		caller, err := h.Authenticate(strings.TrimSpace(secret), r.RemoteAddr)
+		secret := https.Token(r)
+		caller, err := h.Authenticate(secret, r.RemoteAddr)
 		if secret == "" && hubapi.StatusOf(err) == http.StatusUnauthorized {
 			err = hubapi.Refuse(http.StatusUnauthorized, "this takes a token: send the header Authorization: Bearer TOKEN")
 		}

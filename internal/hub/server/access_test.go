@@ -205,15 +205,3 @@ func TestMachinesComeInPagesOfAThousand(t *testing.T) {
 		t.Errorf("%d machines up to %q, and then %+v", len(first.Machines), first.Next, second.Machines)
 	}
 }
-
-func TestOffLoopbackTheHubNeedsTLS(t *testing.T) {
-	for options, allowed := range map[Options]bool{
-		{Listen: "127.0.0.1:1"}: true, {Listen: "[::1]:1"}: true, {Listen: "localhost:1"}: true,
-		{Listen: ":1"}: false, {Listen: "0.0.0.0:1"}: false, {Listen: "[::]:1"}: false, {Listen: "192.0.2.1:1"}: false, {Listen: "localhost.example:1"}: false,
-		{Listen: ":1", BehindProxy: true}: true, {Listen: ":1", CertFile: "c", KeyFile: "k"}: true, {Listen: ":1", CertFile: "c"}: false, {Listen: "8750"}: false,
-	} {
-		if err := options.Check(); (err == nil) != allowed {
-			t.Errorf("%+v: %v", options, err)
-		}
-	}
-}

@@ -1,4 +1,5 @@
-package cli
+// Package folderowner lets root work in a folder with the rights of its owner.
+package folderowner
 
 import (
 	"errors"
@@ -7,10 +8,10 @@ import (
 	"syscall"
 )
 
-// asOwnerOf has root do something with the rights of a folder's owner, so that the
-// files it makes there are the hub's. Other users keep their own rights. The change
-// is to the whole process, until do returns.
-func asOwnerOf(dir string, do func() error) error {
+// Do has root do something with the rights of a folder's owner, so that the files it
+// makes there are that owner's. Other users keep their own rights. The change is to the
+// whole process, until do returns.
+func Do(dir string, do func() error) error {
 	var folder syscall.Stat_t
 	if foreign := os.Geteuid() == 0 && syscall.Stat(dir, &folder) == nil && folder.Uid != 0; !foreign {
 		return do()
