@@ -96,7 +96,8 @@ func keepOthers(mark string, outputs ...string) error {
 			continue
 		}
 		head, _ := io.ReadAll(io.LimitReader(file, 4096))
-		if _ = file.Close(); len(head) > 0 && !bytes.Contains(head, []byte(mark)) {
+		_ = file.Close()
+		if len(head) > 0 && !bytes.Contains(head, []byte(mark)) {
 			return usagef("%s is there already, and sublet did not write it; move it, or choose another folder", output)
 		}
 	}

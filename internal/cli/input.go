@@ -80,7 +80,8 @@ type choiceValue[T ~string] struct {
 func (c *choiceValue[T]) Set(text string) error {
 	var words []string
 	for _, choice := range c.choices {
-		if words = append(words, string(choice)); strings.EqualFold(text, string(choice)) {
+		words = append(words, string(choice))
+		if strings.EqualFold(text, string(choice)) {
 			*c.value = choice
 			return nil
 		}

@@ -13,7 +13,7 @@ import (
 )
 
 // Write lets fill write a draft in the same folder, and gives that the path only if
-// everything succeeds. The mode is subject to the umask.
+// everything succeeds. The draft's name is absolute, and the mode is subject to the umask.
 func Write(path string, mode fs.FileMode, fill func(draft *os.File) error) error {
 	return write(path, mode, fill, Rename)
 }
@@ -25,7 +25,10 @@ func Create(path string, mode fs.FileMode, fill func(draft *os.File) error) erro
 }
 
 func write(path string, mode fs.FileMode, fill func(*os.File) error, publish func(from, to string) error) error {
-	name := filepath.Join(filepath.Dir(path), ".sublet-"+rand.Text()[:10]+".part")
+	name, err := filepath.Abs(filepath.Join(filepath.Dir(path), ".sublet-"+rand.Text()[:10]+".part"))
+	if err != nil {
+		return err
+	}
 	draft, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		// The draft's name would mean nothing to a user.

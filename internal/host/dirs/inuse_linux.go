@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"sublet/internal/host/proc"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -57,10 +59,10 @@ func agentAnswers(dir string) bool {
 	return err == nil
 }
 
-func anyProcess(string) bool { return true }
+func anyProcess(proc.Dir) bool { return true }
 
-func isKeeper(process string) bool {
-	name, _, _ := strings.Cut(readWord(process+"/cmdline"), "\x00")
+func isKeeper(process proc.Dir) bool {
+	name, _, _ := strings.Cut(process.Read("cmdline"), "\x00")
 	return strings.HasPrefix(name, "sublet") && strings.HasSuffix(name, "keeper")
 }
 
@@ -87,19 +89,17 @@ func isLocked(dir, name string) bool {
 
 // holderIDs returns the machine id of each visible process that counts, and has one of
 // the named files open. In a container, that is not this machine's.
-func holderIDs(dir string, counts func(process string) bool, names ...string) (ids []string) {
+func holderIDs(dir string, counts func(proc.Dir) bool, names ...string) (ids []string) {
 	dir, err := filepath.EvalSymlinks(dir)
 	if err != nil {
 		return nil
 	}
-	processes, _ := os.ReadDir("/proc")
-	for _, entry := range processes {
-		process := filepath.Join("/proc", entry.Name())
-		descriptors, _ := os.ReadDir(process + "/fd")
-		for _, fd := range descriptors {
-			path, _ := os.Readlink(process + "/fd/" + fd.Name())
+	pids, _ := proc.System.PIDs()
+	for _, pid := range pids {
+		process := proc.Of(pid)
+		for _, path := range process.OpenFiles() {
 			if slices.ContainsFunc(names, func(name string) bool { return path == filepath.Join(dir, name) }) && counts(process) {
-				ids = append(ids, machineID(process+"/root"))
+				ids = append(ids, machineID(process.Path("root")))
 			}
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"sublet/internal/host/proc"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -68,18 +70,13 @@ func machineID(root string) string {
 // hashOfFile returns "" for a file that is missing or blank. The hash is keyed because
 // machine-id(5) asks that the id itself be kept off the network.
 func hashOfFile(path string) string {
-	word := readWord(path)
+	word := proc.Value(path)
 	if word == "" || word == "uninitialized" {
 		return ""
 	}
 	hash := hmac.New(sha256.New, []byte(word))
 	hash.Write([]byte("sublet"))
 	return fmt.Sprintf("%.16x", hash.Sum(nil))
-}
-
-func readWord(path string) string {
-	text, _ := os.ReadFile(path)
-	return strings.TrimSpace(string(text))
 }
 
 // builtInAdapters leaves out virtual interfaces, addresses that software has set, and
@@ -91,10 +88,10 @@ func builtInAdapters(class string) (hashes []string) {
 	for _, entry := range interfaces {
 		dir := filepath.Join(class, entry.Name())
 		device, err := filepath.EvalSymlinks(filepath.Join(dir, "device"))
-		if err != nil || strings.Contains(device, "/usb") || readWord(filepath.Join(dir, "addr_assign_type")) != permanent {
+		if err != nil || strings.Contains(device, "/usb") || proc.Value(filepath.Join(dir, "addr_assign_type")) != permanent {
 			continue
 		}
-		if address := filepath.Join(dir, "address"); strings.Trim(readWord(address), "0:") != "" {
+		if address := filepath.Join(dir, "address"); strings.Trim(proc.Value(address), "0:") != "" {
 			hashes = append(hashes, hashOfFile(address))
 		}
 	}

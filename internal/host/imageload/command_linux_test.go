@@ -37,14 +37,14 @@ func TestMain(m *testing.M) {
 		return
 	}
 	driver, _ := d.driver()
-	shelf, err := Open(d.Dir, driver)
+	cache, err := Open(d.Dir, driver)
 	if err == nil {
-		_, err = shelf.Load(context.Background(), d.Image)
+		_, err = cache.Load(context.Background(), d.Image)
 	}
 	fmt.Fprintln(os.Stderr, "the load ended before it was killed:", err)
 }
 
-// killWhen runs the load in another process, kills that, and opens its shelf.
+// killWhen runs the load in another process, kills that, and opens its cache.
 func (d doomed) killWhen(t *testing.T, what string, done func() bool) *machine {
 	text, err := json.Marshal(d)
 	must(t, err)

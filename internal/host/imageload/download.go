@@ -67,7 +67,8 @@ func (d *download) recall(ctx context.Context) error {
 	d.hash = sha256.New()
 	for ctx.Err() == nil {
 		n, err := io.CopyN(d.hash, d.file, chunk)
-		switch d.held += n; {
+		d.held += n
+		switch {
 		case d.held > d.limit:
 			return d.restart()
 		case errors.Is(err, io.EOF):
@@ -152,7 +153,8 @@ func (d *download) add(bytes []byte) error {
 	}
 	n, err := d.file.WriteAt(bytes, d.held)
 	d.hash.Write(bytes[:n])
-	if d.held += int64(n); err == nil && d.held%syncEvery < int64(n) {
+	d.held += int64(n)
+	if err == nil && d.held%syncEvery < int64(n) {
 		return d.file.Sync()
 	}
 	return err

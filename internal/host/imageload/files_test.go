@@ -46,10 +46,10 @@ func describe(name, source string, data []byte) Image {
 	return Image{name, source, fmt.Sprintf("%x", sha256.Sum256(data)), int64(len(data))}
 }
 
-// machine is a shelf in a folder.
+// machine is a cache in a folder.
 type machine struct {
 	*testing.T
-	*Shelf
+	*Cache
 	dir string
 }
 
@@ -61,18 +61,18 @@ func newMachine(t *testing.T, options FilesOptions) *machine {
 }
 
 func openMachine(t *testing.T, dir string, driver Driver) *machine {
-	shelf, err := Open(dir, driver)
+	cache, err := Open(dir, driver)
 	must(t, err)
-	m := &machine{t, shelf, dir}
+	m := &machine{t, cache, dir}
 	t.Cleanup(func() { must(t, m.Close()) })
 	return m
 }
 
 func (m *machine) restart() {
 	must(m.T, m.Close())
-	shelf, err := Open(m.dir, m.driver)
+	cache, err := Open(m.dir, m.driver)
 	must(m.T, err)
-	m.Shelf = shelf
+	m.Cache = cache
 }
 
 // expectReady checks the list both now and after a restart.

@@ -1,5 +1,5 @@
 // Package imageload puts images on this machine, and remembers which are ready.
-// A Shelf keeps the records, and a Driver does the work. Images are described by
+// A Cache keeps the records, and a Driver does the work. Images are described by
 // the hub, so nothing in an Image is trusted.
 package imageload
 
@@ -30,7 +30,7 @@ type Image struct {
 	Size int64 `json:"size_bytes,omitempty"`
 }
 
-// Driver is one way to load images. A Shelf makes one call at a time, and only
+// Driver is one way to load images. A Cache makes one call at a time, and only
 // with images that pass Image.Check.
 type Driver interface {
 	// Name is "files" or "command".

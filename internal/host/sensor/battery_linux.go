@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"sublet/internal/host/proc"
 )
 
 // battery sets Reading.OnBattery, from the power supplies in sysfs.
@@ -23,17 +25,17 @@ func (b battery) watch(f *feed) error {
 			return err
 		}
 		f.set.update(func() { f.set.conditions.OnBattery = found.onBattery() })
-		next := slowPace()
+		next := slowPeriod()
 		switch {
 		case found.batteries == 0:
 			f.fail(absent("the machine has no battery"))
-			next = rarePace()
+			next = rarePeriod()
 		case found.onBattery():
 			f.works("on battery, so nothing is lent")
 		default:
 			f.works("on mains power")
 		}
-		if !f.rest(next, nil) {
+		if !f.wait(next, nil) {
 			return nil
 		}
 	}
@@ -60,7 +62,7 @@ func readSupplies(dir string) (supplies, error) {
 		return s, err
 	}
 	for _, entry := range list {
-		attribute := func(name string) string { return readWord(filepath.Join(dir, entry.Name(), name)) }
+		attribute := func(name string) string { return proc.Value(filepath.Join(dir, entry.Name(), name)) }
 		switch kind := attribute("type"); {
 		case attribute("scope") == "Device": // It powers a mouse or a gamepad.
 		case kind == "Battery" || kind == "UPS":

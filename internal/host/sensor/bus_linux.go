@@ -136,16 +136,16 @@ func (b *bus) property(s service, name string, value any) error {
 
 // poll calls look now, at each signal and at each tick. It outlasts the absence
 // of a service, and ends at any other error.
-func (b *bus) poll(f *feed, missing string, look func() (pace, error)) error {
+func (b *bus) poll(f *feed, missing string, look func() (period, error)) error {
 	for {
 		next, err := look()
 		if noSuchService(err) {
 			f.fail(absent("%s", missing))
-			next = rarePace()
+			next = rarePeriod()
 		} else if err != nil {
 			return err
 		}
-		if !f.rest(next, b.wake) {
+		if !f.wait(next, b.wake) {
 			return nil
 		}
 	}

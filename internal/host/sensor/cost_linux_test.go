@@ -83,11 +83,9 @@ func BenchmarkAlert(b *testing.B) {
 // busy, for each hundred processes.
 func BenchmarkLoadScan(b *testing.B) {
 	r := newRig(b)
-	proc, err := r.machine().proc()
-	r.must(err)
 	scanned := 0
 	for b.Loop() {
-		processes, err := scanProcesses(proc)
+		processes, err := scanProcesses(r.machine().processes())
 		r.must(err)
 		scanned += len(processes)
 	}

@@ -34,14 +34,14 @@ type desktop struct {
 	wayland bool
 	// seated is set if its input comes from this machine's own devices.
 	seated bool
-	// hearsay is set if only a variable or a socket file vouches for it. It is
+	// unconfirmed is set if only a variable or a socket file shows it. It is
 	// then no session at all if nothing listens there.
-	hearsay bool
-	sources []source
+	unconfirmed bool
+	sources     []source
 }
 
-// scene is what the sensors have learned about the machine, beyond input.
-type scene struct {
+// topology is what the sensors have learned about the machine, beyond input.
+type topology struct {
 	auto bool
 	role Role
 	// container names the kind of container that sublet runs in, if any.
@@ -67,13 +67,13 @@ func (s *Set) blindness() (why, remedy string) {
 			return f.check.Detail, f.check.Remedy
 		}
 	}
-	if s.scene.role == System {
+	if s.topology.role == System {
 		return s.systemBlindness()
 	}
-	if !s.scene.auto {
+	if !s.topology.auto {
 		return "", ""
 	}
-	for _, d := range s.scene.desktops {
+	for _, d := range s.topology.desktops {
 		if why := s.uncovered(d); why != "" {
 			return fmt.Sprintf("no sensor can read %s (%s)", d.label, why), s.remedyFor(d)
 		}
@@ -81,10 +81,10 @@ func (s *Set) blindness() (why, remedy string) {
 	if s.devicesCover() || s.anyWorks(x11Name, waylandName, gnomeName) {
 		return "", ""
 	}
-	if s.scene.role == Session && !s.anyWorks(fileName) {
+	if s.topology.role == Session && !s.anyWorks(fileName) {
 		return "no desktop is in sight", "start it inside the desktop, where DISPLAY or WAYLAND_DISPLAY is set"
 	}
-	if s.scene.container != "" && !s.anyWorks(fileName) {
+	if s.topology.container != "" && !s.anyWorks(fileName) {
 		return "sublet runs in a container, where the host's owner cannot be seen", containerRemedy
 	}
 	// With no screen in sight, only these two can say that nobody is logged in.
@@ -151,7 +151,7 @@ func (s *Set) unread(d desktop) string {
 		return unreadable
 	case slices.ContainsFunc(d.sources, s.isXwayland):
 		return xwaylandLimit
-	case d.hearsay:
+	case d.unconfirmed:
 		return ""
 	}
 	return cmp.Or(gone, "its display is out of reach")
@@ -160,14 +160,16 @@ func (s *Set) unread(d desktop) string {
 const xwaylandLimit = "Xwayland sees the input to only some windows"
 
 func (s *Set) isXwayland(src source) bool {
-	return src.name == x11Name && slices.Contains(s.scene.xwayland, src.place)
+	return src.name == x11Name && slices.Contains(s.topology.xwayland, src.place)
 }
 
-func (s *Set) devicesCover() bool { return !s.scene.devicesSince.IsZero() && s.anyWorks(devicesName) }
+func (s *Set) devicesCover() bool {
+	return !s.topology.devicesSince.IsZero() && s.anyWorks(devicesName)
+}
 
-// leansOnDevices reports whether only the input devices see some desktop's input.
-func (s *Set) leansOnDevices() bool {
-	return s.devicesCover() && slices.ContainsFunc(s.scene.desktops, func(d desktop) bool { return d.seated && s.unread(d) != "" })
+// dependsOnDevices reports whether only the input devices see some desktop's input.
+func (s *Set) dependsOnDevices() bool {
+	return s.devicesCover() && slices.ContainsFunc(s.topology.desktops, func(d desktop) bool { return d.seated && s.unread(d) != "" })
 }
 
 func (s *Set) anyWorks(names ...string) bool {
@@ -189,13 +191,13 @@ func (s *Set) presenceCheck() health.Check {
 	return health.Found("presence", health.Works, "the owner is seen by %s", strings.Join(names, ", "))
 }
 
-// sceneChecks covers the container, and the sensors that nothing called for.
-func (s *Set) sceneChecks() []health.Check {
-	if !s.scene.auto || s.scene.role != Personal {
+// topologyChecks covers the container, and the sensors that nothing called for.
+func (s *Set) topologyChecks() []health.Check {
+	if !s.topology.auto || s.topology.role != Personal {
 		return nil
 	}
 	var checks []health.Check
-	if s.scene.greeter && !s.devicesCover() {
+	if s.topology.greeter && !s.devicesCover() {
 		checks = append(checks, health.Found("login-screen", health.Absent,
 			"a login screen is in front, and only root can see its input").WithRemedy(greeterRemedy))
 	}
@@ -205,12 +207,12 @@ func (s *Set) sceneChecks() []health.Check {
 		}
 	}
 	switch {
-	case s.scene.container == "":
+	case s.topology.container == "":
 		return append(checks, health.Found("container", health.Absent, "not in a container"))
 	case s.devicesCover() || s.anyWorks(x11Name, waylandName, gnomeName, fileName):
 		return append(checks, health.Found("container", health.Works,
-			"in a container (%s): the host's owner cannot be seen, except through what was passed in", s.scene.container))
+			"in a container (%s): the host's owner cannot be seen, except through what was passed in", s.topology.container))
 	}
 	return append(checks, health.Found("container", health.Broken,
-		"in a container (%s): the host's owner cannot be seen", s.scene.container).WithRemedy(containerRemedy))
+		"in a container (%s): the host's owner cannot be seen", s.topology.container).WithRemedy(containerRemedy))
 }

@@ -7,12 +7,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"sublet/internal/host/proc"
 )
 
 // desktops finds the graphical sessions, and starts and stops their sensors.
 type desktops struct {
 	machine
-	roster *roster
+	loggedIn *loginList
 	// logind is nil in the Session role.
 	logind *feed
 	// started holds the sensors that this one started.
@@ -24,7 +26,7 @@ func (d *desktops) watch(f *feed) error {
 		return nil
 	}
 	for {
-		sessions, known := d.roster.list()
+		sessions, known := d.loggedIn.list()
 		found := d.find(sessions, known)
 		uncovered := false
 		f.set.update(func() {
@@ -32,11 +34,11 @@ func (d *desktops) watch(f *feed) error {
 			uncovered = slices.ContainsFunc(found, func(one desktop) bool { return f.set.uncovered(one) != "" })
 		})
 		f.works("graphical sessions: %d", len(found))
-		next := slowPace()
+		next := slowPeriod()
 		if uncovered {
 			next.calm = next.alert // A new session's sockets come a moment after it.
 		}
-		if !f.rest(next, d.roster.changed) {
+		if !f.wait(next, d.loggedIn.changed) {
 			return nil
 		}
 	}
@@ -44,7 +46,7 @@ func (d *desktops) watch(f *feed) error {
 
 // reconcile runs one sensor for each source. The caller holds the Set's lock.
 func (d *desktops) reconcile(s *Set, found []desktop, sessions []session) {
-	s.scene.desktops = found
+	s.topology.desktops = found
 	wanted := map[source]*feed{}
 	for _, one := range found {
 		for _, src := range one.sources {
@@ -81,9 +83,9 @@ func (d *desktops) sensorFor(src source, sessions []session) sensor {
 	return desktopInhibitors{}
 }
 
-// find lists the desktops. Where logind is there to vouch for the sessions, a
+// find lists the desktops. Where logind lists the sessions, a
 // variable that names a dead display is merely out of date.
-func (d *desktops) find(sessions []session, vouched bool) []desktop {
+func (d *desktops) find(sessions []session, fromLogind bool) []desktop {
 	var found []desktop
 	for _, s := range sessions {
 		// A session in the background gets no input until it is switched to.
@@ -100,12 +102,12 @@ func (d *desktops) find(sessions []session, vouched bool) []desktop {
 			found = append(found, one)
 		}
 	}
-	if one, ok := d.ofEnvironment(); ok && (len(one.sources) > 0 || !vouched) {
-		one.hearsay = vouched
+	if one, ok := d.ofEnvironment(); ok && (len(one.sources) > 0 || !fromLogind) {
+		one.unconfirmed = fromLogind
 		add(one)
 	}
 	for _, src := range d.waylandSources(os.Getuid()) {
-		add(desktop{label: "the Wayland display " + src.place, wayland: true, hearsay: true, sources: []source{src}})
+		add(desktop{label: "the Wayland display " + src.place, wayland: true, unconfirmed: true, sources: []source{src}})
 	}
 	if d.role == Session {
 		return found
@@ -113,10 +115,10 @@ func (d *desktops) find(sessions []session, vouched bool) []desktop {
 	for display, server := range d.xorgServers {
 		// Under logind this is startx, unless the server is a greeter's. A VNC server
 		// needs no session, since it outlives the login that started it.
-		if !vouched || server.vnc && !isSystemAccount(server.uid) || slices.ContainsFunc(sessions, func(s session) bool {
+		if !fromLogind || server.vnc && !isSystemAccount(server.uid) || slices.ContainsFunc(sessions, func(s session) bool {
 			return s.uid == server.uid && s.kind == "tty" && s.seat != "" && s.active
 		}) {
-			add(desktop{label: "the X display " + display, hearsay: true, sources: []source{{x11Name, display}}})
+			add(desktop{label: "the X display " + display, unconfirmed: true, sources: []source{{x11Name, display}}})
 		}
 	}
 	return found
@@ -203,10 +205,9 @@ func (d *desktops) xorgServers(yield func(display string, server xorgServer) boo
 		if err != nil {
 			continue
 		}
-		process := d.path("/proc/" + strconv.Itoa(pid))
-		name := readWord(process + "/comm")
+		name := proc.Value(d.process(pid).Path("comm"))
 		if slices.Contains([]string{"X", "Xorg", "Xvnc", "Xtigervnc"}, name) && !d.isGuest(pid) &&
-			!yield(":"+number, xorgServer{ownerOf(process), strings.HasSuffix(name, "vnc")}) {
+			!yield(":"+number, xorgServer{d.userOf(pid), strings.HasSuffix(name, "vnc")}) {
 			return
 		}
 	}

@@ -14,7 +14,7 @@ import (
 // mice take root or the input group.
 type devices struct {
 	machine
-	roster *roster
+	loggedIn *loginList
 }
 
 func (d devices) watch(f *feed) error {
@@ -31,7 +31,7 @@ func (d devices) watch(f *feed) error {
 		// udev sets a device's permissions a moment after it appears.
 		events.add(dir, unix.IN_CREATE|unix.IN_DELETE|unix.IN_ATTRIB)
 		d.look(f, entries(dir, "event*"), opened, events.wake)
-		if !f.rest(pace{30 * time.Second, 5 * time.Second}, events.wake) {
+		if !f.wait(period{30 * time.Second, 5 * time.Second}, events.wake) {
 			return nil
 		}
 	}
@@ -55,12 +55,13 @@ func (d devices) look(f *feed, paths []string, opened map[string]*device, wake c
 				continue
 			}
 			opened[path] = dev
-			go dev.read(f, wake, func() int { return d.roster.sitter(d.seatOf(path)) })
+			go dev.read(f, wake, func() int { return d.loggedIn.activeUser(d.seatOf(path)) })
 		}
 		desk = desk || opened[path].desk
 	}
 	f.set.update(func() {
-		if since := &f.set.scene.devicesSince; closed > 0 || !desk {
+		since := &f.set.topology.devicesSince
+		if closed > 0 || !desk {
 			*since = time.Time{}
 		} else if since.IsZero() {
 			*since = time.Now().Round(0)

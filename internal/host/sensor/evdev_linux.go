@@ -106,7 +106,7 @@ func (d *device) read(f *feed, wake chan<- struct{}, sitter func() int) {
 			f.sawUser(sitter(), last)
 		}
 		if n < len(raw) {
-			f.pause(pace{200 * time.Millisecond, 10 * time.Millisecond})
+			f.pause(period{200 * time.Millisecond, 10 * time.Millisecond})
 		}
 	}
 }

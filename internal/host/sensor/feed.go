@@ -10,24 +10,24 @@ import (
 	"sublet/internal/model/health"
 )
 
-// patience is how long a sensor may work between two rests before it is broken.
-const patience = 3 * time.Second
+// answerTimeout is how long a sensor may work between two waits before it is broken.
+const answerTimeout = 3 * time.Second
 
-// pace is a period for each of the two modes of Set.SetAlert.
-type pace struct{ calm, alert time.Duration }
+// period has a length for each of the two modes of Set.SetAlert.
+type period struct{ calm, alert time.Duration }
 
-// inputPace is for polling input, and for spacing out a flood of input events.
-func inputPace() pace { return pace{time.Second, 15 * time.Millisecond} }
+// inputPeriod is for polling input, and for spacing out a flood of input events.
+func inputPeriod() period { return period{time.Second, 15 * time.Millisecond} }
 
-// slowPace is for the poll behind a source of events, which proves it alive.
-func slowPace() pace { return pace{5 * time.Second, time.Second} }
+// slowPeriod is for the poll behind a source of events, which proves it alive.
+func slowPeriod() period { return period{5 * time.Second, time.Second} }
 
-// rarePace is for the poll behind a source of events that no lease depends on.
-func rarePace() pace { return pace{30 * time.Second, 30 * time.Second} }
+// rarePeriod is for the poll behind a source of events that no lease depends on.
+func rarePeriod() period { return period{30 * time.Second, 30 * time.Second} }
 
 // sensor is one source. Its watch method reports to the feed until the feed's
 // context ends or it fails, and is then called again after a pause. It waits
-// only in feed.rest: anywhere else, waiting counts as hanging.
+// only in feed.wait: anywhere else, waiting counts as hanging.
 type sensor interface {
 	watch(f *feed) error
 }
@@ -60,12 +60,12 @@ func broken(remedy, format string, args ...any) error {
 // feed is a sensor's link to its Set.
 type feed struct {
 	source
-	set      *Set
-	ctx      context.Context
-	cancel   context.CancelFunc
-	roused   chan struct{}
-	answered chan struct{}
-	watchdog *time.Timer
+	set         *Set
+	ctx         context.Context
+	cancel      context.CancelFunc
+	modeChanged chan struct{}
+	answered    chan struct{}
+	watchdog    *time.Timer
 
 	// The Set's lock guards the rest.
 	check health.Check
@@ -80,11 +80,11 @@ type feed struct {
 
 // start runs a sensor. The caller holds the lock.
 func (s *Set) start(src source, sn sensor) *feed {
-	f := &feed{source: src, set: s, user: Anyone, roused: make(chan struct{}, 1), answered: make(chan struct{})}
+	f := &feed{source: src, set: s, user: Anyone, modeChanged: make(chan struct{}, 1), answered: make(chan struct{})}
 	f.ctx, f.cancel = context.WithCancel(s.ctx)
 	f.check = health.Found(src.name, health.Broken, "%s has not answered yet", f.subject())
-	f.watchdog = time.AfterFunc(patience, func() {
-		f.fail(broken("see whether it has hung", "%s did not answer within %v", f.subject(), patience))
+	f.watchdog = time.AfterFunc(answerTimeout, func() {
+		f.fail(broken("see whether it has hung", "%s did not answer within %v", f.subject(), answerTimeout))
 	})
 	s.feeds = append(s.feeds, f)
 	if s.ctx.Err() == nil {
@@ -116,7 +116,7 @@ func (f *feed) supervise(sn sensor) {
 		if time.Since(began) > longest {
 			pause = shortest
 		}
-		if !f.rest(pace{pause, pause}, nil) {
+		if !f.wait(period{pause, pause}, nil) {
 			return
 		}
 	}
@@ -136,29 +136,29 @@ func (f *feed) attempt(sn sensor) (err error) {
 	return errors.New("stopped")
 }
 
-// rest waits for the next tick of the pace, a signal on wake, or a change of
+// wait blocks until the next tick of the period, a signal on wake, or a change of
 // mode. It reports false once the sensor should end. Ticks fall on multiples of
 // the period, so that all sensors share one wake-up of the process.
-func (f *feed) rest(p pace, wake <-chan struct{}) bool {
-	period := f.period(p)
+func (f *feed) wait(p period, wake <-chan struct{}) bool {
+	length := f.currentPeriod(p)
 	f.watchdog.Stop()
-	tick := time.NewTimer(period - time.Duration(time.Now().UnixNano())%period)
+	tick := time.NewTimer(length - time.Duration(time.Now().UnixNano())%length)
 	defer tick.Stop()
 	select {
 	case <-f.ctx.Done():
 		return false
 	case <-tick.C:
 	case <-wake:
-	case <-f.roused:
+	case <-f.modeChanged:
 	}
-	f.watchdog.Reset(patience)
+	f.watchdog.Reset(answerTimeout)
 	return true
 }
 
 // pause spaces out a flood of events, on a goroutine other than the sensor's own.
-func (f *feed) pause(p pace) { time.Sleep(f.period(p)) }
+func (f *feed) pause(p period) { time.Sleep(f.currentPeriod(p)) }
 
-func (f *feed) period(p pace) time.Duration {
+func (f *feed) currentPeriod(p period) time.Duration {
 	if f.alert() {
 		return p.alert
 	}
@@ -171,7 +171,7 @@ func (f *feed) alert() bool { return f.set.alert.Load() }
 // should end instead.
 func (f *feed) await(other *feed) bool {
 	for !other.hasAnswered() {
-		if !f.rest(slowPace(), other.answered) {
+		if !f.wait(slowPeriod(), other.answered) {
 			return false
 		}
 	}

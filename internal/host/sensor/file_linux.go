@@ -29,16 +29,16 @@ func (p *presenceFile) watch(f *feed) error {
 		// The folder's watch sees the file replaced, and the file's own follows a
 		// symbolic link. Both are renewed, as either may be a new one by now.
 		events.add(filepath.Dir(p.path), unix.IN_CREATE|unix.IN_DELETE|unix.IN_MOVE)
-		period := pace{time.Second, 250 * time.Millisecond}
+		length := period{time.Second, 250 * time.Millisecond}
 		if events.add(p.path, unix.IN_ATTRIB|unix.IN_MODIFY|unix.IN_MOVE_SELF) < 0 {
-			period = inputPace()
+			length = inputPeriod()
 		}
 		if err := p.look(f); err != nil {
 			f.fail(err)
 		} else {
 			f.works("the modification time of %s", p.path)
 		}
-		if !f.rest(period, events.wake) {
+		if !f.wait(length, events.wake) {
 			return nil
 		}
 	}

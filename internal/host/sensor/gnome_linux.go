@@ -55,7 +55,7 @@ func (gnome) watch(f *feed) error {
 	return b.poll(f, "Mutter is not running", c.look)
 }
 
-func (c *mutterClient) look() (pace, error) {
+func (c *mutterClient) look() (period, error) {
 	if fired := c.fired.Swap(nil); fired != nil {
 		if fired.sender == c.mutter.name && fired.watch == c.watch {
 			c.watch, c.unwatched = 0, fired.at
@@ -63,12 +63,12 @@ func (c *mutterClient) look() (pace, error) {
 				c.feed.claims(fired.at)
 			}
 			// While the owner is busy, a new watch would fire at once.
-			return inputPace(), nil
+			return inputPeriod(), nil
 		}
 	}
 	owner, err := c.bus.owner(mutterService())
 	if err != nil {
-		return pace{}, err
+		return period{}, err
 	}
 	if owner != c.mutter.name {
 		c.mutter.name, c.watch, c.unwatched = owner, 0, time.Time{}
@@ -82,7 +82,7 @@ func (c *mutterClient) look() (pace, error) {
 	if err == nil {
 		c.feed.works("Mutter's idle monitor")
 	}
-	return slowPace(), err
+	return slowPeriod(), err
 }
 
 // setWatch sets a watch, and accounts for the time in which there was none.

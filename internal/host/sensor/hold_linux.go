@@ -48,7 +48,7 @@ func (h sleepHold) keep(f *feed, hold bool) bool {
 	f.watchdog.Stop()
 	select {
 	case <-f.set.holdChanged:
-		f.watchdog.Reset(patience)
+		f.watchdog.Reset(answerTimeout)
 		return true
 	case <-f.ctx.Done():
 		return false
@@ -73,17 +73,20 @@ func (h sleepHold) holdDesktop(ctx context.Context, s *Set, hold bool) (name str
 	go forward(ctx, b.wake, s.holdChanged)
 	switch {
 	case b.has(gnome):
-		if name = "gnome-session"; hold {
+		name = "gnome-session"
+		if hold {
 			err = b.call(gnome, "Inhibit", holderName, uint32(0), holdReason, gnomeSuspend).Err
 		}
 	case b.has(plasma):
-		if name = "PowerDevil"; hold {
+		name = "PowerDevil"
+		if hold {
 			err = b.call(plasma, "AddInhibition", plasmaInterruptSession, holderName, holdReason).Err
 		}
-	case b.has(xfce) && s.scene.auto:
+	case b.has(xfce) && s.topology.auto:
 		// Xfce's only inhibitor would keep the screen on and unlocked as well, so the
 		// x11 sensor keeps the idle time short of the limit.
-		if name = "the X server's idle time"; hold {
+		name = "the X server's idle time"
+		if hold {
 			s.suspendAfter.Store(int64(xfceSuspendDelay(b)))
 		}
 	}

@@ -36,17 +36,17 @@ func xfceScreenSaverService() service {
 	return service{"org.xfce.ScreenSaver", "/org/xfce/ScreenSaver", "org.xfce.ScreenSaver"}
 }
 
-// inhibitorKeeper is a part of a desktop that programs ask to keep the screen on.
-type inhibitorKeeper struct {
+// inhibitorService is a part of a desktop that programs ask to keep the screen on.
+type inhibitorService struct {
 	service
 	label         string
 	keepsScreenOn func(*bus, service) (bool, error)
 }
 
-// inhibitorKeepers leaves out light-locker, which cannot be asked. It passes each
+// inhibitorServices leaves out light-locker, which cannot be asked. It passes each
 // request on to the X server, where the x11 sensor finds it.
-func inhibitorKeepers() []inhibitorKeeper {
-	return []inhibitorKeeper{
+func inhibitorServices() []inhibitorService {
+	return []inhibitorService{
 		{gnomeSessionService(), "gnome-session", gnomeKeepsScreenOn},
 		{plasmaPowerService(), "PowerDevil", plasmaKeepsScreenOn},
 		{xfcePowerService(), "Xfce's power manager", xfceKeepsScreenOn},
@@ -65,20 +65,20 @@ func (desktopInhibitors) watch(f *feed) error {
 		return err
 	}
 	defer b.Close()
-	for _, keeper := range inhibitorKeepers() {
+	for _, keeper := range inhibitorServices() {
 		if err := b.subscribe(keeper.service, dbus.WithMatchInterface(keeper.iface)); err != nil {
 			return err
 		}
 	}
-	return b.poll(f, "no part of GNOME, Plasma or Xfce that keeps inhibitors is running", func() (pace, error) {
+	return b.poll(f, "no part of GNOME, Plasma or Xfce that keeps inhibitors is running", func() (period, error) {
 		var missing error
 		running := false
-		for _, keeper := range inhibitorKeepers() {
+		for _, keeper := range inhibitorServices() {
 			switch on, err := keeper.keepsScreenOn(b, keeper.service); {
 			case noSuchService(err):
 				missing = err
 			case err != nil:
-				return pace{}, err
+				return period{}, err
 			case on:
 				f.saw(time.Now())
 				return sawInhibitor(f, "a program that asked "+keeper.label), nil
@@ -87,14 +87,14 @@ func (desktopInhibitors) watch(f *feed) error {
 			}
 		}
 		if !running {
-			return pace{}, missing
+			return period{}, missing
 		}
 		f.works("no program on the desktop keeps the screen on")
 		// Xfce's screen saver sends no signal for an inhibitor.
 		if b.has(xfceScreenSaverService()) {
-			return slowPace(), nil
+			return slowPeriod(), nil
 		}
-		return rarePace(), nil
+		return rarePeriod(), nil
 	})
 }
 
@@ -136,10 +136,10 @@ func (l logindInhibitors) watch(f *feed) error {
 		return err
 	}
 	defer b.Close()
-	return b.poll(f, noLogind, func() (pace, error) {
+	return b.poll(f, noLogind, func() (period, error) {
 		var locks []inhibitor
 		if err := b.call(logindService(), "ListInhibitors").Store(&locks); err != nil {
-			return pace{}, err
+			return period{}, err
 		}
 		if i := slices.IndexFunc(locks, l.isOwners); i >= 0 {
 			f.sawUser(int(locks[i].UID), time.Now())
@@ -148,9 +148,9 @@ func (l logindInhibitors) watch(f *feed) error {
 		f.works("no program of the owner's holds logind's idle lock")
 		if slices.ContainsFunc(locks, inhibitor.blocksIdle) {
 			// logind may send no signal for a second lock of the same kind.
-			return slowPace(), nil
+			return slowPeriod(), nil
 		}
-		return rarePace(), nil
+		return rarePeriod(), nil
 	})
 }
 
@@ -163,7 +163,7 @@ func (l logindInhibitors) isOwners(i inhibitor) bool {
 	return i.blocksIdle() && i.Who != holderName && int(i.PID) != os.Getpid() && !l.isGuest(int(i.PID))
 }
 
-func sawInhibitor(f *feed, who string) pace {
+func sawInhibitor(f *feed, who string) period {
 	f.works("%s keeps the session from going idle, which counts as presence", who)
-	return pace{time.Second, time.Second}
+	return period{time.Second, time.Second}
 }

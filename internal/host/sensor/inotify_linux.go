@@ -66,7 +66,7 @@ func (n *inotify) read(f *feed, entry string) {
 			return
 		}
 		n.dispatch(buf[:size], entry)
-		f.pause(pace{50 * time.Millisecond, 5 * time.Millisecond}) // The kernel merges what repeats.
+		f.pause(period{50 * time.Millisecond, 5 * time.Millisecond}) // The kernel merges what repeats.
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/proc"
 	"sublet/internal/model/timeline"
 )
 
@@ -56,31 +57,31 @@ type process struct {
 func (l *load) watch(f *feed) error {
 	if l.limit == 0 {
 		f.fail(absent("no limit is set on the owner's load"))
-		for f.rest(pace{time.Hour, time.Hour}, nil) {
+		for f.wait(period{time.Hour, time.Hour}, nil) {
 		}
 		return nil
 	}
-	proc, err := l.proc()
+	table, err := procfs.NewFS(l.path("/proc"))
 	if err != nil {
 		return err
 	}
 	for {
-		cores, err := l.sample(proc, time.Now())
+		cores, err := l.sample(table, time.Now())
 		if err != nil {
 			return err
 		}
 		f.set.update(func() { f.set.conditions.Load, f.set.conditions.Busy = cores, l.busy })
 		f.works("the owner uses %.2f cores, against a limit of %g", cores, l.limit)
-		if !f.rest(pace{loadPeriod, loadPeriod}, nil) {
+		if !f.wait(period{loadPeriod, loadPeriod}, nil) {
 			return nil
 		}
 	}
 }
 
 // sample returns the load over the last minute.
-func (l *load) sample(proc procfs.FS, now time.Time) (float64, error) {
+func (l *load) sample(table procfs.FS, now time.Time) (float64, error) {
 	if now.Sub(l.at) >= time.Second { // A shorter interval is mostly rounding.
-		if err := l.measure(proc, now); err != nil {
+		if err := l.measure(table, now); err != nil {
 			return 0, err
 		}
 	}
@@ -96,8 +97,8 @@ func (l *load) sample(proc procfs.FS, now time.Time) (float64, error) {
 	return cores, nil
 }
 
-func (l *load) measure(proc procfs.FS, now time.Time) error {
-	stat, err := proc.Stat()
+func (l *load) measure(table procfs.FS, now time.Time) error {
+	stat, err := table.Stat()
 	if err != nil {
 		return err
 	}
@@ -111,7 +112,7 @@ func (l *load) measure(proc procfs.FS, now time.Time) error {
 	if quiet && !first {
 		l.unscanned += total
 	} else {
-		processes, err := scanProcesses(proc)
+		processes, err := scanProcesses(l.machine.processes())
 		if err != nil {
 			return err
 		}
@@ -172,18 +173,18 @@ func (l *load) alreadyCounted(processes map[int]process) map[int]time.Duration {
 		if !ended(pid) {
 			continue
 		}
-		heir := dead.parent
-		for steps := 0; ended(heir) && steps < len(l.processes); steps++ {
-			heir = l.processes[heir].parent
+		ancestor := dead.parent
+		for steps := 0; ended(ancestor) && steps < len(l.processes); steps++ {
+			ancestor = l.processes[ancestor].parent
 		}
-		counted[heir] += dead.own + dead.children
+		counted[ancestor] += dead.own + dead.children
 	}
 	return counted
 }
 
-func scanProcesses(proc procfs.FS) (map[int]process, error) {
+func scanProcesses(table proc.Root) (map[int]process, error) {
 	processes := map[int]process{}
-	err := eachProcess(proc, func(stat procfs.ProcStat) {
+	err := table.EachStat(func(stat proc.Stat) {
 		processes[stat.PID] = process{
 			parent: stat.PPID, started: stat.Starttime,
 			own:        time.Duration(stat.UTime+stat.STime) * clockTick,
@@ -192,17 +193,6 @@ func scanProcesses(proc procfs.FS) (map[int]process, error) {
 		}
 	})
 	return processes, err
-}
-
-// eachProcess skips the processes that end while it runs.
-func eachProcess(proc procfs.FS, visit func(procfs.ProcStat)) error {
-	all, err := proc.AllProcs()
-	for _, p := range all {
-		if stat, err := p.Stat(); err == nil {
-			visit(stat)
-		}
-	}
-	return err
 }
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"sublet/test/testenv"
@@ -50,9 +51,9 @@ func (r *loadRig) step(ticks int) float64 {
 		r.write(fmt.Sprintf("proc/%d/stat", pid), fmt.Sprintf("%d (a) b) R %d 0 0 0 0 %d 0 0 0 0 %d 0 %d 0 %s%d %s\n",
 			pid, p.parent, p.flags, p.own, p.children, strings.Repeat("0 ", 23), p.policy, strings.Repeat("0 ", 11)))
 	}
-	proc, err := r.load.proc()
+	table, err := procfs.NewFS(r.path("proc"))
 	r.must(err)
-	cores, err := r.load.sample(proc, r.now)
+	cores, err := r.load.sample(table, r.now)
 	r.must(err)
 	return cores
 }

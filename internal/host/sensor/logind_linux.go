@@ -76,8 +76,8 @@ func screensOf(sessions []session) (found screens) {
 	return found
 }
 
-// roster is the people whom logind last listed, for the other sensors.
-type roster struct {
+// loginList is the people whom logind last listed, for the other sensors.
+type loginList struct {
 	changed chan struct{}
 
 	mu       sync.Mutex
@@ -85,16 +85,16 @@ type roster struct {
 	known    bool
 }
 
-func newRoster() *roster { return &roster{changed: make(chan struct{}, 1)} }
+func newLoginList() *loginList { return &loginList{changed: make(chan struct{}, 1)} }
 
 // list reports known as false if logind has never answered.
-func (r *roster) list() (sessions []session, known bool) {
+func (r *loginList) list() (sessions []session, known bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.sessions, r.known
 }
 
-func (r *roster) replace(sessions []session) {
+func (r *loginList) replace(sessions []session) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.known || !slices.Equal(sessions, r.sessions) {
@@ -103,11 +103,11 @@ func (r *roster) replace(sessions []session) {
 	r.sessions, r.known = sessions, true
 }
 
-// logind sees logins, unlocking and switches of session, and keeps the roster.
+// logind sees logins, unlocking and switches of session, and keeps the list of logins.
 type logind struct {
 	machine
-	roster *roster
-	// mute keeps the roster only, and reports no input.
+	loggedIn *loginList
+	// mute keeps the list of logins only, and reports no input.
 	mute bool
 }
 
@@ -121,8 +121,8 @@ func (l logind) watch(f *feed) error {
 	}
 	defer b.Close()
 	var shown screens
-	return b.poll(f, noLogind, func() (pace, error) {
-		return pace{30 * time.Second, 5 * time.Second}, l.look(f, b, &shown)
+	return b.poll(f, noLogind, func() (period, error) {
+		return period{30 * time.Second, 5 * time.Second}, l.look(f, b, &shown)
 	})
 }
 
@@ -136,7 +136,7 @@ func (l logind) look(f *feed, b *bus, shown *screens) error {
 		notify(f.set.holdChanged)
 	}
 	people := slices.DeleteFunc(sessions, func(s session) bool { return !s.isPerson() || slices.Contains(l.service, s.uid) })
-	previous, _ := l.roster.list()
+	previous, _ := l.loggedIn.list()
 	now, justWoken := time.Now(), f.set.power.justWoken()
 	for _, s := range people {
 		var before session
@@ -147,8 +147,8 @@ func (l logind) look(f *feed, b *bus, shown *screens) error {
 			f.sawUser(s.uid, s.lastInput(before, now, justWoken))
 		}
 	}
-	f.set.update(func() { f.set.scene.greeter = !l.mute && behindGreeter(people) })
-	l.roster.replace(people)
+	f.set.update(func() { f.set.topology.greeter = !l.mute && behindGreeter(people) })
+	l.loggedIn.replace(people)
 	f.works("people's sessions: %d", len(people))
 	return nil
 }

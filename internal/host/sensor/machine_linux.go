@@ -8,9 +8,10 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
+
+	"sublet/internal/host/proc"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -28,8 +29,6 @@ type machine struct {
 
 func (m machine) path(name string) string { return filepath.Join(m.root, name) }
 
-func (m machine) proc() (procfs.FS, error) { return procfs.NewFS(m.path("/proc")) }
-
 func (m machine) runtimeDir(uid int) string {
 	if dir := m.getenv("XDG_RUNTIME_DIR"); dir != "" && uid == os.Getuid() {
 		return dir
@@ -39,7 +38,7 @@ func (m machine) runtimeDir(uid int) string {
 
 // container names the container that this process runs in, or returns nothing.
 func (m machine) container() string {
-	if kind := cmp.Or(m.getenv("container"), readWord(m.path("/run/systemd/container"))); kind != "" {
+	if kind := cmp.Or(m.getenv("container"), proc.Value(m.path("/run/systemd/container"))); kind != "" {
 		return kind
 	}
 	switch {
@@ -69,11 +68,11 @@ func (m machine) isHost() bool {
 }
 
 func (m machine) rootMount(pid int) string {
-	proc, err := m.proc()
+	table, err := procfs.NewFS(m.path("/proc"))
 	if err != nil {
 		return ""
 	}
-	mounts, _ := proc.GetProcMounts(pid)
+	mounts, _ := table.GetProcMounts(pid)
 	root := ""
 	for _, mount := range mounts {
 		if mount.MountPoint == "/" {
@@ -119,12 +118,6 @@ func entries(dir, pattern string) []string {
 		}
 	}
 	return paths
-}
-
-// readWord returns a small file's text, or nothing if it cannot be read.
-func readWord(path string) string {
-	text, _ := os.ReadFile(path)
-	return strings.TrimSpace(string(text))
 }
 
 func exists(path string) bool {

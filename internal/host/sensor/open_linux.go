@@ -26,8 +26,8 @@ func open(opts Options, m machine) (*Set, error) {
 	accounts := m
 	m.isGuest = func(pid int) bool { return opts.IsGuest != nil && opts.IsGuest(pid) || accounts.isService(pid) }
 	s := newSet(bootTime())
-	s.service, s.scene.role = opts.Service, opts.Role
-	s.scene.auto = len(files) == 0 || slices.Contains(opts.Presence, autoSpec)
+	s.service, s.topology.role = opts.Service, opts.Role
+	s.topology.auto = len(files) == 0 || slices.Contains(opts.Presence, autoSpec)
 	s.update(func() {
 		for _, path := range files {
 			s.start(source{fileName, path}, &presenceFile{path: path})
@@ -45,24 +45,24 @@ func open(opts Options, m machine) (*Set, error) {
 }
 
 // startPresence starts the presence sensors that the role calls for. A system
-// agent needs logind's roster even if its input comes only from files.
+// agent needs logind's list of logins even if its input comes only from files.
 func startPresence(s *Set, m machine) {
-	logins, auto := newRoster(), s.scene.auto
+	logins, auto := newLoginList(), s.topology.auto
 	switch {
 	case m.role == System:
-		u := usher{m, logins, s.start(source{name: logindName}, logind{m, logins, !auto})}
+		u := sessionTracker{m, logins, s.start(source{name: logindName}, logind{m, logins, !auto})}
 		s.start(source{name: desktopsName}, u)
 		s.logins = u.logins
 	case !auto:
 	case m.role == Session:
-		s.start(source{name: desktopsName}, &desktops{machine: m, roster: logins})
+		s.start(source{name: desktopsName}, &desktops{machine: m, loggedIn: logins})
 	default:
 		logindFeed := s.start(source{name: logindName}, logind{m, logins, false})
-		s.start(source{name: desktopsName}, &desktops{machine: m, roster: logins, logind: logindFeed})
+		s.start(source{name: desktopsName}, &desktops{machine: m, loggedIn: logins, logind: logindFeed})
 	}
 	if auto && m.role != Session {
-		s.scene.container = m.container()
-		s.start(source{name: terminalsName}, &terminals{machine: m, roster: logins})
+		s.topology.container = m.container()
+		s.start(source{name: terminalsName}, &terminals{machine: m, loggedIn: logins})
 		s.start(source{name: remoteName}, remote{m})
 		s.start(source{name: devicesName}, devices{m, logins})
 		s.start(source{name: idleLocksName}, logindInhibitors{m})

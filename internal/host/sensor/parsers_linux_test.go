@@ -83,10 +83,10 @@ func TestOnlySteadyResetsAreAHeartbeat(t *testing.T) {
 		"an hourly job":                    {[]int{0, 3600, 7200}, false},
 		"a player":                         {[]int{0, 30, 61}, true},
 	} {
-		var pulse heartbeat
+		var resets heartbeat
 		got := false
 		for _, second := range c.seconds {
-			got = pulse.beats(time.Unix(int64(second), 0)) || got
+			got = resets.beats(time.Unix(int64(second), 0)) || got
 		}
 		if got != c.want {
 			t.Errorf("%s: got %v", name, got)

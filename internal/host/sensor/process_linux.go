@@ -4,52 +4,58 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/prometheus/procfs"
+	"sublet/internal/host/proc"
 )
 
-func procPath(pid int) string { return "/proc/" + strconv.Itoa(pid) }
+func (m machine) processes() proc.Root { return proc.Root(m.path("/proc")) }
 
-// readProcess returns the zero value if the process has ended or may not be read.
-func readProcess[T any](m machine, pid int, read func(procfs.Proc) (T, error)) (value T) {
-	if proc, err := m.proc(); err == nil {
-		if p, err := proc.Proc(pid); err == nil {
-			value, _ = read(p)
-		}
-	}
-	return value
+func (m machine) process(pid int) proc.Dir { return m.processes().Dir(pid) }
+
+// sleeps counts the times that a process's main thread has waited.
+func (m machine) sleeps(pid int) uint64 {
+	return m.process(pid).Count("status", "voluntary_ctxt_switches")
 }
 
-func (m machine) status(pid int) procfs.ProcStatus { return readProcess(m, pid, procfs.Proc.NewStatus) }
-
 // bytesWritten counts what went to sockets and pipes too.
-func (m machine) bytesWritten(pid int) uint64 { return readProcess(m, pid, procfs.Proc.IO).WChar }
+func (m machine) bytesWritten(pid int) uint64 { return m.process(pid).Count("io", "wchar") }
 
 // contextSwitches returns a count that changes whenever a process's main thread
 // starts or stops running. It needs no right to trace the process.
 func (m machine) contextSwitches(pid int) uint64 {
 	// The kernel counts only the switches away from a thread.
-	running := readProcess(m, pid, procfs.Proc.Stat).State == "R"
-	switches := 2 * m.status(pid).TotalCtxtSwitches()
-	if running {
+	status, _ := m.process(pid).Status()
+	switches := 2 * (m.sleeps(pid) + m.process(pid).Count("status", "nonvoluntary_ctxt_switches"))
+	if status.State == 'R' {
 		switches++
 	}
 	return switches
 }
 
-// openFiles returns what a process's descriptors lead to, or nothing if this
-// process may not trace it.
-func (m machine) openFiles(pid int) []string {
-	return readProcess(m, pid, procfs.Proc.FileDescriptorTargets)
+// hasOpen is false if this process may not trace the other.
+func (m machine) hasOpen(pid int, file string) bool {
+	for _, target := range m.process(pid).OpenFiles() {
+		if target == file {
+			return true
+		}
+	}
+	return false
 }
 
 // guestHasOpen reports whether the guest or a service account holds a file.
 func (m machine) guestHasOpen(file string) bool {
-	proc, err := m.proc()
-	if err != nil {
+	pids, _ := m.processes().PIDs()
+	return slices.ContainsFunc(pids, func(pid int) bool { return m.isGuest(pid) && m.hasOpen(pid, file) })
+}
+
+// userOf returns a process's effective user, or -1.
+func (m machine) userOf(pid int) int { return ownerOf(string(m.process(pid))) }
+
+// isService reports whether a process is a service account's, or was started in
+// its login: the kernel's login uid outlasts sudo.
+func (m machine) isService(pid int) bool {
+	if len(m.service) == 0 {
 		return false
 	}
-	all, _ := proc.AllProcs()
-	return slices.ContainsFunc(all, func(p procfs.Proc) bool {
-		return m.isGuest(p.PID) && slices.Contains(m.openFiles(p.PID), file)
-	})
+	login, err := strconv.Atoi(proc.Value(m.process(pid).Path("loginuid")))
+	return slices.Contains(m.service, m.userOf(pid)) || err == nil && slices.Contains(m.service, login)
 }

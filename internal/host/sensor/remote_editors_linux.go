@@ -64,7 +64,7 @@ func (e *editors) track(running *programs) error {
 	e.helpers = helpers
 	holders := map[string]program{}
 	for _, p := range running.of(jupyterServer, vscodeServer) {
-		for _, file := range e.openFiles(p.pid) {
+		for _, file := range e.process(p.pid).OpenFiles() {
 			holders[file] = p
 		}
 	}
@@ -141,12 +141,14 @@ func (e *editors) look(f *feed, now time.Time, newSecond bool) {
 			continue
 		}
 		var at time.Time
-		if size := s.received - c.received; c.editor.kind == jupyterServer {
+		size := s.received - c.received
+		if c.editor.kind == jupyterServer {
 			at = c.notebook.add(size, now)
 		} else if c.typing.add(size, now.Sub(e.told[c.editor.user]) < echoTime) {
 			at = now
 		}
-		if c.received = s.received; !at.IsZero() && !e.isGuests(c) {
+		c.received = s.received
+		if !at.IsZero() && !e.isGuests(c) {
 			f.sawUser(c.editor.user, at)
 		}
 	}

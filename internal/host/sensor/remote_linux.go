@@ -17,7 +17,7 @@ func (r remote) watch(f *feed) error {
 	running, sessions := &programs{machine: r.machine}, &sftpSessions{machine: r.machine}
 	for last := (time.Time{}); ; {
 		now := time.Now()
-		due := func(period time.Duration) bool { return !now.Truncate(period).Equal(last.Truncate(period)) }
+		due := func(length time.Duration) bool { return !now.Truncate(length).Equal(last.Truncate(length)) }
 		if due(programsPeriod) {
 			running.refresh(now)
 			sessions.track(running.of(sftpServer))
@@ -33,14 +33,15 @@ func (r remote) watch(f *feed) error {
 		if searching {
 			f.works("sftp sessions: %d, connections to Jupyter and VS Code: %d", len(sessions.byPID), len(editors.clients))
 		}
-		next := pace{programsPeriod, programsPeriod}
+		next := period{programsPeriod, programsPeriod}
 		switch {
 		case len(sessions.byPID) > 0 || editors.hasNotebook():
-			next = pace{time.Second, 125 * time.Millisecond}
+			next = period{time.Second, 125 * time.Millisecond}
 		case len(editors.clients) > 0:
-			next = pace{time.Second, time.Second}
+			next = period{time.Second, time.Second}
 		}
-		if last = now; !f.rest(next, editors.saves.events.wake) {
+		last = now
+		if !f.wait(next, editors.saves.events.wake) {
 			return nil
 		}
 	}

@@ -1,12 +1,12 @@
 package sensor
 
 import (
-	"os"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+
+	"sublet/internal/host/proc"
 )
 
 // programsPeriod is how often the processes are listed. One is examined when it
@@ -48,40 +48,36 @@ type programs struct {
 
 func (p *programs) refresh(now time.Time) {
 	renew := now.Sub(p.renewed) > time.Minute
-	loadavg := readWord(p.path("/proc/loadavg"))
+	loadavg := proc.Value(p.path("/proc/loadavg"))
 	if newest := loadavg[strings.LastIndexByte(loadavg, ' ')+1:]; newest != p.newest || newest == "" {
 		p.newest, p.settled = newest, 0
 	}
-	if p.settled++; p.settled > 2 && !renew {
+	p.settled++
+	if p.settled > 2 && !renew {
 		return
 	}
-	dir, err := os.Open(p.path("/proc"))
+	pids, err := p.processes().PIDs()
 	if err != nil {
 		return
 	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(0)
 	known := make(map[int]program, len(p.known))
-	for _, name := range names {
-		if name[0] > '9' {
-			continue
-		}
-		pid, _ := strconv.Atoi(name)
+	for _, pid := range pids {
 		one, listed := p.known[pid]
 		if p.known == nil || listed && (renew || one.kind == unexamined) {
 			one = p.examine(pid)
 		}
 		known[pid] = one
 	}
-	if p.known = known; renew {
+	p.known = known
+	if renew {
 		p.renewed = now
 	}
 }
 
 func (p *programs) examine(pid int) program {
-	kind := kindOfProgram(strings.Split(readWord(p.path(procPath(pid)+"/cmdline")), "\x00"))
+	kind := kindOfProgram(strings.Split(proc.Value(p.process(pid).Path("cmdline")), "\x00"))
 	// An sftp server in a container is a service, and no login to this machine.
-	if kind == otherProgram || p.isGuest(pid) || kind == sftpServer && len(p.status(pid).NSpids) > 1 {
+	if kind == otherProgram || p.isGuest(pid) || kind == sftpServer && len(p.process(pid).Field("status", "NSpid")) > 1 {
 		return program{kind: otherProgram}
 	}
 	return program{kind, pid, p.userOf(pid)}

@@ -25,7 +25,7 @@ func (s *sftpSessions) track(servers []program) {
 	byPID := map[int]*sftpSession{}
 	for _, p := range servers {
 		if byPID[p.pid] = s.byPID[p.pid]; byPID[p.pid] == nil {
-			byPID[p.pid] = &sftpSession{user: p.user, sleeps: s.status(p.pid).VoluntaryCtxtSwitches}
+			byPID[p.pid] = &sftpSession{user: p.user, sleeps: s.sleeps(p.pid)}
 		}
 	}
 	s.byPID = byPID
@@ -33,7 +33,7 @@ func (s *sftpSessions) track(servers []program) {
 
 func (s *sftpSessions) look(f *feed, now time.Time) {
 	for pid, session := range s.byPID {
-		sleeps := s.status(pid).VoluntaryCtxtSwitches
+		sleeps := s.sleeps(pid)
 		if sleeps <= session.sleeps {
 			continue
 		}
@@ -41,7 +41,8 @@ func (s *sftpSessions) look(f *feed, now time.Time) {
 			session.requests, session.began = 0, now
 		}
 		session.requests += sleeps - session.sleeps
-		if session.sleeps = sleeps; session.requests >= sftpRequests {
+		session.sleeps = sleeps
+		if session.requests >= sftpRequests {
 			f.sawUser(session.user, now)
 		}
 	}

@@ -73,7 +73,8 @@ func (t *typingTraffic) add(size uint64, echo bool) bool {
 	busy := !echo && size > idle+idle/4+keySize
 	t.busy[t.seconds%typingSeconds] = busy
 	t.peak = max(t.peak, size)
-	if t.seconds++; t.seconds%blockSeconds == 0 {
+	t.seconds++
+	if t.seconds%blockSeconds == 0 {
 		t.peaks, t.peak = append(t.peaks[max(len(t.peaks)+1-blocks, 0):], t.peak), 0
 	}
 	count := 0

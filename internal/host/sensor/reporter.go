@@ -21,13 +21,13 @@ type screen struct {
 	active      bool
 }
 
-// lobby is what a system agent knows of who is logged in.
-type lobby struct {
-	// vouched is set once logind has answered. Without it, users lists only the
+// sessionTable is what a system agent knows of who is logged in.
+type sessionTable struct {
+	// fromLogind is set once logind has answered. Without it, users lists only the
 	// users of ended reporters that still have a process.
-	vouched bool
-	users   []int
-	screens []screen
+	fromLogind bool
+	users      []int
+	screens    []screen
 	// plain holds the ids of the sessions that are not graphical.
 	plain     []string
 	reporters []*Reporter
@@ -56,7 +56,7 @@ type Reporter struct {
 func (s *Set) Attend(user int, session, display string) *Reporter {
 	r := &Reporter{set: s, user: user, named: session, display: display, cued: make(chan struct{}, 1)}
 	notify(r.cued)
-	s.update(func() { s.lobby.reporters = append(s.lobby.reporters, r) })
+	s.update(func() { s.sessions.reporters = append(s.sessions.reporters, r) })
 	return r
 }
 
@@ -78,12 +78,13 @@ func (r *Reporter) Report(report Report) {
 	}
 	s := r.set
 	s.update(func() {
-		if s.lobby.vouched && !slices.Contains(s.lobby.users, r.user) || slices.Contains(s.service, r.user) {
+		if s.sessions.fromLogind && !slices.Contains(s.sessions.users, r.user) || slices.Contains(s.service, r.user) {
 			return
 		}
 		r.heard, r.sees, r.saw = true, report.Sees, r.saw || report.Sees
-		if s.lobby.tidy(); !r.over {
-			s.see(sighting{report.LastInput, name, r.user, report.Assumed})
+		s.sessions.reconcile()
+		if !r.over {
+			s.see(observation{report.LastInput, name, r.user, report.Assumed})
 		}
 	})
 }
@@ -91,13 +92,13 @@ func (r *Reporter) Report(report Report) {
 // End records that the reporter has died or hung. Its desktop is then unknown
 // until another takes over, or the session ends.
 func (r *Reporter) End() {
-	l := &r.set.lobby
+	l := &r.set.sessions
 	r.set.update(func() {
 		r.sees, r.ended = false, true
-		if !l.vouched && !slices.Contains(l.users, r.user) {
+		if !l.fromLogind && !slices.Contains(l.users, r.user) {
 			l.users = append(l.users, r.user)
 		}
-		l.tidy()
+		l.reconcile()
 	})
 }
 
@@ -115,10 +116,10 @@ func (r *Reporter) Cue() Cue {
 	return Cue{r.set.alert.Load(), r.set.holding.Load(), r.over}
 }
 
-func (s *Set) cueReporters() {
+func (s *Set) notifyReporters() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, r := range s.lobby.reporters {
+	for _, r := range s.sessions.reporters {
 		notify(r.cued)
 	}
 }
@@ -126,8 +127,8 @@ func (s *Set) cueReporters() {
 // find returns the session that a reporter watches: the one of its user's that
 // it names, or else their only graphical one. A service manager passes on no
 // session id, or that of an earlier login. The caller holds the lock, as for
-// every method of lobby.
-func (l *lobby) find(r *Reporter) string {
+// every method of sessionTable.
+func (l *sessionTable) find(r *Reporter) string {
 	own := slices.DeleteFunc(slices.Clone(l.screens), func(s screen) bool { return s.user != r.user })
 	for _, s := range own {
 		if s.id == r.named || s.display != "" && s.display == r.display {
@@ -142,13 +143,13 @@ func (l *lobby) find(r *Reporter) string {
 
 // traces reports whether an input's user stands for a person. A login screen and
 // a console's prompt belong to accounts of the system, whoever types at them.
-func (l *lobby) traces(user int) bool {
-	return user != Anyone && (!l.vouched || !isSystemAccount(user) || slices.Contains(l.users, user))
+func (l *sessionTable) traces(user int) bool {
+	return user != Anyone && (!l.fromLogind || !isSystemAccount(user) || slices.Contains(l.users, user))
 }
 
 // onlyUser returns the one person who is logged in, or Anyone.
-func (l *lobby) onlyUser() int {
-	if !l.vouched || len(l.users) == 0 || slices.Min(l.users) != slices.Max(l.users) {
+func (l *sessionTable) onlyUser() int {
+	if !l.fromLogind || len(l.users) == 0 || slices.Min(l.users) != slices.Max(l.users) {
 		return Anyone
 	}
 	return l.users[0]
@@ -160,35 +161,35 @@ func isSystemAccount(user int) bool {
 	return user < firstPerson || user == nobody
 }
 
-func (l *lobby) lists(id string) bool {
+func (l *sessionTable) lists(id string) bool {
 	return slices.ContainsFunc(l.screens, func(s screen) bool { return s.id == id })
 }
 
-// relieved reports whether a working reporter watches what r did.
-func (l *lobby) relieved(r *Reporter) bool {
+// isReplaced reports whether a working reporter watches what r did.
+func (l *sessionTable) isReplaced(r *Reporter) bool {
 	return slices.ContainsFunc(l.reporters, func(other *Reporter) bool {
 		return other.sees && other.user == r.user && (r.screen != "" && other.screen == r.screen || r.screen == "" && other.display == r.display)
 	})
 }
 
-// missed reports whether the desktop that r should watch may still be in use.
-func (l *lobby) missed(r *Reporter) bool {
+// isMissing reports whether the desktop that r should watch may still be in use.
+func (l *sessionTable) isMissing(r *Reporter) bool {
 	switch {
-	case r.sees || !r.heard || r.over || r.ended && !r.saw || l.relieved(r):
+	case r.sees || !r.heard || r.over || r.ended && !r.saw || l.isReplaced(r):
 		return false
-	case l.vouched || !r.ended:
+	case l.fromLogind || !r.ended:
 		return true
 	}
 	return slices.Contains(l.users, r.user)
 }
 
-// tidy matches reporters to sessions, and forgets those that nobody misses.
-func (l *lobby) tidy() {
+// reconcile matches reporters to sessions, and forgets those that nobody misses.
+func (l *sessionTable) reconcile() {
 	for _, r := range l.reporters {
 		if r.screen == "" && !r.ended {
 			r.screen = l.find(r)
 		}
-		if !r.over && (r.screen != "" && !l.lists(r.screen) || r.heard && l.vouched && !slices.Contains(l.users, r.user)) {
+		if !r.over && (r.screen != "" && !l.lists(r.screen) || r.heard && l.fromLogind && !slices.Contains(l.users, r.user)) {
 			r.over = true
 			notify(r.cued)
 		}
@@ -197,7 +198,7 @@ func (l *lobby) tidy() {
 	silent := map[int]int{}
 	for _, r := range l.reporters {
 		if r.ended {
-			if !l.missed(r) || silent[r.user] == maxSilent {
+			if !l.isMissing(r) || silent[r.user] == maxSilent {
 				continue
 			}
 			silent[r.user]++
@@ -210,7 +211,7 @@ func (l *lobby) tidy() {
 // unwatched says which desktop has no working reporter, or nothing. With all
 // set, that includes the sessions that never had one. It names no user, because
 // the text goes to the log.
-func (l *lobby) unwatched(all bool) string {
+func (l *sessionTable) unwatched(all bool) string {
 	for _, s := range l.screens {
 		own := func(r *Reporter) bool { return r.screen == s.id }
 		had := slices.ContainsFunc(l.reporters, func(r *Reporter) bool { return own(r) && r.heard })
@@ -219,13 +220,13 @@ func (l *lobby) unwatched(all bool) string {
 			return fmt.Sprintf("no `sublet session` reports on the graphical session %s", s.id)
 		}
 	}
-	if slices.ContainsFunc(l.reporters, func(r *Reporter) bool { return r.screen == "" && l.missed(r) }) {
+	if slices.ContainsFunc(l.reporters, func(r *Reporter) bool { return r.screen == "" && l.isMissing(r) }) {
 		return "a `sublet session` has stopped reporting, or cannot read its desktop"
 	}
 	return ""
 }
 
-func (l *lobby) working() (count int) {
+func (l *sessionTable) working() (count int) {
 	for _, r := range l.reporters {
 		if r.sees {
 			count++
@@ -237,7 +238,7 @@ func (l *lobby) working() (count int) {
 // systemBlindness is blindness for a system agent. It reads no desktop itself,
 // so it must know of them all.
 func (s *Set) systemBlindness() (why, remedy string) {
-	if why := s.lobby.unwatched(s.scene.auto); why != "" || !s.scene.auto {
+	if why := s.sessions.unwatched(s.topology.auto); why != "" || !s.topology.auto {
 		return why, reporterRemedy
 	}
 	for _, f := range s.feeds {
@@ -245,7 +246,7 @@ func (s *Set) systemBlindness() (why, remedy string) {
 			return f.check.Detail, f.check.Remedy
 		}
 	}
-	if !s.lobby.vouched && !s.devicesCover() && !s.anyWorks(fileName) && s.lobby.working() == 0 {
+	if !s.sessions.fromLogind && !s.devicesCover() && !s.anyWorks(fileName) && s.sessions.working() == 0 {
 		return "there is no logind to list the desktops, and no keyboard to read", reporterRemedy + ", or use --presence file:PATH"
 	}
 	return "", ""

@@ -10,11 +10,11 @@ import (
 
 func TestTwoSightingsTellEachUserWhenTheOthersWereHere(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	var seen sightings
+	var seen latestInputs
 	latest := map[int]time.Time{}
 	for i := range 1000 {
 		// Reports come out of order, and some at the same instant.
-		next := sighting{at: time.Unix(int64(i+random.IntN(8)), 0), user: random.IntN(4) - 1}
+		next := observation{at: time.Unix(int64(i+random.IntN(8)), 0), user: random.IntN(4) - 1}
 		seen.add(next)
 		latest[next.user] = timeline.Later(latest[next.user], next.at)
 		var others time.Time
@@ -31,11 +31,11 @@ func TestTwoSightingsTellEachUserWhenTheOthersWereHere(t *testing.T) {
 
 func TestAReportCountsOnlyForItsOwnSession(t *testing.T) {
 	s := newSet(time.Now().Add(-time.Hour))
-	s.scene.role, s.scene.auto = System, true
+	s.topology.role, s.topology.auto = System, true
 	list := func(users []int, screens ...screen) {
 		s.update(func() {
-			s.lobby = lobby{vouched: true, users: users, screens: screens, plain: []string{"ssh"}, reporters: s.lobby.reporters}
-			s.lobby.tidy()
+			s.sessions = sessionTable{fromLogind: true, users: users, screens: screens, plain: []string{"ssh"}, reporters: s.sessions.reporters}
+			s.sessions.reconcile()
 		})
 	}
 	report := func(user int, session, display string) *Reporter {
@@ -80,7 +80,7 @@ func TestInputAtAGreeterIsTheOnlyUsers(t *testing.T) {
 	const greeter, first, second = 105, 1000, 1001
 	s := newSet(time.Now().Add(-time.Hour))
 	f := &feed{set: s}
-	logIn := func(users ...int) { s.update(func() { s.lobby = lobby{vouched: true, users: users} }) }
+	logIn := func(users ...int) { s.update(func() { s.sessions = sessionTable{fromLogind: true, users: users} }) }
 	logIn()
 	f.sawUser(greeter, time.Now().Add(-2*time.Second))
 	f.sawUser(Anyone, time.Now().Add(-time.Second))

@@ -3,6 +3,9 @@
 //
 // Each source has a file and a goroutine of its own, and reports through a
 // feed. A Set combines the latest reports into one Reading.
+//
+// What each desktop does to its idle time is taken from the source of Mutter 48, KWin
+// and PowerDevil 6.3, Xfce's power manager 4.20, light-locker 1.8 and Xorg 21.1.
 package sensor
 
 import (

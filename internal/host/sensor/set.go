@@ -33,13 +33,13 @@ type Set struct {
 	feeds []*feed
 	// seen is the latest input from any sensor but a file. It outlives the
 	// sensor, which ends with its session. untraced is the latest of Anyone's.
-	seen     sightings
-	untraced sighting
+	seen     latestInputs
+	untraced observation
 	boot     time.Time
 	// conditions holds the fields of Reading that are not about presence.
 	conditions Reading
-	scene      scene
-	lobby      lobby
+	topology   topology
+	sessions   sessionTable
 }
 
 func newSet(boot time.Time) *Set {
@@ -68,11 +68,11 @@ func (s *Set) SetAlert(on bool) {
 	if s.alert.Swap(on) == on {
 		return
 	}
-	s.cueReporters()
+	s.notifyReporters()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, f := range s.feeds {
-		notify(f.roused)
+		notify(f.modeChanged)
 	}
 }
 
@@ -81,7 +81,7 @@ func (s *Set) SetAlert(on bool) {
 func (s *Set) HoldSleep(on bool) {
 	if s.holding.Swap(on) != on {
 		notify(s.holdChanged)
-		s.cueReporters()
+		s.notifyReporters()
 	}
 }
 
@@ -98,7 +98,7 @@ func (s *Set) Checks() []health.Check {
 	for _, f := range s.feeds {
 		checks = append(checks, f.check)
 	}
-	return append(checks, s.sceneChecks()...)
+	return append(checks, s.topologyChecks()...)
 }
 
 // Input is the latest input that one sensor saw.
@@ -168,11 +168,11 @@ func (s *Set) update(change func()) {
 		return // Sensors that end because of Close are not news.
 	}
 	next := s.conditions
-	last := s.lastSighting()
+	last := s.lastObservation()
 	next.LastInput, next.Sensor, next.User, next.OthersInput = last.at, last.sensor, last.user, last.others
 	next.Assumed = last.assumed
 	next.Blind, _ = s.blindness()
-	next.Greeter = s.scene.greeter && !s.devicesCover()
+	next.Greeter = s.topology.greeter && !s.devicesCover()
 	next.Sleeping = s.power.justWoken() || next.Sleeping
 	previous := *s.reading.Swap(&next)
 	previous.Load = next.Load

@@ -35,25 +35,25 @@ func (n sleepNotices) watch(f *feed) error {
 		_ = delay.Close()
 		f.set.update(func() { f.set.conditions.Sleeping = false })
 	}()
-	return b.poll(f, noLogind, func() (pace, error) {
+	return b.poll(f, noLogind, func() (period, error) {
 		var sleeping bool
 		err := b.property(logindService(), "PreparingForSleep", &sleeping)
 		f.set.update(func() { f.set.conditions.Sleeping = sleeping })
 		if err != nil {
-			return pace{}, err
+			return period{}, err
 		}
 		f.works("logind says when the machine sleeps and wakes")
 		if sleeping {
 			held := delay
 			delay = nil
 			time.AfterFunc(sleepWarning, func() { _ = held.Close() })
-			return pace{time.Second, time.Second}, nil
+			return period{time.Second, time.Second}, nil
 		}
 		if delay == nil && n.role != Session {
 			// If it is refused, the notice may arrive only after waking.
 			delay, _ = takeLock(b, "sleep", "to freeze the guest first", "delay")
 		}
-		return rarePace(), nil
+		return rarePeriod(), nil
 	})
 }
 

@@ -1,10 +1,9 @@
 package sensor
 
 import (
-	"slices"
 	"time"
 
-	"github.com/prometheus/procfs"
+	"sublet/internal/host/proc"
 )
 
 // traceTime is how long a scan of the processes stays fresh, and how long before
@@ -35,9 +34,9 @@ type ttyReader struct {
 	ran time.Time
 }
 
-// suspects returns the owner's terminals that a read just now can have been on.
+// candidates returns the owner's terminals that a read just now can have been on.
 // If the guest can have made it, one of the owner's readers must have run.
-func (d *devTTY) suspects(now time.Time) []uint64 {
+func (d *devTTY) candidates(now time.Time) []uint64 {
 	d.sample(now)
 	if now.Sub(d.scanned) > traceTime {
 		d.scan(now, now)
@@ -56,13 +55,9 @@ func (d *devTTY) suspects(now time.Time) []uint64 {
 
 // scan takes a reader that it has not met before to have run at the given time.
 func (d *devTTY) scan(now, ran time.Time) {
-	proc, err := d.proc()
-	if err != nil {
-		return
-	}
 	readers := map[int]ttyReader{}
 	d.owners, d.shared = nil, false
-	_ = eachProcess(proc, func(stat procfs.ProcStat) {
+	_ = d.processes().EachStat(func(stat proc.Stat) {
 		if stat.TTY == 0 {
 			return
 		}
@@ -73,7 +68,7 @@ func (d *devTTY) scan(now, ran time.Time) {
 		d.owners = append(d.owners, uint64(stat.TTY))
 		if reader, known := d.readers[stat.PID]; known {
 			readers[stat.PID] = reader
-		} else if stat.PGRP == stat.TPGID && slices.Contains(d.openFiles(stat.PID), d.path("/dev/tty")) {
+		} else if stat.PGRP == stat.TPGID && d.hasOpen(stat.PID, d.path("/dev/tty")) {
 			readers[stat.PID] = ttyReader{uint64(stat.TTY), d.contextSwitches(stat.PID), ran}
 		}
 	})

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/proc"
 	"sublet/internal/model/health"
 )
 
@@ -39,7 +40,7 @@ func (r *rig) startOldTerminal(script string) shell {
 func (r *rig) openWithOnly(shells ...shell) *Set {
 	r.must(os.Remove(r.path("proc")))
 	for _, sh := range shells {
-		r.link(procPath(sh.pid), procPath(sh.pid))
+		r.link(string(proc.Of(sh.pid)), string(proc.Of(sh.pid)))
 	}
 	s := r.open()
 	r.awaitCheck(s, terminalsName, health.Works, "watched")

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/proc"
 	"sublet/internal/model/timeline"
 )
 
@@ -21,7 +21,7 @@ const claimTime = 10 * time.Second
 // inotify reports each read too, where the terminal's permissions allow.
 type terminals struct {
 	machine
-	roster *roster
+	loggedIn *loginList
 
 	events *inotify
 	// folder is the watch on /dev/pts.
@@ -66,12 +66,12 @@ func (t *terminals) watch(f *feed) error {
 			t.devTTY.scan(time.Now(), time.Time{})
 			alert = !alert
 		}
-		if time.Since(listed) > slowPace().calm {
+		if time.Since(listed) > slowPeriod().calm {
 			consoles, listed = t.consoles(), time.Now()
 		}
 		next := t.look(f, append(entries(t.path("/dev/pts"), "[0-9]*"), consoles...))
 		f.works("terminals watched: %d", len(t.known))
-		if !f.rest(next, t.events.wake) {
+		if !f.wait(next, t.events.wake) {
 			return nil
 		}
 	}
@@ -81,10 +81,10 @@ func (t *terminals) watch(f *feed) error {
 // consoles that people are logged in on.
 func (t *terminals) consoles() []string {
 	var paths []string
-	if active := readWord(t.path("/sys/class/tty/tty0/active")); active != "" {
+	if active := proc.Value(t.path("/sys/class/tty/tty0/active")); active != "" {
 		paths = append(paths, t.path("/dev/"+active))
 	}
-	sessions, _ := t.roster.list()
+	sessions, _ := t.loggedIn.list()
 	for _, s := range sessions {
 		if s.kind == "tty" && s.tty != "" && !strings.HasPrefix(s.tty, "pts/") {
 			paths = append(paths, t.path("/dev/"+s.tty))
@@ -95,9 +95,9 @@ func (t *terminals) consoles() []string {
 
 // look reports new input, and returns how soon to look again: soon, only if
 // some input would raise no event.
-func (t *terminals) look(f *feed, paths []string) pace {
+func (t *terminals) look(f *feed, paths []string) period {
 	now, reads := time.Now(), t.events.take()
-	next, scanned := slowPace(), false
+	next, scanned := slowPeriod(), false
 	current := make(map[string]*terminal, len(paths))
 	for _, path := range paths {
 		var stat unix.Stat_t
@@ -111,18 +111,18 @@ func (t *terminals) look(f *feed, paths []string) pace {
 			if !t.isPseudo(path) || t.isOwners(tty, &scanned) {
 				f.sawUser(tty.user, at)
 			} else if now.Sub(time.Unix(tty.created.Unix())) < claimTime && !t.isHeld(tty) {
-				tty.unclaimed, next = at, inputPace()
+				tty.unclaimed, next = at, inputPeriod()
 			}
 		}
 		if tty.watch < 0 {
-			next.calm = inputPace().calm
+			next.calm = inputPeriod().calm
 			if stat.Uid != 0 || t.isPseudo(path) { // A console of root's shows the login prompt.
-				next = inputPace()
+				next = inputPeriod()
 			}
 		}
 	}
 	if t.own >= 0 {
-		next = inputPace()
+		next = inputPeriod()
 		t.lookUnread(f)
 	}
 	t.known = current
@@ -131,7 +131,7 @@ func (t *terminals) look(f *feed, paths []string) pace {
 	return next
 }
 
-// lookThroughDevTTY reports a read through /dev/tty as input on the suspect
+// lookThroughDevTTY reports a read through /dev/tty as input on the candidate
 // terminal that was used last.
 func (t *terminals) lookThroughDevTTY(f *feed, reads map[int]time.Time, now time.Time) {
 	d, path := &t.devTTY, t.path("/dev/tty")
@@ -148,9 +148,9 @@ func (t *terminals) lookThroughDevTTY(f *feed, reads map[int]time.Time, now time
 		return
 	}
 	var last *terminal
-	suspects := d.suspects(now)
+	candidates := d.candidates(now)
 	for _, tty := range t.known {
-		if slices.Contains(suspects, tty.device) && !slices.Contains(t.service, tty.user) &&
+		if slices.Contains(candidates, tty.device) && !slices.Contains(t.service, tty.user) &&
 			(last == nil || tty.accessed.Nano() > last.accessed.Nano()) {
 			last = tty
 		}
@@ -194,7 +194,7 @@ func (t *terminals) isPseudo(path string) bool { return strings.HasPrefix(path, 
 // maySearch bounds the cost of a terminal that never gets a holder, by doubling
 // the time between searches.
 func (tty *terminal) maySearch() bool {
-	if time.Since(tty.searched) < min(5*time.Millisecond<<min(tty.searches, 10), slowPace().calm) {
+	if time.Since(tty.searched) < min(5*time.Millisecond<<min(tty.searches, 10), slowPeriod().calm) {
 		return false
 	}
 	tty.searches, tty.searched = tty.searches+1, time.Now()
@@ -204,13 +204,12 @@ func (tty *terminal) maySearch() bool {
 // isOwners reports whether a person can be behind a pseudo-terminal: it must be
 // the controlling terminal of some process that is not the guest's.
 func (t *terminals) isOwners(tty *terminal, scanned *bool) bool {
-	proc, err := t.proc()
-	if err != nil {
+	table, device := t.processes(), tty.device
+	if !exists(string(table)) {
 		return true
 	}
-	device := tty.device
-	if !holds(proc, t.holders[device], device) && !*scanned && tty.maySearch() {
-		t.holders, *scanned = findHolders(proc), true
+	if !holds(table, t.holders[device], device) && !*scanned && tty.maySearch() {
+		t.holders, *scanned = findHolders(table), true
 	}
 	pid, held := t.holders[device]
 	if !held {
@@ -218,27 +217,22 @@ func (t *terminals) isOwners(tty *terminal, scanned *bool) bool {
 		return os.Getuid() != 0 && tty.user != os.Getuid()
 	}
 	// A process that has just ended is no longer known as the guest's.
-	return !t.isGuest(pid) && holds(proc, pid, device)
+	return !t.isGuest(pid) && holds(table, pid, device)
 }
 
 func (t *terminals) isHeld(tty *terminal) bool {
-	proc, err := t.proc()
-	return err == nil && holds(proc, t.holders[tty.device], tty.device)
+	return holds(t.processes(), t.holders[tty.device], tty.device)
 }
 
-func holds(proc procfs.FS, pid int, device uint64) bool {
-	p, err := proc.Proc(pid)
-	if err != nil {
-		return false
-	}
-	stat, err := p.Stat()
+func holds(table proc.Root, pid int, device uint64) bool {
+	stat, err := table.Stat(pid)
 	return err == nil && uint64(stat.TTY) == device
 }
 
 // findHolders prefers the leader of each terminal's session.
-func findHolders(proc procfs.FS) map[uint64]int {
+func findHolders(table proc.Root) map[uint64]int {
 	holders := map[uint64]int{}
-	_ = eachProcess(proc, func(stat procfs.ProcStat) {
+	_ = table.EachStat(func(stat proc.Stat) {
 		if device := uint64(stat.TTY); device != 0 && (holders[device] == 0 || stat.PID == stat.Session) {
 			holders[device] = stat.PID
 		}

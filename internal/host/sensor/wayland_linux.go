@@ -75,7 +75,7 @@ func (w wayland) watch(f *feed) error {
 		if err != nil {
 			return err
 		}
-		if !f.rest(next, c.wake) {
+		if !f.wait(next, c.wake) {
 			return nil
 		}
 	}
@@ -143,7 +143,8 @@ func (c *waylandClient) send(object uint32, opcode uint16, args ...uint32) {
 func (c *waylandClient) roundTrip() error {
 	c.send(displayObject, 0, callbackObject) // wl_display.sync
 	_, err := c.conn.Write(c.out)
-	if c.out = c.out[:0]; err != nil {
+	c.out = c.out[:0]
+	if err != nil {
 		return err
 	}
 	for e := range c.events {
@@ -168,7 +169,8 @@ func (c *waylandClient) handle(e *waylandEvent) error {
 		return fmt.Errorf("the compositor refused: %s", e.text())
 	case e.object == registryObject && e.opcode == 0: // global
 		name, iface := e.word(), e.text()
-		if c.globals[iface] = name; iface == "wl_seat" {
+		c.globals[iface] = name
+		if iface == "wl_seat" {
 			c.seats[name] = &waylandSeat{}
 			notify(c.wake)
 		}

@@ -17,9 +17,9 @@ const (
 	timerSlack = 250 * time.Millisecond
 )
 
-// probePace is how often a probe is made. On alert, that bounds how long a film
+// probePeriod is how often a probe is made. On alert, that bounds how long a film
 // that starts by itself can hide input.
-func probePace() pace { return pace{5 * time.Second, 200 * time.Millisecond} }
+func probePeriod() period { return period{5 * time.Second, 200 * time.Millisecond} }
 
 // waylandSeat holds the objects of one seat. Zero means not made.
 type waylandSeat struct {
@@ -33,7 +33,7 @@ type waylandSeat struct {
 
 // look brings the timers in line with the mode, takes in the events, and returns
 // how soon to look again.
-func (c *waylandClient) look() (pace, error) {
+func (c *waylandClient) look() (period, error) {
 	for name, seat := range c.seats {
 		c.setTimers(name, seat)
 	}
@@ -41,22 +41,24 @@ func (c *waylandClient) look() (pace, error) {
 	// that are overdue, but not two in turn.
 	asked := time.Now()
 	if err := cmp.Or(c.roundTrip(), c.roundTrip()); err != nil {
-		return pace{}, err
+		return period{}, err
 	}
-	next, film, probing := probePace(), "", false
+	next, film, probing := probePeriod(), "", false
 	for _, seat := range c.seats {
 		if seat.object == 0 {
 			continue // It has only just been announced.
 		}
 		seat.watched, seat.probed = cmp.Or(seat.watched, time.Now()), cmp.Or(seat.probed, time.Now())
-		switch input := asked.Add(-slowTimeout - timerSlack); {
+		input := asked.Add(-slowTimeout - timerSlack)
+		switch {
 		case seat.probe != 0 && asked.Sub(seat.probed) < probeWait:
-			next, probing = pace{probeWait, probeWait}, true
+			next, probing = period{probeWait, probeWait}, true
 		case seat.probe != 0:
 			c.feed.saw(asked)
 			next.calm, film = min(next.calm, time.Second), ": a program keeps the screen on, which counts as presence"
 		case !seat.idle:
-			if next.calm = min(next.calm, time.Second); input.After(seat.watched) {
+			next.calm = min(next.calm, time.Second)
+			if input.After(seat.watched) {
 				seat.used = true
 				c.feed.claims(input)
 			}
@@ -76,7 +78,7 @@ func (c *waylandClient) setTimers(name uint32, seat *waylandSeat) {
 		seat.object = c.bind(name, "wl_seat")
 		seat.slow = c.newTimer(seat, slowTimeout)
 	}
-	if seat.probe == 0 && time.Since(seat.probed) > c.feed.period(probePace())/2 {
+	if seat.probe == 0 && time.Since(seat.probed) > c.feed.currentPeriod(probePeriod())/2 {
 		seat.probe, seat.probed = c.newTimer(seat, probeTimeout), time.Time{}
 	}
 	switch alert := c.feed.alert(); {
@@ -89,7 +91,8 @@ func (c *waylandClient) setTimers(name uint32, seat *waylandSeat) {
 
 func (c *waylandClient) newTimer(seat *waylandSeat, timeout time.Duration) uint32 {
 	id := c.newID()
-	if millis := uint32(timeout.Milliseconds()); c.protocol == extIdle {
+	millis := uint32(timeout.Milliseconds())
+	if c.protocol == extIdle {
 		c.send(c.notifier, 1, id, millis, seat.object) // get_idle_notification
 	} else {
 		c.send(c.notifier, 0, id, seat.object, millis) // get_idle_timeout

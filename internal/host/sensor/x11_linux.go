@@ -53,11 +53,11 @@ type x11 struct {
 	heard atomic.Pointer[time.Time]
 	rung  chan struct{}
 
-	conn  *xgb.Conn
-	root  xproto.Window
-	input *x11Input
-	clock idleClock
-	pulse heartbeat
+	conn   *xgb.Conn
+	root   xproto.Window
+	input  *x11Input
+	clock  idleClock
+	resets heartbeat
 }
 
 func (x *x11) watch(f *feed) (err error) {
@@ -86,13 +86,13 @@ func (x *x11) watch(f *feed) (err error) {
 		} else {
 			f.works("the input to display %s", f.place)
 		}
-		next, wake := inputPace(), x.rung
+		next, wake := inputPeriod(), x.rung
 		if busy {
 			wake = nil
 		} else if x.input.listening {
 			next.alert = 125 * time.Millisecond
 		}
-		if !f.rest(next, wake) {
+		if !f.wait(next, wake) {
 			return nil
 		}
 	}
@@ -119,7 +119,7 @@ func (x *x11) look(f *feed, listened bool) (busy bool, err error) {
 	case !listened || x.input.sparedKeyboard(earliest):
 		f.claims(latest)
 		return true, nil
-	case x.pulse.beats(latest):
+	case x.resets.beats(latest):
 		f.claims(latest)
 	}
 	return false, nil
@@ -188,10 +188,10 @@ func (x *x11) prepare(f *feed, conn *xgb.Conn) error {
 		return err
 	}
 	f.set.update(func() {
-		scene := &f.set.scene
-		scene.xwayland = slices.DeleteFunc(scene.xwayland, func(display string) bool { return display == f.place })
+		known := &f.set.topology
+		known.xwayland = slices.DeleteFunc(known.xwayland, func(display string) bool { return display == f.place })
 		if xwayland {
-			scene.xwayland = append(scene.xwayland, f.place)
+			known.xwayland = append(known.xwayland, f.place)
 		}
 	})
 	if xwayland {

@@ -3,8 +3,9 @@ package sensor
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"time"
+
+	"sublet/internal/host/proc"
 
 	"github.com/jezek/xgb"
 	"github.com/jezek/xgb/res"
@@ -36,9 +37,9 @@ func newSaverSuspensions(m machine, conn *xgb.Conn) *saverSuspensions {
 }
 
 // holder names a program of the owner's that has suspended the screen saver, or
-// returns nothing. It asks the server again only at the slow pace.
+// returns nothing. It asks the server again only at the slow period.
 func (s *saverSuspensions) holder(f *feed) string {
-	if s.kind != 0 && (s.found != "" || time.Since(s.looked) >= f.period(slowPace())) {
+	if s.kind != 0 && (s.found != "" || time.Since(s.looked) >= f.currentPeriod(slowPeriod())) {
 		s.found, s.looked = s.find(), time.Now()
 	}
 	return s.found
@@ -60,7 +61,7 @@ func (s *saverSuspensions) find() string {
 			continue
 		}
 		if pid := s.processOf(client); pid == 0 || !s.isGuest(pid) {
-			return cmp.Or(readWord(s.path("/proc/"+strconv.Itoa(pid)+"/comm")), "a program")
+			return cmp.Or(proc.Value(s.process(pid).Path("comm")), "a program")
 		}
 	}
 	return ""

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/proc"
 	"sublet/test/testenv"
 )
 
@@ -56,7 +57,7 @@ func race(b *testing.B, prepare func(), contenders ...contender) {
 		}
 	}
 	b.ReportMetric(float64(times[0][rounds/2]), "ns/op")
-	b.Logf("load average %s", readSetting("/proc/loadavg"))
+	b.Logf("load average %s", proc.Value("/proc/loadavg"))
 }
 
 // workload is files of one size, and the pages that are wanted of each.

@@ -36,7 +36,7 @@ func (h *host) open(n node) (*openFile, error) {
 func (f *openFile) close() { _ = unix.Close(f.fd) }
 
 // cached returns the pages within s that are in memory, or the error hidden.
-func (f *openFile) cached(p *pulse, s span) (found spans, err error) {
+func (f *openFile) cached(p *heartbeat, s span) (found spans, err error) {
 	s.end = min(s.end, f.pages)
 	if s.pages() <= 0 {
 		return nil, nil
@@ -108,7 +108,8 @@ func (f *openFile) mincore(s span) (found spans, err error) {
 		return nil, errno
 	}
 	for i, state := range in {
-		if page := s.start + int64(i); state&1 != 0 {
+		page := s.start + int64(i)
+		if state&1 != 0 {
 			found = found.with(span{page, page + 1})
 		}
 	}
@@ -119,7 +120,7 @@ func (f *openFile) mincore(s span) (found spans, err error) {
 // fails where the kernel does not tell this user.
 func Resident(path string) (resident, total int64, err error) {
 	err = withFile(path, func(f *openFile, size int64) error {
-		found, err := f.cached(new(pulse), span{0, f.pages})
+		found, err := f.cached(new(heartbeat), span{0, f.pages})
 		for _, s := range found {
 			resident += min(s.end*f.pageSize, size) - s.start*f.pageSize
 		}

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/proc"
 	"sublet/internal/model/health"
 )
 
@@ -20,7 +22,7 @@ func CanRestoreProcesses() (bool, string) {
 	} else if err != nil {
 		return false, "a sandbox forbids process_vm_readv"
 	}
-	why := ptraceRefusal(readSetting("/proc/sys/kernel/yama/ptrace_scope"), hasCapability(unix.CAP_SYS_PTRACE))
+	why := ptraceRefusal(proc.Value("/proc/sys/kernel/yama/ptrace_scope"), hasCapability(unix.CAP_SYS_PTRACE))
 	return why == "", why
 }
 
@@ -37,18 +39,17 @@ func ptraceRefusal(scope string, privileged bool) string {
 }
 
 func hasCapability(bit uint) bool {
-	set, _ := strconv.ParseUint(field(os.Getpid(), "status", "CapEff"), 16, 64)
+	set, _ := strconv.ParseUint(strings.Join(proc.Of(os.Getpid()).Field("status", "CapEff"), ""), 16, 64)
 	return set>>bit&1 != 0
 }
 
 // Checks says which kinds of memory this user can restore on this machine.
 func Checks() []health.Check {
-	h, err := newHost()
-	if err != nil {
+	if _, err := newHost(); err != nil {
 		return []health.Check{health.Found("restore-files", health.Broken, "%v", err).WithRemedy("mount /proc and /dev")}
 	}
-	info, err := h.proc.Meminfo()
-	return []health.Check{checkFiles(), checkProcesses(err != nil || info.SwapTotal == nil || *info.SwapTotal > 0)}
+	swap, known := proc.System.Meminfo()["SwapTotal"]
+	return []health.Check{checkFiles(), checkProcesses(!known || swap > 0)}
 }
 
 // checkFiles asks what is cached of the running program, which some of it is.

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// sighting is a file with pages in memory, or a folder.
-type sighting struct {
+// entry is a file with pages in memory, or a folder.
+type entry struct {
 	file
 	id    fileID
 	links uint32
@@ -17,7 +17,7 @@ type sighting struct {
 
 // findings is what was learned of some names in one folder.
 type findings struct {
-	files, folders []sighting
+	files, folders []entry
 	// cold names were not looked at, because they are not cached.
 	cold []string
 	// bare counts the names that had an inode and no pages.
@@ -27,7 +27,7 @@ type findings struct {
 
 // examine looks at names in one folder. With cachedOnly it reads nothing from
 // the disk.
-func (h *host) examine(p *pulse, path string, targets []target, cachedOnly bool) (found findings) {
+func (h *host) examine(p *heartbeat, path string, targets []target, cachedOnly bool) (found findings) {
 	d, err := h.openFolder(path)
 	if err != nil {
 		found.skipped.add(explain(err, deleted), 0, path)
@@ -58,8 +58,8 @@ func (h *host) examine(p *pulse, path string, targets []target, cachedOnly bool)
 	return found
 }
 
-func (found *findings) add(h *host, p *pulse, n node, t target) error {
-	s := sighting{file: file{name: t.name, inode: n.id.inode, birth: n.birth}, id: n.id, links: n.links, used: n.used}
+func (found *findings) add(h *host, p *heartbeat, n node, t target) error {
+	s := entry{file: file{name: t.name, inode: n.id.inode, birth: n.birth}, id: n.id, links: n.links, used: n.used}
 	if n.isFolder() {
 		found.folders = append(found.folders, s)
 		return nil

@@ -60,18 +60,18 @@ type request struct {
 // fetcher is one thread's reading. It asks for many pieces at once, which keeps
 // the disk's queue full, and then waits for them.
 type fetcher struct {
-	*restoring
-	pulse   *pulse
-	manners *manners
-	queue   []request
-	queued  int64
+	*restorer
+	heartbeat *heartbeat
+	priority  *ioPriority
+	queue     []request
+	queued    int64
 	// whys holds what went wrong with each item.
 	whys []reason
 }
 
-func (r *restoring) fetchFiles(beat *pulse, manners *manners, p part) []reason {
-	f := &fetcher{restoring: r, pulse: beat, manners: manners, whys: make([]reason, len(p.files))}
-	manners.giveWay()
+func (r *restorer) fetchFiles(beat *heartbeat, priority *ioPriority, p part) []reason {
+	f := &fetcher{restorer: r, heartbeat: beat, priority: priority, whys: make([]reason, len(p.files))}
+	priority.yield()
 	d, err := r.openFolder(p.folder)
 	if err != nil {
 		r.done.Add(p.pages())
@@ -125,11 +125,11 @@ func (f *fetcher) fetchLarge(file *openFile, item int, want spans) {
 	var group sync.WaitGroup
 	for i := range whys {
 		group.Go(func() {
-			lane := &fetcher{restoring: f.restoring, pulse: f.pulse, manners: &manners{ownerBack: &f.ownerBack}, whys: whys[i : i+1]}
-			defer lane.manners.end()
+			lane := &fetcher{restorer: f.restorer, heartbeat: f.heartbeat, priority: &ioPriority{ownerBack: &f.ownerBack}, whys: whys[i : i+1]}
+			defer lane.priority.end()
 			defer lane.flush()
 			// Only the first lane goes on once the owner is back.
-			for f.pulse.beat() && (!lane.manners.giveWay() || i == 0) {
+			for f.heartbeat.beat() && (!lane.priority.yield() || i == 0) {
 				n := next.Add(1) - 1
 				if n >= int64(len(strides)) {
 					return
@@ -144,7 +144,7 @@ func (f *fetcher) fetchLarge(file *openFile, item int, want spans) {
 
 func (f *fetcher) fetchStride(file *openFile, item int, want spans) {
 	defer f.done.Add(want.pages())
-	have, err := file.cached(f.pulse, want.hull())
+	have, err := file.cached(f.heartbeat, want.hull())
 	if err != nil && !errors.Is(err, hidden) {
 		f.whys[item] = explain(err, deleted)
 		return
@@ -159,7 +159,7 @@ func (f *fetcher) fetchStride(file *openFile, item int, want spans) {
 	if file.fs.inMemory {
 		c = claim{swapped: c.read}
 	}
-	if !f.room.admit(c) {
+	if !f.budget.admit(c) {
 		f.whys[item] = noRoom
 		return
 	}
@@ -169,12 +169,12 @@ func (f *fetcher) fetchStride(file *openFile, item int, want spans) {
 	}
 	var arrived spans
 	for _, s := range toRead {
-		if !f.manners.giveWay() && !f.tight {
-			arrived = append(arrived, file.readBlocks(f.pulse, s)...)
+		if !f.priority.yield() && !f.tight {
+			arrived = append(arrived, file.readBlocks(f.heartbeat, s)...)
 		}
 	}
 	for _, s := range toRead.minus(arrived) {
-		for ; s.start < s.end && f.pulse.beat(); s.start += pieceBytes / f.pageSize {
+		for ; s.start < s.end && f.heartbeat.beat(); s.start += pieceBytes / f.pageSize {
 			f.ask(request{file: file, item: item, span: span{s.start, min(s.end, s.start+pieceBytes/f.pageSize)}})
 		}
 	}
@@ -187,7 +187,7 @@ func (f *fetcher) fetchStride(file *openFile, item int, want spans) {
 func (f *fetcher) ask(req request) {
 	f.queue = append(f.queue, req)
 	f.queued += req.pages()
-	if f.manners.giveWay() || len(f.queue) >= ringEntries || f.queued*f.pageSize >= queueBytes {
+	if f.priority.yield() || len(f.queue) >= ringEntries || f.queued*f.pageSize >= queueBytes {
 		f.flush()
 	}
 }
@@ -202,16 +202,16 @@ func (f *fetcher) flush() {
 			local = append(local, &queue[i])
 		}
 	}
-	if len(local) > 1 && !f.plain && f.pulse.beat() {
-		f.rings.read(f.pulse, local)
+	if len(local) > 1 && !f.plain && f.heartbeat.beat() {
+		f.rings.read(f.heartbeat, local)
 	}
 	for _, req := range queue {
-		if req.file != nil && !req.arrived && f.pulse.beat() {
+		if req.file != nil && !req.arrived && f.heartbeat.beat() {
 			req.file.advise(req.span)
 		}
 	}
 	for _, req := range queue {
-		if f.whys[req.item] != "" || !f.pulse.beat() {
+		if f.whys[req.item] != "" || !f.heartbeat.beat() {
 			continue
 		}
 		if err := f.settle(req); err != nil {

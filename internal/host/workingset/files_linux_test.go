@@ -100,7 +100,7 @@ func TestRingReadsWhatItIsAskedAndReportsWhatItCannot(t *testing.T) {
 			inside, beyond := &request{file: f, span: span{2, 4}}, &request{file: f, span: span{7, 9}}
 			// The second turn wraps around the queues.
 			for range 2 * ringEntries {
-				check(r.read(new(pulse), []*request{inside, beyond}))
+				check(r.read(new(heartbeat), []*request{inside, beyond}))
 			}
 			return errors.Join(equal("inside", inside.arrived, true), equal("beyond", beyond.arrived, false),
 				equal("cached", fmt.Sprint(inCore(path)), "[2 3 7]"))
@@ -143,9 +143,9 @@ func TestAFileCutShortWhileItIsRead(t *testing.T) {
 		file := must(h.open(n))
 		defer file.close()
 		check(errors.Join(os.Truncate(path, 3*mib), os.Remove(path)))
-		r := &restoring{host: h, room: room{measure: h.measureSpace}}
+		r := &restorer{host: h, budget: memoryBudget{measure: h.measureSpace}}
 		defer r.rings.close()
-		f := &fetcher{restoring: r, pulse: new(pulse), manners: &manners{ownerBack: &r.ownerBack}, whys: make([]reason, 1)}
+		f := &fetcher{restorer: r, heartbeat: new(heartbeat), priority: &ioPriority{ownerBack: &r.ownerBack}, whys: make([]reason, 1)}
 		f.fetchStride(file, 0, spans{{0, file.pages}})
 		f.flush()
 		expect(t, equal("reason", f.whys[0], truncated))
@@ -237,7 +237,7 @@ func TestRestoringStopsWhenItNoLongerFits(t *testing.T) {
 	})
 }
 
-func ioPriority(thread int) uintptr {
+func threadPriority(thread int) uintptr {
 	priority, _, _ := unix.Syscall(unix.SYS_IOPRIO_GET, ioprioWhoProcess, uintptr(thread), 0)
 	return priority
 }
@@ -245,13 +245,13 @@ func ioPriority(thread int) uintptr {
 func TestIOIsIdleClassOnlyWhileTheOwnerIsBack(t *testing.T) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	before := ioPriority(0)
-	m := manners{ownerBack: new(atomic.Bool)}
-	expect(t, equal("gives way to nobody", m.giveWay(), false))
+	before := threadPriority(0)
+	m := ioPriority{ownerBack: new(atomic.Bool)}
+	expect(t, equal("gives way to nobody", m.yield(), false))
 	m.ownerBack.Store(true)
-	expect(t, equal("gives way", m.giveWay(), true), equal("priority", ioPriority(0), ioprioIdle))
+	expect(t, equal("gives way", m.yield(), true), equal("priority", threadPriority(0), ioprioIdle))
 	m.end()
-	expect(t, equal("priority afterwards", ioPriority(0), before))
+	expect(t, equal("priority afterwards", threadPriority(0), before))
 }
 
 func TestRestoringFinishesWithTheOwnerBackAndShowsProgress(t *testing.T) {
@@ -272,10 +272,10 @@ func TestAPausedRestoreReadsNothingAndThenGoesOn(t *testing.T) {
 		s := keep(t, path)
 		evict(t, path)
 		h := must(newHost())
-		h.patience.local = 25 * tick
+		h.timeouts.local = 25 * tick
 		polls, early := 0, 0
 		pause := func() bool {
-			// The pause outlasts the patience, and must not pass for a dead disk.
+			// The pause outlasts the timeout, and must not pass for a dead disk.
 			if polls++; polls == 50 {
 				early = len(inCore(path))
 			}
@@ -321,11 +321,11 @@ func TestMissingEstimatesALargeSnapshotFromASample(t *testing.T) {
 func TestPagesThatLeaveAgainAreNotCountedAsRestored(t *testing.T) {
 	path := writeFile(testenv.DiskDir(t), "file", mib)
 	s, h := keep(t, path), must(newHost())
-	r := &restoring{host: h, room: room{measure: h.measureSpace}}
+	r := &restorer{host: h, budget: memoryBudget{measure: h.measureSpace}}
 	defer r.rings.close()
-	c := &crew{width: 1, patience: h.patience, stalls: &s.stalls}
-	setbacks := r.fetchAll(t.Context(), c, s)
+	c := &workerPool{width: 1, timeouts: h.timeouts, stalls: &s.stalls}
+	failures := r.fetchAll(t.Context(), c, s)
 	evict(t, path)
-	total := r.verifyAll(t.Context(), c, s, setbacks)
+	total := r.verifyAll(t.Context(), c, s, failures)
 	expect(t, equal("resident", total.resident, 0), equal("lost", skipFor(total.skipped, lost).Bytes, mib))
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"sublet/internal/host/proc"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -88,7 +90,7 @@ func (h *host) openFolder(path string) (*folder, error) {
 		return nil, err
 	}
 	pid, ok := throughProcess(path)
-	return &folder{host: h, node: n, path: path, descriptors: ok && path == procPath(pid, "fd")}, nil
+	return &folder{host: h, node: n, path: path, descriptors: ok && path == proc.Of(pid).Path("fd")}, nil
 }
 
 // lookup finds a name in the folder, without following a symbolic link.
@@ -168,7 +170,7 @@ func (h *host) reopen(n node) (int, error) {
 }
 
 // names lists the folder.
-func (d *folder) names(p *pulse) ([]string, error) {
+func (d *folder) names(p *heartbeat) ([]string, error) {
 	if !d.isFolder() {
 		return nil, notRegular
 	}

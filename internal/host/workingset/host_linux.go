@@ -9,19 +9,20 @@ import (
 	"strings"
 	"time"
 
+	"sublet/internal/host/proc"
+
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
 // host is what one call knows about the machine. Jobs share it, and only read.
 type host struct {
-	proc procfs.FS
 	boot string
 	uid  int
 	// users is Scope.Users.
 	users    []int
 	pageSize int64
-	patience patience
+	timeouts timeouts
 	// mounts is keyed by mount point, and holds the file system's type.
 	mounts map[string]string
 	// plain forgoes the calls that Linux 5.4 lacks, so that tests reach the
@@ -47,11 +48,8 @@ func newHost() (*host, error) {
 	if err != nil {
 		return nil, err
 	}
-	h.patience = patience{local: 30 * time.Second, remote: 5 * time.Second}
-	h.boot = readSetting("/proc/sys/kernel/random/boot_id")
-	if h.proc, err = procfs.NewDefaultFS(); err != nil {
-		return nil, err
-	}
+	h.timeouts = timeouts{local: 30 * time.Second, remote: 5 * time.Second}
+	h.boot = proc.Value("/proc/sys/kernel/random/boot_id")
 	if h.mounts, err = readMounts(); err != nil {
 		return nil, fmt.Errorf("list mounts: %w", err)
 	}
@@ -59,15 +57,9 @@ func newHost() (*host, error) {
 	return h, err
 }
 
-// readSetting returns a one-line kernel file, or nothing if it cannot be read.
-func readSetting(path string) string {
-	text, _ := os.ReadFile(path)
-	return strings.TrimSpace(string(text))
-}
-
-// lookers is how many jobs run at once when the work is system calls that
+// scanWidth is how many jobs run at once when the work is system calls that
 // seldom wait for the disk.
-func lookers() int { return min(max(runtime.GOMAXPROCS(0), 2), 4) }
+func scanWidth() int { return min(max(runtime.GOMAXPROCS(0), 2), 4) }
 
 func readMounts() (map[string]string, error) {
 	list, err := procfs.GetMounts()
@@ -97,7 +89,7 @@ func isRemote(fsType string) bool {
 func (h *host) mountOf(path string) mount {
 	if pid, ok := throughProcess(path); ok {
 		// Nothing says where such a path leads, so it is trusted least.
-		return mount{point: procPath(pid, "root"), remote: true}
+		return mount{point: proc.Of(pid).Path("root"), remote: true}
 	}
 	for ; path != ""; path = path[:max(strings.LastIndexByte(path, '/'), 0)] {
 		if fsType, ok := h.mounts[path]; ok {
@@ -106,8 +98,6 @@ func (h *host) mountOf(path string) mount {
 	}
 	return mount{point: "/", remote: isRemote(h.mounts["/"])}
 }
-
-func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
 
 // throughProcess reports whether a path leads through /proc/PID.
 func throughProcess(path string) (pid int, ok bool) {

@@ -8,6 +8,8 @@ import (
 	"os"
 	"strconv"
 	"strings"
+
+	"sublet/internal/host/proc"
 )
 
 // mapping is one entry of /proc/PID/maps or smaps; see proc_pid_smaps(5).
@@ -27,8 +29,8 @@ type mapping struct {
 	special bool
 }
 
-func (h *host) readMappings(p *pulse, pid int, name string) ([]mapping, error) {
-	f, err := os.Open(procPath(pid, name))
+func (h *host) readMappings(p *heartbeat, pid int, name string) ([]mapping, error) {
+	f, err := os.Open(proc.Of(pid).Path(name))
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +38,7 @@ func (h *host) readMappings(p *pulse, pid int, name string) ([]mapping, error) {
 	return parseMappings(p, f, h.pageSize)
 }
 
-func parseMappings(p *pulse, r io.Reader, pageSize int64) (all []mapping, err error) {
+func parseMappings(p *heartbeat, r io.Reader, pageSize int64) (all []mapping, err error) {
 	lines := bufio.NewScanner(r)
 	for lines.Scan() {
 		key, value, _ := bytes.Cut(lines.Bytes(), []byte(" "))

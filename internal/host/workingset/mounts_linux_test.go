@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/proc"
 	"sublet/test/testenv"
 )
 
@@ -45,7 +46,7 @@ func TestAHungMountDelaysNothingElseForLong(t *testing.T) {
 	goroutines := runtime.NumGoroutine()
 	release := hang(t, share)
 	h := must(newHost())
-	h.patience.remote = 500 * time.Millisecond
+	h.timeouts.remote = 500 * time.Millisecond
 
 	walked := must(h.take(t.Context(), Scope{Keep: []string{dir}})).Summary()
 	expect(t, equal("not entered", fmt.Sprint(walked.Skipped), fmt.Sprint([]Skip{{string(elsewhere), 1, 0, share}})))
@@ -115,6 +116,6 @@ func TestFilesOfASandboxedProgramAreFound(t *testing.T) {
 	}
 	dir := t.TempDir()
 	p := startProgram(t, &syscall.SysProcAttr{Unshareflags: unix.CLONE_NEWNS}, "tmpfs "+dir, "map "+dir+"/inside")
-	s := onlyFile(p.snapshot(t), procPath(p.pid(), "root")+dir+"/inside")
+	s := onlyFile(p.snapshot(t), proc.Of(p.pid()).Path("root")+dir+"/inside")
 	expect(t, equal("restored", restore(t, s, Options{}).RestoredBytes, held))
 }

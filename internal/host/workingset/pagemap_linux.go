@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"unsafe"
 
+	"sublet/internal/host/proc"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -38,9 +40,9 @@ type pagemap struct {
 
 // openPagemap fails with exited unless the process is the one that started then.
 func (h *host) openPagemap(pid int, started uint64) (*pagemap, error) {
-	f, err := os.Open(procPath(pid, "pagemap"))
+	f, err := os.Open(proc.Of(pid).Path("pagemap"))
 	// The start time is read second, so that it vouches for what was opened.
-	if stat, statErr := h.stat(pid); statErr != nil || stat.Starttime != started || stat.State == "Z" {
+	if stat, statErr := proc.System.Stat(pid); statErr != nil || stat.Starttime != started || stat.State == "Z" {
 		_ = f.Close()
 		return nil, exited
 	}
@@ -51,7 +53,7 @@ func (m *pagemap) close() { _ = m.file.Close() }
 
 // read returns the state of the pages in s. It may stop early once it has seen
 // enough pages in memory, which saves crossing terabytes of reserved addresses.
-func (m *pagemap) read(p *pulse, s span, enough int64) (pageTable, error) {
+func (m *pagemap) read(p *heartbeat, s span, enough int64) (pageTable, error) {
 	if !m.plain {
 		if t, err := m.scan(p, s); err == nil {
 			return t, nil
@@ -61,7 +63,7 @@ func (m *pagemap) read(p *pulse, s span, enough int64) (pageTable, error) {
 }
 
 // readEntries reads one 64-bit entry for each page; see proc_pid_pagemap(5).
-func (m *pagemap) readEntries(p *pulse, s span, enough int64) (t pageTable, err error) {
+func (m *pagemap) readEntries(p *heartbeat, s span, enough int64) (t pageTable, err error) {
 	const present, swapped, shared = 1 << 63, 1 << 62, 1 << 61
 	buf := make([]byte, 8*min(s.pages(), 4096))
 	for page := s.start; page < s.end && enough > 0; {
@@ -92,7 +94,7 @@ type scanRequest struct {
 type scanRegion struct{ start, end, categories uint64 }
 
 // scan uses PAGEMAP_SCAN, of Linux 6.7, which returns ranges and skips holes.
-func (m *pagemap) scan(p *pulse, s span) (t pageTable, err error) {
+func (m *pagemap) scan(p *heartbeat, s span) (t pageTable, err error) {
 	const (
 		pagemapScan              = 0xc0606610
 		shared, present, swapped = 1 << 2, 1 << 3, 1 << 4

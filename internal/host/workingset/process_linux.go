@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/prometheus/procfs"
+	"sublet/internal/host/proc"
 )
 
 // process is one of the owner's processes.
@@ -54,35 +54,17 @@ func (h *host) owns(uid int) bool {
 	return uid == h.uid || h.uid == 0 && uid >= firstPerson && uid != nobody
 }
 
-func (h *host) stat(pid int) (procfs.ProcStat, error) {
-	p, err := h.proc.Proc(pid)
-	if err != nil {
-		return procfs.ProcStat{}, err
-	}
-	return p.Stat()
-}
-
-// field returns the first word after the colon on a line of a file in /proc/PID.
-func field(pid int, file, key string) string {
-	_, rest, _ := strings.Cut(readSetting(procPath(pid, file)), "\n"+key)
-	_, rest, _ = strings.Cut(rest, ":")
-	for word := range strings.FieldsSeq(rest) {
-		return word
-	}
-	return ""
-}
-
 // identify describes a process. It reports false for one that has no memory,
 // or that was not named and is not the owner's.
 func (h *host) identify(pid int, named bool) (process, bool) {
-	if uid, err := strconv.Atoi(field(pid, "status", "Uid")); !named && (err != nil || !h.owns(uid)) {
+	if status, err := proc.Of(pid).Status(); !named && (err != nil || !h.owns(status.RealUID)) {
 		return process{}, false
 	}
-	stat, err := h.stat(pid)
+	stat, err := proc.System.Stat(pid)
 	if err != nil || stat.VSize == 0 {
 		return process{}, false
 	}
-	ran, _ := strconv.ParseFloat(field(pid, "sched", "se.exec_start"), 64)
+	ran, _ := strconv.ParseFloat(strings.Join(proc.Of(pid).Field("sched", "se.exec_start"), ""), 64)
 	return process{pid: pid, started: stat.Starttime, session: isSession(stat.Comm), ran: ran}, true
 }
 
@@ -96,8 +78,8 @@ type heldFile struct {
 	mapped spans
 }
 
-// holdings is what one process has in memory.
-type holdings struct {
+// processMemory is what one process has in memory.
+type processMemory struct {
 	memory []memory
 	files  []heldFile
 }
@@ -105,20 +87,20 @@ type holdings struct {
 const deletedSuffix = " (deleted)"
 
 // survey finds a process's memory and files. It touches none of the files.
-func (h *host) survey(p *pulse, proc process) (holdings, error) {
-	table, err := h.openPagemap(proc.pid, proc.started)
+func (h *host) survey(p *heartbeat, one process) (processMemory, error) {
+	table, err := h.openPagemap(one.pid, one.started)
 	if err != nil {
-		return holdings{}, err
+		return processMemory{}, err
 	}
 	defer table.close()
-	mappings, err := h.readMappings(p, proc.pid, "smaps")
+	mappings, err := h.readMappings(p, one.pid, "smaps")
 	if err != nil {
-		return holdings{}, err
+		return processMemory{}, err
 	}
-	var held holdings
+	var held processMemory
 	var private spans
-	root := rootOf(proc.pid)
-	opened, unnamed := openFiles(p, proc.pid, root)
+	root := rootOf(one.pid)
+	opened, unnamed := openFiles(p, one.pid, root)
 	for _, m := range mappings {
 		if m.special || !m.readable || m.end > maxPage {
 			continue
@@ -126,7 +108,7 @@ func (h *host) survey(p *pulse, proc process) (holdings, error) {
 		var t pageTable
 		if m.resident > 0 {
 			if t, err = table.read(p, m.span, m.resident); err != nil {
-				return holdings{}, err
+				return processMemory{}, err
 			}
 		}
 		for _, s := range t.private {
@@ -138,17 +120,17 @@ func (h *host) survey(p *pulse, proc process) (holdings, error) {
 			key := m.device + " " + strconv.FormatUint(m.inode, 10) + " " + m.path
 			held.files = append(held.files, heldFile{key, root + m.path, t.shared.shifted(m.offset - m.start)})
 		case !slices.Contains(unnamed, unnamedFile{m.path, m.inode}):
-			held.addMemory(proc, m.inode, t.shared)
+			held.addMemory(one, m.inode, t.shared)
 		}
 	}
-	held.addMemory(proc, 0, private)
+	held.addMemory(one, 0, private)
 	held.files = append(held.files, opened...)
 	return held, nil
 }
 
-func (held *holdings) addMemory(proc process, inode uint64, pages spans) {
+func (held *processMemory) addMemory(one process, inode uint64, pages spans) {
 	for want := range pages.chunks(maxPartPages) {
-		held.memory = append(held.memory, memory{pid: proc.pid, started: proc.started, inode: inode, want: want})
+		held.memory = append(held.memory, memory{pid: one.pid, started: one.started, inode: inode, want: want})
 	}
 }
 
@@ -156,8 +138,8 @@ func (held *holdings) addMemory(proc process, inode uint64, pages spans) {
 // container has mounts of its own.
 func rootOf(pid int) string {
 	ours, _ := os.Readlink("/proc/self/ns/mnt")
-	if theirs, err := os.Readlink(procPath(pid, "ns/mnt")); err == nil && theirs != ours {
-		return procPath(pid, "root")
+	if theirs, err := os.Readlink(proc.Of(pid).Path("ns/mnt")); err == nil && theirs != ours {
+		return proc.Of(pid).Path("root")
 	}
 	return ""
 }
@@ -170,18 +152,16 @@ type unnamedFile struct {
 
 // openFiles lists the files that a process holds open. Those without a name are
 // reached through their descriptor, which ptrace_scope does not forbid.
-func openFiles(p *pulse, pid int, root string) (files []heldFile, unnamed []unnamedFile) {
-	entries, _ := os.ReadDir(procPath(pid, "fd"))
-	for _, entry := range entries {
+func openFiles(p *heartbeat, pid int, root string) (files []heldFile, unnamed []unnamedFile) {
+	for fd, target := range proc.Of(pid).OpenFiles() {
 		if !p.beat() {
 			break
 		}
-		link := procPath(pid, "fd/"+entry.Name())
-		target, _ := os.Readlink(link)
+		link := proc.Of(pid).Path("fd/" + fd)
 		switch {
 		case !strings.HasPrefix(target, "/"), strings.HasPrefix(target, "/proc/"):
 		case strings.HasSuffix(target, deletedSuffix):
-			inode, _ := strconv.ParseUint(field(pid, "fdinfo/"+entry.Name(), "ino"), 10, 64)
+			inode, _ := strconv.ParseUint(strings.Join(proc.Of(pid).Field("fdinfo/"+fd, "ino"), ""), 10, 64)
 			unnamed = append(unnamed, unnamedFile{target, inode})
 			files = append(files, heldFile{key: link, path: link})
 		default:

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"sublet/internal/host/proc"
 	"sublet/internal/model/health"
 	"sublet/test/testenv"
 )
@@ -79,7 +80,7 @@ func TestSharedMemoryReturnsToThePageTables(t *testing.T) {
 		p := startProgram(t, nil, "shared")
 		s := p.snapshot(t)
 		p.do("forget 0")
-		status := procPath(p.pid(), "status")
+		status := proc.Of(p.pid()).Path("status")
 		expect(t, equal("KiB mapped before", counter(status, "RssShmem:"), 0))
 		h.mustRestore(t, s)
 		expect(t, equal("KiB mapped after", counter(status, "RssShmem:"), held>>10))
@@ -104,7 +105,7 @@ func TestAProcessThatHasGoneIsNotMistakenForAnother(t *testing.T) {
 	}
 	expect(t, equal("alive", gone(s), 0), equal("id reused", gone(reused), private), equal("rebooted", gone(rebooted), private))
 	check(p.cmd.Process.Kill())
-	testenv.Eventually(t, "the program to be a zombie", func() bool { return field(p.pid(), "status", "State") == "Z" })
+	testenv.Eventually(t, "the program to be a zombie", func() bool { return proc.Of(p.pid()).Field("status", "State")[0] == "Z" })
 	expect(t, equal("zombie", gone(s), private))
 	p.stop()
 	_, err := Take(t.Context(), Scope{PIDs: []int{p.pid()}})
@@ -150,7 +151,7 @@ func TestPtraceScopeDecidesWhoMayRestoreProcesses(t *testing.T) {
 func FuzzParseMappings(f *testing.F) {
 	f.Add("1000-3000 r-xp 00001000 fe:00 12   /a b\\012c (deleted)\nRss:   8 kB\nVmFlags: rd io\n3000-4000 ---p 0 00:00 0\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		all, _ := parseMappings(new(pulse), strings.NewReader(text), 4096)
+		all, _ := parseMappings(new(heartbeat), strings.NewReader(text), 4096)
 		for _, m := range all {
 			if m.pages() <= 0 || m.start < 0 || m.offset < 0 || m.resident < 0 {
 				t.Fatalf("impossible mapping %+v", m)
@@ -161,7 +162,7 @@ func FuzzParseMappings(f *testing.F) {
 
 func TestMappingsKeepOddNamesAndMarkDeviceMemory(t *testing.T) {
 	const text = "1000-3000 rw-s 00002000 00:06 12     /dev/dri/a  b\\012c\nRss:   8 kB\nVmFlags: rd pf io\n"
-	got := must(parseMappings(new(pulse), strings.NewReader(text), 4096))
+	got := must(parseMappings(new(heartbeat), strings.NewReader(text), 4096))
 	expect(t, equal("mapping", got[0], mapping{
 		span: span{1, 3}, offset: 2, readable: true, device: "00:06", inode: 12, path: "/dev/dri/a  b\nc", resident: 2, special: true,
 	}))

@@ -13,7 +13,7 @@ const blockBytes = 2 << 20
 // readBlocks reads the whole, aligned blocks within s as one huge page each,
 // which takes a tenth of the processor time that advice does. It returns the
 // pages that are then in memory, and none where the kernel cannot do this.
-func (f *openFile) readBlocks(p *pulse, s span) spans {
+func (f *openFile) readBlocks(p *heartbeat, s span) spans {
 	block := blockBytes / f.pageSize
 	s = span{(s.start + block - 1) / block * block, s.end / block * block}
 	// A fault may wait with the address space locked, so only local disks qualify.

@@ -20,7 +20,7 @@ func Restore(ctx context.Context, s *Snapshot, opts Options) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	defer s.tidy()
+	defer s.releaseMemory()
 	return h.restore(ctx, s, opts, h.measureSpace)
 }
 
@@ -33,11 +33,11 @@ func (s *Snapshot) newHost() (*host, error) {
 	return h, err
 }
 
-// restoring is a restore under way, as its jobs see it.
-type restoring struct {
+// restorer is a restore under way, as its jobs see it.
+type restorer struct {
 	*host
-	room  room
-	rings rings
+	budget memoryBudget
+	rings  rings
 	// mostOpen is how many files one job may hold.
 	mostOpen int
 	// tight means that restoring has to push something out.
@@ -50,16 +50,17 @@ type restoring struct {
 func (h *host) restore(ctx context.Context, s *Snapshot, opts Options, measure func() space) (Report, error) {
 	began := time.Now()
 	report := Report{WantedBytes: s.pages * s.pageSize, Skipped: []Skip{}}
-	r := &restoring{host: h, room: room{measure: measure}, mostOpen: filesForEachReader()}
+	r := &restorer{host: h, budget: memoryBudget{measure: measure}, mostOpen: filesForEachReader()}
 	defer r.rings.close()
-	r.room.refresh()
-	r.tight = r.room.now.free < 2*report.WantedBytes
-	c := &crew{patience: h.patience, stalls: &s.stalls}
+	r.budget.refresh()
+	r.tight = r.budget.now.free < 2*report.WantedBytes
+	c := &workerPool{timeouts: h.timeouts, stalls: &s.stalls}
 	c.onTick = func() {
-		r.room.refresh()
+		r.budget.refresh()
 		r.ownerBack.Store(opts.OwnerBack != nil && opts.OwnerBack())
 		c.paused.Store(opts.Pause != nil && opts.Pause())
-		if c.width = readers; r.ownerBack.Load() {
+		c.width = readers
+		if r.ownerBack.Load() {
 			c.width = 1
 		}
 		if opts.Progress != nil {
@@ -95,7 +96,7 @@ func (h *host) mountOfPart(p part) mount {
 
 // eachPart runs the job that plan makes for each part, in order, and skips a
 // part for which it makes none.
-func (s *Snapshot) eachPart(ctx context.Context, c *crew, plan func(i int, p part) (job, bool)) {
+func (s *Snapshot) eachPart(ctx context.Context, c *workerPool, plan func(i int, p part) (job, bool)) {
 	next := 0
 	c.run(ctx, func() (job, bool) {
 		for next < len(s.records) && ctx.Err() == nil {
@@ -110,58 +111,59 @@ func (s *Snapshot) eachPart(ctx context.Context, c *crew, plan func(i int, p par
 
 // fetchAll brings in every part. For each part that had trouble it returns the
 // reasons, one for each of its items.
-func (r *restoring) fetchAll(ctx context.Context, c *crew, s *Snapshot) map[int][]reason {
-	setbacks := map[int][]reason{}
+func (r *restorer) fetchAll(ctx context.Context, c *workerPool, s *Snapshot) map[int][]reason {
+	failures := map[int][]reason{}
 	// The last of the room goes to the parts in order, and not to the quickest.
 	var underWay, upcoming int64
-	c.hold = func() bool { return r.room.contested((underWay + upcoming) * r.pageSize) }
+	c.hold = func() bool { return r.budget.contested((underWay + upcoming) * r.pageSize) }
 	defer func() { c.hold = nil }()
 	s.eachPart(ctx, c, func(i int, p part) (job, bool) {
-		if underWay += p.pages(); i+1 < len(s.records) {
+		underWay += p.pages()
+		if i+1 < len(s.records) {
 			upcoming = s.part(i + 1).pages()
 		}
 		end := func(whys []reason) {
 			underWay -= p.pages()
 			if cmp.Or(whys...) != "" {
-				setbacks[i] = whys
+				failures[i] = whys
 			}
 		}
 		return job{
 			mount: r.mountOfPart(p),
 			drop:  func(why reason) { end(slices.Repeat([]reason{why}, p.items())) },
-			run: func(beat *pulse) func() {
+			run: func(beat *heartbeat) func() {
 				whys := r.fetch(beat, s.boot, p)
 				return func() { end(whys) }
 			},
 		}, true
 	})
-	return setbacks
+	return failures
 }
 
-func (r *restoring) fetch(beat *pulse, boot string, p part) []reason {
-	manners := manners{ownerBack: &r.ownerBack}
-	defer manners.end()
+func (r *restorer) fetch(beat *heartbeat, boot string, p part) []reason {
+	priority := ioPriority{ownerBack: &r.ownerBack}
+	defer priority.end()
 	switch p.kind {
 	case kindFiles:
-		return r.fetchFiles(beat, &manners, p)
+		return r.fetchFiles(beat, &priority, p)
 	case kindMemory:
 		defer r.done.Add(p.pages())
-		if err := r.fetchMemory(beat, &manners, boot, p.memory); err != nil {
+		if err := r.fetchMemory(beat, &priority, boot, p.memory); err != nil {
 			return []reason{explain(err, exited)}
 		}
 	default:
-		r.fetchFolder(beat, &manners, p)
+		r.fetchFolder(beat, &priority, p)
 	}
 	return nil
 }
 
 // fetchFolder brings back a folder's entries. The kernel does not say which
 // are cached, so there is nothing to verify or report.
-func (r *restoring) fetchFolder(beat *pulse, manners *manners, p part) {
+func (r *restorer) fetchFolder(beat *heartbeat, priority *ioPriority, p part) {
 	// An entry and its inode take about this much of the kernel's memory.
 	const inodeBytes = 1200
-	manners.giveWay()
-	if !r.room.admit(claim{read: r.pageSize}) {
+	priority.yield()
+	if !r.budget.admit(claim{read: r.pageSize}) {
 		return
 	}
 	d, err := r.openFolder(p.folder)
@@ -170,14 +172,15 @@ func (r *restoring) fetchFolder(beat *pulse, manners *manners, p part) {
 	}
 	defer d.close()
 	names, _ := d.names(beat)
-	if p.kind != kindInodes || !r.room.admit(claim{read: inodeBytes * int64(len(names))}) {
+	if p.kind != kindInodes || !r.budget.admit(claim{read: inodeBytes * int64(len(names))}) {
 		return
 	}
 	for _, name := range names {
 		if !beat.beat() {
 			return
 		}
-		if manners.giveWay(); isRemote(r.mounts[join(p.folder, name)]) {
+		priority.yield()
+		if isRemote(r.mounts[join(p.folder, name)]) {
 			continue
 		}
 		if n, err := d.lookup(name); err == nil {

@@ -93,7 +93,7 @@ func (r *ring) word(offset uint32) *atomic.Uint32 {
 
 // read performs at most ringEntries requests, and marks those that arrived in
 // full. After an error the ring must not be used again.
-func (r *ring) read(p *pulse, requests []*request) error {
+func (r *ring) read(p *heartbeat, requests []*request) error {
 	const opRead, getEvents = 22, 1
 	reads := unsafe.Slice((*ringRead)(unsafe.Pointer(&r.reads[0])), ringEntries)
 	results := unsafe.Slice((*ringResult)(unsafe.Pointer(&r.queues[r.params.cq.results])), r.params.cqEntries)
@@ -135,7 +135,7 @@ type rings struct {
 }
 
 // read is ring.read, and does nothing where io_uring is absent or forbidden.
-func (rs *rings) read(p *pulse, requests []*request) {
+func (rs *rings) read(p *heartbeat, requests []*request) {
 	r := rs.take()
 	if r == nil {
 		return

@@ -91,7 +91,8 @@ func (s spans) chunks(size int64) iter.Seq[spans] {
 				n := min(one.pages(), left)
 				chunk = append(chunk, span{one.start, one.start + n})
 				one.start += n
-				if left -= n; left == 0 {
+				left -= n
+				if left == 0 {
 					if !yield(chunk) {
 						return
 					}

@@ -12,7 +12,7 @@ const touchPages = 256
 
 // locate returns which wanted pages are in the process's page tables, and which
 // are not but could be brought back. The process has freed the rest.
-func (m *pagemap) locate(p *pulse, mem memory) (present, missing spans, err error) {
+func (m *pagemap) locate(p *heartbeat, mem memory) (present, missing spans, err error) {
 	// Nearby spans are asked about together.
 	for _, near := range mem.want.bridged(maxPartPages) {
 		t, err := m.read(p, near, near.pages())
@@ -46,7 +46,7 @@ func (h *host) openMemory(boot string, mem memory) (*pagemap, error) {
 	return h.openPagemap(mem.pid, mem.started)
 }
 
-func (r *restoring) fetchMemory(beat *pulse, manners *manners, boot string, mem memory) error {
+func (r *restorer) fetchMemory(beat *heartbeat, priority *ioPriority, boot string, mem memory) error {
 	table, err := r.openMemory(boot, mem)
 	if err != nil {
 		return err
@@ -60,10 +60,10 @@ func (r *restoring) fetchMemory(beat *pulse, manners *manners, boot string, mem 
 	if _, err := r.touch(mem.pid, spans{{missing[0].start, missing[0].start + 1}}); err != nil {
 		return err
 	}
-	if !r.room.admit(claim{swapped: missing.pages() * r.pageSize}) {
+	if !r.budget.admit(claim{swapped: missing.pages() * r.pageSize}) {
 		return noRoom
 	}
-	if !manners.giveWay() && !r.plain {
+	if !priority.yield() && !r.plain {
 		r.adviseProcess(beat, mem.pid, missing)
 	}
 	for pages := range missing.chunks(touchPages) {
@@ -71,7 +71,7 @@ func (r *restoring) fetchMemory(beat *pulse, manners *manners, boot string, mem 
 		if _, err := table.readEntries(beat, span{pages[0].start, pages[0].start + 1}, 1); err != nil {
 			return err
 		}
-		manners.giveWay()
+		priority.yield()
 		n, err := r.touch(mem.pid, pages)
 		r.read.Add(n)
 		if err != nil {
@@ -83,7 +83,7 @@ func (r *restoring) fetchMemory(beat *pulse, manners *manners, boot string, mem 
 
 // adviseProcess starts reading pages from swap. process_madvise needs Linux 5.10
 // and CAP_SYS_NICE; without them, touch does all the reading.
-func (h *host) adviseProcess(p *pulse, pid int, pages spans) {
+func (h *host) adviseProcess(p *heartbeat, pid int, pages spans) {
 	pidfd, err := unix.PidfdOpen(pid, 0)
 	if err != nil {
 		return

@@ -10,6 +10,8 @@ import (
 	"runtime/debug"
 	"slices"
 	"time"
+
+	"sublet/internal/host/proc"
 )
 
 // Take records which pages in scope are in memory. Whatever it cannot see is
@@ -22,24 +24,24 @@ func Take(ctx context.Context, scope Scope) (*Snapshot, error) {
 	h.users = scope.Users
 	s, err := h.take(ctx, scope)
 	if err == nil {
-		s.tidy()
+		s.releaseMemory()
 	}
 	return s, err
 }
 
-// tidy hands back the memory that a pass over a large snapshot has used. An
+// releaseMemory hands back the memory that a pass over a large snapshot has used. An
 // idle process would otherwise keep it for minutes.
-func (s *Snapshot) tidy() {
+func (s *Snapshot) releaseMemory() {
 	if s.files > 50_000 || len(s.records) > 2000 {
 		debug.FreeOSMemory()
 	}
 }
 
-// taking is a snapshot under way. Only the crew's goroutine changes it.
-type taking struct {
+// capture is a snapshot under way. Only the pool's goroutine changes it.
+type capture struct {
 	*host
 	snapshot *Snapshot
-	crew     crew
+	pool     workerPool
 	began    time.Time
 	records  []rankedRecord
 	size     int
@@ -74,13 +76,13 @@ func (h *host) take(ctx context.Context, scope Scope) (*Snapshot, error) {
 		return nil, fmt.Errorf("the time budget for a snapshot is negative: %v", scope.Budget)
 	}
 	s := &Snapshot{boot: h.boot, pageSize: h.pageSize}
-	t := &taking{
+	t := &capture{
 		host: h, snapshot: s, began: time.Now(), seen: map[fileID]bool{},
-		crew: crew{width: lookers(), patience: h.patience, stalls: &s.stalls},
+		pool: workerPool{width: scanWidth(), timeouts: h.timeouts, stalls: &s.stalls},
 	}
 	if scope.Budget > 0 {
 		// No one dead mount may use it all.
-		t.crew.patience.remote = min(h.patience.remote, max(scope.Budget/3, 5*slow))
+		t.pool.timeouts.remote = min(h.timeouts.remote, max(scope.Budget/3, 5*slow))
 	}
 	surveying, endSurveying := within(ctx, scope.Budget, processBudget)
 	defer endSurveying()
@@ -88,7 +90,8 @@ func (h *host) take(ctx context.Context, scope Scope) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	if held := t.takeProcesses(surveying, processes, scope.Only != OnlyFiles); scope.Only != OnlyMemory {
+	held := t.takeProcesses(surveying, processes, scope.Only != OnlyFiles)
+	if scope.Only != OnlyMemory {
 		t.takeHeldFiles(surveying, held)
 		walking, endWalking := within(ctx, scope.Budget, 0)
 		defer endWalking()
@@ -121,7 +124,7 @@ func within(ctx context.Context, budget, least time.Duration) (context.Context, 
 }
 
 // record adds a part, unless the snapshot would then be too large to load.
-func (t *taking) record(r rank, p part) {
+func (t *capture) record(r rank, p part) {
 	const headroom, lengthBytes = 1 << 20, 4
 	record := slices.Clone(p.encode())
 	if t.size+len(record) > maxBody-headroom || len(t.records) == maxRecords || len(p.folder) > maxPath {
@@ -139,46 +142,44 @@ func (t *taking) record(r rank, p part) {
 }
 
 // dropping returns a job's drop function.
-func (t *taking) dropping(example string) func(reason) {
+func (t *capture) dropping(example string) func(reason) {
 	return func(why reason) { t.snapshot.skipped.add(why, 0, example) }
 }
 
 // processJob is work on /proc/PID, which waits for as long as the process
 // holds its own locks, and so on whatever the process is waiting for.
-func (t *taking) processJob(pid int, run func(*pulse) func()) job {
+func (t *capture) processJob(pid int, run func(*heartbeat) func()) job {
 	return job{mount: processMount(pid), run: run, drop: t.dropping(processLabel(pid))}
 }
 
-func processMount(pid int) mount { return mount{point: procPath(pid, ""), remote: true} }
+func processMount(pid int) mount { return mount{point: proc.Of(pid).Path(""), remote: true} }
 
 // findProcesses returns the processes in scope, the most needed first.
-func (t *taking) findProcesses(ctx context.Context, scope Scope) (found []process, err error) {
+func (t *capture) findProcesses(ctx context.Context, scope Scope) (found []process, err error) {
 	for _, pid := range scope.PIDs {
-		if _, err := t.proc.Proc(pid); err != nil {
+		if _, err := os.Stat(string(proc.Of(pid))); err != nil {
 			return nil, fmt.Errorf("there is no process %d", pid)
 		}
 	}
 	pids := slices.Clone(scope.PIDs)
 	if scope.Owner {
-		all, err := t.proc.AllProcs()
+		all, err := proc.System.PIDs()
 		if err != nil {
 			return nil, fmt.Errorf("list processes: %w", err)
 		}
-		for _, p := range all {
-			pids = append(pids, p.PID)
-		}
+		pids = append(pids, all...)
 	}
 	slices.Sort(pids)
 	pids = slices.DeleteFunc(slices.Compact(pids), func(pid int) bool {
 		return pid == os.Getpid() || scope.Exclude != nil && scope.Exclude(pid)
 	})
-	t.crew.runAll(ctx, len(pids), func(i int) job {
+	t.pool.runAll(ctx, len(pids), func(i int) job {
 		named := slices.Contains(scope.PIDs, pids[i])
-		return t.processJob(pids[i], func(*pulse) func() {
-			proc, ok := t.identify(pids[i], named)
+		return t.processJob(pids[i], func(*heartbeat) func() {
+			one, ok := t.identify(pids[i], named)
 			return func() {
 				if ok {
-					found = append(found, proc)
+					found = append(found, one)
 				} else if named {
 					t.snapshot.skipped.add(exited, 0, processLabel(pids[i]))
 				}
@@ -198,14 +199,14 @@ type target struct {
 
 // takeProcesses records the processes' memory, and returns their files. A file
 // takes the place of the most needed process that uses it.
-func (t *taking) takeProcesses(ctx context.Context, processes []process, withMemory bool) map[string]*target {
+func (t *capture) takeProcesses(ctx context.Context, processes []process, withMemory bool) map[string]*target {
 	files := map[string]*target{}
-	t.crew.runAll(ctx, len(processes), func(place int) job {
-		proc := processes[place]
-		return t.processJob(proc.pid, func(p *pulse) func() {
-			held, err := t.survey(p, proc)
+	t.pool.runAll(ctx, len(processes), func(place int) job {
+		one := processes[place]
+		return t.processJob(one.pid, func(p *heartbeat) func() {
+			held, err := t.survey(p, one)
 			if err != nil {
-				return func() { t.snapshot.skipped.add(explain(err, exited), 0, processLabel(proc.pid)) }
+				return func() { t.snapshot.skipped.add(explain(err, exited), 0, processLabel(one.pid)) }
 			}
 			return func() {
 				if withMemory {
@@ -241,18 +242,18 @@ func noteHeld(files map[string]*target, f heldFile, place int) {
 	}
 }
 
-func (t *taking) takeHeldFiles(ctx context.Context, files map[string]*target) {
+func (t *capture) takeHeldFiles(ctx context.Context, files map[string]*target) {
 	batches := batchTargets(files)
-	t.crew.runAll(ctx, len(batches), func(i int) job {
+	t.pool.runAll(ctx, len(batches), func(i int) job {
 		first := batches[i][0]
 		return job{
 			mount: t.mountOf(first.folder),
 			drop:  t.dropping(join(first.folder, first.name)),
-			run: func(p *pulse) func() {
+			run: func(p *heartbeat) func() {
 				found := t.examine(p, first.folder, batches[i], false)
 				return func() {
 					t.snapshot.skipped.merge(found.skipped...)
-					t.recordFiles(first.folder, found.files, true, func(sighting) rank { return rank{tierProcesses, first.place} })
+					t.recordFiles(first.folder, found.files, true, func(entry) rank { return rank{tierProcesses, first.place} })
 				}
 			},
 		}
@@ -281,7 +282,7 @@ func batchTargets(files map[string]*target) (batches [][]target) {
 
 // recordFiles records files of one folder that are not recorded yet. It
 // remembers them if they may be met again, which costs too much to do for all.
-func (t *taking) recordFiles(folder string, files []sighting, remember bool, rankOf func(sighting) rank) {
+func (t *capture) recordFiles(folder string, files []entry, remember bool, rankOf func(entry) rank) {
 	byRank := map[rank][]file{}
 	for _, f := range files {
 		if t.seen[f.id] {

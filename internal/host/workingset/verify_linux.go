@@ -6,54 +6,54 @@ import (
 	"errors"
 )
 
-// standing is where the wanted pages of one file or stretch of memory are now.
-type standing struct {
+// residency is where the wanted pages of one file or stretch of memory are now.
+type residency struct {
 	// The counts are pages. Those that are gone cannot be brought back.
 	resident, missing, unknown, gone int64
 	whyGone                          reason
 }
 
-// inspect returns the standing of each of a part's items. It reads no pages.
-func (h *host) inspect(beat *pulse, boot string, p part) []standing {
+// inspect returns the residency of each of a part's items. It reads no pages.
+func (h *host) inspect(beat *heartbeat, boot string, p part) []residency {
 	if p.kind == kindMemory {
-		return []standing{h.inspectMemory(beat, boot, p.memory)}
+		return []residency{h.inspectMemory(beat, boot, p.memory)}
 	}
 	d, err := h.openFolder(p.folder)
 	if err != nil {
 		return allGone(p, explain(err, deleted))
 	}
 	defer d.close()
-	all := make([]standing, len(p.files))
+	all := make([]residency, len(p.files))
 	for i := 0; i < len(all) && beat.beat(); i++ {
 		all[i] = d.inspectFile(beat, p.files[i])
 	}
 	return all
 }
 
-func allGone(p part, why reason) (all []standing) {
+func allGone(p part, why reason) (all []residency) {
 	if p.kind == kindMemory {
-		return []standing{{gone: p.pages(), whyGone: why}}
+		return []residency{{gone: p.pages(), whyGone: why}}
 	}
 	for _, f := range p.files {
-		all = append(all, standing{gone: f.want.pages(), whyGone: why})
+		all = append(all, residency{gone: f.want.pages(), whyGone: why})
 	}
 	return all
 }
 
-func (d *folder) inspectFile(beat *pulse, recorded file) standing {
+func (d *folder) inspectFile(beat *heartbeat, recorded file) residency {
 	wanted := recorded.want.pages()
 	f, err := d.openRecorded(recorded)
 	if err != nil {
-		return standing{gone: wanted, whyGone: explain(err, deleted)}
+		return residency{gone: wanted, whyGone: explain(err, deleted)}
 	}
 	defer f.close()
 	there := recorded.want.intersect(spans{{0, f.pages}}).pages()
-	s := standing{gone: wanted - there, whyGone: truncated}
+	s := residency{gone: wanted - there, whyGone: truncated}
 	switch have, err := f.cached(beat, recorded.want.hull()); {
 	case errors.Is(err, hidden):
 		s.unknown = there
 	case err != nil:
-		return standing{gone: wanted, whyGone: explain(err, deleted)}
+		return residency{gone: wanted, whyGone: explain(err, deleted)}
 	default:
 		s.resident = recorded.want.intersect(have).pages()
 		s.missing = there - s.resident
@@ -61,26 +61,26 @@ func (d *folder) inspectFile(beat *pulse, recorded file) standing {
 	return s
 }
 
-func (h *host) inspectMemory(beat *pulse, boot string, mem memory) standing {
+func (h *host) inspectMemory(beat *heartbeat, boot string, mem memory) residency {
 	wanted := mem.want.pages()
 	table, err := h.openMemory(boot, mem)
 	if err != nil {
-		return standing{gone: wanted, whyGone: explain(err, exited)}
+		return residency{gone: wanted, whyGone: explain(err, exited)}
 	}
 	defer table.close()
 	present, missing, err := table.locate(beat, mem)
 	if err != nil {
-		return standing{gone: wanted, whyGone: explain(err, exited)}
+		return residency{gone: wanted, whyGone: explain(err, exited)}
 	}
-	return standing{resident: present.pages(), missing: missing.pages(), gone: wanted - present.pages() - missing.pages(), whyGone: freed}
+	return residency{resident: present.pages(), missing: missing.pages(), gone: wanted - present.pages() - missing.pages(), whyGone: freed}
 }
 
-// inspectJob tells use the standing of a part's items, even if it is dropped.
-func (h *host) inspectJob(boot string, p part, use func([]standing)) (job, bool) {
+// inspectJob tells use the residency of a part's items, even if it is dropped.
+func (h *host) inspectJob(boot string, p part, use func([]residency)) (job, bool) {
 	return job{
 		mount: h.mountOfPart(p),
 		drop:  func(why reason) { use(allGone(p, why)) },
-		run: func(beat *pulse) func() {
+		run: func(beat *heartbeat) func() {
 			all := h.inspect(beat, boot, p)
 			return func() { use(all) }
 		},
@@ -96,12 +96,12 @@ type tally struct {
 }
 
 // verifyAll asks the kernel afresh what is in memory, after all the reading.
-func (r *restoring) verifyAll(ctx context.Context, c *crew, s *Snapshot, setbacks map[int][]reason) (total tally) {
+func (r *restorer) verifyAll(ctx context.Context, c *workerPool, s *Snapshot, failures map[int][]reason) (total tally) {
 	s.eachPart(ctx, c, func(i int, p part) (job, bool) {
-		return r.inspectJob(s.boot, p, func(all []standing) {
+		return r.inspectJob(s.boot, p, func(all []residency) {
 			for item, now := range all {
 				var setback reason
-				if whys := setbacks[i]; whys != nil {
+				if whys := failures[i]; whys != nil {
 					setback = whys[item]
 				}
 				if setback != "" {
@@ -131,16 +131,16 @@ const sampleFiles = 1024
 // the kernel does not tell count as missing. Past about a thousand files the
 // answer is an estimate, from a sample in which a file's chance is its size.
 func (s *Snapshot) Missing(ctx context.Context) (bytes int64, err error) {
-	return s.estimate(ctx, func(now standing) int64 { return now.missing + now.unknown })
+	return s.estimate(ctx, func(now residency) int64 { return now.missing + now.unknown })
 }
 
 // Displaced is Missing without the files whose cache only root can check.
 func (s *Snapshot) Displaced(ctx context.Context) (bytes int64, err error) {
-	return s.estimate(ctx, func(now standing) int64 { return now.missing })
+	return s.estimate(ctx, func(now residency) int64 { return now.missing })
 }
 
 // estimate sums a count of pages over a sample of the files, and all else.
-func (s *Snapshot) estimate(ctx context.Context, count func(standing) int64) (bytes int64, err error) {
+func (s *Snapshot) estimate(ctx context.Context, count func(residency) int64) (bytes int64, err error) {
 	h, err := s.newHost()
 	if err != nil {
 		return 0, err
@@ -150,9 +150,9 @@ func (s *Snapshot) estimate(ctx context.Context, count func(standing) int64) (by
 		sample.step = max(s.pages/sampleFiles, 1)
 	}
 	var pages float64
-	s.eachPart(ctx, &crew{width: lookers(), patience: h.patience, stalls: &s.stalls}, func(_ int, p part) (job, bool) {
+	s.eachPart(ctx, &workerPool{width: scanWidth(), timeouts: h.timeouts, stalls: &s.stalls}, func(_ int, p part) (job, bool) {
 		p.files = sample.choose(p.files)
-		return h.inspectJob(s.boot, p, func(all []standing) {
+		return h.inspectJob(s.boot, p, func(all []residency) {
 			for item, now := range all {
 				weight := 1.0
 				if p.kind == kindFiles {
@@ -173,7 +173,8 @@ type sampler struct{ step, passed int64 }
 
 func (s *sampler) choose(files []file) (chosen []file) {
 	for _, f := range files {
-		if s.passed += f.want.pages(); s.passed >= s.step {
+		s.passed += f.want.pages()
+		if s.passed >= s.step {
 			s.passed %= s.step
 			chosen = append(chosen, f)
 		}

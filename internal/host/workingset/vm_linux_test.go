@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/proc"
 	"sublet/internal/model/health"
 	"sublet/test/testenv"
 )
@@ -30,7 +31,7 @@ func needGuest(t *testing.T) {
 }
 
 func set(t *testing.T, path, value string) {
-	before := readSetting(path)
+	before := proc.Value(path)
 	check(os.WriteFile(path, []byte(value), 0))
 	t.Cleanup(func() { _ = os.WriteFile(path, []byte(before), 0) })
 }
@@ -109,7 +110,7 @@ func TestVMMemoryComesBackFromZram(t *testing.T) {
 	mustRun(t, "swapon", "--priority", "100", device)
 	t.Cleanup(func() { mustRun(t, "swapoff", device) })
 	swappedMemoryComesBack(t, must(newHost()))
-	sectors := strings.Fields(readSetting("/sys/block/" + filepath.Base(device) + "/stat"))[2]
+	sectors := strings.Fields(proc.Value("/sys/block/" + filepath.Base(device) + "/stat"))[2]
 	expect(t, equal("zram was used", must(strconv.Atoi(sectors))*512 >= 4*held, true))
 }
 
@@ -122,7 +123,7 @@ func TestVMPtraceScopeLimitsWhatAUserRestores(t *testing.T) {
 		r := restore(t, must(Load(path)), Options{})
 		refused := skipFor(r.Skipped, protected).Bytes
 		can, why := CanRestoreProcesses()
-		if readSetting(setting) == "0" {
+		if proc.Value(setting) == "0" {
 			expect(t, equal("can", can, true), equal("refused", refused, 0), equal("read", r.ReadBytes >= 3*held, true))
 		} else {
 			expect(t, equal("why not", strings.Contains(why, "ptrace_scope is 1"), true), equal("remedy", Checks()[1].Remedy != "", true),
@@ -166,7 +167,7 @@ func TestVMRestoringStopsAtACgroupsLimit(t *testing.T) {
 	group, _ := newGroup(t)
 	s, paths := crowded(t)
 	check(os.WriteFile(group+"/memory.max", []byte("96M"), 0))
-	home := strings.TrimPrefix(readSetting("/proc/self/cgroup"), "0::")
+	home := strings.TrimPrefix(proc.Value("/proc/self/cgroup"), "0::")
 	check(os.WriteFile(group+"/cgroup.procs", []byte("0"), 0))
 	defer func() { check(os.WriteFile("/sys/fs/cgroup"+home+"/cgroup.procs", []byte("0"), 0)) }()
 	expectPartFits(t, s, paths)

@@ -2,7 +2,6 @@ package workingset
 
 import (
 	"cmp"
-	"container/heap"
 	"context"
 	"math/bits"
 	"os"
@@ -10,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"sublet/internal/model/pqueue"
 )
 
 // coldAllowance is how many names a walk with a budget may look up on the
@@ -34,45 +35,32 @@ type step struct {
 	cold  bool
 }
 
-// steps is a heap: what is cached first, and then the most recently used.
-type steps []step
-
-func (s steps) Len() int      { return len(s) }
-func (s steps) Swap(i, j int) { s[i], s[j] = s[j], s[i] }
-func (s *steps) Push(x any)   { *s = append(*s, x.(step)) }
-
-func (s steps) Less(i, j int) bool {
-	if s[i].cold != s[j].cold {
-		return s[j].cold
+// Before puts what is cached first, and then the most recently used.
+func (s step) Before(other step) bool {
+	if s.cold != other.cold {
+		return other.cold
 	}
 	// Finishing a listed folder before listing another keeps few names in memory.
-	if (s[i].batch == nil) != (s[j].batch == nil) {
-		return s[j].batch == nil
+	if (s.batch == nil) != (other.batch == nil) {
+		return other.batch == nil
 	}
-	return s[i].used.After(s[j].used)
-}
-
-func (s *steps) Pop() any {
-	last := len(*s) - 1
-	top := (*s)[last]
-	(*s)[last], *s = step{}, (*s)[:last]
-	return top
+	return s.used.After(other.used)
 }
 
 // walk is the part of a snapshot that covers kept files and trees.
 type walk struct {
-	*taking
+	*capture
 	// gentle walks keep off the disk, but for coldLeft names.
 	gentle   bool
 	coldLeft int
-	todo     steps
+	todo     pqueue.Queue[step]
 	trees    []*tree
 }
 
-func (t *taking) takeKept(ctx context.Context, keep []string, gentle bool) {
-	w := &walk{taking: t, gentle: gentle, coldLeft: coldAllowance}
-	t.crew.runAll(ctx, len(keep), func(i int) job { return w.rootJob(keep[i]) })
-	t.crew.run(ctx, w.next)
+func (t *capture) takeKept(ctx context.Context, keep []string, gentle bool) {
+	w := &walk{capture: t, gentle: gentle, coldLeft: coldAllowance}
+	t.pool.runAll(ctx, len(keep), func(i int) job { return w.rootJob(keep[i]) })
+	t.pool.run(ctx, w.next)
 	for _, s := range w.todo {
 		t.snapshot.skipped.add(outOfTime, 0, s.path)
 	}
@@ -93,12 +81,12 @@ func (w *walk) age(used time.Time) int {
 	return bits.Len64(uint64(max(w.began.Sub(used), 0)/time.Minute)) / 2
 }
 
-func (w *walk) rankOf(f sighting) rank { return rank{tierKept, w.age(f.used)} }
+func (w *walk) rankOf(f entry) rank { return rank{tierKept, w.age(f.used)} }
 
 // rootJob looks at a path that the owner named. A symbolic link may lead
 // anywhere, so the path counts as a remote mount of its own.
 func (w *walk) rootJob(path string) job {
-	return job{mount: mount{point: "kept " + path, remote: true}, drop: w.dropping(path), run: func(p *pulse) func() {
+	return job{mount: mount{point: "kept " + path, remote: true}, drop: w.dropping(path), run: func(p *heartbeat) func() {
 		resolved, err := resolve(path)
 		if err != nil {
 			return func() { w.snapshot.skipped.add(explain(err, notFound), 0, path) }
@@ -126,20 +114,20 @@ func resolve(path string) (string, error) {
 	return os.Readlink("/proc/self/fd/" + strconv.Itoa(n.fd))
 }
 
-func (w *walk) descend(parent string, folders []sighting, cold bool) {
+func (w *walk) descend(parent string, folders []entry, cold bool) {
 	for _, f := range folders {
 		if !w.seen[f.id] {
 			w.seen[f.id] = true
 			folder := &tree{path: filepath.Join(parent, f.name), used: f.used, cold: cold}
 			w.trees = append(w.trees, folder)
-			heap.Push(&w.todo, step{tree: folder, cold: cold})
+			w.todo.Push(step{tree: folder, cold: cold})
 		}
 	}
 }
 
 func (w *walk) next() (job, bool) {
 	for len(w.todo) > 0 {
-		s := heap.Pop(&w.todo).(step)
+		s := w.todo.Pop()
 		if s.cold && w.coldLeft <= 0 {
 			w.snapshot.skipped.add(unused, 0, s.path)
 			continue
@@ -151,16 +139,16 @@ func (w *walk) next() (job, bool) {
 		}
 		j := job{mount: w.mountOf(s.path), drop: w.dropping(s.path)}
 		if s.batch == nil {
-			j.run = func(p *pulse) func() { return w.list(p, s.tree) }
+			j.run = func(p *heartbeat) func() { return w.list(p, s.tree) }
 		} else {
-			j.run = func(p *pulse) func() { return w.visit(p, s) }
+			j.run = func(p *heartbeat) func() { return w.visit(p, s) }
 		}
 		return j, true
 	}
 	return job{}, false
 }
 
-func (w *walk) list(p *pulse, folder *tree) (commit func()) {
+func (w *walk) list(p *heartbeat, folder *tree) (commit func()) {
 	var names []string
 	d, err := w.openFolder(folder.path)
 	if err == nil {
@@ -175,12 +163,12 @@ func (w *walk) list(p *pulse, folder *tree) (commit func()) {
 	return func() {
 		folder.listed, folder.names = true, len(names)
 		for batch := range slices.Chunk(names, maxPartFiles) {
-			heap.Push(&w.todo, step{tree: folder, batch: batch, cold: folder.cold})
+			w.todo.Push(step{tree: folder, batch: batch, cold: folder.cold})
 		}
 	}
 }
 
-func (w *walk) visit(p *pulse, s step) (commit func()) {
+func (w *walk) visit(p *heartbeat, s step) (commit func()) {
 	var remote skips
 	targets := make([]target, 0, len(s.batch))
 	for _, name := range s.batch {
@@ -200,7 +188,7 @@ func (w *walk) visit(p *pulse, s step) (commit func()) {
 			s.bare += found.bare
 		}
 		if len(found.cold) > 0 {
-			heap.Push(&w.todo, step{tree: s.tree, batch: found.cold, cold: true})
+			w.todo.Push(step{tree: s.tree, batch: found.cold, cold: true})
 		}
 	}
 }

@@ -53,9 +53,9 @@ func TestRunningOutOfBudgetIsReportedAndIsNoError(t *testing.T) {
 }
 
 func TestTheWalkTakesCachedThenRecentFoldersFirst(t *testing.T) {
-	w := &walk{taking: &taking{host: must(newHost()), snapshot: &Snapshot{}, seen: map[fileID]bool{}}, coldLeft: 1}
-	at := func(name string, inode uint64, daysAgo int) []sighting {
-		return []sighting{{file: file{name: name}, id: fileID{1, inode}, used: time.Now().AddDate(0, 0, -daysAgo)}}
+	w := &walk{capture: &capture{host: must(newHost()), snapshot: &Snapshot{}, seen: map[fileID]bool{}}, coldLeft: 1}
+	at := func(name string, inode uint64, daysAgo int) []entry {
+		return []entry{{file: file{name: name}, id: fileID{1, inode}, used: time.Now().AddDate(0, 0, -daysAgo)}}
 	}
 	w.descend("/", at("cold", 1, 0), true)
 	w.descend("/", at("colder", 2, 1), true)

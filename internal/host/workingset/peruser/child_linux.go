@@ -10,39 +10,39 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/proc"
 	"sublet/internal/host/workingset"
 )
 
 var errLoggedOut = errors.New("the user has no process")
 
-// childMain does the errand on standard input, and returns an exit status.
+// childMain does the request on standard input, and returns an exit status.
 func childMain([]string) int {
 	const snapshotFD = 3
 	syscall.CloseOnExec(snapshotFD)
 	var (
-		e                errand
+		r                request
 		ownerBack, pause atomic.Bool
 	)
 	input := json.NewDecoder(os.Stdin)
-	if input.Decode(&e) != nil {
+	if input.Decode(&r) != nil {
 		return 2
 	}
 	go func() {
-		for told := (pace{}); input.Decode(&told) == nil; {
+		for told := (throttle{}); input.Decode(&told) == nil; {
 			ownerBack.Store(told.OwnerBack)
 			pause.Store(told.Pause)
 		}
 		os.Exit(1) // The parent has gone.
 	}()
-	done, err := e.do(os.NewFile(snapshotFD, "the snapshot"), workingset.Options{OwnerBack: ownerBack.Load, Pause: pause.Load})
+	done, err := r.do(os.NewFile(snapshotFD, "the snapshot"), workingset.Options{OwnerBack: ownerBack.Load, Pause: pause.Load})
 	if err != nil && !errors.Is(err, errLoggedOut) {
 		done.Error = err.Error()
 	}
 	// Adding leaves the paths behind.
-	answer := outcome{Error: done.Error}
+	answer := response{Error: done.Error}
 	answer.add(done)
 	if json.NewEncoder(os.Stdout).Encode(answer) != nil {
 		return 1
@@ -50,19 +50,19 @@ func childMain([]string) int {
 	return 0
 }
 
-func (e errand) do(file *os.File, opts workingset.Options) (done outcome, err error) {
-	if e.Half != workingset.OnlyMemory {
-		if e.Task == take && len(e.Keep) == 0 {
-			if account, err := Lookup(fmt.Sprint(e.User)); err == nil && account.Home != "" {
-				e.Keep = []string{account.Home}
+func (r request) do(file *os.File, opts workingset.Options) (done response, err error) {
+	if r.Half != workingset.OnlyMemory {
+		if r.Task == take && len(r.Keep) == 0 {
+			if account, err := Lookup(fmt.Sprint(r.User)); err == nil && account.Home != "" {
+				r.Keep = []string{account.Home}
 			}
 		}
-		if err := become(e.User); err != nil {
+		if err := become(r.User); err != nil {
 			return done, err
 		}
 	}
-	if e.Task == take {
-		done.Summary, err = e.take(file)
+	if r.Task == take {
+		done.Summary, err = r.take(file)
 		return done, err
 	}
 	if info, err := file.Stat(); err != nil || info.Size() == 0 {
@@ -72,7 +72,7 @@ func (e errand) do(file *os.File, opts workingset.Options) (done outcome, err er
 	snapshot, err := workingset.Decode(file)
 	switch {
 	case err != nil:
-	case e.Task == missing:
+	case r.Task == missing:
 		done.Missing, err = snapshot.Missing(context.Background())
 	default:
 		done.Report, err = workingset.Restore(context.Background(), snapshot, opts)
@@ -80,10 +80,10 @@ func (e errand) do(file *os.File, opts workingset.Options) (done outcome, err er
 	return done, err
 }
 
-func (e errand) take(file *os.File) (workingset.Summary, error) {
+func (r request) take(file *os.File) (workingset.Summary, error) {
 	snapshot, err := workingset.Take(context.Background(), workingset.Scope{
-		Owner: true, Users: []int{e.User}, Only: e.Half, Keep: e.Keep, Budget: e.Budget,
-		Exclude: func(pid int) bool { return slices.Contains(e.Exclude, pid) || isSibling(pid) },
+		Owner: true, Users: []int{r.User}, Only: r.Half, Keep: r.Keep, Budget: r.Budget,
+		Exclude: func(pid int) bool { return slices.Contains(r.Exclude, pid) || isSibling(pid) },
 	})
 	if err != nil {
 		return workingset.Summary{}, err
@@ -95,12 +95,8 @@ func (e errand) take(file *os.File) (workingset.Summary, error) {
 }
 
 func isSibling(pid int) bool {
-	proc, err := procfs.NewProc(pid)
-	if err != nil {
-		return false
-	}
-	stat, err := proc.Stat()
-	return err == nil && stat.PPID == os.Getppid()
+	status, err := proc.Of(pid).Status()
+	return err == nil && status.Parent == os.Getppid()
 }
 
 // become gives up root for good. The process drops its own rights, and is not
@@ -128,7 +124,8 @@ func become(user int) error {
 // gave them. The files in /proc/PID of any other process, such as a set-uid one,
 // are root's; see proc_pid(5).
 func groupsOf(user int) (group int, groups []int, err error) {
-	for _, pid := range slices.Sorted(slices.Values(processIDs())) {
+	pids, _ := proc.System.PIDs()
+	for _, pid := range pids {
 		if ids, ok := readCredentials(pid, user); ok {
 			return ids.gids[0], ids.groups, nil
 		}

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"sublet/internal/host/proc"
 )
 
 // credentials are a process's ids, as proc_pid_status(5) lists them.
@@ -14,7 +16,7 @@ type credentials struct{ uids, gids, groups []int }
 
 // readCredentials reports false unless the process is the user's alone.
 func readCredentials(pid, user int) (credentials, bool) {
-	file, err := os.Open("/proc/" + strconv.Itoa(pid) + "/status")
+	file, err := os.Open(proc.Of(pid).Path("status"))
 	if err != nil {
 		return credentials{}, false
 	}

@@ -11,6 +11,6 @@ import (
 
 func childMain([]string) int { return 1 }
 
-func (Shelf) run(context.Context, errand, workingset.Options) (outcome, error) {
-	return outcome{}, errors.New("snapshot and restore are Linux only")
+func (Store) run(context.Context, request, workingset.Options) (response, error) {
+	return response{}, errors.New("snapshot and restore are Linux only")
 }

@@ -6,25 +6,24 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/proc"
 	"sublet/internal/model/health"
 )
 
-// usher keeps a system agent's lobby. It stands in for the desktops sensor, and
+// sessionTracker keeps a system agent's session table. It stands in for the desktops sensor, and
 // unlike that one opens nothing of a user's: no cookie, socket or lock file.
-type usher struct {
+type sessionTracker struct {
 	machine
-	roster *roster
-	logind *feed
+	loggedIn *loginList
+	logind   *feed
 }
 
-func (u usher) watch(f *feed) error {
+func (u sessionTracker) watch(f *feed) error {
 	if !f.await(u.logind) {
 		return nil
 	}
@@ -35,34 +34,36 @@ func (u usher) watch(f *feed) error {
 		}
 		screens := len(next.screens)
 		f.set.update(func() {
-			l := &f.set.lobby
-			if next.reporters = l.reporters; next.vouched || next.users != nil {
+			l := &f.set.sessions
+			next.reporters = l.reporters
+			if next.fromLogind || next.users != nil {
 				*l = next
 			}
-			l.tidy()
+			l.reconcile()
 		})
 		f.works("graphical sessions: %d", screens)
-		if !f.rest(pace{time.Second, time.Second}, u.roster.changed) {
+		if !f.wait(period{time.Second, time.Second}, u.loggedIn.changed) {
 			return nil
 		}
 	}
 }
 
 // look scans the processes only if there is no logind and a reporter has ended.
-func (u usher) look(s *Set) (next lobby, err error) {
-	sessions, vouched := u.roster.list()
-	next.vouched = vouched
+func (u sessionTracker) look(s *Set) (next sessionTable, err error) {
+	sessions, fromLogind := u.loggedIn.list()
+	next.fromLogind = fromLogind
 	for _, one := range sessions {
-		if next.users = append(next.users, one.uid); one.isGraphical() {
+		next.users = append(next.users, one.uid)
+		if one.isGraphical() {
 			next.screens = append(next.screens, screen{one.id, localDisplay(one.display), one.uid, one.active})
 		} else {
 			next.plain = append(next.plain, one.id)
 		}
 	}
 	s.mu.Lock()
-	waiting := slices.ContainsFunc(s.lobby.reporters, func(r *Reporter) bool { return r.ended })
+	waiting := slices.ContainsFunc(s.sessions.reporters, func(r *Reporter) bool { return r.ended })
 	s.mu.Unlock()
-	if vouched || !waiting {
+	if fromLogind || !waiting {
 		return next, nil
 	}
 	running, err := u.runningUsers()
@@ -71,9 +72,9 @@ func (u usher) look(s *Set) (next lobby, err error) {
 }
 
 // logins answers Set.Logins.
-func (u usher) logins() (map[int]time.Time, error) {
-	sessions, vouched := u.roster.list()
-	if vouched {
+func (u sessionTracker) logins() (map[int]time.Time, error) {
+	sessions, fromLogind := u.loggedIn.list()
+	if fromLogind {
 		since := map[int]time.Time{}
 		for _, s := range sessions {
 			noteEarliest(since, s.uid, s.began)
@@ -94,12 +95,8 @@ func (u usher) logins() (map[int]time.Time, error) {
 // runningUsers returns when each user's oldest process started, leaving out the
 // guest's and sublet's own.
 func (m machine) runningUsers() (map[int]time.Time, error) {
-	proc, err := m.proc()
-	if err != nil {
-		return nil, err
-	}
 	since, boot := map[int]time.Time{}, bootTime()
-	err = eachProcess(proc, func(stat procfs.ProcStat) {
+	err := m.processes().EachStat(func(stat proc.Stat) {
 		if user := m.userOf(stat.PID); user > 0 && stat.State != "Z" && stat.PPID != os.Getpid() && !m.isGuest(stat.PID) {
 			noteEarliest(since, user, boot.Add(time.Duration(stat.Starttime)*clockTick))
 		}
@@ -113,19 +110,6 @@ func noteEarliest(since map[int]time.Time, user int, at time.Time) {
 	}
 }
 
-// userOf returns a process's effective user, or -1.
-func (m machine) userOf(pid int) int { return ownerOf(m.path("/proc/" + strconv.Itoa(pid))) }
-
-// isService reports whether a process is a service account's, or was started in
-// its login: the kernel's login uid outlasts sudo.
-func (m machine) isService(pid int) bool {
-	if len(m.service) == 0 {
-		return false
-	}
-	login, err := strconv.Atoi(readWord(m.path("/proc/" + strconv.Itoa(pid) + "/loginuid")))
-	return slices.Contains(m.service, m.userOf(pid)) || err == nil && slices.Contains(m.service, login)
-}
-
 // seatOf returns the seat that udev has given a device; see sd-login(3).
 func (m machine) seatOf(device string) string {
 	var stat unix.Stat_t
@@ -133,7 +117,7 @@ func (m machine) seatOf(device string) string {
 		return ""
 	}
 	number := uint64(stat.Rdev) //nolint:unconvert // It is narrower on some architectures.
-	for line := range strings.Lines(readWord(m.path(fmt.Sprintf("/run/udev/data/c%d:%d", unix.Major(number), unix.Minor(number))))) {
+	for line := range strings.Lines(proc.Value(m.path(fmt.Sprintf("/run/udev/data/c%d:%d", unix.Major(number), unix.Minor(number))))) {
 		if seat, found := strings.CutPrefix(line, "E:ID_SEAT="); found {
 			return strings.TrimSpace(seat)
 		}
@@ -141,8 +125,8 @@ func (m machine) seatOf(device string) string {
 	return "seat0"
 }
 
-// sitter returns the user whose session is in front on a seat, or Anyone.
-func (r *roster) sitter(seat string) int {
+// activeUser returns the user whose session is in front on a seat, or Anyone.
+func (r *loginList) activeUser(seat string) int {
 	sessions, _ := r.list()
 	if i := slices.IndexFunc(sessions, func(s session) bool { return s.active && s.seat == seat && seat != "" }); i >= 0 {
 		return sessions[i].uid

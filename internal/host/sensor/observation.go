@@ -9,8 +9,8 @@ import (
 // Anyone stands for the user behind an input that cannot be traced to one.
 const Anyone = -1
 
-// sighting is one input, the sensor that saw it, and whose it was.
-type sighting struct {
+// observation is one input, the sensor that saw it, and whose it was.
+type observation struct {
 	at     time.Time
 	sensor string
 	user   int
@@ -18,43 +18,43 @@ type sighting struct {
 	assumed bool
 }
 
-// sightings holds the latest input, and the latest by anybody else. That is
+// latestInputs holds the latest input, and the latest by anybody else. That is
 // enough to tell any one user when the others were last here.
-type sightings struct {
-	sighting
+type latestInputs struct {
+	observation
 	others time.Time
 }
 
-func (s *sightings) add(next sighting) {
+func (s *latestInputs) add(next observation) {
 	if next.user != s.user {
 		s.others = timeline.Later(s.others, timeline.Earlier(s.at, next.at))
 	}
 	if next.at.After(s.at) {
-		s.sighting = next
+		s.observation = next
 	}
 }
 
-// lastSighting returns the latest input. A time that a step of the clock left
+// lastObservation returns the latest input. A time that a step of the clock left
 // in the future is pulled back once, so that it does not creep like input.
-func (s *Set) lastSighting() sightings {
+func (s *Set) lastObservation() latestInputs {
 	now := time.Now().Round(0)
-	for _, t := range []*time.Time{&s.boot, &s.seen.at, &s.seen.others, &s.untraced.at, &s.scene.devicesSince} {
+	for _, t := range []*time.Time{&s.boot, &s.seen.at, &s.seen.others, &s.untraced.at, &s.topology.devicesSince} {
 		*t = timeline.Earlier(*t, now)
 	}
 	last, untraced := s.seen, s.untraced
-	untraced.user = s.lobby.onlyUser()
+	untraced.user = s.sessions.onlyUser()
 	last.add(untraced)
 	for _, f := range s.feeds {
 		f.stated = timeline.Earlier(f.stated, now)
-		last.add(sighting{at: f.stated, sensor: f.name, user: f.user})
+		last.add(observation{at: f.stated, sensor: f.name, user: f.user})
 	}
 	// A device does not tell past idle time, so somebody may have been typing
 	// until the moment it was opened.
-	if s.scene.devicesSince.After(last.at) && s.leansOnDevices() {
-		last.add(sighting{at: s.scene.devicesSince, sensor: devicesName, user: Anyone, assumed: true})
+	if s.topology.devicesSince.After(last.at) && s.dependsOnDevices() {
+		last.add(observation{at: s.topology.devicesSince, sensor: devicesName, user: Anyone, assumed: true})
 	}
 	if last.at.IsZero() {
-		last.sighting = sighting{at: s.boot, sensor: "boot", user: Anyone, assumed: true}
+		last.observation = observation{at: s.boot, sensor: "boot", user: Anyone, assumed: true}
 	}
 	return last
 }
@@ -72,7 +72,7 @@ func (f *feed) sawUser(user int, at time.Time) {
 // assumes records that there may have been input up to a time, although the
 // sensor was not there to see it.
 func (f *feed) assumes(at time.Time) {
-	f.set.update(func() { f.set.see(sighting{at: at, sensor: f.name, user: f.user, assumed: true}) })
+	f.set.update(func() { f.set.see(observation{at: at, sensor: f.name, user: f.user, assumed: true}) })
 }
 
 // claims records input that a desktop reports. Desktops report some by
@@ -87,13 +87,13 @@ func (f *feed) claims(at time.Time) {
 
 // record needs the caller to hold the lock, as does see.
 func (f *feed) record(user int, at time.Time) {
-	f.lastInput = timeline.Later(f.lastInput, f.set.see(sighting{at: at, sensor: f.name, user: user}))
+	f.lastInput = timeline.Later(f.lastInput, f.set.see(observation{at: at, sensor: f.name, user: user}))
 }
 
 // see returns the time that it gave the input, which is never in the future.
-func (s *Set) see(input sighting) time.Time {
+func (s *Set) see(input observation) time.Time {
 	input.at = timeline.Earlier(input.at.Round(0), time.Now().Round(0))
-	if s.lobby.traces(input.user) {
+	if s.sessions.traces(input.user) {
 		s.seen.add(input)
 	} else if input.at.After(s.untraced.at) {
 		s.untraced = input

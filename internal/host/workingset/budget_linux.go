@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"sublet/internal/host/proc"
 )
 
 // space is how much memory there is to restore into, in bytes.
@@ -20,8 +22,8 @@ type space struct {
 	free int64
 }
 
-// room keeps a restore from pushing out what it has brought in.
-type room struct {
+// memoryBudget keeps a restore from pushing out what it has brought in.
+type memoryBudget struct {
 	measure func() space
 
 	mu  sync.Mutex
@@ -43,7 +45,7 @@ type claim struct {
 
 // admit reports whether the claim fits. After one refusal it refuses all that
 // needs reading, so that what is less needed does not jump the queue.
-func (r *room) admit(c claim) bool {
+func (r *memoryBudget) admit(c claim) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if c.read+c.swapped > 0 {
@@ -61,18 +63,18 @@ func (r *room) admit(c claim) bool {
 	return true
 }
 
-func (r *room) fits(c claim) bool {
+func (r *memoryBudget) fits(c claim) bool {
 	return r.cache+r.unmeasured+c.kept+c.read+c.swapped <= r.now.machine && r.read+c.read <= r.now.cgroup
 }
 
 // contested reports whether there is still room, but not for this many bytes.
-func (r *room) contested(bytes int64) bool {
+func (r *memoryBudget) contested(bytes int64) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return !r.full && !r.fits(claim{read: bytes})
 }
 
-func (r *room) refresh() {
+func (r *memoryBudget) refresh() {
 	now := r.measure()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -83,11 +85,11 @@ func (r *room) refresh() {
 // that are under way.
 func (h *host) measureSpace() space {
 	s := space{machine: math.MaxInt64, cgroup: math.MaxInt64, free: math.MaxInt64}
-	if info, err := h.proc.Meminfo(); err == nil && info.MemAvailableBytes != nil {
-		s.machine = int64(*info.MemAvailableBytes) - reserve(int64(*info.MemTotalBytes))
-		s.free = int64(*info.MemFreeBytes) - reserve(int64(*info.MemTotalBytes))
+	info := proc.System.Meminfo()
+	if available, known := info["MemAvailable"]; known {
+		s.machine, s.free = available-reserve(info["MemTotal"]), info["MemFree"]-reserve(info["MemTotal"])
 	}
-	_, group, ok := strings.Cut("\n"+readSetting("/proc/self/cgroup"), "\n0::")
+	_, group, ok := strings.Cut("\n"+proc.Value("/proc/self/cgroup"), "\n0::")
 	for ok && strings.HasPrefix(group, "/") {
 		s.limitTo(filepath.Join("/sys/fs/cgroup", group))
 		group, ok = filepath.Dir(group), group != "/"
@@ -102,21 +104,16 @@ func reserve(total int64) int64 { return min(max(total/32, 32<<20), total/4, 512
 func (s *space) limitTo(dir string) {
 	limit := int64(math.MaxInt64)
 	for _, name := range []string{"memory.max", "memory.high"} {
-		if n, err := strconv.ParseInt(readSetting(filepath.Join(dir, name)), 10, 64); err == nil {
+		if n, err := strconv.ParseInt(proc.Value(filepath.Join(dir, name)), 10, 64); err == nil {
 			limit = min(limit, n)
 		}
 	}
 	if limit == math.MaxInt64 {
 		return
 	}
-	used, _ := strconv.ParseInt(readSetting(filepath.Join(dir, "memory.current")), 10, 64)
+	used, _ := strconv.ParseInt(proc.Value(filepath.Join(dir, "memory.current")), 10, 64)
 	free := limit - used - reserve(limit)
-	available := free
-	for line := range strings.SplitSeq(readSetting(filepath.Join(dir, "memory.stat")), "\n") {
-		if key, value, _ := strings.Cut(line, " "); key == "active_file" || key == "inactive_file" {
-			n, _ := strconv.ParseInt(value, 10, 64)
-			available += n
-		}
-	}
+	stat := proc.Counters(filepath.Join(dir, "memory.stat"))
+	available := free + stat["active_file"] + stat["inactive_file"]
 	s.cgroup, s.free = min(s.cgroup, available), min(s.free, free)
 }

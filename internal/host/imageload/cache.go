@@ -19,9 +19,9 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// Shelf is the images of one driver on this machine. It is safe for concurrent
+// Cache is the images of one driver on this machine. It is safe for concurrent
 // use. Loads and erasures take turns; the lists wait for neither.
-type Shelf struct {
+type Cache struct {
 	dir    string
 	driver Driver
 	lock   *flock.Flock
@@ -33,7 +33,7 @@ type Shelf struct {
 
 // Open reads the driver's records under dir, and keeps other processes from them
 // until Close.
-func Open(dir string, driver Driver) (*Shelf, error) {
+func Open(dir string, driver Driver) (*Cache, error) {
 	dir = filepath.Join(dir, driver.Name()+"-records")
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
@@ -48,14 +48,14 @@ func Open(dir string, driver Driver) (*Shelf, error) {
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
-	return &Shelf{dir: dir, driver: driver, lock: lock, turn: semaphore.NewWeighted(1), records: records}, nil
+	return &Cache{dir: dir, driver: driver, lock: lock, turn: semaphore.NewWeighted(1), records: records}, nil
 }
 
 // Close leaves the images as they are. No load or erasure may be under way.
-func (s *Shelf) Close() error { return s.lock.Close() }
+func (s *Cache) Close() error { return s.lock.Close() }
 
 // Ready lists the images that are whole and verified, by name.
-func (s *Shelf) Ready() []Loaded {
+func (s *Cache) Ready() []Loaded {
 	var ready []Loaded
 	for _, r := range s.all() {
 		if r.usable() {
@@ -67,7 +67,7 @@ func (s *Shelf) Ready() []Loaded {
 
 // Unfinished lists the images that may take up room but are not ready: being
 // loaded, interrupted, failed, or changed since. Load or Erase settles each.
-func (s *Shelf) Unfinished() []Image {
+func (s *Cache) Unfinished() []Image {
 	var unfinished []Image
 	for _, r := range s.all() {
 		if !r.usable() {
@@ -80,7 +80,7 @@ func (s *Shelf) Unfinished() []Image {
 // Load makes the image ready, and returns at once if it is. Another version under
 // the same name is erased first, unless the driver refuses the new one. When ctx
 // ends, the error wraps the context's, and a later Load takes up the work.
-func (s *Shelf) Load(ctx context.Context, image Image) (Loaded, error) {
+func (s *Cache) Load(ctx context.Context, image Image) (Loaded, error) {
 	if err := image.Check(); err != nil {
 		return Loaded{}, err
 	}
@@ -95,7 +95,7 @@ func (s *Shelf) Load(ctx context.Context, image Image) (Loaded, error) {
 	return loaded, nil
 }
 
-func (s *Shelf) load(ctx context.Context, image Image) (Loaded, error) {
+func (s *Cache) load(ctx context.Context, image Image) (Loaded, error) {
 	old, known := s.find(image.Name)
 	if old.Image == image && old.usable() {
 		return old.Loaded, nil
@@ -108,7 +108,7 @@ func (s *Shelf) load(ctx context.Context, image Image) (Loaded, error) {
 			return Loaded{}, fmt.Errorf("erasing its earlier version: %w", err)
 		}
 	}
-	if err := s.note(record{Loaded: Loaded{Image: image}}); err != nil {
+	if err := s.save(record{Loaded: Loaded{Image: image}}); err != nil {
 		return Loaded{}, err
 	}
 	path, err := s.driver.Load(ctx, image)
@@ -119,13 +119,13 @@ func (s *Shelf) load(ctx context.Context, image Image) (Loaded, error) {
 	if done.File, err = stampOf(path); err != nil {
 		return Loaded{}, err
 	}
-	return done.Loaded, s.note(done)
+	return done.Loaded, s.save(done)
 }
 
 // Erase removes an image, ready or not. One that is not here is no error. If the
 // driver fails, a ready image becomes unfinished. An unfinished one is forgotten,
 // since a site's program may fail just because there is nothing to erase.
-func (s *Shelf) Erase(ctx context.Context, name string) error {
+func (s *Cache) Erase(ctx context.Context, name string) error {
 	if err := s.turn.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -140,11 +140,11 @@ func (s *Shelf) Erase(ctx context.Context, name string) error {
 
 // erase withdraws the record by removing it, which works on a full disk too. It
 // then tries to leave word that there may be something to clear up.
-func (s *Shelf) erase(ctx context.Context, r record) error {
+func (s *Cache) erase(ctx context.Context, r record) error {
 	if err := s.forget(r.Name); err != nil {
 		return err
 	}
-	_ = s.note(record{Loaded: Loaded{Image: r.Image}})
+	_ = s.save(record{Loaded: Loaded{Image: r.Image}})
 	err := s.driver.Erase(ctx, r.Image)
 	if err != nil && (r.Ready || ctx.Err() != nil) {
 		return err
@@ -152,20 +152,20 @@ func (s *Shelf) erase(ctx context.Context, r record) error {
 	return errors.Join(err, s.forget(r.Name))
 }
 
-func (s *Shelf) all() []record {
+func (s *Cache) all() []record {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.SortedFunc(maps.Values(s.records), func(a, b record) int { return strings.Compare(a.Name, b.Name) })
 }
 
-func (s *Shelf) find(name string) (record, bool) {
+func (s *Cache) find(name string) (record, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r, known := s.records[name]
 	return r, known
 }
 
-func (s *Shelf) note(r record) error {
+func (s *Cache) save(r record) error {
 	if err := writeRecord(s.dir, r); err != nil {
 		return err
 	}
@@ -175,7 +175,7 @@ func (s *Shelf) note(r record) error {
 	return nil
 }
 
-func (s *Shelf) forget(name string) error {
+func (s *Cache) forget(name string) error {
 	if err := remove(recordPath(s.dir, name)); err != nil {
 		return err
 	}

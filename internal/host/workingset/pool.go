@@ -12,7 +12,7 @@ import (
 // its caller until it has ended, and one that was given up on is never heard.
 
 const (
-	// tick is how often a crew looks at its jobs.
+	// tick is how often a pool looks at its jobs.
 	tick = 20 * time.Millisecond
 	// slow is how long a job on a remote mount may be silent before another is
 	// started in its place.
@@ -32,24 +32,24 @@ type mount struct {
 }
 
 // job is some blocking work. Exactly one of its outcomes is called, on the
-// crew's goroutine: the function that run returns, or drop.
+// pool's goroutine: the function that run returns, or drop.
 type job struct {
 	mount mount
-	run   func(*pulse) (commit func())
+	run   func(*heartbeat) (commit func())
 	drop  func(why reason)
 }
 
-// pulse is how a job shows that it is alive, and learns that it should stop.
-type pulse struct {
+// heartbeat is how a job shows that it is alive, and learns that it should stop.
+type heartbeat struct {
 	beats   atomic.Int64
 	stopped atomic.Bool
-	// paused is the crew's, and may be nil.
+	// paused is the pool's, and may be nil.
 	paused *atomic.Bool
 }
 
 // beat reports progress, and whether the job is still wanted. It waits while the
-// crew is paused, which does not count as silence.
-func (p *pulse) beat() bool {
+// pool is paused, which does not count as silence.
+func (p *heartbeat) beat() bool {
 	p.beats.Add(1)
 	for p.paused != nil && p.paused.Load() && !p.stopped.Load() {
 		time.Sleep(tick)
@@ -88,33 +88,33 @@ func (s *stalls) has(m mount) bool {
 	return false
 }
 
-// patience is how long a job may be silent before it is given up on.
-type patience struct{ local, remote time.Duration }
+// timeouts is how long a job may be silent before it is given up on.
+type timeouts struct{ local, remote time.Duration }
 
-// crew runs jobs, a few at a time.
-type crew struct {
+// workerPool runs jobs, a few at a time.
+type workerPool struct {
 	// width is how many jobs run at once. onTick, which may be nil, can change it.
 	width  int
 	onTick func()
 	// hold, which may be nil, makes the next job wait for those that are running.
 	hold     func() bool
-	patience patience
+	timeouts timeouts
 	stalls   *stalls
 	// paused makes each job wait at its next beat.
 	paused atomic.Bool
 
-	running map[*shift]struct{}
-	done    chan *shift
+	running map[*task]struct{}
+	done    chan *task
 	// gone is closed when nobody reads done any more.
 	gone chan struct{}
 }
 
-// shift is a job under way.
-type shift struct {
+// task is a job under way.
+type task struct {
 	job
-	pulse  pulse
-	commit func()
-	ended  chan struct{}
+	heartbeat heartbeat
+	commit    func()
+	ended     chan struct{}
 	// silence is counted in ticks rather than read off a clock, so that a
 	// suspended machine or a stopped process does not look like a dead mount.
 	silence time.Duration
@@ -123,11 +123,11 @@ type shift struct {
 
 // run starts jobs in the order that next gives them, until it has none and
 // none is running. When ctx ends, jobs under way are dropped as out of time.
-func (c *crew) run(ctx context.Context, next func() (job, bool)) {
-	c.running, c.done, c.gone = map[*shift]struct{}{}, make(chan *shift), make(chan struct{})
+func (c *workerPool) run(ctx context.Context, next func() (job, bool)) {
+	c.running, c.done, c.gone = map[*task]struct{}{}, make(chan *task), make(chan struct{})
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	defer c.dismiss()
+	defer c.stop()
 	for ctx.Err() == nil {
 		if c.hasRoom() {
 			if j, ok := next(); ok {
@@ -150,7 +150,7 @@ func (c *crew) run(ctx context.Context, next func() (job, bool)) {
 	}
 }
 
-func (c *crew) hasRoom() bool {
+func (c *workerPool) hasRoom() bool {
 	busy := 0
 	for s := range c.running {
 		if !s.mount.remote || s.silence < slow {
@@ -160,16 +160,16 @@ func (c *crew) hasRoom() bool {
 	return busy < c.width && len(c.running) < maxJobs && (busy == 0 || c.hold == nil || !c.hold())
 }
 
-func (c *crew) start(j job) {
+func (c *workerPool) start(j job) {
 	if c.stalls.has(j.mount) {
 		j.drop(stalled)
 		return
 	}
-	s := &shift{job: j, pulse: pulse{paused: &c.paused}, ended: make(chan struct{})}
+	s := &task{job: j, heartbeat: heartbeat{paused: &c.paused}, ended: make(chan struct{})}
 	c.running[s] = struct{}{}
 	done, gone := c.done, c.gone
 	go func() {
-		s.commit = s.run(&s.pulse)
+		s.commit = s.run(&s.heartbeat)
 		close(s.ended)
 		select {
 		case done <- s:
@@ -179,15 +179,15 @@ func (c *crew) start(j job) {
 }
 
 // watch gives up on jobs that have been silent for too long.
-func (c *crew) watch() {
+func (c *workerPool) watch() {
 	for s := range c.running {
 		s.silence += tick
-		if beats := s.pulse.beats.Load(); beats != s.seen {
+		if beats := s.heartbeat.beats.Load(); beats != s.seen {
 			s.seen, s.silence = beats, 0
 		}
-		if s.silence > c.patience.local || s.mount.remote && s.silence > c.patience.remote {
+		if s.silence > c.timeouts.local || s.mount.remote && s.silence > c.timeouts.remote {
 			delete(c.running, s)
-			s.pulse.stopped.Store(true)
+			s.heartbeat.stopped.Store(true)
 			c.stalls.add(s.mount, s.ended)
 			s.drop(stalled)
 		}
@@ -197,11 +197,11 @@ func (c *crew) watch() {
 	}
 }
 
-// dismiss stops the jobs that are still running.
-func (c *crew) dismiss() {
+// stop stops the jobs that are still running.
+func (c *workerPool) stop() {
 	close(c.gone)
 	for s := range c.running {
-		s.pulse.stopped.Store(true)
+		s.heartbeat.stopped.Store(true)
 	}
 	waiting, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
@@ -216,7 +216,7 @@ func (c *crew) dismiss() {
 
 // runAll runs a job for each number below n. Those that ctx leaves unstarted
 // are dropped as out of time.
-func (c *crew) runAll(ctx context.Context, n int, jobAt func(i int) job) {
+func (c *workerPool) runAll(ctx context.Context, n int, jobAt func(i int) job) {
 	i := 0
 	c.run(ctx, func() (job, bool) {
 		if i == n {

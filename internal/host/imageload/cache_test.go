@@ -26,7 +26,7 @@ func TestRecordsAreReadWithCare(t *testing.T) {
 	_, err := Open(m.dir, m.driver)
 	wantError(t, err, "another sublet")
 
-	path := recordPath(m.Shelf.dir, "a")
+	path := recordPath(m.Cache.dir, "a")
 	whole, err := os.ReadFile(path)
 	must(t, err)
 	for _, damaged := range []string{"", string(whole[:len(whole)-3]), `{"name":"a","ready":true}`, `{"version":1,"name":"b","ready":true}`} {

@@ -13,17 +13,17 @@ const (
 	ioprioIdle       = 3 << 13
 )
 
-// manners puts one job's I/O behind the owner's, once the owner is back.
-type manners struct {
+// ioPriority puts one job's I/O behind the owner's, once the owner is back.
+type ioPriority struct {
 	ownerBack *atomic.Bool
 	lowered   bool
 	before    uintptr
 }
 
-// giveWay reports whether the owner is back, and if so makes this thread's I/O
+// yield reports whether the owner is back, and if so makes this thread's I/O
 // idle class. Not every I/O scheduler has classes, so the caller must also keep
 // its queue short.
-func (m *manners) giveWay() bool {
+func (m *ioPriority) yield() bool {
 	if !m.ownerBack.Load() {
 		m.end()
 		return false
@@ -38,7 +38,7 @@ func (m *manners) giveWay() bool {
 }
 
 // end hands the thread back to the runtime as it was.
-func (m *manners) end() {
+func (m *ioPriority) end() {
 	if !m.lowered {
 		return
 	}

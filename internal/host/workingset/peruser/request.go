@@ -4,9 +4,9 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"strconv"
 	"time"
 
+	"sublet/internal/host/proc"
 	"sublet/internal/host/self"
 	"sublet/internal/host/workingset"
 )
@@ -17,11 +17,11 @@ const (
 	missingLimit = 30 * time.Second
 	restoreLimit = 10 * time.Minute
 
-	maxChildren     = 16
-	maxOutcomeBytes = 64 << 10
+	maxChildren      = 16
+	maxResponseBytes = 64 << 10
 
 	// childName is the child's argv[0].
-	childName = "sublet-errand"
+	childName = "sublet-snapshot"
 )
 
 var errOverdue = errors.New("a user's snapshot or restore did not end in time")
@@ -34,9 +34,9 @@ const (
 	restore
 )
 
-// errand is one child's work. It comes on standard input, followed by a boolean
-// each time that the owner comes or goes. The snapshot is on descriptor 3.
-type errand struct {
+// request is one child's work. It comes on standard input, followed by a throttle
+// each time that it changes. The snapshot is on descriptor 3.
+type request struct {
 	Task    task
 	User    int
 	Half    workingset.Half
@@ -45,15 +45,15 @@ type errand struct {
 	Exclude []int
 }
 
-// outcome is the child's answer.
-type outcome struct {
+// response is the child's answer.
+type response struct {
 	Summary workingset.Summary
 	Report  workingset.Report
 	Missing int64
 	Error   string
 }
 
-func (o *outcome) add(more outcome) {
+func (o *response) add(more response) {
 	o.Missing += more.Missing
 	s, r := &o.Summary, &o.Report
 	s.Files += more.Summary.Files
@@ -79,19 +79,10 @@ func addSkips(total, more []workingset.Skip) []workingset.Skip {
 	return total
 }
 
-func processIDs() (pids []int) {
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
-}
-
 // excluded lists the processes to leave out, since a function cannot be sent.
 func excluded(exclude func(pid int) bool) []int {
-	return slices.DeleteFunc(processIDs(), func(pid int) bool { return pid != os.Getpid() && (exclude == nil || !exclude(pid)) })
+	pids, _ := proc.System.PIDs()
+	return slices.DeleteFunc(pids, func(pid int) bool { return pid != os.Getpid() && (exclude == nil || !exclude(pid)) })
 }
 
 // Role is the part that this package has the program play.

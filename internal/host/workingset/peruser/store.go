@@ -22,42 +22,43 @@ import (
 	"sublet/internal/host/workingset"
 )
 
-// Shelf is a folder of snapshots, with a folder for each user that is named by
+// Store is a folder of snapshots, with a folder for each user that is named by
 // their number.
-type Shelf struct {
+type Store struct {
 	Dir string
 	// Logins returns when the oldest login of each user now logged in began.
 	Logins func() (map[int]time.Time, error)
 }
 
-// Snapshot is all that a shelf holds.
+// Snapshot is all that a store holds.
 type Snapshot struct {
-	shelf   Shelf
+	store   Store
 	summary workingset.Summary
 }
 
 var halfNames = map[workingset.Half]string{workingset.OnlyMemory: "memory", workingset.OnlyFiles: "files"}
 
-func (s Shelf) folder(user int) string { return filepath.Join(s.Dir, strconv.Itoa(user)) }
+func (s Store) folder(user int) string { return filepath.Join(s.Dir, strconv.Itoa(user)) }
 
-func (s Shelf) path(e errand) string { return filepath.Join(s.folder(e.User), halfNames[e.Half]) }
+func (s Store) path(r request) string { return filepath.Join(s.folder(r.User), halfNames[r.Half]) }
 
-// errands returns both halves for each user. Root's own processes, among which
+// requests returns both halves for each user. Root's own processes, among which
 // is often the X server, may hold anybody's files, so only their memory counts.
-func errands(users []int, model errand) (all []errand) {
+func requests(users []int, model request) (all []request) {
 	for _, model.User = range users {
 		model.Half = workingset.OnlyMemory
 		all = append(all, model)
-		if model.Half = workingset.OnlyFiles; model.User != 0 {
+		model.Half = workingset.OnlyFiles
+		if model.User != 0 {
 			all = append(all, model)
 		}
 	}
 	return all
 }
 
-// Take replaces what the shelf holds. Of the scope it uses Exclude, Budget and
+// Take replaces what the store holds. Of the scope it uses Exclude, Budget and
 // Keep, which is each user's home folder if it is empty.
-func (s Shelf) Take(ctx context.Context, scope workingset.Scope) (*Snapshot, error) {
+func (s Store) Take(ctx context.Context, scope workingset.Scope) (*Snapshot, error) {
 	logins, err := s.Logins()
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell who is logged in: %w", err)
@@ -70,10 +71,10 @@ func (s Shelf) Take(ctx context.Context, scope workingset.Scope) (*Snapshot, err
 		users = append(users, user)
 	}
 	slices.Sort(users)
-	model := errand{Task: take, Keep: scope.Keep, Budget: scope.Budget, Exclude: excluded(scope.Exclude)}
+	model := request{Task: take, Keep: scope.Keep, Budget: scope.Budget, Exclude: excluded(scope.Exclude)}
 	ctx, cancel := context.WithTimeoutCause(ctx, 2*scope.Budget+takeSlack, errOverdue)
 	defer cancel()
-	total, err := s.runAll(ctx, errands(slices.Compact(users), model), workingset.Options{})
+	total, err := s.runAll(ctx, requests(slices.Compact(users), model), workingset.Options{})
 	if err != nil {
 		return nil, err
 	}
@@ -81,14 +82,14 @@ func (s Shelf) Take(ctx context.Context, scope workingset.Scope) (*Snapshot, err
 }
 
 // Load returns what an earlier Take left, with an empty summary.
-func (s Shelf) Load() (*Snapshot, error) {
+func (s Store) Load() (*Snapshot, error) {
 	if _, err := os.Stat(s.Dir); err != nil {
 		return nil, err
 	}
-	return &Snapshot{shelf: s}, nil
+	return &Snapshot{store: s}, nil
 }
 
-func (s Shelf) users() (users []int) {
+func (s Store) users() (users []int) {
 	entries, _ := os.ReadDir(s.Dir)
 	for _, entry := range entries {
 		if user, err := strconv.Atoi(entry.Name()); err == nil {
@@ -100,7 +101,7 @@ func (s Shelf) users() (users []int) {
 
 // Sweep deletes the snapshot of each user who has logged out since it was
 // taken, even if they have logged in again.
-func (s Shelf) Sweep() error {
+func (s Store) Sweep() error {
 	users := slices.DeleteFunc(s.users(), func(user int) bool { return user == 0 })
 	if len(users) == 0 {
 		return nil
@@ -125,7 +126,7 @@ func (s *Snapshot) Summary() workingset.Summary { return s.summary }
 func (s *Snapshot) Missing(ctx context.Context) (bytes int64, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, missingLimit, errOverdue)
 	defer cancel()
-	total, err := s.shelf.runAll(ctx, errands(s.shelf.users(), errand{Task: missing}), workingset.Options{})
+	total, err := s.store.runAll(ctx, requests(s.store.users(), request{Task: missing}), workingset.Options{})
 	return total.Missing, err
 }
 
@@ -136,24 +137,24 @@ func (s *Snapshot) Restore(ctx context.Context, opts workingset.Options) (workin
 	began := time.Now()
 	ctx, cancel := context.WithTimeoutCause(ctx, restoreLimit, errOverdue)
 	defer cancel()
-	total, err := s.shelf.runAll(ctx, errands(s.shelf.users(), errand{Task: restore}), opts)
+	total, err := s.store.runAll(ctx, requests(s.store.users(), request{Task: restore}), opts)
 	total.Report.Duration = time.Since(began)
 	return total.Report, err
 }
 
-// runAll runs errands side by side, so that a user who stops theirs holds up
+// runAll runs requests side by side, so that a user who stops theirs holds up
 // nobody else's.
-func (s Shelf) runAll(ctx context.Context, all []errand, opts workingset.Options) (total outcome, err error) {
+func (s Store) runAll(ctx context.Context, all []request, opts workingset.Options) (total response, err error) {
 	var (
 		running sync.WaitGroup
 		mu      sync.Mutex
 	)
 	slots := make(chan struct{}, maxChildren)
-	for _, e := range all {
+	for _, r := range all {
 		slots <- struct{}{}
 		running.Go(func() {
 			defer func() { <-slots }()
-			done, failure := s.run(ctx, e, opts)
+			done, failure := s.run(ctx, r, opts)
 			mu.Lock()
 			defer mu.Unlock()
 			total.add(done)

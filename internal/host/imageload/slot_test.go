@@ -29,10 +29,10 @@ func (d *faultyDriver) Erase(_ context.Context, image Image) error {
 func TestAStandHoldsOnlyTheCopyThatItsTicketNames(t *testing.T) {
 	dir, driver, fault := t.TempDir(), new(faultyDriver), errors.New("broken")
 	for _, step := range []struct {
-		why, ticket, image string
-		noLoad, noErase    error
-		calls              []string
-		holds              string
+		why, orderID, image string
+		noLoad, noErase     error
+		calls               []string
+		holds               string
 	}{
 		{"a first load", "t1", "a", nil, nil, []string{"load a"}, "t1"},
 		{"the same order again", "t1", "a", nil, nil, nil, "t1"},
@@ -46,14 +46,14 @@ func TestAStandHoldsOnlyTheCopyThatItsTicketNames(t *testing.T) {
 		{"another load", "t7", "d", nil, nil, []string{"load d"}, "t7"},
 		{"an order for nothing", "", "", nil, nil, []string{"erase d"}, ""},
 	} {
-		// Each step has a stand of its own, as after a crash.
-		stand, err := OpenStand(dir, driver)
+		// Each step has a slot of its own, as after a crash.
+		slot, err := OpenSlot(dir, driver)
 		must(t, err)
 		*driver = faultyDriver{noLoad: step.noLoad, noErase: step.noErase}
-		_, err = stand.Put(t.Context(), step.ticket, Image{Name: step.image})
-		if holds, _ := stand.Holding(false); holds != step.holds || !slices.Equal(driver.calls, step.calls) || (err == nil) != (holds == step.ticket) {
+		_, err = slot.Put(t.Context(), step.orderID, Image{Name: step.image})
+		if holds, _ := slot.Holding(false); holds != step.holds || !slices.Equal(driver.calls, step.calls) || (err == nil) != (holds == step.orderID) {
 			t.Errorf("%s: holds %q after %q, with %v", step.why, holds, driver.calls, err)
 		}
-		must(t, stand.Close())
+		must(t, slot.Close())
 	}
 }

@@ -1,0 +1,5 @@
+package imageload
+
+type Stand = Slot
+
+var OpenStand = OpenSlot

@@ -1,0 +1,3 @@
+package peruser
+
+type Shelf = Store
