@@ -1,0 +1,91 @@
+//go:build linux
+
+package accuracy
+
+import "testing"
+
+type lending struct {
+	Harvest   float64
+	VsTimeout float64 `json:"vs_timeout"`
+}
+
+// Any policy can disturb less by lending less, so the harvest is guarded too.
+func TestLendingAloneBeatsATimeout(t *testing.T) {
+	for _, site := range []struct {
+		name, trace        string
+		vsTimeout, harvest float64
+	}{{"office", office(), 0.31, 0.91}, {"library", library(), 0.9, 0.925}} {
+		t.Run(site.name, func(t *testing.T) {
+			s := newStudy(t, site.trace)
+			alone := report[lending](s, "replay input --solo")
+			s.atMost(site.vsTimeout, alone.VsTimeout, "vs_timeout")
+			s.atLeast(site.harvest, alone.Harvest, "the harvest")
+		})
+	}
+}
+
+func TestAHubImprovesLending(t *testing.T) {
+	s := newStudy(t, library())
+	vsTimeout := func(flags string) float64 { return report[lending](s, "replay input "+flags).VsTimeout }
+	alone := vsTimeout("--solo")
+	s.atMost(0.96, vsTimeout("--advice")/alone, "vs_timeout with advice, over that alone")
+	s.atMost(0.93, vsTimeout("")/alone, "vs_timeout with the whole fleet in view, over that alone")
+	s.atMost(0.93, vsTimeout("--newcomer 3 --head-start")/vsTimeout("--newcomer 3"), "a newcomer's vs_timeout with a head start, over that without")
+}
+
+func TestTheWeeksForecastBeatsFrequency(t *testing.T) {
+	type score struct {
+		All struct {
+			Brier     float64
+			Frequency float64 `json:"frequency_brier"`
+		}
+		Stays []struct {
+			Hours   int `json:"length_h"`
+			Brier   float64
+			Product float64 `json:"product_brier"`
+		}
+	}
+	for _, site := range []struct {
+		name, trace  string
+		hourly, stay float64
+	}{{"office", office(), 0.975, 0.79}, {"library", library(), 0.955, 0.89}} {
+		t.Run(site.name, func(t *testing.T) {
+			s := newStudy(t, site.trace)
+			got := report[score](s, "forecast input --score")
+			s.atMost(site.hourly, got.All.Brier/got.All.Frequency, "the Brier score, over that of frequency")
+			var overProduct float64
+			for _, stay := range got.Stays {
+				if stay.Hours == 8 {
+					overProduct = stay.Brier / stay.Product
+				}
+			}
+			s.atMost(site.stay, overProduct, "the Brier score of staying free for 8 hours, over that of a product")
+		})
+	}
+}
+
+// A model that promised nothing would keep every promise, so the share of likely
+// reservations is guarded too.
+func TestLikelyReservationsHold(t *testing.T) {
+	type score struct {
+		Likely, Brier float64
+		Held          float64 `json:"likely_held"`
+		Interrupted   struct {
+			Placed float64
+			Random float64 `json:"random_idle"`
+		}
+	}
+	for _, site := range []struct {
+		name, trace                      string
+		likely, held, brier, interrupted float64
+	}{{"office", office(), 0.65, 0.97, 0.072, 0.13}, {"library", library(), 0.61, 0.92, 0.122, 0.4}} {
+		t.Run(site.name, func(t *testing.T) {
+			s := newStudy(t, site.trace)
+			got := report[score](s, "place --trace input --machines 4 --for 4h --score")
+			s.atLeast(site.likely, got.Likely, "the share of requests given 80% or more")
+			s.atLeast(site.held, got.Held, "the share of those that held")
+			s.atMost(site.brier, got.Brier, "the Brier score")
+			s.atMost(site.interrupted, got.Interrupted.Placed/got.Interrupted.Random, "the jobs interrupted, over those on a random idle machine")
+		})
+	}
+}
