@@ -5,6 +5,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"sublet/internal/model/health"
@@ -36,6 +37,19 @@ type Engine interface {
 	// Checks says, for doctor, whether the batch system is set up for sublet. It
 	// changes nothing.
 	Checks(ctx context.Context) []health.Check
+	// Retire undoes what sublet has told the batch system, and nothing that an
+	// administrator has. No agent or keeper may be running. It is safe to call twice,
+	// and where no agent has ever run. An error says how to finish by hand.
+	Retire(ctx context.Context) (Retirement, error)
+}
+
+// Retirement is what Retire did, also if it then failed.
+type Retirement struct {
+	// Undone has a sentence for each change.
+	Undone []string
+	// Suspended names the jobs here that someone else has stopped, and so must not
+	// be thawed.
+	Suspended []string
 }
 
 // Offer is what the batch system may do with the machine.
@@ -62,6 +76,11 @@ type Local struct {
 	// Daemons are the engine's own processes. They are never frozen, and neither
 	// their load nor their descendants' is the owner's.
 	Daemons []int
+}
+
+// Has reports whether a job is still here.
+func (l Local) Has(job Job) bool {
+	return slices.ContainsFunc(l.Jobs, func(here Job) bool { return here.ID == job.ID })
 }
 
 // Job is one job's work on this machine.

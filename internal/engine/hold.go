@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// MaxHolds is the most holds that an engine is told of at once. It hears of
+// MaxHolds is the most holds that an engine is told of at once. It is told of
 // later ones as the earlier ones end.
 const MaxHolds = 8
 
@@ -75,21 +75,21 @@ func (h Hold) Covers(t time.Time) bool { return !t.Before(h.Start) && t.Before(h
 
 // LiveHolds returns the first MaxHolds of the offer's holds that have not ended.
 // It leaves out any that is not valid or overlaps an earlier one, and gives the
-// first such fault.
-func (o Offer) LiveHolds(now time.Time) (live []Hold, fault error) {
+// error of the first such hold.
+func (o Offer) LiveHolds(now time.Time) (live []Hold, invalid error) {
 	for _, hold := range o.Holds {
 		clashes := func(earlier Hold) bool { return earlier.ID == hold.ID || hold.Start.Before(earlier.End) }
 		switch err := hold.Check(); {
 		case err != nil:
-			fault = cmp.Or(fault, err)
+			invalid = cmp.Or(invalid, err)
 		case !hold.End.After(now) || len(live) == MaxHolds:
 		case slices.ContainsFunc(live, clashes):
-			fault = cmp.Or(fault, fmt.Errorf("reservation %s overlaps or repeats an earlier one", hold.ID))
+			invalid = cmp.Or(invalid, fmt.Errorf("reservation %s overlaps or repeats an earlier one", hold.ID))
 		default:
 			live = append(live, hold)
 		}
 	}
-	return live, fault
+	return live, invalid
 }
 
 // InForce returns the hold that covers a time, or else the zero hold.

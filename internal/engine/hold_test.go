@@ -25,13 +25,13 @@ func TestOnlySoundHoldsThatHaveNotEndedAreLive(t *testing.T) {
 		{[]Hold{hold("a", "ada", 0, 1), hold("a", "ada", 1, 2)}, "a", true},
 		{[]Hold{hold("a", "-root", 0, 1), hold("b_n1", "bo", 1, 2), hold("c", "bo", 3, 2), hold("d", "bo", 3, 4)}, "d", true},
 	} {
-		live, fault := Offer{Holds: c.holds}.LiveHolds(now)
+		live, invalid := Offer{Holds: c.holds}.LiveHolds(now)
 		ids := ""
 		for _, hold := range live {
 			ids += hold.ID
 		}
-		if ids != c.want || (fault != nil) != c.faulty {
-			t.Errorf("got %s and %v, want %s", ids, fault, c.want)
+		if ids != c.want || (invalid != nil) != c.faulty {
+			t.Errorf("got %s and %v, want %s", ids, invalid, c.want)
 		}
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"sublet/internal/host/child"
 )
 
 // MaxOutput is the most that is kept of each of a program's two streams.
@@ -23,22 +25,22 @@ type Program struct {
 	Args []string
 	// Env is added to this process's environment, and overrides it.
 	Env []string
-	// Without lists the prefixes of inherited variables that are left out.
-	Without []string
-	Stdin   string
+	// Unset lists the prefixes of inherited variables that are left out.
+	Unset []string
+	Stdin string
 	// Timeout, unless zero, bounds the run even if the context does not.
 	Timeout time.Duration
-	// Chatty is set if standard output past MaxOutput may be dropped. Otherwise it
-	// is an error, because half an answer can be a wrong one.
-	Chatty bool
+	// Truncate is set if standard output past MaxOutput may be dropped. Otherwise more is an
+	// error, because half an answer can be a wrong one.
+	Truncate bool
 }
 
 // ProgramError is a program that did not start, did not end in time, or failed.
 type ProgramError struct {
 	// Name is the program's base name.
 	Name string
-	// Complaint is the first line of its standard error, or else of its output.
-	Complaint string
+	// Message is the first line of its standard error, or else of its output.
+	Message string
 	// Err is an *exec.ExitError, the context's error, or why it did not start.
 	Err error
 }
@@ -47,10 +49,10 @@ func (e *ProgramError) Error() string {
 	switch {
 	case errors.Is(e.Err, context.DeadlineExceeded):
 		return e.Name + " did not end in time"
-	case e.Complaint == "":
+	case e.Message == "":
 		return fmt.Sprintf("%s: %v", e.Name, e.Err)
 	}
-	return fmt.Sprintf("%s: %s (%v)", e.Name, strings.TrimPrefix(e.Complaint, e.Name+": "), e.Err)
+	return fmt.Sprintf("%s: %s (%v)", e.Name, strings.TrimPrefix(e.Message, e.Name+": "), e.Err)
 }
 
 func (e *ProgramError) Unwrap() error { return e.Err }
@@ -67,7 +69,7 @@ func (p Program) Run(ctx context.Context) (string, error) {
 		ctx, cancel = context.WithTimeout(ctx, p.Timeout)
 		defer cancel()
 	}
-	var stdout, stderr head
+	var stdout, stderr limitedBuffer
 	cmd := exec.CommandContext(ctx, p.Args[0], p.Args[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = p.environment(), &stdout, &stderr
 	if p.Stdin != "" {
@@ -75,15 +77,15 @@ func (p Program) Run(ctx context.Context) (string, error) {
 	}
 	// A child left in the background may hold the pipes open for ever.
 	cmd.WaitDelay = time.Second
-	killAsGroup(cmd)
+	child.NewGroup(cmd)
 	err := cmd.Run()
 	output := stdout.kept.String()
 	failure := &ProgramError{Name: filepath.Base(p.Args[0])}
 	switch {
 	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
 		failure.Err = cmp.Or(ctx.Err(), err)
-		failure.Complaint = cmp.Or(firstLine(stderr.kept.String()), firstLine(output))
-	case stdout.cut && !p.Chatty:
+		failure.Message = cmp.Or(firstLine(stderr.kept.String()), firstLine(output))
+	case stdout.truncated && !p.Truncate:
 		failure.Err = fmt.Errorf("it printed more than %d MiB", MaxOutput>>20)
 	default:
 		return output, nil
@@ -93,21 +95,21 @@ func (p Program) Run(ctx context.Context) (string, error) {
 
 func (p Program) environment() []string {
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return slices.ContainsFunc(p.Without, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
+		return slices.ContainsFunc(p.Unset, func(prefix string) bool { return strings.HasPrefix(entry, prefix) })
 	})
 	return append(inherited, p.Env...)
 }
 
-// head keeps the first MaxOutput bytes written to it.
-type head struct {
-	kept bytes.Buffer
-	cut  bool
+// limitedBuffer keeps the first MaxOutput bytes written to it.
+type limitedBuffer struct {
+	kept      bytes.Buffer
+	truncated bool
 }
 
-func (h *head) Write(p []byte) (int, error) {
+func (h *limitedBuffer) Write(p []byte) (int, error) {
 	n := min(len(p), MaxOutput-h.kept.Len())
 	h.kept.Write(p[:n])
-	h.cut = h.cut || n < len(p)
+	h.truncated = h.truncated || n < len(p)
 	return len(p), nil
 }
 

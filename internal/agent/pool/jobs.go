@@ -13,10 +13,11 @@ import (
 
 	"sublet/internal/engine"
 	"sublet/internal/host/guest"
+	"sublet/internal/host/proc"
 )
 
-// lastWords is how long a job that was told to exit may run in order to do so.
-const lastWords = 15 * time.Second
+// exitGrace is how long a job that was told to exit may run in order to do so.
+const exitGrace = 15 * time.Second
 
 // job is one of the engine's jobs, and what has been done to it.
 type job struct {
@@ -25,13 +26,13 @@ type job struct {
 	members []int
 	// frozenAt is zero while it may run.
 	frozenAt time.Time
-	// letGoAt is when it was thawed to exit, or zero.
-	letGoAt time.Time
+	// exitingSince is when it was thawed to exit, or zero.
+	exitingSince time.Time
 	// evicted is set once the engine has been told to send it elsewhere.
 	evicted bool
-	// held is set if someone else, such as an administrator, had stopped it
+	// stoppedByOther is set if someone else, such as an administrator, had stopped it
 	// during the lease. It is then not sublet's to thaw or to evict.
-	held bool
+	stoppedByOther bool
 }
 
 // jobs are the engine's jobs on this machine.
@@ -39,18 +40,19 @@ type jobs struct {
 	engine engine.Engine
 	// gpus names the GPUs that some processes hold.
 	gpus func(pids []int) string
-	// open is set while they may run, and shutAt is when that last ended.
-	open   atomic.Bool
-	shutAt atomic.Pointer[time.Time]
-	// seen is what the last sweep found, for callers who cannot wait for one.
-	seen atomic.Pointer[sighting]
+	// mayRun is set while the jobs may run, and disallowedAt is when that last ended.
+	mayRun       atomic.Bool
+	disallowedAt atomic.Pointer[time.Time]
+	// latest is what the last reconcile found, for callers who cannot wait for one.
+	latest atomic.Pointer[scanResult]
 
-	mu    sync.Mutex
-	byID  map[string]*job
-	swept time.Time
+	mu           sync.Mutex
+	byID         map[string]*job
+	reconciledAt time.Time
 }
 
-type sighting struct {
+// scanResult is never changed once it is published.
+type scanResult struct {
 	State
 	// exiting counts the frozen jobs that do not linger.
 	exiting int
@@ -61,39 +63,39 @@ type sighting struct {
 
 func newJobs(e engine.Engine) *jobs {
 	j := &jobs{engine: e, gpus: guest.GPUsHeld, byID: map[string]*job{}}
-	j.seen.Store(&sighting{})
-	j.shut()
+	j.latest.Store(&scanResult{})
+	j.disallow()
 	return j
 }
 
-func (j *jobs) shut() {
-	j.open.Store(false)
-	j.shutAt.Store(new(time.Now()))
+func (j *jobs) disallow() {
+	j.mayRun.Store(false)
+	j.disallowedAt.Store(new(time.Now()))
 }
 
-func (j *jobs) census() State { return j.seen.Load().State }
+func (j *jobs) state() State { return j.latest.Load().State }
 
-// sweep finds the jobs, and freezes or thaws each as it should be now.
-func (j *jobs) sweep() {
+// reconcile finds the jobs, and freezes or thaws each as it should be now.
+func (j *jobs) reconcile() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	began := time.Now()
 	local, scanErr := j.engine.Scan()
-	troubles := []error{scanErr}
+	failures := []error{scanErr}
 	for _, found := range local.Jobs {
-		troubles = append(troubles, j.track(found))
+		failures = append(failures, j.track(found))
 	}
 	var (
-		all  sync.WaitGroup
-		open = j.open.Load()
-		errs = make([]error, len(j.byID))
+		all    sync.WaitGroup
+		mayRun = j.mayRun.Load()
+		errs   = make([]error, len(j.byID))
 	)
 	for i, one := range slices.Collect(maps.Values(j.byID)) {
-		all.Go(func() { errs[i] = one.settle(open, j.engine.Traits().OnlyAsks, j.swept) })
+		all.Go(func() { errs[i] = one.reconcile(mayRun, j.engine.Traits().OnlyAsks, j.reconciledAt) })
 	}
 	all.Wait()
-	j.swept = began
-	j.publish(local, errors.Join(append(troubles, errs...)...))
+	j.reconciledAt = began
+	j.publish(local, errors.Join(append(failures, errs...)...))
 }
 
 // track starts to follow a job, or the new processes of one that is followed.
@@ -113,21 +115,24 @@ func (j *jobs) track(found engine.Job) error {
 	return nil
 }
 
-func (one *job) settle(open, mayKill bool, lastSweep time.Time) (err error) {
+// reconcile freezes, thaws or kills one job, as its state asks.
+func (one *job) reconcile(mayRun, mayKill bool, lastScan time.Time) (err error) {
 	switch {
-	case open && !one.frozenAt.IsZero():
-		if one.frozenAt, one.letGoAt, one.evicted = (time.Time{}), (time.Time{}), false; !one.held {
+	case mayRun && !one.frozenAt.IsZero():
+		one.frozenAt, one.exitingSince, one.evicted = time.Time{}, time.Time{}, false
+		if !one.stoppedByOther {
 			err = one.tree.Thaw()
 		}
-	case open:
+	case mayRun:
 		// After a stall, a job that is stopped may be the keeper's doing.
-		one.held = one.tree.Stopped() && time.Since(lastSweep) < 3*time.Second
-	case time.Since(one.letGoAt) <= lastWords:
+		one.stoppedByOther = one.tree.Stopped() && time.Since(lastScan) < 3*time.Second
+	case time.Since(one.exitingSince) <= exitGrace:
 	case one.evicted && mayKill:
 		err = one.tree.Kill()
 	default:
 		// A job that is frozen already may have been continued by the engine.
-		if err = one.tree.Freeze(); one.frozenAt.IsZero() {
+		err = one.tree.Freeze()
+		if one.frozenAt.IsZero() {
 			one.frozenAt = time.Now()
 		}
 	}
@@ -139,14 +144,14 @@ func (one *job) settle(open, mayKill bool, lastSweep time.Time) (err error) {
 }
 
 // publish drops the jobs that have ended, and makes the rest known.
-func (j *jobs) publish(local engine.Local, trouble error) {
-	seen := &sighting{State: State{Trouble: trouble}, ours: map[int]bool{}}
+func (j *jobs) publish(local engine.Local, failure error) {
+	seen := &scanResult{State: State{Trouble: failure}, ours: map[int]bool{}}
 	for id, one := range j.byID {
 		switch {
 		case len(one.members) == 0:
 			one.tree.Close()
 			delete(j.byID, id)
-		case one.frozenAt.IsZero() && !one.held:
+		case one.frozenAt.IsZero() && !one.stoppedByOther:
 			seen.Running++
 		case one.Lingers:
 			seen.Frozen++
@@ -159,7 +164,7 @@ func (j *jobs) publish(local engine.Local, trouble error) {
 	for _, pid := range slices.Concat(seen.members, local.Daemons) {
 		seen.ours[pid] = true
 	}
-	j.seen.Store(seen)
+	j.latest.Store(seen)
 }
 
 // due returns the frozen jobs that have waited long enough, or hold a GPU.
@@ -167,7 +172,7 @@ func (j *jobs) due(after time.Duration) (overdue []engine.Job) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, one := range j.byID {
-		if one.held || one.frozenAt.IsZero() || time.Since(one.letGoAt) <= lastWords {
+		if one.stoppedByOther || one.frozenAt.IsZero() || time.Since(one.exitingSince) <= exitGrace {
 			continue
 		}
 		if time.Since(one.frozenAt) >= after || j.gpus(one.members) != "" {
@@ -177,35 +182,36 @@ func (j *jobs) due(after time.Duration) (overdue []engine.Job) {
 	return overdue
 }
 
-// letGo thaws the chosen jobs, once, so that they can exit.
-func (j *jobs) letGo(chosen func(engine.Job) bool) {
+// thawToExit thaws the chosen jobs, once, so that they can exit.
+func (j *jobs) thawToExit(chosen func(engine.Job) bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, one := range j.byID {
-		if one.letGoAt.IsZero() && !one.frozenAt.IsZero() && chosen(one.Job) {
-			one.letGoAt = time.Now()
+		if one.exitingSince.IsZero() && !one.frozenAt.IsZero() && chosen(one.Job) {
+			one.exitingSince = time.Now()
 			_ = one.tree.Thaw()
 		}
 	}
 }
 
-// sendOff thaws a job that has been evicted, so that it can exit. It does that once, and
+// markEvicted thaws a job that has been evicted, so that it can exit. It does that once, and
 // reports whether this was the time.
-func (j *jobs) sendOff(id string) bool {
+func (j *jobs) markEvicted(id string) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	one := j.byID[id]
 	if one == nil || one.evicted {
 		return false
 	}
-	if one.evicted = true; !one.frozenAt.IsZero() {
-		one.letGoAt = time.Now()
+	one.evicted = true
+	if !one.frozenAt.IsZero() {
+		one.exitingSince = time.Now()
 		_ = one.tree.Thaw()
 	}
 	return true
 }
 
-func (j *jobs) forget() {
+func (j *jobs) close() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, one := range j.byID {
@@ -214,48 +220,48 @@ func (j *jobs) forget() {
 	clear(j.byID)
 }
 
-// keepWatching sweeps as often as the risk asks. Just after a reclaim, a job
-// that was already on its way may yet start.
-func (p *Pool) keepWatching(ctx context.Context) {
+// scanLoop reconciles the jobs at intervals. These are shortest just after a reclaim,
+// when a job that was already on its way may yet start.
+func (p *Pool) scanLoop(ctx context.Context) {
 	for {
-		state, sinceShut := p.State(), time.Since(*p.jobs.shutAt.Load())
+		state, sinceReclaim := p.State(), time.Since(*p.jobs.disallowedAt.Load())
 		wait := 5 * time.Second
 		switch {
-		case p.jobs.open.Load():
+		case p.jobs.mayRun.Load():
 			wait = time.Second
-		case sinceShut < 10*time.Second:
+		case sinceReclaim < 10*time.Second:
 			wait = 100 * time.Millisecond
-		case sinceShut < time.Minute || !state.Agreed || state.Frozen > 0:
+		case sinceReclaim < time.Minute || !state.Agreed || state.Frozen > 0:
 			wait = time.Second
 		}
-		if !pause(ctx, p.rescan, wait) {
+		if !sleep(ctx, p.rescan, wait) {
 			return
 		}
-		p.jobs.sweep()
+		p.jobs.reconcile()
 		if state.Agreed && state.Failure == nil && state.Frozen > 0 && len(p.jobs.due(p.EvictAfter)) > 0 {
-			nudge(p.retell)
+			notify(p.retell)
 		}
 	}
 }
 
 // Owns reports whether a process is the engine's or a job's.
 func (p *Pool) Owns(pid int) bool {
-	ours := p.jobs.seen.Load().ours
-	return len(ours) > 0 && guest.Descends(pid, func(ancestor int) bool { return ours[ancestor] })
+	ours := p.jobs.latest.Load().ours
+	return len(ours) > 0 && proc.Descends(pid, func(ancestor int) bool { return ours[ancestor] })
 }
 
 // Release pages the frozen jobs out. It gives up when ctx ends or they may run.
 func (p *Pool) Release(ctx context.Context) (freedBytes int64, err error) {
 	if p.Engine.Traits().EndsJobs {
 		// Their memory comes back sooner by their exit than by any paging.
-		for deadline := time.Now().Add(lastWords); p.jobs.seen.Load().exiting > 0 && time.Now().Before(deadline); {
-			if !pause(ctx, nil, 50*time.Millisecond) {
+		for deadline := time.Now().Add(exitGrace); p.jobs.latest.Load().exiting > 0 && time.Now().Before(deadline); {
+			if !sleep(ctx, nil, 50*time.Millisecond) {
 				return 0, ctx.Err()
 			}
 		}
 	}
-	if p.jobs.open.Load() {
+	if p.jobs.mayRun.Load() {
 		return 0, nil
 	}
-	return guest.PageOut(ctx, p.jobs.seen.Load().members, p.Owns)
+	return guest.PageOut(ctx, p.jobs.latest.Load().members, p.Owns)
 }

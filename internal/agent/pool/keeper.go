@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"sublet/internal/engine/catalog"
+	"sublet/internal/host/child"
 	"sublet/internal/host/self"
 
 	"github.com/gofrs/flock"
@@ -100,7 +101,7 @@ func DismissKeeper(stateDir string) error {
 
 func (k *Keeper) spawn() error {
 	cmd := self.Command(keeperName)
-	detach(cmd)
+	child.Detach(cmd)
 	beats, err := cmd.StdinPipe()
 	if err == nil {
 		err = cmd.Start()

@@ -17,7 +17,7 @@ type Options struct {
 	Engine engine.Engine
 	// EvictAfter is how long a job stays frozen before it is sent elsewhere.
 	EvictAfter time.Duration
-	// Evicted, unless it is nil, hears of each job that is sent elsewhere. It must not wait.
+	// Evicted, unless it is nil, is called for each job that is sent elsewhere. It must not wait.
 	Evicted func(engine.Job)
 }
 
@@ -37,16 +37,16 @@ type State struct {
 	Held, Refused []string
 }
 
-// Pool is one machine's dealings with an engine. It starts out not lent, with its
-// holds unknown. It is safe for concurrent use.
+// Pool is one machine's membership of a batch system. It starts out not lent, with
+// its holds unknown. It is safe for concurrent use.
 type Pool struct {
 	Options
 	jobs *jobs
 
 	mu    sync.Mutex
 	offer engine.Offer
-	// turn counts the changes between lent and not lent.
-	turn          int
+	// generation counts the changes between lent and not lent.
+	generation    int
 	agreed        bool
 	failure       error
 	held, refused []string
@@ -55,7 +55,7 @@ type Pool struct {
 
 	retell, rescan chan struct{}
 	stop           context.CancelFunc
-	working        sync.WaitGroup
+	loops          sync.WaitGroup
 }
 
 // Start begins to tell the engine and to watch its jobs.
@@ -63,17 +63,17 @@ func Start(o Options) *Pool {
 	ctx, stop := context.WithCancel(context.Background())
 	p := &Pool{Options: o, jobs: newJobs(o.Engine), retell: make(chan struct{}, 1), rescan: make(chan struct{}, 1), stop: stop}
 	p.offer.HoldsUnknown = true
-	p.jobs.sweep()
-	p.working.Go(func() { p.keepTelling(ctx) })
-	p.working.Go(func() { p.keepWatching(ctx) })
+	p.jobs.reconcile()
+	p.loops.Go(func() { p.tellLoop(ctx) })
+	p.loops.Go(func() { p.scanLoop(ctx) })
 	return p
 }
 
 // Stop leaves the engine and its jobs as they are.
 func (p *Pool) Stop() {
 	p.stop()
-	p.working.Wait()
-	p.jobs.forget()
+	p.loops.Wait()
+	p.jobs.close()
 }
 
 // Offer sets what the engine may do. If that ends a lease, it returns once the
@@ -82,32 +82,33 @@ func (p *Pool) Offer(offer engine.Offer) {
 	// The end of a lease drifts. Small changes can wait for the next renewal.
 	const worthTelling = time.Minute
 	p.mu.Lock()
-	turned := offer.Lent != p.offer.Lent
+	flipped := offer.Lent != p.offer.Lent
 	moved := offer.FreeUntil.Sub(p.offer.FreeUntil).Abs() >= worthTelling
-	rebooked := offer.HoldsUnknown != p.offer.HoldsUnknown || !slices.EqualFunc(offer.Holds, p.offer.Holds, engine.Hold.Equal)
-	if p.offer = offer; turned {
-		p.turn++
+	holdsChanged := offer.HoldsUnknown != p.offer.HoldsUnknown || !slices.EqualFunc(offer.Holds, p.offer.Holds, engine.Hold.Equal)
+	p.offer = offer
+	if flipped {
+		p.generation++
 		p.agreed = false
 		if p.abort != nil {
 			p.abort()
 		}
 		if !offer.Lent {
-			p.jobs.shut()
+			p.jobs.disallow()
 		}
 	}
 	p.mu.Unlock()
-	if turned && !offer.Lent {
-		p.jobs.sweep()
-		nudge(p.rescan)
+	if flipped && !offer.Lent {
+		p.jobs.reconcile()
+		notify(p.rescan)
 	}
-	if turned || moved || rebooked {
-		nudge(p.retell)
+	if flipped || moved || holdsChanged {
+		notify(p.retell)
 	}
 }
 
 // State returns at once.
 func (p *Pool) State() State {
-	state := p.jobs.census()
+	state := p.jobs.state()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	state.Agreed, state.Failure, state.Held, state.Refused = p.agreed, p.failure, p.held, p.refused
@@ -116,21 +117,21 @@ func (p *Pool) State() State {
 
 // Working reports whether a job may be running.
 func (p *Pool) Working() bool {
-	if p.Engine.Traits().HidesJobs && p.jobs.open.Load() {
+	if p.Engine.Traits().HidesJobs && p.jobs.mayRun.Load() {
 		return true
 	}
-	return p.jobs.census().Running > 0
+	return p.jobs.state().Running > 0
 }
 
-func nudge(wake chan<- struct{}) {
+func notify(wake chan<- struct{}) {
 	select {
 	case wake <- struct{}{}:
 	default:
 	}
 }
 
-// pause waits for a nudge or for the time, and reports whether to go on.
-func pause(ctx context.Context, wake <-chan struct{}, wait time.Duration) bool {
+// sleep waits to be notified or for the time, and reports whether to go on.
+func sleep(ctx context.Context, wake <-chan struct{}, wait time.Duration) bool {
 	select {
 	case <-wake:
 	case <-time.After(wait):

@@ -15,25 +15,27 @@ const (
 	firstRetry, lastRetry = 500 * time.Millisecond, 20 * time.Second
 )
 
-func (p *Pool) keepTelling(ctx context.Context) {
-	retry, lastTurn := firstRetry, 0
+func (p *Pool) tellLoop(ctx context.Context) {
+	retry, lastGeneration := firstRetry, 0
 	for {
 		began := time.Now()
-		turn, err := p.tell(ctx)
+		generation, err := p.tell(ctx)
 		wait := p.untilRenewal(began)
-		if err == nil || turn != lastTurn {
+		if err == nil || generation != lastGeneration {
 			retry = firstRetry
 		}
-		if lastTurn = turn; err != nil {
+		lastGeneration = generation
+		if err != nil {
 			wait, retry = retry, min(2*retry, lastRetry)
 		}
-		if !pause(ctx, p.retell, wait) {
+		if !sleep(ctx, p.retell, wait) {
 			return
 		}
 	}
 }
 
-// untilRenewal is cut short by a hold that starts or ends after the last call began.
+// untilRenewal returns the wait for the next call. A hold that starts or ends after the
+// last call began cuts it short.
 func (p *Pool) untilRenewal(began time.Time) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -49,47 +51,48 @@ func (p *Pool) untilRenewal(began time.Time) time.Duration {
 }
 
 // tell gives the engine the present offer, and evicts the jobs that are due.
-func (p *Pool) tell(ctx context.Context) (turn int, err error) {
+func (p *Pool) tell(ctx context.Context) (generation int, err error) {
 	ctx, abort := context.WithTimeout(ctx, callTimeout)
 	defer abort()
 	p.mu.Lock()
-	offer, turn := p.offer, p.turn
+	offer, generation := p.offer, p.generation
 	p.abort = abort
 	p.mu.Unlock()
 
 	err = p.Engine.Tell(ctx, offer)
-	p.noteHolds(turn, offer.Holds, err)
-	if agreed := engine.Agreed(err); !p.note(turn, agreed, err) || !agreed {
-		return turn, err
+	p.recordHolds(generation, offer.Holds, err)
+	if agreed := engine.Agreed(err); !p.recordAnswer(generation, agreed, err) || !agreed {
+		return generation, err
 	}
 	if offer.Lent {
-		p.jobs.sweep()
-		nudge(p.rescan)
-		return turn, nil
+		p.jobs.reconcile()
+		notify(p.rescan)
+		return generation, nil
 	}
 	if p.Engine.Traits().EndsJobs {
 		// Only now does the engine know which jobs it has asked to exit.
-		p.jobs.sweep()
-		p.jobs.letGo(func(job engine.Job) bool { return !job.Lingers })
+		p.jobs.reconcile()
+		p.jobs.thawToExit(func(job engine.Job) bool { return !job.Lingers })
 	}
 	for _, job := range p.jobs.due(p.EvictAfter) {
 		if err := p.Engine.Evict(ctx, job); err != nil {
 			err = fmt.Errorf("evict job %s: %w", job.ID, err)
-			p.note(turn, true, err)
-			return turn, err
+			p.recordAnswer(generation, true, err)
+			return generation, err
 		}
-		if p.jobs.sendOff(job.ID) && p.Evicted != nil {
+		if p.jobs.markEvicted(job.ID) && p.Evicted != nil {
 			p.Evicted(job)
 		}
 	}
-	return turn, nil
+	return generation, nil
 }
 
-// noteHolds sorts the holds by the engine's answer, unless the call was cut short by a turn.
-func (p *Pool) noteHolds(turn int, holds []engine.Hold, answer error) {
+// recordHolds sorts the holds by the engine's answer, unless that is from an earlier
+// generation.
+func (p *Pool) recordHolds(generation int, holds []engine.Hold, answer error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if turn != p.turn {
+	if generation != p.generation {
 		return
 	}
 	p.held, p.refused = nil, nil
@@ -102,17 +105,17 @@ func (p *Pool) noteHolds(turn int, holds []engine.Hold, answer error) {
 	}
 }
 
-// note records the engine's answer, unless the offer has turned since. Jobs may
-// run only from here: an engine counts a job's time from when it was told.
-func (p *Pool) note(turn int, agreed bool, failure error) (current bool) {
+// recordAnswer records the engine's answer, unless that is from an earlier generation.
+// Only this lets jobs run, because an engine counts a job's time from when it was told.
+func (p *Pool) recordAnswer(generation int, agreed bool, failure error) (current bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if turn != p.turn {
+	if generation != p.generation {
 		return false
 	}
 	p.agreed, p.failure = agreed, failure
 	if agreed && p.offer.Lent {
-		p.jobs.open.Store(true)
+		p.jobs.mayRun.Store(true)
 	}
 	return true
 }

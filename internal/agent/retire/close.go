@@ -10,17 +10,17 @@ import (
 	"sublet/internal/host/guest"
 )
 
-// evictTimeout is how long a job that was sent away has to exit.
+// evictTimeout is how long an evicted job has to exit.
 const evictTimeout = 15 * time.Second
 
-// keepClosed withdraws the machine from its engine for good, and sends the jobs here
-// away. One that is still there after that is thawed, since no lease will come to do so.
+// keepClosed withdraws the machine from its engine permanently, and evicts the jobs here.
+// One that is still there after that is thawed, since no lease will come to do so.
 func (o *Outcome) keepClosed(ctx context.Context, e engine.Engine) error {
 	err := e.Tell(ctx, engine.Offer{})
 	var leaving []*guest.Tree
 	local, _ := e.Scan()
 	for _, job := range local.Jobs {
-		// The tree is followed from before any of it exits, and leaves orphans.
+		// The tree is followed from before any of it exits, so that its orphans are known.
 		tree, treeErr := guest.NewTree()
 		if treeErr != nil {
 			return treeErr

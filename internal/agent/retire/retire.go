@@ -17,6 +17,7 @@ import (
 	"sublet/internal/engine/catalog"
 	"sublet/internal/format/report"
 	"sublet/internal/host/guest"
+	"sublet/internal/host/inode"
 )
 
 // engineTimeout bounds one engine's part, so that a removal never hangs.
@@ -80,7 +81,7 @@ func (o *Outcome) retireEngines(ctx context.Context, options Options) error {
 		return err
 	}
 	// A note names programs to run, so it is obeyed only by the user who could have written it.
-	if isForeign(o.StateDir) {
+	if owner, ok := inode.Owner(os.Stat(o.StateDir)); ok && owner != os.Geteuid() {
 		return fmt.Errorf("%s is another user's, so its engine is left as it is; run this as that user", o.StateDir)
 	}
 	unlock, lockErr := store.Lock(o.StateDir)
@@ -88,7 +89,8 @@ func (o *Outcome) retireEngines(ctx context.Context, options Options) error {
 		return fmt.Errorf("%w; if an agent has started again, stop its service first", lockErr)
 	}
 	defer unlock()
-	failures := []error{err, pool.DismissKeeper(o.StateDir), o.endEngineKeeper()}
+	// A keeper that is slow to leave would close the engine again.
+	failures := []error{err, pool.DismissKeeper(o.StateDir), o.end(engineKeeper, "Stopped the engine's keeper, process %d.")}
 	for _, n := range notes {
 		if err := o.retireEngine(ctx, n, options.KeepClosed); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", n.Settings.Engine, err))
@@ -110,10 +112,7 @@ func (o *Outcome) retireEngine(ctx context.Context, n note, keepClosed bool) err
 	if keepClosed {
 		return o.keepClosed(ctx, e)
 	}
-	var done engine.Retirement
-	if retiring, ok := e.(engine.Retiring); ok {
-		done, err = retiring.Retire(ctx)
-	}
+	done, err := e.Retire(ctx)
 	o.Undone = append(o.Undone, done.Undone...)
 	// An engine does not know of a job that was frozen while it could not be told.
 	local, scanErr := e.Scan()

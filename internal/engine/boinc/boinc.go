@@ -18,10 +18,10 @@ import (
 )
 
 const (
-	// term is the length of a timed mode. It outlasts one lost renewal.
-	term = 3 * engine.RenewEvery
-	// patience bounds one conversation with the client.
-	patience = 8 * time.Second
+	// timedModeLength is the length of a timed mode. It outlasts one lost renewal.
+	timedModeLength = 3 * engine.RenewEvery
+	// sessionTimeout bounds one session with the client.
+	sessionTimeout = 8 * time.Second
 )
 
 // Engine is the local BOINC client.
@@ -40,7 +40,7 @@ func (*Engine) Traits() engine.Traits {
 
 // Tell sets the client's modes. BOINC has no use for the lease's length.
 func (e *Engine) Tell(ctx context.Context, offer engine.Offer) error {
-	return e.converse(ctx, func(s *session) error {
+	return e.withSession(ctx, func(s *session) error {
 		if err := e.stopByDefault(s, offer.Lent); err != nil {
 			return err
 		}
@@ -58,33 +58,33 @@ func (e *Engine) Tell(ctx context.Context, offer engine.Offer) error {
 	})
 }
 
-// converse runs talk on a connection of its own, so that a client that has
+// withSession calls use with a connection of its own, so that a client that has
 // restarted needs no special case.
-func (e *Engine) converse(ctx context.Context, talk func(*session) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("the client took more than %v", patience))
+func (e *Engine) withSession(ctx context.Context, use func(*session) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, sessionTimeout, fmt.Errorf("the client took more than %v", sessionTimeout))
 	defer cancel()
 	processes, err := proc.List()
 	if err != nil {
 		return err
 	}
-	home := e.locate(processes)
-	s, err := dial(ctx, home.address)
+	inst := e.locate(processes)
+	s, err := dial(ctx, inst.address)
 	if err != nil {
 		return fmt.Errorf("no BOINC client answers: %w; start it, or set --boinc-port", err)
 	}
 	// Debian's client comes with an empty password, in a file that few may read.
-	password, unread := home.password()
+	password, readErr := inst.password()
 	err = s.authorize(password)
 	switch {
-	case errors.Is(err, errUnauthorized) && unread != nil:
-		return fmt.Errorf("BOINC at %s wants a password: %w; join the group boinc, or set --boinc-dir or --boinc-password-file", home.address, unread)
+	case errors.Is(err, errUnauthorized) && readErr != nil:
+		return fmt.Errorf("BOINC at %s wants a password: %w; join the group boinc, or set --boinc-dir or --boinc-password-file", inst.address, readErr)
 	case errors.Is(err, errUnauthorized):
-		return fmt.Errorf("BOINC at %s refused the password in %s; restart the client if it was changed, or set --boinc-dir", home.address, home.passwordFile)
+		return fmt.Errorf("BOINC at %s refused the password in %s; restart the client if it was changed, or set --boinc-dir", inst.address, inst.passwordFile)
 	case err == nil:
-		err = talk(s)
+		err = use(s)
 	}
 	if err != nil {
-		return fmt.Errorf("BOINC at %s: %w", home.address, err)
+		return fmt.Errorf("BOINC at %s: %w", inst.address, err)
 	}
 	return nil
 }
@@ -97,9 +97,9 @@ func (e *Engine) stopByDefault(s *session, lent bool) error {
 		return err
 	}
 	// A full disk does not hold up the change, and is reported after it.
-	var unnoted error
+	var saveErr error
 	if now.LastingRun != Never {
-		unnoted = e.noteReplaced(func(r *replaced) { r.RunMode = now.LastingRun })
+		saveErr = e.saveOriginal(func(r *original) { r.RunMode = now.LastingRun })
 	}
 	if now.LastingRun != Never || !lent && now.Run != Never {
 		if err := s.setMode("set_run_mode", Never, 0); err != nil {
@@ -112,9 +112,9 @@ func (e *Engine) stopByDefault(s *session, lent bool) error {
 		}
 	}
 	if now.LastingGPU != Never || !lent && now.GPU != Never {
-		return cmp.Or(s.setMode("set_gpu_mode", Never, 0), unnoted)
+		return cmp.Or(s.setMode("set_gpu_mode", Never, 0), saveErr)
 	}
-	return unnoted
+	return saveErr
 }
 
 func (e *Engine) lend(s *session) error {
@@ -122,10 +122,10 @@ func (e *Engine) lend(s *session) error {
 	if err != nil {
 		return err
 	}
-	if err := s.setMode("set_gpu_mode", gpu, term); err != nil {
+	if err := s.setMode("set_gpu_mode", gpu, timedModeLength); err != nil {
 		return err
 	}
-	return s.setMode("set_run_mode", e.settings.Mode, term)
+	return s.setMode("set_run_mode", e.settings.Mode, timedModeLength)
 }
 
 func (e *Engine) gpuMode() (Mode, error) {
@@ -141,10 +141,10 @@ type task struct {
 	PID   int `xml:"pid"`
 }
 
-// awaitSuspension waits for the client to act on its new mode, which it does at
-// its next pass. A task that is thawed afterwards finds its order waiting. It
-// returns the processes of those that get no order, as a task that is not
-// CPU-intensive gets none on battery or with dont_suspend_nci.
+// awaitSuspension waits for the client to act on its new mode, which it does at its next
+// pass. A task that is thawed afterwards finds the request to suspend waiting. It returns
+// the processes of the tasks that are not asked to, as one that is not CPU-intensive is
+// not on battery or with dont_suspend_nci.
 func (s *session) awaitSuspension() (exempt []int, err error) {
 	// The client's own throttle is a reason too, but not one that its pass gives.
 	const throttled = 64

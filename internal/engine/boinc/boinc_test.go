@@ -91,10 +91,10 @@ func TestALinkOutOfAGuessedFolderIsNotFollowed(t *testing.T) {
 	if err := errors.Join(os.WriteFile(secret, []byte(" word \r\nmore\n"), 0o600), os.Symlink(secret, link)); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := (home{passwordFile: link}).password(); got != "word" || err != nil {
+	if got, err := (installation{passwordFile: link}).password(); got != "word" || err != nil {
 		t.Errorf("in a named folder: %q, %v", got, err)
 	}
-	if got, err := (home{passwordFile: link, guessed: true}).password(); got != "" || err == nil {
+	if got, err := (installation{passwordFile: link, guessed: true}).password(); got != "" || err == nil {
 		t.Errorf("in a guessed folder: %q, %v", got, err)
 	}
 }

@@ -2,8 +2,8 @@ package boinc
 
 import (
 	"context"
-	"syscall"
 
+	"sublet/internal/host/proc"
 	"sublet/internal/model/health"
 )
 
@@ -17,7 +17,7 @@ var preferenceReasons = map[int]string{
 // Checks asks the client, and changes nothing.
 func (e *Engine) Checks(ctx context.Context) []health.Check {
 	var checks []health.Check
-	err := e.converse(ctx, func(s *session) error {
+	err := e.withSession(ctx, func(s *session) error {
 		hello, err := s.call("exchange_versions", "")
 		if err != nil {
 			return err
@@ -83,7 +83,7 @@ func (e *Engine) checkFreezing() health.Check {
 		return health.Found(name, health.Broken, "the client's process is not to be seen, so its tasks are not frozen, and their load counts as the owner's").
 			WithRemedy("set --boinc-dir to its data folder, and run the agent as root")
 	}
-	if err := signal(local.Daemons[0], syscall.Signal(0)); err != nil {
+	if err := proc.Signal(local.Daemons[0], 0); err != nil {
 		return health.Found(name, health.Absent, "the client is another user's, so its tasks cannot be frozen and stop only when it tells them to").
 			WithRemedy("run the agent as root")
 	}

@@ -1,7 +1,6 @@
 package boinc
 
 import (
-	"fmt"
 	"os"
 	"path"
 	"strconv"
@@ -21,10 +20,10 @@ func findContainers(all proc.Table, slots string) (found []worker) {
 	if len(monitors) == 0 {
 		return nil
 	}
-	source := sourceOf(slots, mountsOf(os.Getpid()))
+	source := sourceOf(slots, proc.Of(os.Getpid()).Mounts())
 	for _, monitor := range monitors {
 		for _, child := range all.Children(monitor.PID) {
-			if slot, ok := mountedSlot(mountsOf(child.PID), source); ok {
+			if slot, ok := mountedSlot(proc.Of(child.PID).Mounts(), source); ok {
 				found = append(found, worker{container, child.PID, slot})
 			}
 		}
@@ -39,47 +38,22 @@ type source struct {
 	path string
 }
 
-// mount is one line of /proc/PID/mountinfo; see proc_pid_mountinfo(5).
-type mount struct {
-	source
-	point string
-}
-
-// mountsOf is empty if the process has gone.
-func mountsOf(pid int) []mount {
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/mountinfo", pid))
-	return parseMounts(string(text))
-}
-
-var unescape = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
-
-func parseMounts(text string) (mounts []mount) {
-	const device, root, point = 2, 3, 4
-	for line := range strings.Lines(text) {
-		if fields := strings.Split(line, " "); len(fields) > point {
-			folder := strings.TrimSuffix(unescape(fields[root]), "//deleted")
-			mounts = append(mounts, mount{source{fields[device], folder}, unescape(fields[point])})
-		}
-	}
-	return mounts
-}
-
 // sourceOf takes a path with no links. Of two mounts at one point, the later counts.
-func sourceOf(folder string, mounts []mount) (found source) {
+func sourceOf(folder string, mounts []proc.Mount) (found source) {
 	longest := 0
 	for _, m := range mounts {
-		below, ok := strings.CutPrefix(folder+"/", strings.TrimSuffix(m.point, "/")+"/")
-		if ok && len(m.point) >= longest {
-			found, longest = source{m.device, path.Join(m.path, below)}, len(m.point)
+		below, ok := strings.CutPrefix(folder+"/", strings.TrimSuffix(m.Point, "/")+"/")
+		if ok && len(m.Point) >= longest {
+			found, longest = source{m.Device, path.Join(m.Root, below)}, len(m.Point)
 		}
 	}
 	return found
 }
 
-func mountedSlot(mounts []mount, slots source) (slot string, ok bool) {
+func mountedSlot(mounts []proc.Mount, slots source) (slot string, ok bool) {
 	for _, m := range mounts {
-		slot = path.Base(m.path)
-		if _, err := strconv.Atoi(slot); err == nil && (source{m.device, path.Dir(m.path)}) == slots {
+		slot = path.Base(m.Root)
+		if _, err := strconv.Atoi(slot); err == nil && (source{m.Device, path.Dir(m.Root)}) == slots {
 			return slot, true
 		}
 	}

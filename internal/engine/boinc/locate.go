@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"sublet/internal/host/inode"
 	"sublet/internal/host/proc"
 )
 
@@ -24,8 +25,8 @@ const (
 
 var clientNames = []string{"boinc", "boinc_client"}
 
-// home is where one client is to be found.
-type home struct {
+// installation is where one client is to be found.
+type installation struct {
 	// client has no PID if the client is not running, or cannot be seen.
 	client       proc.Process
 	dir, address string
@@ -36,7 +37,7 @@ type home struct {
 
 // locate picks the first known folder in which a client runs. Failing that it
 // takes any running client, unless a folder was named.
-func (e *Engine) locate(all proc.Table) home {
+func (e *Engine) locate(all proc.Table) installation {
 	named := cmp.Or(e.settings.DataDir, os.Getenv("BOINC_DATA_DIR"))
 	trusted, candidates := []string{named}, []string{named}
 	clients := slices.DeleteFunc(findClients(all), func(p proc.Process) bool {
@@ -51,12 +52,12 @@ func (e *Engine) locate(all proc.Table) home {
 		}
 	}
 	client, dir := choose(clients, candidates)
-	h := home{client: client, dir: dir, address: fmt.Sprintf("127.0.0.1:%d", cmp.Or(e.settings.Port, portOf(client))), passwordFile: e.settings.PasswordFile}
-	if h.passwordFile == "" {
-		h.passwordFile = filepath.Join(dir, passwordName)
-		h.guessed = !slices.ContainsFunc(trusted, func(known string) bool { return known == dir || sameFile(known, dir) })
+	inst := installation{client: client, dir: dir, address: fmt.Sprintf("127.0.0.1:%d", cmp.Or(e.settings.Port, portOf(client))), passwordFile: e.settings.PasswordFile}
+	if inst.passwordFile == "" {
+		inst.passwordFile = filepath.Join(dir, passwordName)
+		inst.guessed = !slices.ContainsFunc(trusted, func(known string) bool { return known == dir || inode.Same(known, dir) })
 	}
-	return h
+	return inst
 }
 
 func choose(clients proc.Table, dirs []string) (proc.Process, string) {
@@ -86,14 +87,13 @@ func systemDirs(config string) []string {
 	return append(dirs, "/var/lib/boinc-client", "/var/lib/boinc", config)
 }
 
-// findClients leaves out the copies of itself that a client forks, and clients
-// whose loopback is not this one. Each network namespace has its own files
-// under /proc/PID/net, and unlike ns/net anyone may look at them.
+// findClients leaves out the copies of itself that a client forks, and clients whose
+// loopback is not this one.
 func findClients(all proc.Table) proc.Table {
 	named := all.Named(clientNames...)
 	return slices.DeleteFunc(slices.Clone(named), func(p proc.Process) bool {
 		_, forked := named.Find(p.Parent)
-		return forked || !sameFile("/proc/self/net/dev", fmt.Sprintf("/proc/%d/net/dev", p.PID))
+		return forked || !proc.Of(p.PID).SharesNetwork()
 	})
 }
 
@@ -108,22 +108,30 @@ func portOf(client proc.Process) uint16 {
 }
 
 // workingDir is empty for another user's process, unless this one is root.
-func workingDir(pid int) string {
-	dir, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", pid))
-	return dir
-}
+func workingDir(pid int) string { return proc.Of(pid).Link("cwd") }
 
-func sameFile(a, b string) bool {
-	first, errA := os.Stat(a)
-	second, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(first, second)
+// runsIn reports whether dir is the client's data folder, which a client makes its
+// working directory. A client that neither root, this user nor the folder's owner
+// started is not trusted. Where the working directory is hidden, it is enough that the
+// client's user owns the folder, and that the folder has a password file.
+func runsIn(pid int, dir string) bool {
+	status, err := proc.Of(pid).Status()
+	owner, ok := inode.Owner(os.Stat(dir))
+	if err != nil || !ok {
+		return false
+	}
+	if cwd := workingDir(pid); cwd != "" {
+		return inode.Same(cwd, dir) && slices.Contains([]int{owner, 0, os.Geteuid()}, status.RealUID)
+	}
+	_, err = os.Lstat(filepath.Join(dir, passwordName))
+	return status.RealUID == owner && !os.IsNotExist(err)
 }
 
 // password returns the file's first line. Any user can start a program called
 // boinc, so in a guessed folder no link may lead to a file elsewhere.
-func (h home) password() (string, error) {
-	open, name := os.OpenFile, h.passwordFile
-	if h.guessed {
+func (inst installation) password() (string, error) {
+	open, name := os.OpenFile, inst.passwordFile
+	if inst.guessed {
 		root, err := os.OpenRoot(filepath.Dir(name))
 		if err != nil {
 			return "", err
@@ -133,11 +141,11 @@ func (h home) password() (string, error) {
 	}
 	file, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return "", fmt.Errorf("cannot read %s: %w", h.passwordFile, cmp.Or(errors.Unwrap(err), err))
+		return "", fmt.Errorf("cannot read %s: %w", inst.passwordFile, cmp.Or(errors.Unwrap(err), err))
 	}
 	defer file.Close()
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return "", fmt.Errorf("%s is not a plain file", h.passwordFile)
+		return "", fmt.Errorf("%s is not a plain file", inst.passwordFile)
 	}
 	// The client reads no more than this either.
 	line, err := bufio.NewReader(io.LimitReader(file, 255)).ReadString('\n')

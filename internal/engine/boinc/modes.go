@@ -55,7 +55,7 @@ func (s *session) modes() (modes, error) {
 // setMode sets a timed mode, or with a length of zero the lasting one, which
 // also ends a timed one. The client saves only the lasting mode.
 func (s *session) setMode(request string, mode Mode, length time.Duration) error {
-	return s.order(request, fmt.Sprintf("<%s/>\n<duration>%.0f</duration>", mode, length.Seconds()))
+	return s.command(request, fmt.Sprintf("<%s/>\n<duration>%.0f</duration>", mode, length.Seconds()))
 }
 
 // gpuNote keeps the lasting GPU mode that sublet replaced with "never". Without

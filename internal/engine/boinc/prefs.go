@@ -10,7 +10,7 @@ import (
 const (
 	leaveMemory = "<leave_apps_in_memory>0</leave_apps_in_memory>"
 	// noOverride is the answer to get_global_prefs_override if there is no file.
-	noOverride = refusal("no prefs override file")
+	noOverride = rpcError("no prefs override file")
 	// maxOverride is below the 64 KiB buffer into which the client copies the file.
 	maxOverride = 60 << 10
 )
@@ -45,14 +45,14 @@ func (e *Engine) makeTasksLeaveMemory(s *session) error {
 	}
 	// After a call that failed half way, the file may be sublet's already.
 	if edited != old.body {
-		if err := e.noteReplaced(func(r *replaced) { r.Override = new([]byte(old.body)) }); err != nil {
+		if err := e.saveOriginal(func(r *original) { r.Override = new([]byte(old.body)) }); err != nil {
 			return err
 		}
 	}
-	if err := s.order("set_global_prefs_override", edited); err != nil {
+	if err := s.command("set_global_prefs_override", edited); err != nil {
 		return err
 	}
-	if err := s.order("read_global_prefs_override", ""); err != nil {
+	if err := s.command("read_global_prefs_override", ""); err != nil {
 		return err
 	}
 	keeps, err := s.keepsTasksInMemory()
@@ -86,9 +86,12 @@ func withLeaveMemory(override string) (string, error) {
 		case xml.StartElement:
 			if !inside && token.Name.Local == "global_preferences" {
 				inside = true
-			} else if err := decoder.Skip(); err != nil {
+				continue
+			}
+			if err := decoder.Skip(); err != nil {
 				return "", err
-			} else if inside && token.Name.Local == "leave_apps_in_memory" {
+			}
+			if inside && token.Name.Local == "leave_apps_in_memory" {
 				edited.WriteString(override[copied:start] + leaveMemory)
 				replaced, copied = true, decoder.InputOffset()
 			}

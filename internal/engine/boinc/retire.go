@@ -13,10 +13,10 @@ import (
 	"sublet/internal/host/statefile"
 )
 
-const replacedVersion = 1
+const originalVersion = 1
 
-// replaced is what sublet changed in the client besides the GPU mode, as it was before.
-type replaced struct {
+// original holds what sublet changed in the client besides the GPU mode, as it was before.
+type original struct {
 	Version int `json:"version"`
 	// RunMode is empty if sublet found it at "never".
 	RunMode Mode `json:"run_mode,omitempty"`
@@ -25,51 +25,51 @@ type replaced struct {
 	Override *[]byte `json:"override,omitempty"`
 }
 
-func (e *Engine) replacedPath() string {
+func (e *Engine) originalPath() string {
 	return filepath.Join(e.stateDir, "boinc-replaced.json")
 }
 
-func (e *Engine) readReplaced() (replaced, error) {
-	r := replaced{Version: replacedVersion}
-	if err := statefile.Read(e.replacedPath(), replacedVersion, &r); !errors.Is(err, fs.ErrNotExist) {
+func (e *Engine) readOriginal() (original, error) {
+	r := original{Version: originalVersion}
+	if err := statefile.Read(e.originalPath(), originalVersion, &r); !errors.Is(err, fs.ErrNotExist) {
 		return r, err
 	}
 	return r, nil
 }
 
-// noteReplaced adds to the record. One that cannot be read is begun afresh.
-func (e *Engine) noteReplaced(add func(*replaced)) error {
-	r, _ := e.readReplaced()
+// saveOriginal adds to the record. One that cannot be read is begun afresh.
+func (e *Engine) saveOriginal(add func(*original)) error {
+	r, _ := e.readOriginal()
 	add(&r)
-	r.Version = replacedVersion
-	return statefile.Write(e.replacedPath(), r)
+	r.Version = originalVersion
+	return statefile.Write(e.originalPath(), r)
 }
 
 // Retire puts back the modes and the preference that sublet replaced. Whatever
 // someone has changed since stays as they set it.
 func (e *Engine) Retire(ctx context.Context) (done engine.Retirement, err error) {
-	before, err := e.readReplaced()
+	before, err := e.readOriginal()
 	gpu, gpuErr := readGPUNote(e.gpuNotePath())
 	if err = errors.Join(err, gpuErr); err == nil && (before.RunMode != "" || before.Override != nil || gpu != Never) {
-		err = e.converse(ctx, func(s *session) (err error) {
-			done.Undone, err = s.putBack(before, gpu)
+		err = e.withSession(ctx, func(s *session) (err error) {
+			done.Undone, err = s.restore(before, gpu)
 			return err
 		})
 	}
 	if err != nil {
 		return done, fmt.Errorf("%w; to finish by hand, run `boinccmd --set_run_mode auto` and `boinccmd --set_gpu_mode auto`", err)
 	}
-	_, _ = os.Remove(e.replacedPath()), os.Remove(e.gpuNotePath())
+	_, _ = os.Remove(e.originalPath()), os.Remove(e.gpuNotePath())
 	return done, nil
 }
 
-func (s *session) putBack(before replaced, gpu Mode) (undone []string, err error) {
+func (s *session) restore(before original, gpu Mode) (undone []string, err error) {
 	now, err := s.modes()
 	if err != nil {
 		return nil, err
 	}
 	if before.Override != nil {
-		if undone, err = s.putBackOverride(string(*before.Override)); err != nil {
+		if undone, err = s.restoreOverride(string(*before.Override)); err != nil {
 			return undone, err
 		}
 	}
@@ -88,8 +88,8 @@ func (s *session) putBack(before replaced, gpu Mode) (undone []string, err error
 	return undone, nil
 }
 
-// putBackOverride acts only on a file that is still as sublet wrote it.
-func (s *session) putBackOverride(before string) (undone []string, err error) {
+// restoreOverride acts only on a file that is still as sublet wrote it.
+func (s *session) restoreOverride(before string) (undone []string, err error) {
 	now, err := s.call("get_global_prefs_override", "")
 	if err != nil && !errors.Is(err, noOverride) {
 		return nil, err
@@ -98,8 +98,8 @@ func (s *session) putBackOverride(before string) (undone []string, err error) {
 		return nil, nil
 	}
 	// Given only space, the client deletes the file.
-	if err := s.order("set_global_prefs_override", before+"\n"); err != nil {
+	if err := s.command("set_global_prefs_override", before+"\n"); err != nil {
 		return nil, err
 	}
-	return []string{"BOINC leaves suspended tasks in memory again."}, s.order("read_global_prefs_override", "")
+	return []string{"BOINC leaves suspended tasks in memory again."}, s.command("read_global_prefs_override", "")
 }

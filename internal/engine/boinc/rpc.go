@@ -23,15 +23,15 @@ const (
 
 var errUnauthorized = errors.New("the client refused the password")
 
-// refusal is an error in the client's own words.
-type refusal string
+// rpcError is an error that the client reported, in its own words.
+type rpcError string
 
-func (r refusal) Error() string { return fmt.Sprintf("the client answered %.200q", string(r)) }
+func (e rpcError) Error() string { return fmt.Sprintf("the client answered %.200q", string(e)) }
 
 // reply holds whatever sublet reads from any reply.
 type reply struct {
 	XMLName      xml.Name  `xml:"boinc_gui_rpc_reply"`
-	Error        *refusal  `xml:"error"`
+	Error        *rpcError `xml:"error"`
 	Unauthorized *struct{} `xml:"unauthorized"`
 	Authorized   *struct{} `xml:"authorized"`
 	Success      *struct{} `xml:"success"`
@@ -75,8 +75,8 @@ func (s *session) authorize(password string) error {
 	if err != nil {
 		return err
 	}
-	verdict, err := s.call("auth2", fmt.Sprintf("<nonce_hash>%x</nonce_hash>", md5.Sum([]byte(challenge.Nonce+password))))
-	if err == nil && verdict.Authorized == nil {
+	result, err := s.call("auth2", fmt.Sprintf("<nonce_hash>%x</nonce_hash>", md5.Sum([]byte(challenge.Nonce+password))))
+	if err == nil && result.Authorized == nil {
 		return errUnauthorized
 	}
 	return err
@@ -100,11 +100,11 @@ func (s *session) call(name, body string) (reply, error) {
 	return answer, nil
 }
 
-// order makes a request that changes something.
-func (s *session) order(name, body string) error {
+// command makes a request that changes something.
+func (s *session) command(name, body string) error {
 	answer, err := s.call(name, body)
 	if err == nil && answer.Success == nil && (answer.Status == nil || *answer.Status != 0) {
-		return fmt.Errorf("%s: %w", name, refusal(answer.body))
+		return fmt.Errorf("%s: %w", name, rpcError(answer.body))
 	}
 	return err
 }

@@ -2,13 +2,14 @@ package boinc
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"sublet/internal/engine"
+	"sublet/internal/host/inode"
 	"sublet/internal/host/proc"
 )
 
@@ -39,12 +40,12 @@ func (e *Engine) Scan() (local engine.Local, err error) {
 	if err != nil {
 		return local, err
 	}
-	home := e.locate(all)
-	if home.client.PID != 0 {
-		local.Daemons = []int{home.client.PID}
+	inst := e.locate(all)
+	if inst.client.PID != 0 {
+		local.Daemons = []int{inst.client.PID}
 	}
 	exempt := e.exempt.Load()
-	for _, w := range home.workers(all) {
+	for _, w := range inst.workers(all) {
 		// A wrapper only pauses its container, which it can do while that is frozen.
 		// A virtual machine must run to be powered off.
 		lingers := w.kind == container || exempt != nil && slices.Contains(*exempt, w.pid)
@@ -54,15 +55,15 @@ func (e *Engine) Scan() (local engine.Local, err error) {
 }
 
 // workers lists the applications first. The other kinds can outlive the client.
-func (h home) workers(all proc.Table) (found []worker) {
-	if h.client.PID != 0 {
-		for _, child := range all.Children(h.client.PID) {
+func (inst installation) workers(all proc.Table) (found []worker) {
+	if inst.client.PID != 0 {
+		for _, child := range all.Children(inst.client.PID) {
 			if isTask(child) {
 				found = append(found, worker{application, child.PID, filepath.Base(workingDir(child.PID))})
 			}
 		}
 	}
-	if slots, ok := slotsFolder(h.dir); ok {
+	if slots, ok := slotsFolder(inst.dir); ok {
 		found = slices.Concat(found, findContainers(all, slots), findVirtualMachines(all, slots))
 	}
 	return found
@@ -73,8 +74,8 @@ func (h home) workers(all proc.Table) (found []worker) {
 func slotsFolder(dataDir string) (string, bool) {
 	link, errAbs := filepath.Abs(filepath.Join(dataDir, "slots"))
 	folder, err := filepath.EvalSymlinks(link)
-	linker, found := ownerOf(link)
-	owner, reached := ownerOf(folder)
+	linker, found := inode.Owner(os.Lstat(link))
+	owner, reached := inode.Owner(os.Lstat(folder))
 	return folder, errAbs == nil && err == nil && found && reached && (linker == owner || linker == 0)
 }
 
@@ -89,8 +90,8 @@ func isTask(child proc.Process) bool {
 
 // Evict kills a task that did not exit when asked, as one that has never saved
 // a checkpoint does not, or a container or virtual machine with its wrapper. A task
-// cannot move to another machine. The client takes SIGKILL for no fault of the
-// task's, and starts it again in the next lease.
+// cannot move to another machine. The client does not count SIGKILL as the
+// task's failure, and starts it again in the next lease.
 func (e *Engine) Evict(_ context.Context, job engine.Job) error {
 	all, err := proc.List()
 	if err != nil {
@@ -110,22 +111,9 @@ func (e *Engine) Evict(_ context.Context, job engine.Job) error {
 	}
 	// The task goes before all that it started, or it could see that die and report an error.
 	for ; len(pids) > 0; pids = append(pids[1:], all.Children(pids[0]).PIDs()...) {
-		if err := signal(pids[0], os.Kill); err != nil {
+		if err := proc.Signal(pids[0], syscall.SIGKILL); err != nil {
 			return fmt.Errorf("cannot end BOINC's %s: %w", job.ID, err)
 		}
-	}
-	return nil
-}
-
-// signal takes a process that has gone for a success.
-func signal(pid int, s os.Signal) error {
-	process, err := os.FindProcess(pid)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = process.Release() }()
-	if err := process.Signal(s); !errors.Is(err, os.ErrProcessDone) {
-		return err
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 
+	"sublet/internal/host/inode"
 	"sublet/internal/host/proc"
 )
 
@@ -17,13 +18,13 @@ var machineName = regexp.MustCompile(`^boinc_[0-9a-f]{16}$`)
 func findVirtualMachines(all proc.Table, slots string) (found []worker) {
 	for _, p := range all.Named("VBoxHeadless", "VirtualBoxVM") {
 		name := proc.Option(p.Args(), "--comment")
-		user, alive := realUser(p.PID)
-		if !alive || !machineName.MatchString(name) {
+		status, err := proc.Of(p.PID).Status()
+		if err != nil || !machineName.MatchString(name) {
 			continue
 		}
 		entries, _ := os.ReadDir(slots)
 		for _, slot := range entries {
-			if owner, ok := ownerOf(filepath.Join(slots, slot.Name(), name)); ok && owner == user && slot.IsDir() {
+			if owner, ok := inode.Owner(os.Lstat(filepath.Join(slots, slot.Name(), name))); ok && owner == status.RealUID && slot.IsDir() {
 				found = append(found, worker{virtualMachine, p.PID, slot.Name()})
 			}
 		}

@@ -29,8 +29,8 @@ func holdVariables(offer engine.Offer, now time.Time) []string {
 	}
 }
 
-// holdMark changes whenever the hold variables do. It is empty if there is no hold.
-func holdMark(offer engine.Offer, now time.Time) string {
+// holdKey changes whenever the hold variables do. It is empty if there is no hold.
+func holdKey(offer engine.Offer, now time.Time) string {
 	if len(offer.Holds) == 0 {
 		return ""
 	}

@@ -20,7 +20,7 @@ import (
 type Engine struct {
 	settings Settings
 	sources  []source
-	ledger   ledger
+	record   recordFile
 }
 
 // event is why a hook is run.
@@ -52,15 +52,15 @@ func (e *Engine) Traits() engine.Traits {
 // process, succeeded and left the site in that state. With no renew hook, a
 // change of hold during a lease runs the lend hook again.
 func (e *Engine) Tell(ctx context.Context, offer engine.Offer) error {
-	var fault error
-	offer.Holds, fault = offer.LiveHolds(time.Now())
-	return cmp.Or(e.tell(ctx, offer), engine.OnlyHolds(fault))
+	var invalid error
+	offer.Holds, invalid = offer.LiveHolds(time.Now())
+	return cmp.Or(e.tell(ctx, offer), engine.OnlyHolds(invalid))
 }
 
 func (e *Engine) tell(ctx context.Context, offer engine.Offer) error {
-	last := e.ledger.read()
+	last := e.record.read()
 	if last.Run != "" {
-		endRun(last.Run)
+		killRun(last.Run)
 	}
 	switch {
 	case !offer.Lent && last.State == reclaimed:
@@ -69,7 +69,7 @@ func (e *Engine) tell(ctx context.Context, offer engine.Offer) error {
 		return e.change(ctx, reclaim, offer, reclaimed)
 	case last.State == lent && len(e.settings.Renew) > 0:
 		return e.change(ctx, renew, offer, lent)
-	case last.State == lent && last.Hold == holdMark(offer, time.Now()):
+	case last.State == lent && last.Hold == holdKey(offer, time.Now()):
 		return nil
 	}
 	if _, err := exec.LookPath(e.settings.Reclaim[0]); err != nil {
@@ -78,12 +78,12 @@ func (e *Engine) tell(ctx context.Context, offer engine.Offer) error {
 	return e.change(ctx, lend, offer, lent)
 }
 
-// change runs a hook between two entries in the ledger, so that one that fails
-// or is cut short leaves the state unknown. Nothing is lent without the first
-// entry, but a full disk does not hold up a reclaim.
+// change runs a hook between two writes of the record, so that one that fails or is cut
+// short leaves the state unknown. Nothing is lent unless the first write succeeds, but a
+// full disk does not hold up a reclaim.
 func (e *Engine) change(ctx context.Context, why event, offer engine.Offer, outcome state) error {
-	run, hold := rand.Text(), holdMark(offer, time.Now())
-	unrecorded := e.ledger.write(entry{Run: run})
+	run, hold := rand.Text(), holdKey(offer, time.Now())
+	unrecorded := e.record.write(record{Run: run})
 	if unrecorded != nil && offer.Lent {
 		return unrecorded
 	}
@@ -91,16 +91,16 @@ func (e *Engine) change(ctx context.Context, why event, offer engine.Offer, outc
 	switch {
 	case unrecorded != nil:
 		return errors.Join(err, unrecorded)
-	case e.ledger.read().Run != run:
+	case e.record.read().Run != run:
 		return fmt.Errorf("the %s hook was overtaken by another sublet's hook", why)
 	case err != nil:
-		return errors.Join(err, e.ledger.write(entry{}))
+		return errors.Join(err, e.record.write(record{}))
 	}
-	return e.ledger.write(entry{State: outcome, Hold: hold})
+	return e.record.write(record{State: outcome, Hold: hold})
 }
 
 func (e *Engine) run(ctx context.Context, why event, offer engine.Offer, run string, job engine.Job) error {
-	program := engine.Program{Args: *e.settings.hook(why), Env: environment(why, offer, run, job, time.Now()), Timeout: e.settings.Timeout, Chatty: true}
+	program := engine.Program{Args: *e.settings.hook(why), Env: environment(why, offer, run, job, time.Now()), Timeout: e.settings.Timeout, Truncate: true}
 	_, err := program.Run(ctx)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:

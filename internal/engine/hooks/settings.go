@@ -66,5 +66,5 @@ func (s Settings) Open(stateDir string) (engine.Engine, error) {
 }
 
 func newEngine(s Settings, sources []source, stateDir string) *Engine {
-	return &Engine{s, sources, newLedger(filepath.Join(stateDir, "hooks.json"), s.Lend, s.Reclaim)}
+	return &Engine{s, sources, newRecordFile(filepath.Join(stateDir, "hooks.json"), s.Lend, s.Reclaim)}
 }

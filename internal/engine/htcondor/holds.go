@@ -11,7 +11,7 @@ import (
 )
 
 // holdsAd returns the attributes of the current hold, or else the next. They are
-// expressions of the time, so each hold lapses at its end with no word from the agent.
+// expressions of the time, so each hold ends on time with no call from the agent.
 func holdsAd(holds []engine.Hold) string {
 	id, user, start, end := `""`, `""`, "0", "0"
 	for _, hold := range slices.Backward(holds) {

@@ -41,7 +41,7 @@ func (*Engine) Traits() engine.Traits {
 // Tell implements engine.Engine.
 func (e *Engine) Tell(ctx context.Context, offer engine.Offer) error {
 	now := time.Now()
-	holds, fault := offer.LiveHolds(now)
+	holds, invalid := offer.LiveHolds(now)
 	ad, inForce := offerAd(offer, now), engine.InForce(holds, now).ID
 	if !offer.HoldsUnknown {
 		ad += holdsAd(holds)
@@ -60,13 +60,13 @@ func (e *Engine) Tell(ctx context.Context, offer engine.Offer) error {
 		switch {
 		case s.lent != offer.Lent:
 			return fmt.Errorf("%s has SubletLent = %t after it was set to %t: is another agent using this startd?", s.name, s.lent, offer.Lent)
-		case !offer.Lent && s.welcoming():
+		case !offer.Lent && s.acceptsJobs():
 			return fmt.Errorf("%s would start a job though it is not lent: %s", s.name, installPolicy)
 		case !offer.Lent && s.running():
 			return fmt.Errorf("%s did not suspend its job: %s", s.name, installPolicy)
 		}
 	}
-	return engine.OnlyHolds(fault)
+	return engine.OnlyHolds(invalid)
 }
 
 // offerAd returns the attributes of an offer. They are expressions of the time,
@@ -93,14 +93,14 @@ SubletEvict = undefined
 // clears the name.
 func (e *Engine) Evict(ctx context.Context, job engine.Job) error {
 	local, err := e.Scan()
-	if err != nil || !slices.ContainsFunc(local.Jobs, func(here engine.Job) bool { return here.ID == job.ID }) {
+	if err != nil || !local.Has(job) {
 		return err
 	}
 	slots, err := e.startd.slots(ctx)
 	if err != nil {
 		return err
 	}
-	kept := func(s slot) bool { return s.holds(job) && s.state == "Claimed" && s.activity != "Idle" }
+	kept := func(s slot) bool { return s.runs(job) && s.state == "Claimed" && s.activity != "Idle" }
 	i := slices.IndexFunc(slots, kept)
 	if i < 0 {
 		return nil

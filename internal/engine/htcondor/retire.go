@@ -30,14 +30,14 @@ var (
 // START is false for good, and clears the attributes. The startd then continues the
 // jobs that the policy had suspended.
 func (e *Engine) Retire(ctx context.Context) (done engine.Retirement, err error) {
-	path, err := setPolicyAside(ctx)
+	path, err := disablePolicyFile(ctx)
 	if path != "" {
 		done.Undone = append(done.Undone, fmt.Sprintf("Renamed HTCondor's %s to *%s, so that jobs start by the site's own policy.", path, retiredSuffix))
 	}
 	all, listErr := proc.List()
 	if len(e.startds(all)) > 0 {
 		if err == nil {
-			err = e.forget(ctx)
+			err = e.clearStartd(ctx)
 		}
 		done.Suspended, listErr = e.suspendedJobs(ctx)
 	}
@@ -47,9 +47,9 @@ func (e *Engine) Retire(ctx context.Context) (done engine.Retirement, err error)
 	return done, err
 }
 
-// setPolicyAside renames the file that holds the policy, and returns its old name.
+// disablePolicyFile renames the file that holds the policy, and returns its old name.
 // A file that holds anything else as well is the administrator's.
-func setPolicyAside(ctx context.Context) (string, error) {
+func disablePolicyFile(ctx context.Context) (string, error) {
 	// An undefined name is an error to condor_config_val, and none here.
 	text, err := run(ctx, "", "condor_config_val", "-verbose", policyMacro)
 	if err != nil && strings.Contains(text+err.Error(), undefined) {
@@ -74,9 +74,9 @@ func setPolicyAside(ctx context.Context) (string, error) {
 	return place[1], nil
 }
 
-// forget has the startd drop the policy, and then the attributes.
-func (e *Engine) forget(ctx context.Context) error {
-	if err := dropPolicy(ctx); err != nil {
+// clearStartd has the startd drop the policy, and then the attributes.
+func (e *Engine) clearStartd(ctx context.Context) error {
+	if err := reloadConfig(ctx); err != nil {
 		return fmt.Errorf("the startd still has sublet's policy: %w", err)
 	}
 	cleared := attributes.ReplaceAllString(offerAd(engine.Offer{}, time.Now())+holdsAd(nil), "$1 = undefined")
@@ -84,10 +84,10 @@ func (e *Engine) forget(ctx context.Context) error {
 	return err
 }
 
-// dropPolicy has the startd reread its files, and waits until it has. It then probes
+// reloadConfig has the startd reread its files, and waits until it has. It then probes
 // its starter and every file transfer plugin, and answers nobody meanwhile. On a busy
 // machine that outlasts one question, so only ctx ends the wait.
-func dropPolicy(ctx context.Context) error {
+func reloadConfig(ctx context.Context) error {
 	for asked := false; ; time.Sleep(200 * time.Millisecond) {
 		values, err := settings(ctx, "PID", policyMacro)
 		if strings.Contains(fmt.Sprint(values[policyMacro], err), undefined) {
@@ -111,7 +111,7 @@ func (e *Engine) suspendedJobs(ctx context.Context) (ids []string, err error) {
 	}
 	local, err := e.Scan()
 	for _, job := range local.Jobs {
-		if slices.ContainsFunc(slots, func(s slot) bool { return s.holds(job) && s.activity == "Suspended" }) {
+		if slices.ContainsFunc(slots, func(s slot) bool { return s.runs(job) && s.activity == "Suspended" }) {
 			ids = append(ids, job.ID)
 		}
 	}

@@ -2,7 +2,6 @@ package htcondor
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -57,12 +56,13 @@ func (e *Engine) startds(all proc.Table) proc.Table {
 	})
 }
 
-// sameConfig compares files and not names, which mean other things in a container.
+// sameConfig reports whether a process was given our configuration. It compares files and
+// not names, which mean other things in a container.
 func sameConfig(p proc.Process) bool {
 	const usual = "/etc/condor/condor_config"
 	ours, theirs := cmp.Or(os.Getenv("CONDOR_CONFIG"), usual), cmp.Or(p.Getenv("CONDOR_CONFIG"), usual)
 	a, errOurs := os.Stat(ours)
-	b, errTheirs := os.Stat(fmt.Sprintf("/proc/%d/root/%s", p.PID, theirs))
+	b, errTheirs := os.Stat(proc.Of(p.PID).Path("root/" + theirs))
 	if errOurs != nil || errTheirs != nil {
 		return ours == theirs && ours != usual
 	}
@@ -78,14 +78,12 @@ func jobID(starter int, args []string) string {
 
 func jobPIDs(all proc.Table, starter proc.Process) []int {
 	// The starter forks itself to move files, and a transfer that stalls holds the job.
-	pids := slices.DeleteFunc(all.Children(starter.PID), func(child proc.Process) bool {
-		return child.Name == starterName && slices.Equal(child.Args(), starter.Args())
-	}).PIDs()
+	pids := all.Spawned(starter).PIDs()
 	// An orphan is adopted by one of the starter's ancestors, and keeps the variable
 	// by which HTCondor itself follows it.
 	mark := "_CONDOR_ANCESTOR_" + strconv.Itoa(starter.PID)
 	below := starter
-	// The bound guards against a loop made of ids reused during the pass over /proc.
+	// The bound guards against a loop made of ids reused while the table was read.
 	for range all {
 		for _, p := range all.Children(below.Parent) {
 			if p.PID != below.PID && p.Getenv(mark) != "" {

@@ -44,12 +44,12 @@ func (s slot) running() bool {
 	return s.state == "Claimed" && (s.activity == "Busy" || s.activity == "Retiring") || s.activity == "Vacating"
 }
 
-// welcoming reports whether the slot is free, and some job could start in it. A
+// acceptsJobs reports whether the slot is free, and some job could start in it. A
 // slot in another state may have no START at all.
-func (s slot) welcoming() bool { return !s.closed && (s.state == "Unclaimed" || s.state == "Owner") }
+func (s slot) acceptsJobs() bool { return !s.closed && (s.state == "Unclaimed" || s.state == "Owner") }
 
-// settled reports whether the slot is where Config leads it. A site's own policy
-// may keep it from there during a lease.
+// settled reports whether the slot is in the state that Config gives a machine that is
+// lent, or not. During a lease, a site's own policy may keep it out of that state.
 func (s slot) settled(lent bool) bool {
 	if lent {
 		return s.state != "Owner" && s.activity != "Suspended"
@@ -57,8 +57,8 @@ func (s slot) settled(lent bool) bool {
 	return s.state != "Unclaimed" && !s.running()
 }
 
-// holds reports whether a job that Scan found belongs to this slot.
-func (s slot) holds(job engine.Job) bool {
+// runs reports whether a job that Scan found belongs to this slot.
+func (s slot) runs(job engine.Job) bool {
 	name, _, _ := strings.Cut(job.ID, "/")
 	return name == onlySlot || strings.HasPrefix(s.name, name+"@")
 }

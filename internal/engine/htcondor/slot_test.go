@@ -30,7 +30,7 @@ func TestAJobBelongsToItsOwnSlotOnly(t *testing.T) {
 	for _, options := range []string{"-a slot1_1", "-a 12.0 -slot-name slot1_1", "-slot-name slot1_1"} {
 		job := engine.Job{ID: jobID(7, strings.Fields("condor_starter -f "+options+" submit"))}
 		for name, want := range map[string]bool{"slot1_1@desk": true, "slot1_1@second@desk": true, "slot1_10@desk": false, "slot1@desk": false} {
-			if got := (slot{name: name}).holds(job); got != want {
+			if got := (slot{name: name}).runs(job); got != want {
 				t.Errorf("with %s, %s holds %s: %t", options, name, job.ID, got)
 			}
 		}

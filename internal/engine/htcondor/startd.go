@@ -11,16 +11,17 @@ import (
 	"time"
 
 	"sublet/internal/engine"
+	"sublet/internal/host/proc"
 )
 
 // startd talks to the local startd through HTCondor's own programs, which know
 // the site's configuration and security.
 type startd struct {
-	last atomic.Pointer[whereabouts]
+	last atomic.Pointer[location]
 }
 
-// whereabouts is what the startd said of itself.
-type whereabouts struct {
+// location is the startd's process, and the file in which it keeps its address.
+type location struct {
 	pid         int
 	addressFile string
 }
@@ -93,10 +94,10 @@ func (d *startd) address(ctx context.Context) (string, error) {
 	return address, nil
 }
 
-// locate asks only if the startd that answered last has gone.
-func (d *startd) locate(ctx context.Context) (*whereabouts, error) {
+// locate asks the startd where it is, unless the one that answered last still runs.
+func (d *startd) locate(ctx context.Context) (*location, error) {
 	if where := d.last.Load(); where != nil {
-		if name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", where.pid)); string(name) == startdName+"\n" {
+		if proc.Of(where.pid).Read("comm") == startdName+"\n" {
 			return where, nil
 		}
 	}
@@ -108,7 +109,7 @@ func (d *startd) locate(ctx context.Context) (*whereabouts, error) {
 	if err != nil {
 		return nil, fmt.Errorf("condor_config_val: %.80q is not the startd's process id", values["PID"])
 	}
-	where := &whereabouts{pid, values["STARTD_ADDRESS_FILE"]}
+	where := &location{pid, values["STARTD_ADDRESS_FILE"]}
 	d.last.Store(where)
 	return where, nil
 }

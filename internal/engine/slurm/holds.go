@@ -18,48 +18,48 @@ const holdPrefix = "sublet_hold_"
 // holdName can be taken apart again, because an ID has no underscore.
 func holdName(id, node string) string { return holdPrefix + id + "_" + node }
 
-// holdEnding is how long before its end a hold lets go of its jobs. A relay tells a
-// silent node once a minute.
+// holdEnding is how long before its end a hold's jobs are detached. It allows for a relay,
+// which updates a silent node once a minute.
 const holdEnding = 90 * time.Second
 
 // readHolds takes the node's holds from Slurm's reservations, which are the only
 // record of them. One that has ended is left for Slurm to purge.
-func (g *gate) readHolds(records []record) {
+func (res *reservations) readHolds(records []record) {
 	for _, r := range records {
 		id, _, _ := strings.Cut(strings.TrimPrefix(r["ReservationName"], holdPrefix), "_")
 		hold := engine.Hold{ID: id, User: r["Users"], Start: parseTime(r["StartTime"]), End: parseTime(r["EndTime"])}
 		name, left := r["ReservationName"], time.Until(hold.End)
-		if name != holdName(id, g.node) {
+		if name != holdName(id, res.node) {
 			continue
 		}
 		if left > 0 {
-			g.holds = append(g.holds, hold)
+			res.holds = append(res.holds, hold)
 		}
 		switch {
 		case strings.Contains(r["Flags"], "FLEX"):
-			g.flexible = append(g.flexible, name)
+			res.flexible = append(res.flexible, name)
 		case left <= 0:
-			g.lapsed = append(g.lapsed, name)
+			res.expired = append(res.expired, name)
 		case left < holdEnding && hold.Covers(time.Now()):
-			g.ending = append(g.ending, name)
+			res.ending = append(res.ending, name)
 		}
 	}
-	slices.SortFunc(g.holds, func(a, b engine.Hold) int { return a.Start.Compare(b.Start) })
+	slices.SortFunc(res.holds, func(a, b engine.Hold) int { return a.Start.Compare(b.Start) })
 }
 
-// letGo has the jobs of a hold that is ending outlive it, as ordinary jobs. Without FLEX,
+// detachJobs has the jobs of a hold that is ending outlive it, as ordinary jobs. Without FLEX,
 // Slurm would kill those that run, and hold those that wait. The flag cannot be set from
 // the start, since it also lets a job begin early, and on any node.
-func (g *gate) letGo(ctx context.Context, lent bool) (err error) {
-	for _, name := range slices.Concat(g.ending, g.flexible) {
+func (res *reservations) detachJobs(ctx context.Context, lent bool) (err error) {
+	for _, name := range slices.Concat(res.ending, res.flexible) {
 		if !lent {
 			// With the flag and a closed node, Slurm would hold a waiting job as impossible.
-			_, taking := g.takeOut(ctx, name, "PENDING")
-			err = cmp.Or(err, taking)
+			_, moveErr := res.moveJobsOut(ctx, name, "PENDING")
+			err = cmp.Or(err, moveErr)
 		}
 	}
-	for _, name := range g.ending {
-		err = cmp.Or(err, g.tools.change(ctx, "update", "ReservationName="+name, "Flags=FLEX,NO_HOLD_JOBS_AFTER"))
+	for _, name := range res.ending {
+		err = cmp.Or(err, res.tools.change(ctx, "update", "ReservationName="+name, "Flags=FLEX,NO_HOLD_JOBS_AFTER"))
 	}
 	return err
 }
@@ -72,46 +72,46 @@ func sameHold(have, want engine.Hold, now time.Time) bool {
 		(started || have.Start.Unix() == want.Start.Unix())
 }
 
-// book makes the node's holds those of the offer. It goes on past a failure, and
-// returns the first as a *engine.HoldError. The gate is left with the holds that are offered and booked,
-// and perhaps shut.
-func (g *gate) book(ctx context.Context, offer engine.Offer) error {
-	failure := g.letGo(ctx, offer.Lent)
+// syncHolds makes the node's holds those of the offer. It goes on past a failure, and
+// returns the first as a *engine.HoldError. Afterwards res.holds has the offered holds
+// that Slurm accepted, and the node may be closed.
+func (res *reservations) syncHolds(ctx context.Context, offer engine.Offer) error {
+	failure := res.detachJobs(ctx, offer.Lent)
 	if offer.HoldsUnknown {
 		return engine.OnlyHolds(failure)
 	}
 	now := time.Now()
 	wanted, invalid := offer.LiveHolds(now)
 	failure = cmp.Or(invalid, failure)
-	stale := slices.DeleteFunc(slices.Clone(g.holds), func(have engine.Hold) bool {
+	stale := slices.DeleteFunc(slices.Clone(res.holds), func(have engine.Hold) bool {
 		return slices.ContainsFunc(wanted, func(want engine.Hold) bool { return sameHold(have, want, now) })
 	})
 	missing := slices.DeleteFunc(slices.Clone(wanted), func(want engine.Hold) bool {
 		// One that is all but over could end on its way to the controller.
-		return want.End.Sub(now) < 2*time.Second || slices.ContainsFunc(g.holds, func(have engine.Hold) bool { return sameHold(have, want, now) })
+		return want.End.Sub(now) < 2*time.Second || slices.ContainsFunc(res.holds, func(have engine.Hold) bool { return sameHold(have, want, now) })
 	})
 	// No job may slip in while one hold replaces another.
 	if len(stale) > 0 && len(missing) > 0 {
-		failure = cmp.Or(failure, g.shut(ctx))
+		failure = cmp.Or(failure, res.closeNode(ctx))
 	}
 	for _, hold := range stale {
-		failure = cmp.Or(failure, g.cancelHold(ctx, holdName(hold.ID, g.node)))
+		failure = cmp.Or(failure, res.cancelHold(ctx, holdName(hold.ID, res.node)))
 	}
 	var refused []string
 	for _, hold := range missing {
-		if err := g.createHold(ctx, hold); err != nil {
-			failure = cmp.Or(failure, fmt.Errorf("cannot hold %s for %s: %w", g.node, hold.User, err))
+		if err := res.createHold(ctx, hold); err != nil {
+			failure = cmp.Or(failure, fmt.Errorf("cannot hold %s for %s: %w", res.node, hold.User, err))
 			wanted, refused = slices.DeleteFunc(wanted, hold.Equal), append(refused, hold.ID)
 		}
 	}
-	g.holds = wanted
+	res.holds = wanted
 	return engine.OnlyHolds(failure, refused...)
 }
 
 // createHold leaves out OVERLAP, with which the holder's jobs would start on a
 // closed node. Jobs take the reservation's partition unless they name one.
-func (g *gate) createHold(ctx context.Context, hold engine.Hold) error {
-	self, err := g.tools.describe(ctx, g.node)
+func (res *reservations) createHold(ctx context.Context, hold engine.Hold) error {
+	self, err := res.tools.describe(ctx, res.node)
 	if err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (g *gate) createHold(ctx context.Context, hold engine.Hold) error {
 	if hold.Start.After(time.Now()) {
 		start = hold.Start.UTC().Format(timeLayout)
 	}
-	return g.tools.change(ctx, "create", "reservation", "ReservationName="+holdName(hold.ID, g.node), "Nodes="+g.node,
+	return res.tools.change(ctx, "create", "reservation", "ReservationName="+holdName(hold.ID, res.node), "Nodes="+res.node,
 		"PartitionName="+partition, "StartTime="+start, "EndTime="+hold.End.UTC().Format(timeLayout), "Users="+hold.User,
 		"Flags=IGNORE_JOBS,STATIC_ALLOC,NO_HOLD_JOBS_AFTER")
 }
@@ -131,24 +131,24 @@ func (g *gate) createHold(ctx context.Context, hold engine.Hold) error {
 // cancelHold makes ordinary jobs of those in the reservation, since Slurm deletes
 // none that is in use, and ending it would kill them. A suspended job cannot be
 // changed, so the reservation stays until that has been resumed or evicted.
-func (g *gate) cancelHold(ctx context.Context, name string) error {
-	inUse, err := g.takeOut(ctx, name, "PENDING", "RUNNING")
+func (res *reservations) cancelHold(ctx context.Context, name string) error {
+	inUse, err := res.moveJobsOut(ctx, name, "PENDING", "RUNNING")
 	if err != nil {
 		return err
 	}
-	if err := g.remove(ctx, &reservation{name: name, exists: true}); !inUse || !says(err, "in use") {
+	if err := res.remove(ctx, &reservation{name: name, exists: true}); !inUse || !failedWith(err, "in use") {
 		return err
 	}
 	return nil
 }
 
-// takeOut makes ordinary jobs of a reservation's in some states, and reports whether it has others.
-func (g *gate) takeOut(ctx context.Context, name string, states ...string) (others bool, err error) {
-	jobs, err := g.tools.queue(ctx, "--reservation="+name)
+// moveJobsOut makes ordinary jobs of a reservation's in some states, and reports whether it has others.
+func (res *reservations) moveJobsOut(ctx context.Context, name string, states ...string) (others bool, err error) {
+	jobs, err := res.tools.queue(ctx, "--reservation="+name)
 	for _, j := range jobs {
 		if !slices.Contains(states, j.state) {
 			others = true
-		} else if err := g.tools.amend(ctx, j, "ReservationName="); err != nil {
+		} else if err := res.tools.updateJob(ctx, j, "ReservationName="); err != nil {
 			return others, fmt.Errorf("cannot take job %s out of %s: %w", j.name, name, err)
 		}
 	}
@@ -158,14 +158,14 @@ func (g *gate) takeOut(ctx context.Context, name string, states ...string) (othe
 // fitHeldJobs shortens the holder's waiting jobs that could never start, because
 // their time reaches into the next reservation. Slurm's own --time-min is no use:
 // in a reservation, it grants only the minimum.
-func (g *gate) fitHeldJobs(ctx context.Context) error {
-	hold := engine.InForce(g.holds, time.Now())
+func (res *reservations) fitHeldJobs(ctx context.Context) error {
+	hold := engine.InForce(res.holds, time.Now())
 	var obstacles []time.Time
-	if g.expected.exists {
-		obstacles = append(obstacles, g.expected.start)
+	if res.expected.exists {
+		obstacles = append(obstacles, res.expected.start)
 	}
-	if len(g.holds) > 1 {
-		obstacles = append(obstacles, g.holds[1].Start)
+	if len(res.holds) > 1 {
+		obstacles = append(obstacles, res.holds[1].Start)
 	}
 	if hold.ID == "" || len(obstacles) == 0 {
 		return nil
@@ -175,10 +175,10 @@ func (g *gate) fitHeldJobs(ctx context.Context) error {
 	if room < time.Minute {
 		return nil
 	}
-	waiting, err := g.tools.queue(ctx, "--states=PENDING", "--reservation="+holdName(hold.ID, g.node))
+	waiting, err := res.tools.queue(ctx, "--states=PENDING", "--reservation="+holdName(hold.ID, res.node))
 	for _, j := range waiting {
 		if j.limit > room {
-			err = cmp.Or(err, g.tools.amend(ctx, j, fmt.Sprintf("TimeLimit=%d", room/time.Minute)))
+			err = cmp.Or(err, res.tools.updateJob(ctx, j, fmt.Sprintf("TimeLimit=%d", room/time.Minute)))
 		}
 	}
 	return err
@@ -195,8 +195,8 @@ func pastHolds(until time.Time, holds []engine.Hold, now time.Time) time.Time {
 	return until
 }
 
-// givesWayTo spares a job in a reservation, which is the holder's or an
-// administrator's. No job gives way if there is no holder.
-func (j job) givesWayTo(holder string) bool {
+// preemptedBy reports whether the job must make room for the holder, if there is one. A
+// job in a reservation need not, since that is the holder's or an administrator's.
+func (j job) preemptedBy(holder string) bool {
 	return holder != "" && j.reservation == "" && !strings.EqualFold(j.user, holder)
 }

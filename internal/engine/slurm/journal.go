@@ -13,7 +13,7 @@ import (
 const fileVersion = 1
 
 // journal lists the jobs that sublet suspended, because Slurm does not record
-// who did. A job is written down before it is suspended, and struck off only
+// who did. A job is written down before it is suspended, and removed only
 // when it runs again or has left the node unheld. The agent and its keeper share
 // the file, so it is read afresh for each change.
 type journal struct {
@@ -44,7 +44,7 @@ func (j *journal) add(jobs []job) error {
 	return statefile.Write(j.path, j)
 }
 
-func (j *journal) strike(id string) error {
+func (j *journal) remove(id string) error {
 	j.Jobs = slices.DeleteFunc(j.Jobs, func(other string) bool { return other == id })
 	return statefile.Write(j.path, j)
 }

@@ -31,7 +31,7 @@ type node struct {
 	holder string
 	// failed is when a call last failed. Its request may yet reach the controller.
 	failed time.Time
-	turn   turn
+	window window
 }
 
 func newNode(tools Tools, name, stateDir string) *node {
@@ -44,21 +44,21 @@ func (n *node) Tell(ctx context.Context, offer engine.Offer) (err error) {
 			n.failed, n.queueRead = time.Now(), time.Time{}
 		}
 	}()
-	g, err := readGate(ctx, n.tools, n.name)
+	res, err := readReservations(ctx, n.tools, n.name)
 	if err != nil {
 		return err
 	}
-	turning := offer.Lent != n.lent || offer.Lent == g.closed.exists && (!offer.Lent || !g.maintenance)
+	changing := offer.Lent != n.lent || offer.Lent == res.closed.exists && (!offer.Lent || !res.maintenance)
 	n.lent = offer.Lent
 	// The owner waits for no hold, but a node is held before it opens.
 	if !offer.Lent {
-		if err := n.close(ctx, g, n.queueDue(turning, queueEvery)); err != nil {
+		if err := n.close(ctx, res, n.queueDue(changing, queueEvery)); err != nil {
 			return err
 		}
-		return g.book(ctx, offer)
+		return res.syncHolds(ctx, offer)
 	}
-	refused := g.book(ctx, offer)
-	if err := n.lend(ctx, g, offer.FreeUntil, turning); refused == nil || !engine.Agreed(err) {
+	refused := res.syncHolds(ctx, offer)
+	if err := n.lend(ctx, res, offer.FreeUntil, changing); refused == nil || !engine.Agreed(err) {
 		return err
 	}
 	return refused
@@ -73,38 +73,38 @@ func (n *node) queueDue(changed bool, every time.Duration) bool {
 	return due
 }
 
-func (n *node) lend(ctx context.Context, g *gate, until time.Time, turning bool) error {
-	every, holder := queueEvery, engine.InForce(g.holds, time.Now()).User
+func (n *node) lend(ctx context.Context, res *reservations, until time.Time, changing bool) error {
+	every, holder := queueEvery, engine.InForce(res.holds, time.Now()).User
 	if !until.IsZero() {
-		until = pastHolds(until, g.holds, time.Now())
+		until = pastHolds(until, res.holds, time.Now())
 	}
 	if !until.IsZero() || holder != "" {
 		every = queueEveryBeforeReturn
 	}
-	withJobs := n.queueDue(turning || holder != n.holder || len(g.lapsed) > 0, every)
+	withJobs := n.queueDue(changing || holder != n.holder || len(res.expired) > 0, every)
 	n.holder = holder
-	here, err := n.open(ctx, g, until, withJobs)
-	if turning {
+	here, err := n.open(ctx, res, until, withJobs)
+	if changing {
 		// Frozen jobs wait for this call, so those with no limit wait for the next.
 		n.queueRead = time.Time{}
 	}
 	switch {
 	case err != nil || !withJobs:
 		return err
-	case len(g.holds) > 0:
-		// A job with no limit does not fit before a hold either, so it gets no turn.
-		return engine.OnlyHolds(g.fitHeldJobs(ctx))
-	case turning || until.IsZero():
+	case len(res.holds) > 0:
+		// A job with no limit does not fit before a hold either, so it gets no window.
+		return engine.OnlyHolds(res.fitHeldJobs(ctx))
+	case changing || until.IsZero():
 		return nil
 	}
-	return n.admitUnlimited(ctx, g, until, here)
+	return n.admitUnlimited(ctx, res, until, here)
 }
 
-// close shuts the gate before it lists and suspends the jobs: a suspended job
-// gives up its CPUs, and another would take them.
-func (n *node) close(ctx context.Context, g *gate, withJobs bool) error {
-	n.turn = turn{}
-	if err := g.shut(ctx); err != nil {
+// close reserves the node before it lists and suspends the jobs: a suspended job gives up
+// its CPUs, and another would take them.
+func (n *node) close(ctx context.Context, res *reservations, withJobs bool) error {
+	n.window = window{}
+	if err := res.closeNode(ctx); err != nil {
 		return err
 	}
 	if withJobs {
@@ -112,24 +112,24 @@ func (n *node) close(ctx context.Context, g *gate, withJobs bool) error {
 			return err
 		}
 	}
-	return g.expect(ctx, time.Time{})
+	return res.setReturn(ctx, time.Time{})
 }
 
-// open lifts the gate last, when the return is known to Slurm and the suspended
-// jobs have their CPUs again.
-func (n *node) open(ctx context.Context, g *gate, until time.Time, withJobs bool) (here []job, err error) {
-	if err := g.expect(ctx, until); err != nil {
+// open deletes the closing reservation last, when the return is known to Slurm and the
+// suspended jobs have their CPUs again.
+func (n *node) open(ctx context.Context, res *reservations, until time.Time, withJobs bool) (here []job, err error) {
+	if err := res.setReturn(ctx, until); err != nil {
 		return nil, err
 	}
 	if withJobs {
-		if here, err = n.resumeJobs(ctx, g.lapsed); err != nil {
+		if here, err = n.resumeJobs(ctx, res.expired); err != nil {
 			return nil, err
 		}
 	}
-	return here, g.lift(ctx)
+	return here, res.openNode(ctx)
 }
 
-// jobs lists the jobs here, and settles those in the journal that have left.
+// jobs lists the jobs here, and releases those in the journal that have left.
 func (n *node) jobs(ctx context.Context) ([]job, *journal, error) {
 	ours, err := readJournal(n.journal)
 	if err != nil {
@@ -159,11 +159,11 @@ func (n *node) release(ctx context.Context, ours *journal, id string) error {
 	}
 	asked := slices.Contains([]string{"JobHeldUser", "job requeued in held state", "job requeued in special exit state"}, j.reason)
 	if j.held && !asked && (j.state == "PENDING" || j.state == "COMPLETING") {
-		if err := n.tools.act(ctx, "release", j); err != nil {
+		if err := n.tools.controlJob(ctx, "release", j); err != nil {
 			return err
 		}
 	}
-	return ours.strike(id)
+	return ours.remove(id)
 }
 
 // suspendJobs stops each job's clock. A job that spans nodes is evicted too:
@@ -181,19 +181,19 @@ func (n *node) suspendJobs(ctx context.Context) error {
 	}
 	var failures []error
 	for _, j := range running {
-		failures = append(failures, n.tools.act(ctx, "suspend", j))
+		failures = append(failures, n.tools.controlJob(ctx, "suspend", j))
 	}
 	for _, j := range here {
-		if j.wide && ours.has(j.id) {
+		if j.multiNode && ours.has(j.id) {
 			failures = append(failures, n.evict(ctx, ours, j))
 		}
 	}
 	return errors.Join(failures...)
 }
 
-// resumeJobs evicts those that must give way to the holder, and those of lapsed holds,
-// which Slurm would kill. It resumes the rest.
-func (n *node) resumeJobs(ctx context.Context, lapsed []string) ([]job, error) {
+// resumeJobs evicts the jobs that the holder preempts, and those of expired holds, which
+// Slurm would kill. It resumes the rest.
+func (n *node) resumeJobs(ctx context.Context, expired []string) ([]job, error) {
 	here, ours, err := n.jobs(ctx)
 	if err != nil {
 		return nil, err
@@ -203,10 +203,10 @@ func (n *node) resumeJobs(ctx context.Context, lapsed []string) ([]job, error) {
 	}
 	for _, j := range here {
 		switch {
-		case j.givesWayTo(n.holder) && (ours.has(j.id) || !j.suspended()):
+		case j.preemptedBy(n.holder) && (ours.has(j.id) || !j.suspended()):
 			err = n.evict(ctx, ours, j)
-		case slices.Contains(lapsed, j.reservation) && (ours.has(j.id) || !j.suspended()):
-			err = n.rescue(ctx, ours, j)
+		case slices.Contains(expired, j.reservation) && (ours.has(j.id) || !j.suspended()):
+			err = n.requeueExpired(ctx, ours, j)
 		case ours.has(j.id):
 			err = n.resume(ctx, ours, j)
 		}
@@ -217,27 +217,27 @@ func (n *node) resumeJobs(ctx context.Context, lapsed []string) ([]job, error) {
 	return here, nil
 }
 
-// rescue sends a job whose hold has lapsed back to the queue, as an ordinary one.
-func (n *node) rescue(ctx context.Context, ours *journal, j job) error {
+// requeueExpired sends a job whose hold has expired back to the queue, as an ordinary one.
+func (n *node) requeueExpired(ctx context.Context, ours *journal, j job) error {
 	if err := errors.Join(ours.add([]job{j}), n.tools.evict(ctx, j)); err != nil {
 		return err
 	}
 	// A job that was cancelled instead cannot be changed, and need not be.
-	_ = n.tools.amend(ctx, j, "ReservationName=")
+	_ = n.tools.updateJob(ctx, j, "ReservationName=")
 	return n.release(ctx, ours, j.id)
 }
 
 // resume must follow awaitSuspends.
 func (n *node) resume(ctx context.Context, ours *journal, j job) error {
-	if j.suspended() && j.wide {
+	if j.suspended() && j.multiNode {
 		return n.evict(ctx, ours, j)
 	}
 	if j.suspended() {
-		if err := n.tools.act(ctx, "resume", j); err != nil {
+		if err := n.tools.controlJob(ctx, "resume", j); err != nil {
 			return err
 		}
 	}
-	return ours.strike(j.id)
+	return ours.remove(j.id)
 }
 
 // Evict touches only a job that is on this node.

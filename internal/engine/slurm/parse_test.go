@@ -19,7 +19,7 @@ func TestQueueNamesEachJobAsTheToolsNeedIt(t *testing.T) {
 	want := []job{
 		{id: "7", name: "7", state: "RUNNING", reason: "None", limit: 10 * time.Minute, submitted: at, user: "ada"},
 		{id: "8", name: "8_2", state: "SUSPENDED", reason: "None", held: true, limit: 26*time.Hour + 184*time.Second, submitted: at, user: "ada", reservation: "class"},
-		{id: "10", name: "9", state: "PENDING", reason: "ReqNodeNotAvail, May be reserved for other job", wide: true, limit: noLimit, submitted: at, user: "bo"},
+		{id: "10", name: "9", state: "PENDING", reason: "ReqNodeNotAvail, May be reserved for other job", multiNode: true, limit: noLimit, submitted: at, user: "bo"},
 	}
 	if jobs, err := parseQueue(someJobs); err != nil || !slices.Equal(jobs, want) {
 		t.Errorf("got %+v, %v", jobs, err)

@@ -29,8 +29,8 @@ type job struct {
 	state, reason string
 	// held is a priority of 0, which both a hold and `scontrol suspend` set.
 	held bool
-	// wide is set if it spans nodes, or is part of a heterogeneous job.
-	wide      bool
+	// multiNode is set if it spans nodes, or is part of a heterogeneous job.
+	multiNode bool
 	limit     time.Duration
 	submitted time.Time
 	user      string
@@ -59,7 +59,7 @@ func parseQueue(text string) ([]job, error) {
 		name, _, heterogeneous := strings.Cut(fields[1], "+")
 		jobs = append(jobs, job{
 			id: fields[0], name: name, state: fields[2], reason: fields[9], held: fields[3] == "0",
-			wide: heterogeneous || fields[4] != "1", limit: parseLimit(fields[5]), submitted: parseTime(fields[6]),
+			multiNode: heterogeneous || fields[4] != "1", limit: parseLimit(fields[5]), submitted: parseTime(fields[6]),
 			user: fields[7], reservation: strings.TrimPrefix(fields[8], "(null)"),
 		})
 	}
@@ -92,7 +92,7 @@ func (t Tools) onNode(ctx context.Context, node string) ([]job, error) {
 // lookUp returns the zero job for one that the controller has forgotten.
 func (t Tools) lookUp(ctx context.Context, id string) (job, error) {
 	jobs, err := t.queue(ctx, "--jobs="+id, "--states=all")
-	if says(err, "Invalid job id") {
+	if failedWith(err, "Invalid job id") {
 		return job{}, nil
 	}
 	for _, j := range jobs {
@@ -103,30 +103,30 @@ func (t Tools) lookUp(ctx context.Context, id string) (job, error) {
 	return job{}, err
 }
 
-// act suspends, resumes, requeues or releases a job. One that has just ended is
+// controlJob suspends, resumes, requeues or releases a job. One that has just ended is
 // no error.
-func (t Tools) act(ctx context.Context, verb string, j job) error {
+func (t Tools) controlJob(ctx context.Context, verb string, j job) error {
 	if !jobName.MatchString(j.name) {
 		return fmt.Errorf("cannot %s %q, which is not one job", verb, j.name)
 	}
 	err := t.change(ctx, verb, j.name)
-	if err != nil && !says(err, "already completing or completed", "Invalid job id", "already finished") {
+	if err != nil && !failedWith(err, "already completing or completed", "Invalid job id", "already finished") {
 		return fmt.Errorf("cannot %s job %s: %w", verb, j.name, err)
 	}
 	return nil
 }
 
-// amend changes a setting of a job, or of an array's waiting tasks. The array's
+// updateJob changes a setting of a job, or of an array's waiting tasks. The array's
 // number would take in those that run, so they are named, less any throttle.
-func (t Tools) amend(ctx context.Context, j job, setting string) error {
+func (t Tools) updateJob(ctx context.Context, j job, setting string) error {
 	return t.change(ctx, "update", "JobId="+throttle.ReplaceAllString(j.name, "]"), setting)
 }
 
 // evict does what Slurm's own PreemptMode=REQUEUE does: it cancels a job that
 // is interactive or was submitted with --no-requeue.
 func (t Tools) evict(ctx context.Context, j job) error {
-	err := t.act(ctx, "requeue", j)
-	if says(err, "presently disabled", "Only batch jobs") {
+	err := t.controlJob(ctx, "requeue", j)
+	if failedWith(err, "presently disabled", "Only batch jobs") {
 		_, err = t.run(ctx, "scancel", j.name)
 	}
 	return err

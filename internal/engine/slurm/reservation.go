@@ -16,9 +16,9 @@ import (
 const (
 	closedPrefix = "sublet_closed_"
 	returnPrefix = "sublet_return_"
-	// forGood outlasts a machine from which sublet has been removed. Slurm's own
-	// "infinite" is one year.
-	forGood = 20 * 365 * 24 * time.Hour
+	// forever outlasts a machine from which sublet has been removed. Slurm's own "infinite" is
+	// one year.
+	forever = 20 * 365 * 24 * time.Hour
 )
 
 type reservation struct {
@@ -27,8 +27,8 @@ type reservation struct {
 	start, end time.Time
 }
 
-// gate is the pair of reservations on one node, kept up to date as it is changed.
-type gate struct {
+// reservations are sublet's reservations of one node, kept up to date as they are changed.
+type reservations struct {
 	tools            Tools
 	node             string
 	closed, expected reservation
@@ -36,12 +36,12 @@ type gate struct {
 	maintenance bool
 	// holds are those that Slurm has for the node, in order of time.
 	holds []engine.Hold
-	// ending names the holds that must now let go of their jobs, and lapsed those that
-	// have ended without doing so. flexible names those that have.
-	ending, lapsed, flexible []string
+	// ending names the holds whose jobs must now be detached, and expired those that ended
+	// before that was done. flexible names those for which it was.
+	ending, expired, flexible []string
 }
 
-func readGate(ctx context.Context, tools Tools, node string) (*gate, error) {
+func readReservations(ctx context.Context, tools Tools, node string) (*reservations, error) {
 	records, err := tools.show(ctx, "reservation")
 	if err != nil {
 		return nil, err
@@ -57,56 +57,56 @@ func readGate(ctx context.Context, tools Tools, node string) (*gate, error) {
 	maintenance := slices.ContainsFunc(records, func(r record) bool {
 		return r["State"] == "ACTIVE" && strings.Contains(r["Flags"], "MAINT")
 	})
-	g := &gate{tools: tools, node: node, closed: find(closedPrefix + node), expected: find(returnPrefix + node), maintenance: maintenance}
-	g.readHolds(records)
-	return g, nil
+	res := &reservations{tools: tools, node: node, closed: find(closedPrefix + node), expected: find(returnPrefix + node), maintenance: maintenance}
+	res.readHolds(records)
+	return res, nil
 }
 
-// shut stops jobs from starting.
-func (g *gate) shut(ctx context.Context) error {
+// closeNode stops jobs from starting.
+func (res *reservations) closeNode(ctx context.Context) error {
 	switch {
-	case !g.closed.exists:
-		return g.create(ctx, &g.closed, time.Now())
-	case time.Until(g.closed.end) < forGood/2:
-		return g.tools.change(ctx, "update", "ReservationName="+g.closed.name, "EndTime="+time.Now().Add(forGood).UTC().Format(timeLayout))
+	case !res.closed.exists:
+		return res.create(ctx, &res.closed, time.Now())
+	case time.Until(res.closed.end) < forever/2:
+		return res.tools.change(ctx, "update", "ReservationName="+res.closed.name, "EndTime="+time.Now().Add(forever).UTC().Format(timeLayout))
 	}
 	return nil
 }
 
-// lift lets jobs start. It leaves the node shut during its maintenance, when none
+// openNode lets jobs start. It leaves the node closed during its maintenance, when none
 // would: deleting any reservation clears the node's MAINT flag for up to 5 s.
-func (g *gate) lift(ctx context.Context) error {
-	if g.closed.exists && g.maintenance {
-		self, err := g.tools.describe(ctx, g.node)
+func (res *reservations) openNode(ctx context.Context) error {
+	if res.closed.exists && res.maintenance {
+		self, err := res.tools.describe(ctx, res.node)
 		if err != nil || strings.Contains(self["State"], "MAINT") {
 			return err
 		}
 	}
-	return g.remove(ctx, &g.closed)
+	return res.remove(ctx, &res.closed)
 }
 
-// expect puts the expected return at a time, or removes it for the zero time. It
-// may leave the node shut.
-func (g *gate) expect(ctx context.Context, at time.Time) error {
+// setReturn puts the expected return at a time, or removes it for the zero time. It
+// may leave the node closed.
+func (res *reservations) setReturn(ctx context.Context, at time.Time) error {
 	switch {
 	case at.IsZero():
-		return g.remove(ctx, &g.expected)
-	case !g.expected.exists:
-		return g.create(ctx, &g.expected, at)
-	case nearEnough(g.expected.start, at, time.Now()):
+		return res.remove(ctx, &res.expected)
+	case !res.expected.exists:
+		return res.create(ctx, &res.expected, at)
+	case nearEnough(res.expected.start, at, time.Now()):
 		return nil
-	case time.Until(g.expected.start) > callTimeout:
-		g.expected.start = at
-		return g.tools.change(ctx, "update", "ReservationName="+g.expected.name, startAt(at), lasting(forGood))
+	case time.Until(res.expected.start) > callTimeout:
+		res.expected.start = at
+		return res.tools.change(ctx, "update", "ReservationName="+res.expected.name, startArg(at), durationArg(forever))
 	}
 	// One that has started cannot be moved, and no job may slip in while it is replaced.
-	if err := g.shut(ctx); err != nil {
+	if err := res.closeNode(ctx); err != nil {
 		return err
 	}
-	if err := g.remove(ctx, &g.expected); err != nil {
+	if err := res.remove(ctx, &res.expected); err != nil {
 		return err
 	}
-	return g.create(ctx, &g.expected, at)
+	return res.create(ctx, &res.expected, at)
 }
 
 // nearEnough spares the controller a write for each drift of the forecast.
@@ -118,30 +118,30 @@ func nearEnough(have, want, now time.Time) bool {
 // create passes OVERLAP so that an administrator's reservation neither refuses
 // this one nor is refused by it, and STATIC_ALLOC so that Slurm never swaps a
 // drained node for another.
-func (g *gate) create(ctx context.Context, r *reservation, start time.Time) error {
-	err := g.tools.change(ctx, "create", "reservation", "ReservationName="+r.name, "Nodes="+g.node,
-		startAt(start), lasting(forGood), "Users=root", "Flags=IGNORE_JOBS,OVERLAP,STATIC_ALLOC")
+func (res *reservations) create(ctx context.Context, r *reservation, start time.Time) error {
+	err := res.tools.change(ctx, "create", "reservation", "ReservationName="+r.name, "Nodes="+res.node,
+		startArg(start), durationArg(forever), "Users=root", "Flags=IGNORE_JOBS,OVERLAP,STATIC_ALLOC")
 	if err != nil {
-		return fmt.Errorf("cannot reserve %s: %w", g.node, err)
+		return fmt.Errorf("cannot reserve %s: %w", res.node, err)
 	}
-	*r = reservation{r.name, true, start, start.Add(forGood)}
+	*r = reservation{r.name, true, start, start.Add(forever)}
 	return nil
 }
 
-func (g *gate) remove(ctx context.Context, r *reservation) error {
+func (res *reservations) remove(ctx context.Context, r *reservation) error {
 	if !r.exists {
 		return nil
 	}
-	if err := g.tools.change(ctx, "delete", "ReservationName="+r.name); err != nil {
+	if err := res.tools.change(ctx, "delete", "ReservationName="+r.name); err != nil {
 		return fmt.Errorf("cannot delete the reservation %s: %w", r.name, err)
 	}
 	r.exists = false
 	return nil
 }
 
-// startAt gives a time as a distance from now, which needs no zone.
-func startAt(t time.Time) string {
+// startArg gives a time as a distance from now, which needs no zone.
+func startArg(t time.Time) string {
 	return fmt.Sprintf("StartTime=now+%d", max(time.Until(t), 0)/time.Second)
 }
 
-func lasting(d time.Duration) string { return fmt.Sprintf("Duration=%d", d/time.Minute) }
+func durationArg(d time.Duration) string { return fmt.Sprintf("Duration=%d", d/time.Minute) }

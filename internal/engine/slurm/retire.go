@@ -29,8 +29,8 @@ func (e *Engine) Retire(ctx context.Context) (done engine.Retirement, err error)
 // Retire resumes the jobs in the journal before it opens the node, as a lease does.
 // Unlike a lease, it opens a node under maintenance too: nothing else ever would.
 func (n *node) Retire(ctx context.Context) (done engine.Retirement, err error) {
-	n.lent, n.holder, n.turn, n.queueRead = false, "", turn{}, time.Time{}
-	g, err := readGate(ctx, n.tools, n.name)
+	n.lent, n.holder, n.window, n.queueRead = false, "", window{}, time.Time{}
+	res, err := readReservations(ctx, n.tools, n.name)
 	if err != nil {
 		return done, err
 	}
@@ -45,15 +45,16 @@ func (n *node) Retire(ctx context.Context) (done engine.Retirement, err error) {
 	for _, j := range here {
 		if ours.has(j.id) {
 			err := n.resume(ctx, ours, j)
-			if failures = append(failures, err); err == nil {
+			failures = append(failures, err)
+			if err == nil {
 				done.Undone = append(done.Undone, "Slurm job "+j.name+" is no longer suspended.")
 			}
 		} else if j.suspended() {
 			done.Suspended = append(done.Suspended, j.id)
 		}
 	}
-	reserved := g.closed.exists || g.expected.exists || len(g.holds) > 0
-	err = errors.Join(g.book(ctx, engine.Offer{}), g.remove(ctx, &g.expected), g.remove(ctx, &g.closed))
+	reserved := res.closed.exists || res.expected.exists || len(res.holds) > 0
+	err = errors.Join(res.syncHolds(ctx, engine.Offer{}), res.remove(ctx, &res.expected), res.remove(ctx, &res.closed))
 	if err == nil && reserved {
 		done.Undone = append(done.Undone, "Deleted sublet's reservations of "+n.name+", which is now an ordinary Slurm node.")
 	}

@@ -20,7 +20,7 @@ import (
 // folder, with the hash of its token. A running relay sees changes at once.
 type Roster struct{ StateDir string }
 
-type rosterEntry struct {
+type tokenRecord struct {
 	Version int    `json:"version"`
 	Hash    string `json:"token_sha256"`
 }
@@ -44,7 +44,7 @@ func (r Roster) Add(node string, deliver func(token string) error) error {
 	if err := deliver(token); err != nil {
 		return err
 	}
-	return statefile.Write(r.path(node), rosterEntry{fileVersion, hash(token)})
+	return statefile.Write(r.path(node), tokenRecord{fileVersion, hash(token)})
 }
 
 // Remove ends a node's token, and closes the node, which nothing else would now do.
@@ -88,7 +88,7 @@ func (r Roster) identify(token string) (string, error) {
 	if CheckName(node) != nil {
 		return "", errUnknownToken
 	}
-	var entry rosterEntry
+	var entry tokenRecord
 	if err := statefile.Read(r.path(node), fileVersion, &entry); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}

@@ -1,7 +1,6 @@
 package slurm
 
 import (
-	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -21,15 +20,12 @@ func scan(all proc.Table, node string) engine.Local {
 	local := engine.Local{Daemons: all.Named("slurmd", "slurmstepd", "slurmctld", "munged").PIDs()}
 	shared := len(all.Named("slurmd")) > 1
 	for _, stepd := range all.Named("slurmstepd") {
-		title := stepd.Args()
-		match := stepTitle.FindStringSubmatch(strings.Join(title, " "))
+		match := stepTitle.FindStringSubmatch(strings.Join(stepd.Args(), " "))
 		if match == nil {
 			continue
 		}
 		// A child that has not yet run its program is still part of slurmstepd.
-		tasks := slices.DeleteFunc(all.Children(stepd.PID), func(child proc.Process) bool {
-			return child.Name == stepd.Name && slices.Equal(child.Args(), title)
-		})
+		tasks := all.Spawned(stepd)
 		s := step{stepd, match[1], tasks}
 		if len(tasks) == 0 || !s.isOn(node, shared) {
 			continue
@@ -71,8 +67,7 @@ func (s step) listensAs(node string) bool {
 	if node == "" {
 		return true
 	}
-	sockets, _ := os.ReadFile(fmt.Sprintf("/proc/%d/net/unix", s.daemon.PID))
-	return strings.Contains(string(sockets), "/"+node+"_"+s.job+".")
+	return strings.Contains(proc.Of(s.daemon.PID).Read("net/unix"), "/"+node+"_"+s.job+".")
 }
 
 func otherCluster(conf string) bool {

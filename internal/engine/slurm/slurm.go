@@ -21,7 +21,7 @@ type controller interface {
 	Tell(ctx context.Context, offer engine.Offer) error
 	Evict(ctx context.Context, job engine.Job) error
 	Checks(ctx context.Context) []health.Check
-	engine.Retiring
+	Retire(ctx context.Context) (engine.Retirement, error)
 }
 
 // Engine is Slurm, as seen from one node.

@@ -24,7 +24,7 @@ func (t Tools) run(ctx context.Context, tool string, args ...string) (string, er
 	return engine.Program{
 		Args:    append([]string{filepath.Join(string(t), tool)}, args...),
 		Env:     []string{"TZ=UTC", "SLURM_TIME_FORMAT=standard", "LC_ALL=C", "SLURM_BITSTR_LEN=0"},
-		Without: []string{"SQUEUE_", "SCONTROL_", "SCANCEL_", "SLURM_CLUSTERS="},
+		Unset:   []string{"SQUEUE_", "SCONTROL_", "SCANCEL_", "SLURM_CLUSTERS="},
 		Timeout: callTimeout,
 	}.Run(ctx)
 }
@@ -35,11 +35,11 @@ func (t Tools) change(ctx context.Context, args ...string) error {
 	return err
 }
 
-// says reports whether a tool failed with one of the texts in slurm_errno.c.
-func says(err error, texts ...string) bool {
+// failedWith reports whether a tool failed with one of the texts in slurm_errno.c.
+func failedWith(err error, texts ...string) bool {
 	if failure, ok := errors.AsType[*engine.ProgramError](err); ok {
 		for _, text := range texts {
-			if strings.Contains(failure.Complaint, text) {
+			if strings.Contains(failure.Message, text) {
 				return true
 			}
 		}

@@ -9,24 +9,26 @@ import (
 )
 
 const (
-	// turnLasts covers the scheduler's default batch_sched_delay of 3 s.
-	turnLasts = 6 * time.Second
-	// turnEvery spaces the turns of a job that did not take its last one.
-	turnEvery = 10 * time.Minute
-	// overdue is how long a job with no limit gives way to those that state too long a time.
+	// windowLength covers the scheduler's default batch_sched_delay of 3 s.
+	windowLength = 6 * time.Second
+	// windowEvery spaces the windows for a job that did not start in its last one.
+	windowEvery = 10 * time.Minute
+	// overdue is how long a job with no limit waits for those whose limit reaches past the
+	// return.
 	overdue = 24 * time.Hour
 )
 
-// turn is the last time that jobs with no limit were let in, and for which jobs.
-type turn struct {
+// window is the last short time in which jobs with no limit were let in, and for which
+// jobs.
+type window struct {
 	at   time.Time
 	jobs string
 }
 
-// admitUnlimited lifts the expected return for a few seconds if a job with no
+// admitUnlimited removes the expected return for a few seconds if a job with no
 // time limit waits, since such a job fits before no reservation at all. The job
 // itself is not changed, and is suspended like any other when the owner returns.
-func (n *node) admitUnlimited(ctx context.Context, g *gate, until time.Time, here []job) error {
+func (n *node) admitUnlimited(ctx context.Context, res *reservations, until time.Time, here []job) error {
 	self, err := n.tools.describe(ctx, n.name)
 	if err != nil || self["Partitions"] == "" || !hasRoom(self) {
 		return err
@@ -37,34 +39,35 @@ func (n *node) admitUnlimited(ctx context.Context, g *gate, until time.Time, her
 	}
 	due := dueUnlimited(pending, time.Now(), until)
 	jobs := fmt.Sprint(names(due), names(here))
-	if len(due) == 0 || jobs == n.turn.jobs && time.Since(n.turn.at) < turnEvery {
+	if len(due) == 0 || jobs == n.window.jobs && time.Since(n.window.at) < windowEvery {
 		return nil
 	}
-	if err := g.expect(ctx, time.Time{}); err != nil {
+	if err := res.setReturn(ctx, time.Time{}); err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(turnLasts); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(windowLength); time.Now().Before(deadline); {
 		if err := sleep(ctx, time.Second); err != nil {
 			return err
 		}
-		// A failed look only ends the turn early; the return must go back either way.
+		// A failed look only ends the window early; the return must go back either way.
 		if now, err := n.tools.describe(ctx, n.name); err != nil || now["CPUAlloc"] != self["CPUAlloc"] {
 			break
 		}
 	}
-	n.turn = turn{time.Now(), jobs}
-	return g.expect(ctx, until)
+	n.window = window{time.Now(), jobs}
+	return res.setReturn(ctx, until)
 }
 
-// dueUnlimited returns the waiting jobs with no limit. A turn would also let in
-// a job that states too long a time, so while one waits, only the overdue count.
+// dueUnlimited returns the waiting jobs with no limit. A window would also let in a job
+// whose limit reaches past the return, so while one of those waits, only the overdue
+// count.
 func dueUnlimited(pending []job, now, until time.Time) []job {
 	ready := slices.DeleteFunc(slices.Clone(pending), func(j job) bool {
 		return j.held || j.reason == "BeginTime" || strings.HasPrefix(j.reason, "Dependency")
 	})
-	rival := slices.ContainsFunc(ready, func(j job) bool { return j.limit < noLimit && j.limit > until.Sub(now) })
+	tooLong := slices.ContainsFunc(ready, func(j job) bool { return j.limit < noLimit && j.limit > until.Sub(now) })
 	return slices.DeleteFunc(ready, func(j job) bool {
-		return j.limit < noLimit || rival && now.Sub(j.submitted) < overdue
+		return j.limit < noLimit || tooLong && now.Sub(j.submitted) < overdue
 	})
 }
 

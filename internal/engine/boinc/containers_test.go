@@ -3,10 +3,20 @@ package boinc
 import (
 	"errors"
 	"os"
+	"runtime"
 	"testing"
+
+	"sublet/internal/host/proc"
 )
 
 func TestASlotIsKnownOnAnyFileSystem(t *testing.T) {
+	process := proc.Dir(t.TempDir())
+	parseMounts := func(text string) []proc.Mount {
+		if err := os.WriteFile(process.Path("mountinfo"), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return process.Mounts()
+	}
 	// The data folder is in a btrfs subvolume, which hides an earlier mount.
 	slots := sourceOf("/var/lib/my boinc/slots", parseMounts(`20 1 8:1 / / rw - ext4 /dev/sda1 rw
 21 20 8:2 / /var rw - ext4 /dev/sda2 rw
@@ -28,6 +38,9 @@ func TestASlotIsKnownOnAnyFileSystem(t *testing.T) {
 }
 
 func TestSlotsMayBeALinkOnlyToItsOwnersFolder(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("this test needs Linux")
+	}
 	own, foreign := t.TempDir(), t.TempDir()
 	err := errors.Join(os.Symlink(t.TempDir(), own+"/slots"), os.Symlink("/usr", foreign+"/slots"))
 	if os.Geteuid() == 0 {

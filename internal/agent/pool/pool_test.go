@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"slices"
 	"strconv"
 	"sync"
@@ -15,9 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/procfs"
-
 	"sublet/internal/engine"
+	"sublet/internal/host/child"
+	"sublet/internal/host/proc"
 	"sublet/internal/model/health"
 	"sublet/test/testenv"
 )
@@ -63,7 +64,7 @@ func (f *faulty) Tell(ctx context.Context, offer engine.Offer) error {
 func (f *faulty) Evict(ctx context.Context, job engine.Job) error {
 	return f.call(ctx, func() {
 		f.evicted = append(f.evicted, job.ID)
-		_ = syscall.Kill(job.PIDs[0], syscall.SIGTERM)
+		_ = proc.Signal(job.PIDs[0], syscall.SIGTERM)
 	})
 }
 
@@ -72,13 +73,17 @@ func (f *faulty) Scan() (local engine.Local, _ error) {
 	return local, nil
 }
 
-func (f *faulty) Traits() engine.Traits               { return f.traits }
-func (*faulty) Checks(context.Context) []health.Check { return nil }
+func (f *faulty) Traits() engine.Traits                           { return f.traits }
+func (*faulty) Retire(context.Context) (engine.Retirement, error) { return engine.Retirement{}, nil }
+func (*faulty) Checks(context.Context) []health.Check             { return nil }
 
 // startJob starts a job that, like most, can obey SIGTERM only while it runs.
 func (f *faulty) startJob() int {
-	cmd := exec.Command("sh", "-c", "trap exit TERM; echo; while :; do sleep 0.05; done")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if runtime.GOOS != "linux" {
+		f.Skip("freezing jobs needs Linux")
+	}
+	cmd := exec.CommandContext(context.Background(), "sh", "-c", "trap exit TERM; echo; while :; do sleep 0.05; done")
+	child.NewGroup(cmd)
 	ready, _ := cmd.StdoutPipe()
 	if err := cmd.Start(); err != nil {
 		f.Fatal(err)
@@ -87,7 +92,7 @@ func (f *faulty) startJob() int {
 	go func() { _ = cmd.Wait() }()
 	pid := cmd.Process.Pid
 	// The whole group is killed, or a frozen sleep would stay for good.
-	f.Cleanup(func() { _ = syscall.Kill(-pid, syscall.SIGKILL) })
+	f.Cleanup(func() { _ = cmd.Cancel() })
 	f.with(func() { f.jobs = append(f.jobs, engine.Job{ID: strconv.Itoa(pid), PIDs: []int{pid}}) })
 	return pid
 }
@@ -107,7 +112,7 @@ func (f *faulty) awaitLent(want bool) {
 }
 
 func stateOf(pid int) string {
-	if _, err := procfs.NewProc(pid); err != nil {
+	if _, err := proc.Of(pid).Status(); err != nil {
 		return "gone"
 	}
 	if testenv.Stopped(pid) {
@@ -147,7 +152,8 @@ func TestJobsAreFrozenWhileTheControllerHangs(t *testing.T) {
 	await(t, f.startJob(), "frozen")
 
 	p.Offer(lent)
-	if p.jobs.sweep(); stateOf(first) != "frozen" {
+	p.jobs.reconcile()
+	if stateOf(first) != "frozen" {
 		t.Error("thawed before the engine knew")
 	}
 	close(up)
@@ -195,7 +201,9 @@ func TestAJobThatAnAdministratorStoppedIsNotThawed(t *testing.T) {
 	p := f.start(time.Hour)
 	p.Offer(lent)
 	await(t, held, "running")
-	_ = syscall.Kill(held, syscall.SIGSTOP)
+	if err := exec.Command("sh", "-c", `kill -STOP "$0"`, strconv.Itoa(held)).Run(); err != nil {
+		t.Fatal(err)
+	}
 	testenv.Eventually(t, "the stop to be seen", func() bool { return p.State().Running == 1 })
 	p.Offer(engine.Offer{})
 	if due := p.jobs.due(0); len(due) != 1 || due[0].PIDs[0] != other {
@@ -213,7 +221,7 @@ func TestJobsThatTheEngineEndsAreLetExit(t *testing.T) {
 	f := &faulty{T: t, traits: engine.Traits{EndsJobs: true}}
 	job := f.startJob()
 	f.fail = func(context.Context, int) error {
-		_ = syscall.Kill(job, syscall.SIGTERM)
+		_ = proc.Signal(job, syscall.SIGTERM)
 		return nil
 	}
 	f.start(time.Hour)
@@ -226,12 +234,12 @@ func TestAJobThatLingersIsNeitherThawedNorWaitedFor(t *testing.T) {
 	lingering, exiting := f.startJob(), f.startJob()
 	f.fail = func(context.Context, int) error {
 		f.with(func() { f.jobs[0].Lingers = true })
-		_ = syscall.Kill(exiting, syscall.SIGTERM)
+		_ = proc.Signal(exiting, syscall.SIGTERM)
 		return nil
 	}
 	p := f.start(time.Hour)
 	await(t, exiting, "gone")
-	testenv.Eventually(t, "no exit to be awaited", func() bool { return p.jobs.seen.Load().exiting == 0 })
+	testenv.Eventually(t, "no exit to be awaited", func() bool { return p.jobs.latest.Load().exiting == 0 })
 	if state := stateOf(lingering); state != "frozen" || p.State().Frozen != 1 {
 		t.Errorf("the job is %s, and the pool has %+v", state, p.State())
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"sublet/internal/engine"
+	"sublet/internal/host/child"
 	"sublet/internal/host/proc"
 	"sublet/test/testenv"
 )
@@ -28,6 +30,9 @@ type site struct {
 }
 
 func newSite(t *testing.T) *site {
+	if runtime.GOOS != "linux" {
+		t.Skip("hooks need Linux")
+	}
 	t.Parallel()
 	dir := t.TempDir()
 	hook := []string{"sh", "-c", `cd "$0"; echo $SUBLET_LEASE_EVENT >> log; . ./script`, dir}
@@ -197,11 +202,12 @@ func TestTheLeaseIsInTheEnvironment(t *testing.T) {
 }
 
 // startDaemon starts a daemon with one job, which has a child of its own.
-func (s *site) startDaemon() (daemon, job, child int) {
-	cmd := exec.Command("sh", "-c", `sh -c 'sleep 600 & echo $! > child; wait' & echo $! > job; echo $$ > daemon; exec sleep 600`)
-	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Setpgid: true}
+func (s *site) startDaemon() (daemon, job, below int) {
+	cmd := exec.CommandContext(s.Context(), "sh", "-c", `sh -c 'sleep 600 & echo $! > child; wait' & echo $! > job; echo $$ > daemon; exec sleep 600`)
+	cmd.Dir = s.dir
+	child.NewGroup(cmd)
 	s.must(cmd.Start())
-	s.Cleanup(func() { _, _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL), cmd.Wait() })
+	s.Cleanup(func() { _ = cmd.Wait() })
 	return s.awaitPID("daemon"), s.awaitPID("job"), s.awaitPID("child")
 }
 
@@ -245,14 +251,14 @@ func TestAUsersProcessesAreJobsButNotItsHooks(t *testing.T) {
 	testenv.Need(t, "setpriv")
 	uid := 1<<30 + os.Getpid()
 	job := exec.Command("sleep", "600")
-	job.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid)}}
+	child.RunAs(job, uint32(uid), 0)
 	s.must(job.Start())
 	defer func() { _, _ = job.Process.Kill(), job.Wait() }()
 	s.write("script", fmt.Sprintf(`setpriv --reuid %d sh -c 'echo $$; exec sleep 600' > pid & wait`, uid))
 	go func() { _ = s.tell(false) }()
 	hook := s.awaitPID("pid")
 	byUser, err := parseSource(fmt.Sprint("user:", uid))
-	s.must(err, s.expectJobs([]source{byUser}, job.Process.Pid), syscall.Kill(hook, syscall.SIGKILL))
+	s.must(err, s.expectJobs([]source{byUser}, job.Process.Pid), proc.Signal(hook, syscall.SIGKILL))
 	testenv.Eventually(t, "the hook's end", func() bool { return strings.Contains(s.read("hooks.json"), "reclaimed") })
 
 	s.startDaemon()
@@ -276,13 +282,13 @@ func TestEvictionRunsTheHookOrSendsSIGTERM(t *testing.T) {
 }
 
 func FuzzParseSource(f *testing.F) {
-	for _, text := range []string{"user:root", "user:0", "cgroup:/sys/fs/cgroup/", "cgroup:a/../..", "cgroup:a/b", "children:/run/x.pid", "user:", "x"} {
+	for _, text := range []string{"user:root", "user:0", "cgroup:" + proc.CgroupRoot + "/", "cgroup:a/../..", "cgroup:a/b", "children:/run/x.pid", "user:", "x"} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		source, err := parseSource(text)
 		narrow := source.user > 0 && source.user != os.Geteuid() || filepath.IsAbs(source.pidFile) ||
-			strings.HasPrefix(filepath.Clean(source.cgroup), cgroupRoot+"/")
+			strings.HasPrefix(filepath.Clean(source.cgroup), proc.CgroupRoot+"/")
 		if (err == nil) != narrow {
 			t.Errorf("%+v, %v", source, err)
 		}

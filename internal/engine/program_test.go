@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,15 +15,22 @@ import (
 	"sublet/test/testenv"
 )
 
+func needLinux(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("this test needs Linux")
+	}
+}
+
 func shell(script string) []string { return []string{"sh", "-c", script} }
 
-func TestFailureCarriesTheFirstLineOfTheComplaint(t *testing.T) {
+func TestFailureCarriesTheFirstLineOfTheMessage(t *testing.T) {
+	needLinux(t)
 	for want, p := range map[string]Program{
 		"sh: no fan (exit status 3)":       {Args: shell(`echo out; printf '\nsh: no fan\nmore\n' >&2; exit 3`)},
 		"sh: on stdout (exit status 1)":    {Args: shell(`cat; exit 1`), Stdin: "on stdout"},
 		"sh: it printed more than 4 MiB":   {Args: shell(`head -c 5000000 /dev/zero`)},
 		"sh did not end in time":           {Args: shell(`sleep 600`), Timeout: time.Millisecond},
-		"sh: a: (exit status 1)":           {Args: shell(`echo "$A:$HOME"; exit 1`), Env: []string{"A=a"}, Without: []string{"HOME="}},
+		"sh: a: (exit status 1)":           {Args: shell(`echo "$A:$HOME"; exit 1`), Env: []string{"A=a"}, Unset: []string{"HOME="}},
 		"program: the argument list is em": {},
 	} {
 		if _, err := p.Run(t.Context()); err == nil || !strings.HasPrefix(err.Error(), want) {
@@ -32,6 +40,7 @@ func TestFailureCarriesTheFirstLineOfTheComplaint(t *testing.T) {
 }
 
 func TestCancellingEndsTheProgramsChildren(t *testing.T) {
+	needLinux(t)
 	mark := strconv.Itoa(os.Getpid())
 	sleeping := func() bool {
 		all, err := proc.List()
