@@ -2,63 +2,29 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
-	"io"
+	"errors"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
-	"sublet/internal/format/report"
-	"sublet/internal/model/loadline"
+	"sublet/internal/model/cpuload"
 	"sublet/internal/study/drawing"
+	"sublet/internal/study/loadline"
 )
 
-// fittedLine is a line as it is reported.
-type fittedLine struct {
-	Processes int     `json:"processes,omitempty"`
-	Runs      int     `json:"runs"`
-	Slope     float64 `json:"slope_s"`
-	Intercept float64 `json:"intercept_s"`
-	R2        float64 `json:"r2"`
-	R2All     float64 `json:"r2_with_outliers"`
-	Outliers  int     `json:"outliers"`
-	// OutlierRuns counts from 1, among the runs that the line is about.
-	OutlierRuns []int `json:"outlier_runs"`
-	loadline.Score
-}
-
-func fitRuns(runs []loadline.Run, measure func(loadline.Run) float64) (fittedLine, error) {
-	fit, err := loadline.FitLine(loadline.Points(runs, measure))
-	line := fittedLine{
-		Runs: len(runs), Slope: fit.Slope, Intercept: fit.Intercept, R2: fit.R2, R2All: fit.R2All,
-		Outliers: len(fit.Outliers), OutlierRuns: []int{}, Score: loadline.Unseen(runs, measure),
-	}
-	for _, i := range fit.Outliers {
-		line.OutlierRuns = append(line.OutlierRuns, i+1)
-	}
-	return line, err
-}
-
-func (f fittedLine) line() loadline.Line {
-	return loadline.Line{Slope: f.Slope, Intercept: f.Intercept}
-}
-
-type loadlineReport struct {
-	fittedLine
-	Ratio *fittedLine `json:"ratio,omitempty"`
-	// Better is the measure, load or ratio, with the smaller error on unseen runs.
-	Better      string       `json:"better_predictor,omitempty"`
-	ByProcesses []fittedLine `json:"by_processes,omitempty"`
-	loadlineAdvice
+type loadlineCommand struct {
+	question    loadline.Question
+	load, ratio float64
+	on, spare   []string
+	plot        string
+	output
 }
 
 func newJobsLoadline() *cobra.Command {
-	var (
-		ask     loadlineQuestions
-		picture string
-		out     output
-	)
+	var l loadlineCommand
 	cmd := &cobra.Command{
 		Use:   "loadline RUNS.csv",
 		Short: "Fit run time against load, and predict from the line",
@@ -70,121 +36,98 @@ gives a second line to compare; one named processes gives a line for each number
   sublet jobs loadline class.csv --trial-load 0.2 --trial-time 40m --load 2
   sublet jobs loadline runs.csv --cores 8 --on a=9.5,b=1 --spare c=3/4 --done 0.25 --move-cost 2m`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := cmp.Or(ask.check(cmd), checkPlot(picture), keepInputs(args, picture)); err != nil {
-				return err
-			}
-			file, err := format.Read(args[0], cmd.InOrStdin(), format.ReadRuns)
-			if err != nil {
-				return err
-			}
-			for i, run := range file.Runs {
-				file.Runs[i].Load = ask.excess(run.Load)
-			}
-			result, err := fitRunFile(file)
-			if err != nil && ask.cores > ask.perMachine {
-				err = fmt.Errorf("%w, and with --cores %d every load up to %d counts as none", err, ask.cores, ask.cores-ask.perMachine)
-			}
-			if err != nil {
-				return fmt.Errorf("%s: %w", file.Name, err)
-			}
-			if result.loadlineAdvice, err = ask.answer(cmd, result); err != nil {
-				return err
-			}
-			if err := writePlot(picture, runPanels(file).Write); err != nil {
-				return err
-			}
-			return out.print(cmd, result, result.describe)
-		},
+		RunE: l.run,
 	}
-	ask.register(cmd)
-	out.register(cmd)
-	cmd.Flags().StringVar(&picture, "plot", "", "draw the runs and their line in this PNG or SVG `file`")
+	flags, q := cmd.Flags(), &l.question
+	flags.IntVar(&q.Cores, "cores", 1, "the cores of each machine; load counts once it exceeds the free ones")
+	flags.IntVar(&q.PerMachine, "per-machine", 1, "the job's processes on each machine")
+	flags.Float64Var(&l.load, "load", 0, "predict the run time at this worst load")
+	flags.Float64Var(&l.ratio, "ratio", 0, "predict the run time at this ratio of communication to computation")
+	flags.Float64Var(&q.TrialLoad, "trial-load", 0, "the load during one run of a new job, whose class RUNS.csv describes")
+	durationFlag(cmd, &q.TrialTime, "trial-time", "how long that run took")
+	flags.BoolVar(&q.Scale, "scale", false, "scale the class's slope to the new job's length, instead of keeping it")
+	flags.StringSliceVar(&l.on, "on", nil, "the job's `machines`, each as NAME=LOAD or NAME=LOAD/CORES")
+	flags.StringSliceVar(&l.spare, "spare", nil, "other `machines` that it could use, in the same form")
+	flags.Float64Var(&q.Done, "done", 0, "the `fraction` of the job that is done, to judge a move")
+	durationFlag(cmd, &q.MoveCost, "move-cost", "how long a move stops the job")
+	flags.StringVar(&l.plot, "plot", "", "draw the runs and their line in this PNG or SVG `file`")
+	l.register(cmd)
+	cmd.MarkFlagsRequiredTogether("trial-load", "trial-time")
+	cmd.MarkFlagsMutuallyExclusive("load", "on")
+	cmd.MarkFlagsMutuallyExclusive("ratio", "trial-time")
 	return cmd
 }
 
-func fitRunFile(file format.RunFile) (result loadlineReport, err error) {
-	if result.fittedLine, err = fitRuns(file.Runs, loadline.ByLoad); err != nil {
-		return result, err
-	}
-	if ratio, err := fitRuns(file.Runs, loadline.ByRatio); err == nil {
-		result.Ratio = &ratio
-		if ratio.Score.Runs > 0 {
-			result.Better = "load"
-		}
-		if ratio.MeanError < result.MeanError {
-			result.Better = "ratio"
-		}
-	}
-	for _, group := range loadline.ByProcesses(file.Runs) {
-		if group[0].Processes == 0 {
-			continue
-		}
-		if line, err := fitRuns(group, loadline.ByLoad); err == nil {
-			line.Processes = group[0].Processes
-			result.ByProcesses = append(result.ByProcesses, line)
-		}
-	}
-	return result, nil
-}
-
-func (r loadlineReport) describe(w io.Writer) error {
-	table := report.Table{{"Against", "Runs", "Intercept", "Slope", "R²", "Outliers", "Unseen within 10%", "Mean error"}}
-	add := func(name string, f fittedLine) {
-		within, miss := "-", "-"
-		if f.Score.Runs > 0 {
-			within, miss = report.Percent(f.Within), report.Percent(f.MeanError)
-		}
-		table.Add(name, strconv.Itoa(f.Runs), lineSeconds(f.Intercept), lineSeconds(f.Slope), fmt.Sprintf("%.3f", f.R2), strconv.Itoa(f.Outliers), within, miss)
-	}
-	add("load", r.fittedLine)
-	for _, line := range r.ByProcesses {
-		add("  "+report.Count(line.Processes, "process"), line)
-	}
-	if r.Ratio != nil {
-		add("ratio", *r.Ratio)
-	}
-	if err := table.Write(w); err != nil {
+func (l *loadlineCommand) run(cmd *cobra.Command, args []string) error {
+	if err := cmp.Or(l.parse(cmd), checkPlot(l.plot), keepInputs(args, l.plot)); err != nil {
 		return err
 	}
-	if r.Outliers > 0 {
-		var runs []string
-		for _, run := range r.OutlierRuns {
-			runs = append(runs, strconv.Itoa(run))
-		}
-		fmt.Fprintf(w, "Outliers from the load line: run %s.\n", some(runs))
+	file, err := format.Read(args[0], cmd.InOrStdin(), format.ReadRuns)
+	if err != nil {
+		return err
 	}
-	if r.Slope == 0 {
-		fmt.Fprintln(w, "These runs take no longer under more load, so the line is flat.")
+	result, err := l.question.Answer(file.Name, file.Runs)
+	if result.Pooled {
+		note(cmd, "The prediction is from the line through all runs, whatever their processes. Name as many machines with --on as one of the lines has.")
 	}
-	if r.Better != "" {
-		fmt.Fprintf(w, "The %s predicts unseen runs better.\n", r.Better)
+	if errors.Is(err, loadline.ErrNoRatio) || errors.Is(err, loadline.ErrNoSizes) {
+		return usageError{err}
 	}
-	_, err := io.WriteString(w, r.words())
-	return err
+	if err != nil {
+		return err
+	}
+	if err := writePlot(l.plot, drawing.RunsPlot(result.Fitted, file.HasRatio).Write); err != nil {
+		return err
+	}
+	return l.printReport(cmd, result)
 }
 
-func lineSeconds(seconds float64) string {
-	if seconds >= 1000 {
-		return fmt.Sprintf("%.0f s", seconds)
+func plausibleLoad(load float64) bool { return within(load, 0, 1e9) }
+
+// parse checks the flags, and completes the question from them.
+func (l *loadlineCommand) parse(cmd *cobra.Command) error {
+	given, q := cmd.Flags().Changed, &l.question
+	switch {
+	case q.Cores < 1 || q.PerMachine < 1:
+		return usagef("--cores and --per-machine are at least 1")
+	case !plausibleLoad(l.load) || !plausibleLoad(l.ratio) || !plausibleLoad(q.TrialLoad):
+		return usagef("--load, --ratio and --trial-load are numbers from 0 to a billion")
+	case !within(q.Done, 0, 1):
+		return usagef("--done is a fraction from 0 to 1")
+	case (given("trial-time") || q.Scale) && q.TrialTime == 0:
+		return usagef("a new job needs --trial-load, and a --trial-time above zero")
+	case (given("done") || given("move-cost")) && (len(l.on) == 0 || len(l.spare) == 0):
+		return usagef("to judge a move, name the job's machines with --on and the others with --spare")
 	}
-	return fmt.Sprintf("%.4g s", seconds)
+	if given("load") {
+		q.Load = &l.load
+	}
+	if given("ratio") {
+		q.Ratio = &l.ratio
+	}
+	var machines []cpuload.Machine
+	for _, text := range slices.Concat(l.on, l.spare) {
+		m, ok := l.parseMachine(text)
+		if !ok {
+			return usagef("%q is not a machine with its load; write it like desk1=2.5, or desk1=2.5/8 for 8 cores", text)
+		}
+		if slices.ContainsFunc(machines, func(other cpuload.Machine) bool { return other.Name == m.Name }) {
+			return usagef("the machine %s is named twice", m.Name)
+		}
+		machines = append(machines, m)
+	}
+	q.On, q.Spare = machines[:len(l.on)], machines[len(l.on):]
+	return nil
 }
 
-func runPanels(file format.RunFile) drawing.LinePlot {
-	const mostRows = 8
-	groups := loadline.ByProcesses(file.Runs)
-	var rows drawing.LinePlot
-	for _, runs := range groups[:min(mostRows, len(groups))] {
-		title := report.Count(len(runs), "run")
-		if runs[0].Processes > 0 {
-			title += " of " + report.Count(runs[0].Processes, "process")
-		}
-		row := []drawing.LinePanel{{Title: title, Measure: "Worst load", Points: loadline.Points(runs, loadline.ByLoad)}}
-		if file.HasRatio {
-			row = append(row, drawing.LinePanel{Title: title, Measure: "Communication / computation", Points: loadline.Points(runs, loadline.ByRatio)})
-		}
-		rows = append(rows, row)
+// parseMachine reads NAME=LOAD or NAME=LOAD/CORES.
+func (l *loadlineCommand) parseMachine(text string) (m cpuload.Machine, ok bool) {
+	name, figures, _ := strings.Cut(text, "=")
+	load, cores, hasCores := strings.Cut(figures, "/")
+	m = cpuload.Machine{Name: name, Cores: l.question.Cores, Own: l.question.PerMachine}
+	var err error
+	if m.Load, err = strconv.ParseFloat(load, 64); err == nil && hasCores {
+		m.Cores, err = strconv.Atoi(cores)
 	}
-	return rows
+	return m, err == nil && name != "" && format.CheckName(name) == nil && plausibleLoad(m.Load) && m.Cores >= 1
 }

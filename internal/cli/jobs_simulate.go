@@ -12,9 +12,9 @@ import (
 
 	"sublet/internal/format/report"
 	"sublet/internal/model/timeline"
-	"sublet/internal/model/workload"
 	"sublet/internal/study/batchsim"
 	"sublet/internal/study/simreport"
+	"sublet/internal/study/synth"
 )
 
 type simulateCommand struct {
@@ -123,7 +123,7 @@ func (s *simulateCommand) simulate(cmd *cobra.Command, path string) (answer simu
 	if answer.Findings, err = s.study.Run(&log); err == nil && s.draws.Members > 0 {
 		progress := report.NewProgress(cmd.ErrOrStderr(), "Simulating the ensemble")
 		defer progress.Clear()
-		s.draws.Progress = func(done int) { progress.Set(int64(done), int64(s.draws.Members)) }
+		s.draws.Progress = progress.Set
 		answer.Ensemble, err = s.study.RunEnsemble(answer.Findings, s.draws)
 	}
 	if err != nil {
@@ -143,12 +143,12 @@ func (s *simulateCommand) check(cmd *cobra.Command) error {
 			s.study.Policy, spell(batchsim.Policies()))
 	case !slices.Contains(rules, s.study.NoRequest):
 		return usagef("--missing-request: there is no rule %q; choose from %s", s.study.NoRequest, spell(rules))
-	case given("ensemble") && (s.draws.Members < 1 || s.draws.Members > batchsim.MaxMembers):
-		return usagef("--ensemble: %d is not from 1 to %d", s.draws.Members, batchsim.MaxMembers)
+	case given("ensemble") && (s.draws.Members < 1 || s.draws.Members > synth.MaxMembers):
+		return usagef("--ensemble: %d is not from 1 to %d", s.draws.Members, synth.MaxMembers)
 	case given("load") && s.draws.Members == 0:
 		return usagef("--load goes with --ensemble N, since the log itself is simulated as it is")
-	case !within(s.draws.Load, workload.MinLoad, workload.MaxLoad):
-		return usagef("--load: %v is not from %v to %v", s.draws.Load, workload.MinLoad, workload.MaxLoad)
+	case !within(s.draws.Load, synth.MinLoad, synth.MaxLoad):
+		return usagef("--load: %v is not from %v to %v", s.draws.Load, synth.MinLoad, synth.MaxLoad)
 	case !within(power.ClusterProc, 0, maxWatts) || !within(power.DesktopCore, 0, maxWatts) || !within(power.DesktopAwake, 0, maxWatts):
 		return usagef("--cluster-watts, --desktop-core-watts and --desktop-awake-watts must be from 0 to %d", maxWatts)
 	}

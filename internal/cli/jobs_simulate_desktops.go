@@ -46,7 +46,7 @@ func (d *desktopFlags) register(cmd *cobra.Command, power *batchsim.Power) {
 	flags.Float64Var(&d.pool.Speed, "desktop-speed", 1, "a desktop's core is this `factor` times as fast as a processor of the cluster")
 	durationFlag(&own, &d.pool.Longest, "desktop-longest", "keep a job on the cluster if it is expected to run for longer than this (default: no limit)")
 	flags.StringVar(&d.onReclaim, "on-reclaim", "freeze", "`what` becomes of a reclaimed job: freeze, or restart on the cluster")
-	durationFlag(&own, &d.pool.Patience, "restart-after", "restart a job that has been frozen for this long (default: never)")
+	durationFlag(&own, &d.pool.RestartAfter, "restart-after", "restart a job that has been frozen for this long (default: never)")
 	flags.Float64Var(&power.DesktopCore, "desktop-core-watts", 12, "the `watts` that a desktop's busy core adds")
 	flags.Float64Var(&power.DesktopAwake, "desktop-awake-watts", 30, "the `watts` of a desktop that a job keeps from sleeping; 0 if it never sleeps")
 	flags.VisitAll(func(flag *pflag.Flag) {
@@ -76,17 +76,14 @@ func (d *desktopFlags) check(cmd *cobra.Command) error {
 		return usagef("--desktop-speed: %v is not from %v to %v", d.pool.Speed, minDesktopSpeed, maxDesktopSpeed)
 	case !d.pool.Restart && d.onReclaim != "freeze":
 		return usagef("--on-reclaim: %q is neither freeze nor restart", d.onReclaim)
-	case d.pool.Restart && d.pool.Patience > 0:
+	case d.pool.Restart && d.pool.RestartAfter > 0:
 		return usagef("--restart-after goes with --on-reclaim freeze")
 	}
-	if cmd.Flags().Changed("restart-after") && d.pool.Patience == 0 {
+	if cmd.Flags().Changed("restart-after") && d.pool.RestartAfter == 0 {
 		d.pool.Restart = true
 	}
 	return nil
 }
-
-// within reports whether x is a number from low to high.
-func within(x, low, high float64) bool { return low <= x && x <= high }
 
 // inputs lists the files that the flags name.
 func (d *desktopFlags) inputs() []string {
@@ -104,7 +101,7 @@ type desktopTerms struct {
 	Replay      replaySummary `json:"replay"`
 }
 
-// lend replays the trace, and gives the pool its rota.
+// lend replays the trace, and gives the pool its schedule.
 func (d *desktopFlags) lend(cmd *cobra.Command) (*desktopTerms, error) {
 	r := &d.replay
 	if err := r.prepare(cmd, []string{d.trace}); err != nil {
@@ -112,14 +109,14 @@ func (d *desktopFlags) lend(cmd *cobra.Command) (*desktopTerms, error) {
 	}
 	result := r.try(r.lending.settings, r.harvest/100)
 	r.progress.Clear()
-	rota, err := batchsim.NewRota(r.trial.Trace, result.Leases, result.Settings.Zone)
+	schedule, err := batchsim.NewSchedule(r.trial.Trace, result.Leases, result.Settings.Zone)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", d.trace, err)
 	}
-	d.pool.Rota = rota
+	d.pool.Schedule = schedule
 	return &desktopTerms{
-		Machines: rota.Desktops, Cores: d.pool.Cores, MemoryBytes: d.pool.MemoryBytes, Speed: d.pool.Speed,
-		OnReclaim: d.onReclaim, Weeks: rota.Weeks, Replay: summarise(r.trial.Trace, result, r.harvest/100),
+		Machines: schedule.Desktops, Cores: d.pool.Cores, MemoryBytes: d.pool.MemoryBytes, Speed: d.pool.Speed,
+		OnReclaim: d.onReclaim, Weeks: schedule.Weeks, Replay: summarise(r.trial.Trace, result, r.harvest/100),
 	}, nil
 }
 

@@ -2,41 +2,46 @@ package jobtime
 
 import "time"
 
-// A job that dies at once says nothing of how long the work takes.
 const (
-	// instant is the longest run that can be a crash, and lasting the shortest
-	// beside which an instant one is.
-	instant = 3 * time.Second
-	lasting = 10 * time.Minute
-	// patience is how many crashes in a row it takes to believe them.
-	patience = 32
+	// instantRun is the longest run that can be a crash.
+	instantRun = 3 * time.Second
+	// longRun is the shortest run after which an instant one counts as a crash.
+	longRun = 10 * time.Minute
+	// MaxCrashStreak is how many crashes in a row are ignored. Any more show that
+	// the work really is that short.
+	MaxCrashStreak = 32
 )
 
-// crashes tells the crashes among a series of runs.
-type crashes struct {
-	// ran says that a run has been believed, and lasts that the latest one that
-	// was not instant was a lasting one.
-	ran, lasts bool
-	// inARow counts the crashes since then.
-	inARow int
+// crashFilter keeps crashes out of a series of runs, because a job that dies at
+// once says nothing of how long the work takes.
+type crashFilter struct {
+	// accepted is set once any run has been accepted.
+	accepted bool
+	// long is set if the latest run that was not instant was a long one.
+	long bool
+	// streak counts the crashes since that run.
+	streak int
 }
 
-// excuse reports whether a run is a crash, to be left out of the history: it
-// was instant, and either such runs last, or it failed and none has run before.
-func (c *crashes) excuse(run time.Duration, failed bool) bool {
-	if run > instant || !c.lasts && (c.ran || !failed) {
+// reject reports whether a run is a crash, to be left out of the history: it was
+// instant, and either it follows a long run, or it failed and none has run before.
+func (c *crashFilter) reject(run time.Duration, failed bool) bool {
+	if run > instantRun || !c.long && (c.accepted || !failed) {
 		return false
 	}
-	c.inARow++
-	return c.inARow <= patience
+	c.streak++
+	return c.streak <= MaxCrashStreak
 }
 
-// note takes a run that was not excused.
-func (c *crashes) note(run time.Duration) {
-	if c.ran = true; run > instant {
-		c.lasts, c.inARow = run >= lasting, 0
+// accept records a run that was not rejected.
+func (c *crashFilter) accept(run time.Duration) {
+	c.accepted = true
+	if run > instantRun {
+		c.long, c.streak = run >= longRun, 0
 	}
 }
 
-// suspect reports whether an instant run would now be taken for a crash.
-func (c *crashes) suspect() bool { return (c.lasts || c.inARow > 0 && !c.ran) && c.inARow <= patience }
+// rejectsInstant reports whether an instant run would now be taken for a crash.
+func (c *crashFilter) rejectsInstant() bool {
+	return (c.long || c.streak > 0 && !c.accepted) && c.streak <= MaxCrashStreak
+}

@@ -8,14 +8,7 @@ import (
 	"sublet/internal/model/workload"
 )
 
-// The statuses of the Standard Workload Format that matter here.
-const (
-	statusFailed    = 0
-	statusCompleted = 1
-	statusCancelled = 5
-)
-
-// request is what a job asks for. Jobs with the same request are of one kind.
+// request is what a job asks for. Jobs with the same request are of one category.
 type request struct {
 	userID, applicationID, size, queue int
 	limit                              time.Duration
@@ -29,37 +22,38 @@ type record struct {
 	logLimit, logSize float64
 	submitted         time.Duration
 	user              *user
-	kind              *kind
-	program           *program
-	// application holds the jobs of everyone who ran this one, and alike those
+	category          *category
+	userApp           *userApp
+	// application holds the jobs of everyone who ran this one, and shape those
 	// of everyone who asked for this size and time.
-	application, alike *shelf
+	application, shape *window
 
 	// pause is the time since the user's last submission, and think since the
 	// end of their last job, which ran for previous.
 	pause, think, previous float64
-	// before is the kind of the user's last submission, and burst counts those
+	// before is the category of the user's last submission, and burst counts those
 	// that this one closely follows.
-	before    *kind
+	before    *category
 	burst     int
 	predicted float64
 
-	running, over  bool
+	running, done  bool
 	started, ended time.Duration
 	length         float64
 	status         int
-	// gathered is the last gathering that took this job.
-	gathered int
+	// round is the generator's last round that made a candidate of this job.
+	round int
 }
 
-// shelf holds the latest jobs of some sort to have ended, oldest first.
-type shelf struct {
+// window holds the latest jobs of a group to have ended, oldest first, and counts
+// all that ever did.
+type window struct {
 	jobs  []*record
 	count int
 }
 
-func (s *shelf) add(r *record, room int) {
-	if len(s.jobs) == room {
+func (s *window) add(r *record, size int) {
+	if len(s.jobs) == size {
 		s.jobs = slices.Delete(s.jobs, 0, 1)
 	}
 	s.jobs = append(s.jobs, r)
@@ -67,74 +61,74 @@ func (s *shelf) add(r *record, room int) {
 }
 
 // last returns the latest job, or nil.
-func (s *shelf) last() *record {
+func (s *window) last() *record {
 	if len(s.jobs) == 0 {
 		return nil
 	}
 	return s.jobs[len(s.jobs)-1]
 }
 
-// How many jobs each shelf holds, and how many unfinished ones a user's does.
+// How many jobs each window holds, and how many unfinished ones are kept for a user.
 const (
-	userRoom        = 16
-	kindRoom        = 10
-	programRoom     = 6
-	applicationRoom = 4
-	alikeRoom       = 4
-	openRoom        = 16
+	userWindow        = 16
+	categoryWindow    = 10
+	userAppWindow     = 6
+	applicationWindow = 4
+	shapeWindow       = 4
+	maxUnfinished     = 16
 )
 
-// kind is the jobs that made one request.
-type kind struct {
-	shelf
-	crashes crashes
-	// form is the running mean of the accuracy of their predictions.
-	form float64
+// category is the jobs that made one request.
+type category struct {
+	window
+	crashes crashFilter
+	// recentAccuracy is the running mean of the accuracy of their predictions.
+	recentAccuracy float64
 }
 
-// program is one user's jobs of one application.
-type program struct {
-	shelf
-	crashes crashes
+// userApp is one user's jobs of one application.
+type userApp struct {
+	window
+	crashes crashFilter
 }
 
 type user struct {
-	shelf
-	// open are the latest jobs that have not ended, and latest is the last to be
+	window
+	// unfinished are the latest jobs that have not ended, and latest is the last to be
 	// submitted.
-	open   []*record
-	latest *record
-	// form is the running mean of the accuracy of the user's predictions.
-	form float64
+	unfinished []*record
+	latest     *record
+	// recentAccuracy is the running mean of the accuracy of the user's predictions.
+	recentAccuracy float64
 	// bias is the network's row for this user.
 	bias row
 }
 
 func (u *user) submit(r *record) {
-	if len(u.open) == openRoom {
+	if len(u.unfinished) == maxUnfinished {
 		// The oldest have run longest, and the newest are most like the next.
-		u.open = slices.Delete(u.open, openRoom/2, openRoom/2+1)
+		u.unfinished = slices.Delete(u.unfinished, maxUnfinished/2, maxUnfinished/2+1)
 	}
-	u.open, u.latest = append(u.open, r), r
+	u.unfinished, u.latest = append(u.unfinished, r), r
 }
 
-type programKey struct{ user, application int }
+type userAppKey struct{ user, application int }
 
-type alikeKey struct {
+type shapeKey struct {
 	size  int
 	limit time.Duration
 }
 
 type history struct {
 	users        map[int]*user
-	kinds        map[request]*kind
-	programs     map[programKey]*program
-	applications map[int]*shelf
-	alike        map[alikeKey]*shelf
+	categories   map[request]*category
+	userApps     map[userAppKey]*userApp
+	applications map[int]*window
+	shapes       map[shapeKey]*window
 }
 
 func newHistory() history {
-	return history{map[int]*user{}, map[request]*kind{}, map[programKey]*program{}, map[int]*shelf{}, map[alikeKey]*shelf{}}
+	return history{map[int]*user{}, map[request]*category{}, map[userAppKey]*userApp{}, map[int]*window{}, map[shapeKey]*window{}}
 }
 
 func entry[K comparable, V any](m map[K]*V, key K) *V {
@@ -152,15 +146,16 @@ func (h *history) describe(job *workload.Job) record {
 	asked := request{job.User, job.Application, max(1, job.Size()), job.Queue, max(0, job.RequestedTime), job.RequestedMemoryKB}
 	r := record{
 		request: asked, logLimit: toLog(asked.limit), logSize: math.Log(float64(asked.size)), submitted: job.Submit,
-		user: entry(h.users, job.User), kind: entry(h.kinds, asked), alike: entry(h.alike, alikeKey{asked.size, asked.limit}),
-		program: entry(h.programs, programKey{job.User, job.Application}),
+		user: entry(h.users, job.User), category: entry(h.categories, asked), shape: entry(h.shapes, shapeKey{asked.size, asked.limit}),
+		userApp: entry(h.userApps, userAppKey{job.User, job.Application}),
 		pause:   toLog(longest), think: toLog(longest),
 	}
-	if r.application = &r.program.shelf; job.Application >= 0 {
+	r.application = &r.userApp.window
+	if job.Application >= 0 {
 		r.application = entry(h.applications, job.Application)
 	}
 	if latest := r.user.latest; latest != nil {
-		r.pause, r.before = logGap(latest.submitted, r.submitted), latest.kind
+		r.pause, r.before = logGap(latest.submitted, r.submitted), latest.category
 		if r.submitted-latest.submitted <= burstPause {
 			r.burst = latest.burst + 1
 		}
@@ -174,36 +169,36 @@ func (h *history) describe(job *workload.Job) record {
 // logGap is the log of the time between two events, which is 0 if they coincide.
 func logGap(from, to time.Duration) float64 { return math.Log(1 + max(0, to-from).Seconds()) }
 
-// crashes returns the account by which a job is judged a crash: its kind's, or
-// its program's while the kind has no history.
-func (r *record) crashes() *crashes {
-	if r.kind.count == 0 && r.applicationID >= 0 {
-		return &r.program.crashes
+// crashes returns the filter that judges whether a job crashed: its category's, or
+// its userApp's while the category has no history.
+func (r *record) crashes() *crashFilter {
+	if r.category.count == 0 && r.applicationID >= 0 {
+		return &r.userApp.crashes
 	}
-	return &r.kind.crashes
+	return &r.category.crashes
 }
 
-// end shelves a job, and reports whether it did: not if the job never ran, or crashed.
+// end adds a job to its windows and reports true, unless it never ran or crashed.
 func (r *record) end(at, run time.Duration, status int) bool {
-	r.over, r.ended, r.length, r.status = true, at, toLog(run), status
+	r.done, r.ended, r.length, r.status = true, at, toLog(run), status
 	u := r.user
-	if i := slices.Index(u.open, r); i >= 0 {
-		u.open = slices.Delete(u.open, i, i+1)
+	if i := slices.Index(u.unfinished, r); i >= 0 {
+		u.unfinished = slices.Delete(u.unfinished, i, i+1)
 	}
-	if run <= 0 || r.crashes().excuse(run, status == statusFailed) {
+	if run <= 0 || r.crashes().reject(run, status == workload.Failed) {
 		return false
 	}
-	r.kind.crashes.note(run)
-	r.program.crashes.note(run)
+	r.category.crashes.accept(run)
+	r.userApp.crashes.accept(run)
 	accuracy := math.Exp(-math.Abs(r.length - r.predicted))
-	u.form += (accuracy - u.form) / float64(min(u.count+1, 6))
-	r.kind.form += (accuracy - r.kind.form) / float64(min(r.kind.count+1, 3))
-	u.add(r, userRoom)
-	r.kind.add(r, kindRoom)
-	r.program.add(r, programRoom)
-	r.alike.add(r, alikeRoom)
-	if r.application != &r.program.shelf {
-		r.application.add(r, applicationRoom)
+	u.recentAccuracy += (accuracy - u.recentAccuracy) / float64(min(u.count+1, 6))
+	r.category.recentAccuracy += (accuracy - r.category.recentAccuracy) / float64(min(r.category.count+1, 3))
+	u.add(r, userWindow)
+	r.category.add(r, categoryWindow)
+	r.userApp.add(r, userAppWindow)
+	r.shape.add(r, shapeWindow)
+	if r.application != &r.userApp.window {
+		r.application.add(r, applicationWindow)
 	}
 	return true
 }

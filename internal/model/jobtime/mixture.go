@@ -2,14 +2,14 @@ package jobtime
 
 import "math"
 
-// kernels is how many Laplace kernels stand on each guess.
+// kernels is how many Laplace kernels stand on each candidate.
 const kernels = 3
 
 // rates are the kernels' rates of decay in log time. They say that a job will
-// repeat the guess within a few percent, come near it, or be of its order.
+// repeat the candidate within a few percent, come near it, or be of its order.
 var rates = [kernels]float64{40, 5, 1.25}
 
-// weights are the shares of a distribution that stand on one guess.
+// weights are the shares of a distribution that stand on one candidate.
 type weights [kernels]float64
 
 // mixture is a distribution over log time. Sums of Laplace kernels can be
@@ -23,16 +23,16 @@ type point struct {
 	own, below, above, decay weights
 	// mass is the weight of the points up to this one.
 	mass float64
-	// merit is the expected accuracy of predicting this point.
-	merit float64
+	// utility is the expected accuracy of predicting this point.
+	utility float64
 }
 
-// set takes guesses in rising order, and weights that add up to 1.
-func (m *mixture) set(guesses []guess, shares []weights) {
+// set takes candidates in rising order, and weights that add up to 1.
+func (m *mixture) set(candidates []candidate, shares []weights) {
 	m.points = m.points[:0]
-	for i := range guesses {
-		if n := len(m.points); n == 0 || m.points[n-1].at != guesses[i].at {
-			m.points = append(m.points, point{at: guesses[i].at})
+	for i := range candidates {
+		if n := len(m.points); n == 0 || m.points[n-1].at != candidates[i].at {
+			m.points = append(m.points, point{at: candidates[i].at})
 		}
 		for k, share := range shares[i] {
 			m.points[len(m.points)-1].own[k] += share
@@ -59,22 +59,22 @@ func (m *mixture) set(guesses []guess, shares []weights) {
 	}
 }
 
-// best returns the guess with the highest expected accuracy.
+// best returns the candidate with the highest expected accuracy.
 func (m *mixture) best() float64 {
-	m.rate()
+	m.setUtilities()
 	best := &m.points[len(m.points)-1]
 	for i := range m.points {
-		if p := &m.points[i]; p.merit > best.merit {
+		if p := &m.points[i]; p.utility > best.utility {
 			best = p
 		}
 	}
 	return best.at
 }
 
-// rate works out each point's merit. Accuracy at a distance d in log time is
+// setUtilities works out each point's utility. Accuracy at a distance d in log time is
 // exp(-d), and its mean under a kernel of rate r that is centred d away is
 // (r² exp(-d) - r exp(-rd)) / (r² - 1).
-func (m *mixture) rate() {
+func (m *mixture) setUtilities() {
 	slow := func(p *point) (sum float64) {
 		for k, r := range rates {
 			sum += p.own[k] * r * r / (r*r - 1)
@@ -85,16 +85,16 @@ func (m *mixture) rate() {
 	for i := range m.points {
 		p := &m.points[i]
 		carried, from = carried*math.Exp(from-p.at)+slow(p), p.at
-		p.merit = carried
+		p.utility = carried
 		for k, r := range rates {
-			p.merit -= (p.below[k] + p.above[k] - p.own[k]) * r / (r*r - 1)
+			p.utility -= (p.below[k] + p.above[k] - p.own[k]) * r / (r*r - 1)
 		}
 	}
 	carried = 0
 	for i := len(m.points) - 1; i >= 0; i-- {
 		p := &m.points[i]
 		carried *= math.Exp(p.at - from)
-		p.merit += carried
+		p.utility += carried
 		carried, from = carried+slow(p), p.at
 	}
 }

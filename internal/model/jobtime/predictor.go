@@ -1,8 +1,8 @@
 // Package jobtime predicts how long a job will run.
 //
-// A Predictor gathers guesses at a job's run time, most of them the run times
+// A Predictor lists candidates for a job's run time, most of them the run times
 // of similar jobs. A small network, which learns from each job as it ends, says
-// how far to trust each guess. That makes a distribution, from which come the
+// how far to trust each candidate. That makes a distribution, from which come the
 // prediction and its interval.
 package jobtime
 
@@ -17,8 +17,8 @@ import (
 // Coverage is the share of jobs that an interval is meant to hold.
 const Coverage = 0.9
 
-// maxLessons bounds how many unfinished jobs keep their guesses to learn from.
-const maxLessons = 1 << 16
+// maxExamples bounds how many unfinished jobs keep their candidates to learn from.
+const maxExamples = 1 << 16
 
 // Prediction is a run time and its 90% interval. 0 < Low <= Run <= High. Any of
 // them may exceed the requested time where the site has let jobs overrun.
@@ -32,59 +32,59 @@ type Prediction struct {
 // Holds reports whether a run time lies in the interval.
 func (p Prediction) Holds(run time.Duration) bool { return p.Low <= run && run <= p.High }
 
-// Ticket stands for a job between its submission and its end.
-type Ticket struct {
+// Submission stands for a job between its submission and its end.
+type Submission struct {
 	record
 	prediction Prediction
-	lesson     *lesson
+	example    *example
 }
 
 // Predictor learns run times from the jobs that it is told of. Calls come in
 // the order of time, and each takes a time that does not grow with the history.
 // The same calls always give the same predictions.
 type Predictor struct {
-	history history
-	network *network
-	tails   tails
-	// waiting counts the tickets that hold a lesson.
+	history     history
+	network     *network
+	calibration calibration
+	// waiting counts the submissions that hold an example.
 	waiting int
 
-	guesser guesser
-	mixture mixture
+	generator generator
+	mixture   mixture
 }
 
 // NewPredictor returns a Predictor that has seen no job.
 func NewPredictor() *Predictor {
-	return &Predictor{history: newHistory(), network: newNetwork(), tails: newTails()}
+	return &Predictor{history: newHistory(), network: newNetwork(), calibration: newCalibration()}
 }
 
 // Submit predicts a job at job.Submit. It reads only what is known by then:
 // never the job's wait, run time, status or use of resources.
-func (p *Predictor) Submit(job *workload.Job) (Prediction, *Ticket) {
-	ticket := &Ticket{record: p.history.describe(job)}
-	r := &ticket.record
-	lesson := p.guesser.gather(r)
-	r.predicted, ticket.prediction = p.conclude(r, lesson.guesses, p.network.weigh(lesson))
-	if p.waiting < maxLessons {
+func (p *Predictor) Submit(job *workload.Job) (Prediction, *Submission) {
+	submission := &Submission{record: p.history.describe(job)}
+	r := &submission.record
+	example := p.generator.generate(r)
+	r.predicted, submission.prediction = p.predict(r, example.candidates, p.network.forward(example))
+	if p.waiting < maxExamples {
 		p.waiting++
-		ticket.lesson = lesson.clone()
+		submission.example = example.clone()
 	}
 	r.user.submit(r)
-	return ticket.prediction, ticket
+	return submission.prediction, submission
 }
 
-// conclude turns weighted guesses into a prediction, which it also gives in log time.
-func (p *Predictor) conclude(job *record, guesses []guess, shares []weights) (float64, Prediction) {
-	p.mixture.set(guesses, shares)
-	low, high := p.mixture.quantile(p.tails.share()), p.mixture.quantile(1-p.tails.share())
+// predict turns weighted candidates into a prediction, which it also gives in log time.
+func (p *Predictor) predict(job *record, candidates []candidate, shares []weights) (float64, Prediction) {
+	p.mixture.set(candidates, shares)
+	low, high := p.mixture.quantile(p.calibration.share()), p.mixture.quantile(1-p.calibration.share())
 	if job.limit > 0 {
 		// A kernel knows nothing of the limit at which the site ends a job.
-		high = min(high, guesses[len(guesses)-1].at+overrun)
+		high = min(high, candidates[len(candidates)-1].at+overrun)
 	}
-	if job.crashes().suspect() {
+	if job.crashes().rejectsInstant() {
 		// A crash may be in the interval, but has no say in the prediction.
-		if first := slices.IndexFunc(guesses, func(g guess) bool { return g.at > toLog(instant) }); first > 0 {
-			p.mixture.set(guesses[first:], shares[first:])
+		if first := slices.IndexFunc(candidates, func(g candidate) bool { return g.at > toLog(instantRun) }); first > 0 {
+			p.mixture.set(candidates[first:], shares[first:])
 		}
 	}
 	run := p.mixture.best()
@@ -94,37 +94,33 @@ func (p *Predictor) conclude(job *record, guesses []guess, shares []weights) (fl
 	}
 }
 
-// overrun is how far past its longest guess, in log time, a job with a limit may run.
+// overrun is how far past its longest candidate, in log time, a job with a limit may run.
 const overrun = 0.05
 
 // Start tells that a job left the queue. A caller that does not know may omit it.
-func (p *Predictor) Start(ticket *Ticket, at time.Duration) {
-	ticket.started, ticket.running = at, true
+func (p *Predictor) Start(submission *Submission, at time.Duration) {
+	submission.started, submission.running = at, true
 }
 
-// End tells that a job ended at a time, after running for run. A run that is
-// not positive means that it never ran.
-func (p *Predictor) End(ticket *Ticket, at, run time.Duration) {
-	p.EndWithStatus(ticket, at, run, workload.Unknown)
-}
-
-// EndWithStatus is End for a caller that knows the job's status, as the
-// Standard Workload Format numbers it. Only a ticket's first end counts.
-func (p *Predictor) EndWithStatus(ticket *Ticket, at, run time.Duration, status int) {
-	if ticket.over {
+// End tells that a job ended at a time, after running for run. A run that is not
+// positive means that it never ran, and status is as in workload.Job. Only
+// a job's first end counts.
+func (p *Predictor) End(submission *Submission, at, run time.Duration, status int) {
+	if submission.done {
 		return
 	}
-	counts := ticket.end(at, run, status)
-	lesson := ticket.lesson
-	if ticket.lesson = nil; lesson != nil {
+	counts := submission.end(at, run, status)
+	example := submission.example
+	if example != nil {
+		submission.example = nil
 		p.waiting--
 	}
 	if run <= 0 {
 		return
 	}
-	p.tails.observe(ticket.prediction.Holds(run))
-	if lesson != nil && counts {
-		p.network.learn(lesson, ticket.length)
+	p.calibration.observe(submission.prediction.Holds(run))
+	if example != nil && counts {
+		p.network.learn(example, submission.length)
 	}
 }
 

@@ -22,29 +22,35 @@ const recency = 0.8
 // do crashes. A few runs cannot train a network, so the weights are by age alone.
 func PredictRepeat(runs []time.Duration, elapsed time.Duration) Repeat {
 	var (
-		account crashes
+		crashes crashFilter
 		kept    []time.Duration
 	)
 	for _, run := range runs {
-		if account.excuse(run, false) {
+		if crashes.reject(run, false) {
 			continue
 		}
-		if account.note(run); run > elapsed {
+		crashes.accept(run)
+		if run > elapsed {
 			kept = append(kept, run)
 		}
 	}
 	if len(kept) == 0 {
 		return Repeat{}
 	}
-	if account.suspect() && slices.Max(kept) > instant {
-		kept = slices.DeleteFunc(kept, func(run time.Duration) bool { return run <= instant })
+	if crashes.rejectsInstant() && slices.Max(kept) > instantRun {
+		kept = slices.DeleteFunc(kept, func(run time.Duration) bool { return run <= instantRun })
 	}
-	merit := func(guess time.Duration) (sum float64) {
+	utility := func(candidate time.Duration) (sum float64) {
 		for _, run := range kept {
-			sum = recency*sum + Accuracy(guess, run)
+			sum = recency*sum + Accuracy(candidate, run)
 		}
 		return sum
 	}
-	best := slices.MaxFunc(kept, func(a, b time.Duration) int { return cmp.Compare(merit(a), merit(b)) })
+	best := slices.MaxFunc(kept, func(a, b time.Duration) int { return cmp.Compare(utility(a), utility(b)) })
 	return Repeat{Run: best, Shortest: slices.Min(kept), Longest: slices.Max(kept), Runs: len(kept)}
+}
+
+// Accuracy is the lesser of two positive times over the greater.
+func Accuracy(predicted, actual time.Duration) float64 {
+	return float64(min(predicted, actual)) / float64(max(predicted, actual))
 }

@@ -1,5 +1,4 @@
-// Package workload holds job logs, and draws new ones that are statistically
-// like them.
+// Package workload holds job logs.
 package workload
 
 import "time"
@@ -7,6 +6,13 @@ import "time"
 // Unknown stands for a number or a length that the log does not give. Whatever
 // is negative is unknown.
 const Unknown = -1
+
+// Some values of Job.Status, as the Standard Workload Format numbers them.
+const (
+	Failed    = 0
+	Completed = 1
+	Cancelled = 5
+)
 
 // Log is the jobs that one system was given.
 type Log struct {

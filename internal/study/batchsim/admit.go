@@ -124,7 +124,8 @@ func Admit(log *workload.Log, procs int, noRequest NoRequest) *Batch {
 			continue
 		}
 		t := b.taskOf(job, longest)
-		if t.row = row; t.submit < latest {
+		t.row = row
+		if t.submit < latest {
 			b.Adjusted.OutOfOrder++
 		}
 		latest = max(latest, t.submit)

@@ -12,7 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/format"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/joblog"
 	"sublet/internal/model/workload"
 )
 
@@ -66,7 +67,7 @@ func readBenchLog(b *testing.B) *workload.Log {
 		log.Procs = 128
 		return log
 	}
-	log, err := format.Read(*benchLog, nil, format.ReadSWF)
+	log, err := fileio.Read(*benchLog, nil, joblog.ReadSWF)
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -85,11 +86,11 @@ func simulating(log *workload.Log, policy Policy) func() error {
 func BenchmarkOverReading(b *testing.B) {
 	log := readBenchLog(b)
 	var text bytes.Buffer
-	if err := format.WriteSWF(&text, *log); err != nil {
+	if err := joblog.WriteSWF(&text, *log); err != nil {
 		b.Fatal(err)
 	}
 	reading := func() error {
-		_, err := format.Read("-", bytes.NewReader(text.Bytes()), format.ReadSWF)
+		_, err := fileio.Read("-", bytes.NewReader(text.Bytes()), joblog.ReadSWF)
 		return err
 	}
 	for _, policy := range Policies() {

@@ -1,22 +1,21 @@
 package batchsim
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 
-	"gonum.org/v1/gonum/stat"
+	"sublet/internal/study/synth"
 
-	"sublet/internal/model/workload"
+	"golang.org/x/sync/errgroup"
+	"gonum.org/v1/gonum/stat"
 )
 
 const (
-	// MaxMembers bounds an ensemble.
-	MaxMembers = 1000
 	// maxWorkers bounds the members that are in memory at once.
 	maxWorkers = 8
 	// maxJobsAtOnce bounds their jobs, unless the log itself has more.
@@ -41,7 +40,8 @@ func spreadOf[T any](members []T, figure func(T) float64) Spread {
 	}
 	sorted := slices.Sorted(slices.Values(s.Values))
 	s.Low, s.High = stat.Quantile(0.05, stat.Empirical, sorted, nil), stat.Quantile(0.95, stat.Empirical, sorted, nil)
-	if s.Mean = sorted[0]; len(sorted) > 1 {
+	s.Mean = sorted[0]
+	if len(sorted) > 1 {
 		s.Mean, s.Deviation = stat.MeanStdDev(sorted, nil)
 	}
 	return s
@@ -110,18 +110,18 @@ type Draws struct {
 	// Load multiplies the rate at which jobs come.
 	Load float64
 	// Progress, if set, is told how many members are done, from any goroutine.
-	Progress func(done int)
+	Progress func(done, total int64)
 }
 
 // RunEnsemble puts the study to workloads drawn from the log that gave the
 // findings. The answer does not depend on the number of cores.
 func (s Study) RunEnsemble(actual *Findings, draws Draws) (*Ensemble, error) {
-	model, err := workload.Fit(*actual.Result.Batch.Log, workload.FilteredKernel)
+	model, err := synth.Fit(*actual.Result.Batch.Log, synth.FilteredKernel)
 	if err != nil {
 		return nil, err
 	}
-	jobs := model.ExpectedJobs(workload.Scale{Load: draws.Load})
-	if jobs > max(maxJobsAtOnce, model.ExpectedJobs(workload.Scale{})) {
+	jobs := model.ExpectedJobs(synth.Scale{Load: draws.Load})
+	if jobs > max(maxJobsAtOnce, model.ExpectedJobs(synth.Scale{})) {
 		return nil, fmt.Errorf("a member would have about %.0f jobs, and the limit is %d; ask for less load, or use a shorter log", jobs, maxJobsAtOnce)
 	}
 	members, err := s.runMembers(model, draws, min(maxWorkers, runtime.GOMAXPROCS(0), max(1, int(maxJobsAtOnce/max(1, jobs)))))
@@ -151,34 +151,30 @@ func (s Study) RunEnsemble(actual *Findings, draws Draws) (*Ensemble, error) {
 }
 
 // runMembers returns each member's findings, or nil for one with no job to run.
-func (s Study) runMembers(model *workload.Model, draws Draws, atOnce int) ([]*Findings, error) {
-	var (
-		next, done atomic.Int64
-		failed     atomic.Bool
-		workers    sync.WaitGroup
-	)
+func (s Study) runMembers(model *synth.Model, draws Draws, atOnce int) ([]*Findings, error) {
+	var done atomic.Int64
 	members, failures := make([]*Findings, draws.Members), make([]error, draws.Members)
-	for range atOnce {
-		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < draws.Members && !failed.Load(); i = int(next.Add(1)) - 1 {
-				if members[i], failures[i] = s.runMember(model, draws, i); failures[i] != nil {
-					failed.Store(true)
-				}
-				if draws.Progress != nil {
-					draws.Progress(int(done.Add(1)))
-				}
+	workers, failed := errgroup.WithContext(context.Background())
+	workers.SetLimit(atOnce)
+	for i := 0; i < draws.Members && failed.Err() == nil; i++ {
+		workers.Go(func() error {
+			members[i], failures[i] = s.runMember(model, draws, i)
+			if draws.Progress != nil {
+				draws.Progress(done.Add(1), int64(draws.Members))
 			}
+			return failures[i]
 		})
 	}
-	workers.Wait()
+	// The failure to report is the lowest member's, which need not be the first in time.
+	_ = workers.Wait()
 	if i := slices.IndexFunc(failures, func(err error) bool { return err != nil }); i >= 0 {
 		return nil, fmt.Errorf("member %d of the ensemble: %w", i+1, failures[i])
 	}
 	return members, nil
 }
 
-func (s Study) runMember(model *workload.Model, draws Draws, member int) (*Findings, error) {
-	log, err := model.Draw(draws.Seed, member, workload.Scale{Load: draws.Load})
+func (s Study) runMember(model *synth.Model, draws Draws, member int) (*Findings, error) {
+	log, err := model.Draw(draws.Seed, member, synth.Scale{Load: draws.Load})
 	if err != nil {
 		return nil, err
 	}
@@ -190,21 +186,22 @@ func (s Study) runMember(model *workload.Model, draws Draws, member int) (*Findi
 		return nil, err
 	}
 	// Without its results, a member's jobs can be freed.
-	if f.Result = nil; f.Alone != nil {
+	f.Result = nil
+	if f.Alone != nil {
 		f.Alone.Result = nil
 	}
 	return f, nil
 }
 
 func classSpreads(members []*Findings) []ClassSpreads {
-	byClass := map[workload.Class][]Summary{}
+	byClass := map[synth.Class][]Summary{}
 	for _, member := range members {
 		for _, c := range member.Classes {
 			byClass[c.class] = append(byClass[c.class], c.Summary)
 		}
 	}
 	var all []ClassSpreads
-	for _, class := range slices.SortedFunc(maps.Keys(byClass), workload.Class.Compare) {
+	for _, class := range slices.SortedFunc(maps.Keys(byClass), synth.Class.Compare) {
 		all = append(all, ClassSpreads{class.Name(), spreadsOf(byClass[class], func(s Summary) Summary { return s })})
 	}
 	return all

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"sublet/internal/model/workload"
+	"sublet/internal/study/synth"
 )
 
 func TestAnEnsembleThatWouldNotFitInMemoryIsRefused(t *testing.T) {
@@ -14,7 +15,7 @@ func TestAnEnsembleThatWouldNotFitInMemoryIsRefused(t *testing.T) {
 		log.Jobs = append(log.Jobs, workload.Job{Number: i + 1, Submit: time.Duration(i) * time.Minute, Run: time.Second, Procs: 1})
 	}
 	found := &Findings{Figures: Figures{Result: &Result{Batch: &Batch{Log: &log}}}}
-	if _, err := (Study{}).RunEnsemble(found, Draws{Members: 2, Load: workload.MaxLoad}); err == nil || !strings.Contains(err.Error(), "the limit is 2000000") {
+	if _, err := (Study{}).RunEnsemble(found, Draws{Members: 2, Load: synth.MaxLoad}); err == nil || !strings.Contains(err.Error(), "the limit is 2000000") {
 		t.Errorf("got %v", err)
 	}
 }

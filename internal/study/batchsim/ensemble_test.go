@@ -39,7 +39,7 @@ func generated(jobs, procs int, load float64) []row {
 }
 
 func TestAnEnsembleFollowsItsSeedAndItsLoad(t *testing.T) {
-	study := Study{Procs: 12, Policy: EASY, Deadline: 3 * time.Hour, Pool: &Pool{Rota: labRota(t, 1), Cores: 2, Speed: 1}}
+	study := Study{Procs: 12, Policy: EASY, Deadline: 3 * time.Hour, Pool: &Pool{Schedule: labSchedule(t, 1), Cores: 2, Speed: 1}}
 	actual, err := study.Run(logOf(generated(1500, 12, 0.8)...))
 	if err != nil {
 		t.Fatal(err)

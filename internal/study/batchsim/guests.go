@@ -12,7 +12,7 @@ import (
 type guests struct {
 	*simulation
 	pool     *Pool
-	tally    *Borrowed
+	totals   *Borrowed
 	cursor   cursor
 	desktops []desktop
 	// movable finds the waiting jobs that may move, by their memory.
@@ -47,27 +47,27 @@ const noEvent = 0
 
 func newGuests(s *simulation, pool *Pool) *guests {
 	g := &guests{
-		simulation: s, pool: pool, tally: &s.result.Borrowed,
-		cursor:   newCursor(pool.Rota, s.Log.Start, s.tasks[0].submit, s.tasks[len(s.tasks)-1].submit),
-		desktops: make([]desktop, pool.Rota.Desktops),
+		simulation: s, pool: pool, totals: &s.result.Borrowed,
+		cursor:   newCursor(pool.Schedule, s.Log.Start, s.tasks[0].submit, s.tasks[len(s.tasks)-1].submit),
+		desktops: make([]desktop, pool.Schedule.Desktops),
 		movable:  newIndex(s.sizes(pool.Cores), s.waiting), placed: map[int32]*guest{},
 	}
 	for i := range g.desktops {
 		g.desktops[i] = desktop{cores: pool.Cores, memory: pool.MemoryBytes, lastBusy: math.MinInt64}
 	}
-	for _, i := range pool.Rota.lent {
+	for _, i := range pool.Schedule.lent {
 		g.desktops[i].lent, g.desktops[i].changed = true, math.MinInt64
 	}
 	for _, t := range s.tasks {
 		if job := &s.Log.Jobs[t.row]; pool.fits(job) {
-			g.tally.Fitting++
+			g.totals.Fitting++
 			if memoryOf(job) == 0 {
-				g.tally.NoMemory++
+				g.totals.NoMemory++
 			}
 		}
 	}
-	if len(pool.Rota.changes) > 0 {
-		s.agenda.push(event{at: g.cursor.due(), kind: leaseChange})
+	if len(pool.Schedule.changes) > 0 {
+		s.events.Push(event{at: g.cursor.due(), what: leaseChange})
 	}
 	return g
 }
@@ -75,7 +75,7 @@ func newGuests(s *simulation, pool *Pool) *guests {
 // offer moves a new job that the cluster could not start, or keeps it for a
 // desktop that has room later. It chooses the fullest desktop, which wakes and
 // disturbs the fewest, and then the one that has been lent longest.
-func (g *guests) offer(t ticket) {
+func (g *guests) offer(t position) {
 	job := g.queue[t]
 	size, logged := g.tasks[job].size, g.logged(job)
 	if !g.pool.fits(logged) || g.pool.Longest > 0 && duration(g.states[job].first) > g.pool.Longest {
@@ -100,7 +100,7 @@ func (g *guests) offer(t ticket) {
 // fill gives a lent desktop the oldest jobs for which it has room.
 func (g *guests) fill(d *desktop) {
 	head := g.head
-	for t := g.movable.oldest(d.cores, d.memory); t != noTicket; t = g.movable.oldest(d.cores, d.memory) {
+	for t := g.movable.oldest(d.cores, d.memory); t != noPosition; t = g.movable.oldest(d.cores, d.memory) {
 		g.place(t, d)
 	}
 	if g.head != head {
@@ -108,9 +108,9 @@ func (g *guests) fill(d *desktop) {
 	}
 }
 
-func (g *guests) place(t ticket, d *desktop) {
+func (g *guests) place(t position, d *desktop) {
 	g.count(d)
-	job := g.leave(t)
+	job := g.dequeue(t)
 	placed := &guest{
 		job: job, host: d, memory: memoryOf(g.logged(job)),
 		need: int64(math.Ceil(float64(g.tasks[job].run) / g.pool.Speed)),
@@ -118,30 +118,30 @@ func (g *guests) place(t ticket, d *desktop) {
 	d.cores -= g.tasks[job].size
 	d.memory -= placed.memory
 	d.guests, g.placed[job] = append(d.guests, placed), placed
-	g.tally.Moved++
+	g.totals.Moved++
 	g.predictor.started(job, g.now)
-	g.schedule(placed, guestEnd, placed.need)
+	g.setEvent(placed, guestEnd, placed.need)
 }
 
-// schedule replaces the guest's next event.
-func (g *guests) schedule(placed *guest, what kind, after int64) {
+// setEvent replaces the guest's next event.
+func (g *guests) setEvent(placed *guest, what eventType, after int64) {
 	g.starts++
 	placed.order = g.starts
-	g.agenda.push(event{g.now + after, placed.order, placed.job, what})
+	g.events.Push(event{g.now + after, placed.order, placed.job, what})
 }
 
 // count adds up what the desktop's guests have done. It must precede any change
 // to the desktop.
 func (g *guests) count(d *desktop) {
 	if len(d.guests) > 0 && !d.lent {
-		g.tally.LongestFreeze = max(g.tally.LongestFreeze, float64(g.now-d.changed))
+		g.totals.LongestFreeze = max(g.totals.LongestFreeze, float64(g.now-d.changed))
 	}
 	if ran := g.now - d.counted; d.lent && len(d.guests) > 0 && ran > 0 {
 		for _, placed := range d.guests {
 			placed.done += ran
 		}
-		g.tally.BusyTime += float64(ran)
-		g.tally.CoreTime += float64(ran) * float64(g.pool.Cores-d.cores)
+		g.totals.BusyTime += float64(ran)
+		g.totals.CoreTime += float64(ran) * float64(g.pool.Cores-d.cores)
 		d.lastBusy = g.now
 	}
 	d.counted = g.now
@@ -166,20 +166,20 @@ func (g *guests) remove(e event) *guest {
 
 func (g *guests) end(e event) {
 	if placed := g.remove(e); placed != nil {
-		g.tally.Finished++
+		g.totals.Finished++
 		g.result.Outcomes[e.job].OnDesktop = true
 		g.finish(e.job, placed.need)
 		g.fill(placed.host)
 	}
 }
 
-// giveUp sends a guest to the back of the queue. It is not offered a desktop
+// restart sends a guest to the back of the queue. It is not offered a desktop
 // again, so no job loses its work twice.
-func (g *guests) giveUp(e event) {
+func (g *guests) restart(e event) {
 	if placed := g.remove(e); placed != nil {
-		g.tally.Restarted++
-		g.tally.LostTime += float64(placed.done) * float64(g.tasks[e.job].size)
-		g.join(e.job)
+		g.totals.Restarted++
+		g.totals.LostTime += float64(placed.done) * float64(g.tasks[e.job].size)
+		g.enqueue(e.job)
 	}
 }
 
@@ -188,41 +188,43 @@ func (g *guests) change() {
 	c := g.cursor.take()
 	d := &g.desktops[c.desktop]
 	g.count(d)
-	if d.lent, d.changed = c.lend, g.now; c.lend {
+	d.lent, d.changed = c.lend, g.now
+	if c.lend {
 		for _, placed := range d.guests {
-			g.schedule(placed, guestEnd, placed.need-placed.done)
+			g.setEvent(placed, guestEnd, placed.need-placed.done)
 		}
 		g.fill(d)
 	} else {
 		g.reclaim(d, c.exposed)
 	}
-	if g.idle() && len(g.agenda) > 0 {
-		g.cursor.skip(g.agenda[0].at - g.now)
+	if g.idle() && len(g.events) > 0 {
+		g.cursor.skip(g.events[0].at - g.now)
 	}
-	g.agenda.push(event{at: max(g.now, g.cursor.due()), kind: leaseChange})
+	g.events.Push(event{at: max(g.now, g.cursor.due()), what: leaseChange})
 }
 
 // idle reports whether leases make no difference before the next other event.
 func (g *guests) idle() bool {
-	return len(g.placed) == 0 && g.lastLeft <= g.now-seconds(lease.DisturbWindow) && g.movable.oldest(g.pool.Cores, never) == noTicket
+	return len(g.placed) == 0 && g.lastLeft <= g.now-seconds(lease.DisturbWindow) && g.movable.oldest(g.pool.Cores, never) == noPosition
 }
 
 func (g *guests) reclaim(d *desktop, exposed int64) {
 	if d.lastBusy > g.now-exposed {
-		g.tally.Disturbed++
+		g.totals.Disturbed++
 		if !d.disturbed {
 			d.disturbed = true
-			g.tally.Owners++
+			g.totals.Owners++
 		}
 	}
 	for _, placed := range d.guests {
 		if g.pool.Restart {
-			g.schedule(placed, giveUp, 0)
+			g.setEvent(placed, restart, 0)
 			continue
 		}
-		g.tally.Freezes++
-		if placed.order = noEvent; g.pool.Patience > 0 {
-			g.schedule(placed, giveUp, seconds(g.pool.Patience))
+		g.totals.Freezes++
+		placed.order = noEvent
+		if g.pool.RestartAfter > 0 {
+			g.setEvent(placed, restart, seconds(g.pool.RestartAfter))
 		}
 	}
 }

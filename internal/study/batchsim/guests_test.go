@@ -15,20 +15,20 @@ import (
 
 const hour = 3600
 
-// officeRota has one desktop whose owner is in from 09:00 to 17:00. It is lent
+// officeSchedule has one desktop whose owner is in from 09:00 to 17:00. It is lent
 // from 18:00 until early before the owner comes.
-func officeRota(t *testing.T, first time.Time, days int, early time.Duration) *Rota {
+func officeSchedule(t *testing.T, first time.Time, days int, early time.Duration) *Schedule {
 	t.Helper()
 	machine := testenv.Daily(first.Add(9*time.Hour), days, 8*time.Hour)
 	var leases timeline.Spans
 	for i, p := range machine.Presences[1:] {
 		leases = append(leases, timeline.Span{Start: machine.Presences[i].End.Add(time.Hour), End: p.Start.Add(-early)})
 	}
-	rota, err := NewRota(timeline.Trace{machine}, map[string]timeline.Spans{machine.Name: leases}, first.Location())
+	schedule, err := NewSchedule(timeline.Trace{machine}, map[string]timeline.Spans{machine.Name: leases}, first.Location())
 	if err != nil {
 		t.Fatal(err)
 	}
-	return rota
+	return schedule
 }
 
 // The cluster is full for 100 hours. A job of 2 hours on 2 cores comes at 08:00,
@@ -40,14 +40,14 @@ func TestAReclaimedGuestIsFrozenOrRestarted(t *testing.T) {
 		pool                   Pool
 		end, busy, lost, froze float64
 	}{
-		"frozen until 18:00":        {Pool{Speed: 1}, 19, 2, 0, 9},
-		"restarted":                 {Pool{Speed: 1, Restart: true}, 102, 1, 2, 0},
-		"restarted after an hour":   {Pool{Speed: 1, Patience: time.Hour}, 102, 1, 2, 1},
-		"thawed as patience ends":   {Pool{Speed: 1, Patience: 9 * time.Hour}, 19, 2, 0, 9},
-		"done as the owner returns": {Pool{Speed: 2, Restart: true}, 9, 1, 0, 0},
-		"slow":                      {Pool{Speed: 0.5}, 21, 4, 0, 9},
+		"frozen until 18:00":           {Pool{Speed: 1}, 19, 2, 0, 9},
+		"restarted":                    {Pool{Speed: 1, Restart: true}, 102, 1, 2, 0},
+		"restarted after an hour":      {Pool{Speed: 1, RestartAfter: time.Hour}, 102, 1, 2, 1},
+		"thawed just before a restart": {Pool{Speed: 1, RestartAfter: 9 * time.Hour}, 19, 2, 0, 9},
+		"done as the owner returns":    {Pool{Speed: 2, Restart: true}, 9, 1, 0, 0},
+		"slow":                         {Pool{Speed: 0.5}, 21, 4, 0, 9},
 	} {
-		c.pool.Rota, c.pool.Cores = officeRota(t, monday, 30, 0), 2
+		c.pool.Schedule, c.pool.Cores = officeSchedule(t, monday, 30, 0), 2
 		result := run(t, log, 2, EASY, &c.pool)
 		want := met
 		want.BusyTime, want.CoreTime, want.LostTime, want.LongestFreeze = c.busy*hour, 2*c.busy*hour, c.lost*hour, c.froze*hour
@@ -66,7 +66,7 @@ func TestOnlyAGuestInTheLastMinuteDisturbs(t *testing.T) {
 		disturbed int
 	}{{0, hour - 60, 0}, {0, hour - 59, 1}, {59 * time.Second, 2 * hour, 1}, {time.Minute, 2 * hour, 0}} {
 		log := logOf(row{0, 100 * hour, 100 * hour, 1, 1}, row{8 * hour, c.run, c.run, 1, 1})
-		pool := &Pool{Rota: officeRota(t, monday, 30, c.early), Cores: 1, Speed: 1}
+		pool := &Pool{Schedule: officeSchedule(t, monday, 30, c.early), Cores: 1, Speed: 1}
 		if got := run(t, log, 1, FCFS, pool).Borrowed.Disturbed; got != c.disturbed {
 			t.Errorf("%+v: %d disturbed", c, got)
 		}
@@ -79,7 +79,7 @@ func TestOnlyWaitingJobsThatFitMove(t *testing.T) {
 	// The third job is too large only with both its processors. The fifth and
 	// sixth fit one after the other.
 	log.Jobs[2].MemoryKB, log.Jobs[4].MemoryKB, log.Jobs[5].RequestedMemoryKB = 600, 600, 600
-	pool := &Pool{Rota: officeRota(t, monday, 30, 0), Cores: 2, MemoryBytes: 1 << 20, Speed: 1, Longest: 10 * time.Minute}
+	pool := &Pool{Schedule: officeSchedule(t, monday, 30, 0), Cores: 2, MemoryBytes: 1 << 20, Speed: 1, Longest: 10 * time.Minute}
 	result := run(t, log, 4, EASY, pool)
 	var moved []int
 	for _, o := range result.Outcomes {
@@ -95,49 +95,49 @@ func TestOnlyWaitingJobsThatFitMove(t *testing.T) {
 // A job that comes at noon is taken at 18:00 by the log's clock, whatever the
 // years, the zones and their daylight saving, and however long after the first.
 func TestATraceAndALogMeetByTheLocalClock(t *testing.T) {
-	rota := officeRota(t, time.Date(2025, 2, 17, 0, 0, 0, 0, testenv.Zone(t, "America/New_York")), 40, 0)
+	schedule := officeSchedule(t, time.Date(2025, 2, 17, 0, 0, 0, 0, testenv.Zone(t, "America/New_York")), 40, 0)
 	start := time.Date(1996, 9, 23, 14, 0, 31, 0, testenv.Zone(t, "Europe/Stockholm"))
 	for days := 1; days < 800; days += 11 {
 		noon := seconds(time.Date(1996, 9, 23+days, 12, 0, 0, 0, start.Location()).Sub(start))
 		log := logOf(row{0, 1e8, 1e8, 1, 1}, row{noon, 60, 60, 1, 1})
 		log.Start = start
-		if wait := run(t, log, 1, EASY, &Pool{Rota: rota, Cores: 1, Speed: 1}).Outcomes[1].Wait; wait != 6*time.Hour {
+		if wait := run(t, log, 1, EASY, &Pool{Schedule: schedule, Cores: 1, Speed: 1}).Outcomes[1].Wait; wait != 6*time.Hour {
 			t.Errorf("after %d days, the wait is %v", days, wait)
 		}
 	}
 }
 
 func TestALogMeetsItsOwnDaysOrElseItsSeason(t *testing.T) {
-	// The rota runs for 40 weeks from Tuesday 21 January 2025.
-	rota := officeRota(t, monday, 300, 0)
+	// The schedule runs for 40 weeks from Tuesday 21 January 2025.
+	schedule := officeSchedule(t, monday, 300, 0)
 	for start, want := range map[string]string{
 		"2025-06-11": "2025-06-11", "1997-06-11": "2025-06-11", "2031-03-03": "2025-03-03", "1999-09-01": "2025-09-03",
 	} {
 		at, _ := time.Parse(time.DateOnly, start)
-		into := timeline.LocalAt(at, time.UTC) - newCursor(rota, at, 0, 1).origin
-		if got := rota.From.Add(duration(int64(into))).Format(time.DateOnly); got != want {
+		into := timeline.LocalAt(at, time.UTC) - newCursor(schedule, at, 0, 1).origin
+		if got := schedule.From.Add(duration(int64(into))).Format(time.DateOnly); got != want {
 			t.Errorf("%s meets %s, want %s", start, got, want)
 		}
 	}
 }
 
-func TestARotaIsWholeWeeksAfterTheWarmUp(t *testing.T) {
-	rota := officeRota(t, monday, 30, 0)
-	if lent := rota.LentByHour(); rota.Weeks != 2 || !rota.WarmedUp || rota.From.Sub(monday) < lease.WarmUp ||
+func TestAScheduleIsWholeWeeksAfterTheWarmUp(t *testing.T) {
+	schedule := officeSchedule(t, monday, 30, 0)
+	if lent := schedule.LentByHour(); schedule.Weeks != 2 || !schedule.WarmedUp || schedule.From.Sub(monday) < lease.WarmUp ||
 		!slices.Equal(lent[8:10], []float64{1, 0}) || !slices.Equal(lent[17:19], []float64{0, 1}) {
-		t.Errorf("%d weeks from %v, with %v lent on Monday", rota.Weeks, rota.From, lent[:24])
+		t.Errorf("%d weeks from %v, with %v lent on Monday", schedule.Weeks, schedule.From, lent[:24])
 	}
-	if short := officeRota(t, monday, 10, 0); short.Weeks != 1 || short.WarmedUp {
+	if short := officeSchedule(t, monday, 10, 0); short.Weeks != 1 || short.WarmedUp {
 		t.Errorf("ten days give %d weeks, and WarmedUp is %v", short.Weeks, short.WarmedUp)
 	}
-	if _, err := NewRota(timeline.Trace{testenv.Daily(monday, 5, time.Hour)}, nil, time.UTC); err == nil {
-		t.Error("five days made a rota")
+	if _, err := NewSchedule(timeline.Trace{testenv.Daily(monday, 5, time.Hour)}, nil, time.UTC); err == nil {
+		t.Error("five days made a schedule")
 	}
 }
 
-// labRota lends each machine of a generated room from ten minutes after its
+// labSchedule lends each machine of a generated room from ten minutes after its
 // owner leaves.
-func labRota(t testing.TB, machines int) *Rota {
+func labSchedule(t testing.TB, machines int) *Schedule {
 	t.Helper()
 	trace, leases := testenv.Lab(machines, 30), map[string]timeline.Spans{}
 	for _, m := range trace {
@@ -147,19 +147,19 @@ func labRota(t testing.TB, machines int) *Rota {
 			}
 		}
 	}
-	rota, err := NewRota(trace, leases, time.UTC)
+	schedule, err := NewSchedule(trace, leases, time.UTC)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return rota
+	return schedule
 }
 
 func TestAllWorkIsAccountedFor(t *testing.T) {
-	rota := labRota(t, 3)
+	schedule := labSchedule(t, 3)
 	rapid.Check(t, func(t *rapid.T) {
 		pool := &Pool{
-			Rota: rota, Cores: rapid.IntRange(1, 6).Draw(t, "cores"), Speed: rapid.SampledFrom([]float64{0.3, 1, 2}).Draw(t, "speed"),
-			Restart: rapid.Bool().Draw(t, "restart"), Patience: rapid.SampledFrom([]time.Duration{0, 20 * time.Minute}).Draw(t, "patience"),
+			Schedule: schedule, Cores: rapid.IntRange(1, 6).Draw(t, "cores"), Speed: rapid.SampledFrom([]float64{0.3, 1, 2}).Draw(t, "speed"),
+			Restart: rapid.Bool().Draw(t, "restart"), RestartAfter: rapid.SampledFrom([]time.Duration{0, 20 * time.Minute}).Draw(t, "restart after"),
 		}
 		log := logOf(drawRows(t, 6)...)
 		log.Start = monday.Add(9 * time.Hour)
@@ -175,7 +175,7 @@ func TestAllWorkIsAccountedFor(t *testing.T) {
 			}
 		}
 		if b.CoreTime != useful+b.LostTime || b.Finished != finished || b.Moved != finished+b.Restarted ||
-			b.CoreTime > b.BusyTime*float64(pool.Cores) || !pool.Restart && pool.Patience == 0 && b.Restarted > 0 {
+			b.CoreTime > b.BusyTime*float64(pool.Cores) || !pool.Restart && pool.RestartAfter == 0 && b.Restarted > 0 {
 			t.Fatalf("%d jobs did %v useful work on desktops, but the tally is %+v", finished, useful, b)
 		}
 	})
@@ -192,13 +192,13 @@ func heldAt(r *Result, at time.Duration) (procs int) {
 }
 
 func TestDesktopsThatAreNeverLentChangeNothing(t *testing.T) {
-	rota, err := NewRota(testenv.Lab(2, 30), nil, time.UTC)
+	schedule, err := NewSchedule(testenv.Lab(2, 30), nil, time.UTC)
 	if err != nil {
 		t.Fatal(err)
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		log := logOf(drawRows(t, 6)...)
-		alone, with := run(t, log, 6, EASY, nil), run(t, log, 6, EASY, &Pool{Rota: rota, Cores: 4, Speed: 1})
+		alone, with := run(t, log, 6, EASY, nil), run(t, log, 6, EASY, &Pool{Schedule: schedule, Cores: 4, Speed: 1})
 		if !slices.Equal(alone.Outcomes, with.Outcomes) {
 			t.Fatalf("waits of %v became %v", waitsOf(alone), waitsOf(with))
 		}

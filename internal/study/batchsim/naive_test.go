@@ -21,8 +21,8 @@ type naive struct {
 
 type naiveJob struct {
 	row
-	start, hoped, first, prediction int64
-	corrections                     int
+	start, optimistic, first, prediction int64
+	corrections                          int
 }
 
 func (j *naiveJob) expectedEnd() int64 { return j.start + j.prediction }
@@ -75,8 +75,8 @@ func (n *naive) submit(r row) *naiveJob {
 	if runs := n.ended[r.user]; n.policy == EASYPlusPlus && len(runs) >= 2 {
 		j.first = min(r.request, (runs[len(runs)-1]+runs[len(runs)-2])/2)
 	}
-	if j.hoped = j.first; n.policy == Predicted {
-		j.hoped, j.first = max(1, r.request/4), max(1, r.request/2)
+	if j.optimistic = j.first; n.policy == Predicted {
+		j.optimistic, j.first = max(1, r.request/4), max(1, r.request/2)
 	}
 	if j.prediction = j.first; len(n.queue) == 0 {
 		n.headSince = n.now
@@ -119,7 +119,7 @@ func (n *naive) pass() {
 		if n.policy == Predicted && n.now-n.headSince > 24*hour {
 			return j.request
 		}
-		return j.hoped
+		return j.optimistic
 	}
 	if n.policy != EASY {
 		slices.SortStableFunc(others, func(a, b *naiveJob) int { return cmp.Compare(length(a), length(b)) })
@@ -139,7 +139,7 @@ func (n *naive) pass() {
 // hopeful stands in for the learning predictor, with guesses that are often short.
 type hopeful struct{ asRequested }
 
-func (h hopeful) predict(job int32) (hoped, expected int64) {
+func (h hopeful) predict(job int32) (optimistic, expected int64) {
 	return h.tasks[job].request / 4, h.tasks[job].request / 2
 }
 
@@ -156,7 +156,7 @@ func hopefulWaits(t failer, rows []row, procs int, policy Policy) []int64 {
 	return waitsOf(result)
 }
 
-// Jobs of 10 hours come every 5, and each is hoped to end before the one that is
+// Jobs of 10 hours come every 5, and each is optimistic to end before the one that is
 // running. They would keep the wide job out for as long as they came.
 func TestWrongPredictionsDoNotStarveTheOldestJob(t *testing.T) {
 	rows := []row{{0, 10 * hour, 20 * hour, 1, 1}, {1, 60, 60, 2, 2}}

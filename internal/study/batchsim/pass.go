@@ -7,7 +7,7 @@ const longestAtHead = 24 * 60 * 60
 // around a reservation for the first that does not.
 func (s *simulation) pass() {
 	for int(s.head) < len(s.queue) && s.tasks[s.queue[s.head]].size <= s.free {
-		s.start(s.leave(s.head))
+		s.start(s.dequeue(s.head))
 	}
 	if s.backfill == nil || s.free == 0 || int(s.head) == len(s.queue) {
 		return
@@ -22,10 +22,10 @@ func (s *simulation) pass() {
 	// therefore the same as looking at each job once.
 	for {
 		t, inTime := s.candidate(queued, shadow-s.now, min(extra, s.free))
-		if t == noTicket {
+		if t == noPosition {
 			return
 		}
-		job := s.leave(t)
+		job := s.dequeue(t)
 		if !inTime {
 			extra -= s.tasks[job].size
 		}
@@ -33,7 +33,7 @@ func (s *simulation) pass() {
 	}
 }
 
-// starving reports whether hopeful backfilling has kept one job at the head of
+// starving reports whether optimistic backfilling has kept one job at the head of
 // the queue for so long that others may pass it only by their requested times.
 // The published policies have no such rule.
 func (s *simulation) starving() bool {
@@ -43,7 +43,7 @@ func (s *simulation) starving() bool {
 // candidate returns the next job to backfill: one that fits now and is in time,
 // since it should end within the window, or one that needs no more than the
 // spare processors.
-func (s *simulation) candidate(queued *index, window int64, spare int) (t ticket, inTime bool) {
+func (s *simulation) candidate(queued *index, window int64, spare int) (t position, inTime bool) {
 	if s.policy == EASY {
 		short, small := queued.oldest(s.free, window), queued.oldest(spare, never)
 		return min(short, small), short <= small

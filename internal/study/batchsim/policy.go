@@ -32,7 +32,7 @@ func Policies() []Policy { return []Policy{FCFS, EASY, EASYPlusPlus, Predicted} 
 type predictor interface {
 	// predict gives the run time by which the job is backfilled, and the one
 	// that is expected of it once it runs.
-	predict(job int32) (hoped, expected int64)
+	predict(job int32) (optimistic, expected int64)
 	started(job int32, now int64)
 	ended(job int32, now int64)
 }
@@ -42,7 +42,7 @@ func (p Policy) newPredictor(b *Batch) predictor {
 	case EASYPlusPlus:
 		return lastTwo{asRequested{b}, map[int][2]int64{}}
 	case Predicted:
-		return learned{b, jobtime.NewPredictor(), make([]*jobtime.Ticket, len(b.tasks))}
+		return learned{b, jobtime.NewPredictor(), make([]*jobtime.Submission, len(b.tasks))}
 	default:
 		return asRequested{b}
 	}
@@ -50,7 +50,7 @@ func (p Policy) newPredictor(b *Batch) predictor {
 
 type asRequested struct{ *Batch }
 
-func (a asRequested) predict(job int32) (hoped, expected int64) {
+func (a asRequested) predict(job int32) (optimistic, expected int64) {
 	return a.tasks[job].request, a.tasks[job].request
 }
 
@@ -65,7 +65,7 @@ type lastTwo struct {
 	runs map[int][2]int64
 }
 
-func (l lastTwo) predict(job int32) (hoped, expected int64) {
+func (l lastTwo) predict(job int32) (optimistic, expected int64) {
 	if runs := l.runs[l.logged(job).User]; runs[0] > 0 {
 		mean := (runs[0] + runs[1]) / 2
 		return mean, mean
@@ -81,24 +81,24 @@ func (l lastTwo) ended(job int32, _ int64) {
 // learned is sublet's own predictor, which starts each simulation knowing nothing.
 type learned struct {
 	*Batch
-	model   *jobtime.Predictor
-	tickets []*jobtime.Ticket
+	model       *jobtime.Predictor
+	submissions []*jobtime.Submission
 }
 
-// predict hopes for the geometric mean of the prediction and its interval's lower
+// predict backfills by the geometric mean of the prediction and its interval's lower
 // end. Slowdown divides by run time, so holding back a job that proves short
 // costs far more than backfilling one that proves long.
-func (l learned) predict(job int32) (hoped, expected int64) {
+func (l learned) predict(job int32) (optimistic, expected int64) {
 	var p jobtime.Prediction
-	p, l.tickets[job] = l.model.Submit(l.logged(job))
+	p, l.submissions[job] = l.model.Submit(l.logged(job))
 	return int64(math.Sqrt(p.Low.Seconds() * p.Run.Seconds())), seconds(p.Run)
 }
 
-func (l learned) started(job int32, now int64) { l.model.Start(l.tickets[job], duration(now)) }
+func (l learned) started(job int32, now int64) { l.model.Start(l.submissions[job], duration(now)) }
 
 func (l learned) ended(job int32, now int64) {
-	l.model.EndWithStatus(l.tickets[job], duration(now), duration(l.tasks[job].run), l.logged(job).Status)
-	l.tickets[job] = nil
+	l.model.End(l.submissions[job], duration(now), duration(l.tasks[job].run), l.logged(job).Status)
+	l.submissions[job] = nil
 }
 
 // corrections are what is added to a job's first prediction, each time that the

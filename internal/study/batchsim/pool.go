@@ -9,7 +9,7 @@ import (
 
 // Pool is desktops that are all alike, and the terms on which they take jobs.
 type Pool struct {
-	Rota        *Rota
+	Schedule    *Schedule
 	Cores       int
 	MemoryBytes int64
 	// Speed is that of a desktop's core over that of a cluster's processor.
@@ -17,9 +17,9 @@ type Pool struct {
 	// Restart has a reclaimed guest lose its work, and go back to the queue.
 	// Otherwise it is frozen until its desktop is lent again.
 	Restart bool
-	// Patience is how long a guest stays frozen before it is restarted after
+	// RestartAfter is how long a guest stays frozen before it is restarted after
 	// all. Zero sets no limit.
-	Patience time.Duration
+	RestartAfter time.Duration
 	// Longest keeps jobs that are expected to run for longer on the cluster.
 	// Zero sets no limit.
 	Longest time.Duration

@@ -57,8 +57,9 @@ func (p *profile) addBelow(r *release, at int64, procs int) *release {
 			up.left, r = r.recount(), up
 		}
 	default:
-		if r.procs += procs; r.procs == 0 {
-			rest := join(r.left, r.right)
+		r.procs += procs
+		if r.procs == 0 {
+			rest := merge(r.left, r.right)
 			r.left, p.spare = p.spare, r
 			return rest
 		}
@@ -66,18 +67,18 @@ func (p *profile) addBelow(r *release, at int64, procs int) *release {
 	return r.recount()
 }
 
-// join returns one tree from two, of which the first has the earlier times.
-func join(a, b *release) *release {
+// merge returns one tree from two, of which the first has the earlier times.
+func merge(a, b *release) *release {
 	switch {
 	case a == nil:
 		return b
 	case b == nil:
 		return a
 	case a.priority() > b.priority():
-		a.right = join(a.right, b)
+		a.right = merge(a.right, b)
 		return a.recount()
 	}
-	b.left = join(a, b.left)
+	b.left = merge(a, b.left)
 	return b.recount()
 }
 

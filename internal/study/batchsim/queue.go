@@ -5,12 +5,12 @@ import (
 	"slices"
 )
 
-// A ticket is one stay of a job in the queue. Tickets count up from 0, so the
-// lower has waited longer.
-type ticket int32
+// position is the place of a job in the queue. Positions count up from 0 and are
+// never used again, so the lower has waited longer.
+type position int32
 
 const (
-	noTicket ticket = math.MaxInt32
+	noPosition position = math.MaxInt32
 	// never is a time, or a key, that is beyond every real one.
 	never = math.MaxInt64
 )
@@ -23,14 +23,14 @@ const (
 // a search comes upon it.
 type index struct {
 	sizes []int
-	lanes []lane
-	// waiting reports whether a ticket is still in the queue.
-	waiting func(ticket) bool
+	trees []segmentTree
+	// waiting reports whether a position is still in the queue.
+	waiting func(position) bool
 }
 
 // newIndex returns an index for the sizes, which are distinct and in order.
-func newIndex(sizes []int, waiting func(ticket) bool) *index {
-	return &index{sizes, make([]lane, len(sizes)+1), waiting}
+func newIndex(sizes []int, waiting func(position) bool) *index {
+	return &index{sizes, make([]segmentTree, len(sizes)+1), waiting}
 }
 
 // rank returns how many of the sizes are at most size.
@@ -42,22 +42,22 @@ func (x *index) rank(size int) int {
 	return n
 }
 
-// add takes a ticket that is higher than all before it.
-func (x *index) add(t ticket, size int, key int64) {
-	for i := x.rank(size); i < len(x.lanes); i += i & -i {
-		x.lanes[i].add(t, key, x.waiting)
+// add takes a position that is higher than all before it.
+func (x *index) add(t position, size int, key int64) {
+	for i := x.rank(size); i < len(x.trees); i += i & -i {
+		x.trees[i].add(t, key, x.waiting)
 	}
 }
 
-// oldest returns the first job with at most that size and key, or noTicket.
-func (x *index) oldest(size int, key int64) ticket {
-	best := noTicket
+// oldest returns the first job with at most that size and key, or noPosition.
+func (x *index) oldest(size int, key int64) position {
+	best := noPosition
 	for i := x.rank(size); i > 0; i &= i - 1 {
-		l := &x.lanes[i]
+		l := &x.trees[i]
 		for l.holds(key) {
 			at := l.first(key)
-			if x.waiting(l.tickets[at]) {
-				best = min(best, l.tickets[at])
+			if x.waiting(l.positions[at]) {
+				best = min(best, l.positions[at])
 				break
 			}
 			l.set(at, never)
@@ -67,14 +67,14 @@ func (x *index) oldest(size int, key int64) ticket {
 }
 
 // least returns, of the jobs with at most that size, the first of those with
-// the least key. With no such job it returns noTicket and never.
-func (x *index) least(size int) (best ticket, key int64) {
-	best, key = noTicket, never
+// the least key. With no such job it returns noPosition and never.
+func (x *index) least(size int) (best position, key int64) {
+	best, key = noPosition, never
 	for i := x.rank(size); i > 0; i &= i - 1 {
-		l := &x.lanes[i]
+		l := &x.trees[i]
 		for l.holds(key) {
 			at := l.first(l.tree[1])
-			if t := l.tickets[at]; x.waiting(t) {
+			if t := l.positions[at]; x.waiting(t) {
 				if l.tree[1] < key || t < best {
 					best, key = t, l.tree[1]
 				}
@@ -86,56 +86,57 @@ func (x *index) least(size int) (best ticket, key int64) {
 	return best, key
 }
 
-// lane is tickets in order, under a tree in which each node has the least key
+// segmentTree is positions in order, under a tree in which each node has the least key
 // below it. The root is at 1, and the second half of the tree is its leaves.
-type lane struct {
-	tickets []ticket
-	tree    []int64
+type segmentTree struct {
+	positions []position
+	tree      []int64
 }
 
-// holds reports whether some ticket's key is at most key.
-func (l *lane) holds(key int64) bool {
+// holds reports whether some position's key is at most key.
+func (l *segmentTree) holds(key int64) bool {
 	return len(l.tree) > 0 && l.tree[1] <= key && l.tree[1] != never
 }
 
-// first returns the position of the first such ticket, given that there is one.
-func (l *lane) first(key int64) int {
+// first returns the index of the first such position, given that there is one.
+func (l *segmentTree) first(key int64) int {
 	key = min(key, never-1)
 	leaves, node := len(l.tree)/2, 1
 	for node < leaves {
-		if node *= 2; l.tree[node] > key {
+		node *= 2
+		if l.tree[node] > key {
 			node++
 		}
 	}
 	return node - leaves
 }
 
-func (l *lane) set(at int, key int64) {
+func (l *segmentTree) set(at int, key int64) {
 	for node := len(l.tree)/2 + at; node > 0 && l.tree[node] != key; node /= 2 {
 		l.tree[node] = key
 		key = min(key, l.tree[node^1])
 	}
 }
 
-func (l *lane) add(t ticket, key int64, waiting func(ticket) bool) {
-	if len(l.tickets) == len(l.tree)/2 {
+func (l *segmentTree) add(t position, key int64, waiting func(position) bool) {
+	if len(l.positions) == len(l.tree)/2 {
 		l.compact(waiting)
 	}
-	l.tickets = append(l.tickets, t)
-	l.set(len(l.tickets)-1, key)
+	l.positions = append(l.positions, t)
+	l.set(len(l.positions)-1, key)
 }
 
-// compact drops the tickets that have left, and makes room for at least as
+// compact drops the positions that have left, and makes room for at least as
 // many again as remain.
-func (l *lane) compact(waiting func(ticket) bool) {
+func (l *segmentTree) compact(waiting func(position) bool) {
 	keys, kept := l.tree[len(l.tree)/2:], 0
-	for at, t := range l.tickets {
+	for at, t := range l.positions {
 		if waiting(t) {
-			l.tickets[kept], keys[kept] = t, keys[at]
+			l.positions[kept], keys[kept] = t, keys[at]
 			kept++
 		}
 	}
-	l.tickets = l.tickets[:kept]
+	l.positions = l.positions[:kept]
 	leaves := 16
 	for leaves < 2*kept {
 		leaves *= 2

@@ -93,32 +93,32 @@ func (r *Result) Summarise(deadline time.Duration) Summary {
 
 // summariseBy describes each group of jobs.
 func summariseBy[K comparable](r *Result, deadline time.Duration, group func(*Outcome) K) map[K]Summary {
-	tallies := map[K]*tally{}
+	groups := map[K]*totals{}
 	for i := range r.Outcomes {
 		o := &r.Outcomes[i]
 		key := group(o)
-		t := tallies[key]
+		t := groups[key]
 		if t == nil {
-			t = &tally{}
-			tallies[key] = t
+			t = &totals{}
+			groups[key] = t
 		}
 		t.add(o, deadline)
 	}
 	capacity := float64(r.Batch.Procs) * r.Span().Seconds()
-	summaries := make(map[K]Summary, len(tallies))
-	for key, t := range tallies {
+	summaries := make(map[K]Summary, len(groups))
+	for key, t := range groups {
 		summaries[key] = t.summary(capacity)
 	}
 	return summaries
 }
 
-// tally is a summary whose means are still sums.
-type tally struct {
+// totals is a summary whose means are still sums.
+type totals struct {
 	Summary
 	waits []time.Duration
 }
 
-func (t *tally) add(o *Outcome, deadline time.Duration) {
+func (t *totals) add(o *Outcome, deadline time.Duration) {
 	t.waits = append(t.waits, o.Wait)
 	t.MeanWait += o.Wait.Seconds()
 	t.MeanTurnaround += o.Turnaround.Seconds()
@@ -131,7 +131,7 @@ func (t *tally) add(o *Outcome, deadline time.Duration) {
 	}
 }
 
-func (t *tally) summary(capacity float64) Summary {
+func (t *totals) summary(capacity float64) Summary {
 	s, n := t.Summary, len(t.waits)
 	for _, sum := range []*float64{&s.MeanWait, &s.MeanTurnaround, &s.MeanSlowdown, &s.Late} {
 		*sum /= float64(n)

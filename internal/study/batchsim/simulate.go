@@ -10,6 +10,8 @@ import (
 	"errors"
 	"maps"
 	"slices"
+
+	"sublet/internal/model/pqueue"
 )
 
 // horizon is the last second that is simulated. A time.Duration holds little more.
@@ -18,12 +20,44 @@ const horizon = 250 * 365 * 24 * 60 * 60
 // ErrHorizon is returned for jobs that would not be done in 250 years.
 var ErrHorizon = errors.New("the jobs would not be done in 250 years, which is the limit; give the cluster more processors")
 
+// eventType orders the events of one second.
+type eventType uint8
+
+const (
+	// expiry is a job on the cluster reaching its expected end.
+	expiry eventType = iota
+	guestEnd
+	leaseChange
+	// restart is a reclaimed guest losing its work.
+	restart
+	submission
+	completion
+)
+
+type event struct {
+	at int64
+	// order breaks ties within a type: it counts the starts of jobs.
+	order int64
+	job   int32
+	what  eventType
+}
+
+func (e event) Before(other event) bool {
+	if e.at != other.at {
+		return e.at < other.at
+	}
+	if e.what != other.what {
+		return e.what < other.what
+	}
+	return e.order < other.order
+}
+
 // state is what changes about a job. Times are in seconds.
 type state struct {
-	// hoped and first are the predictions made at submission: the one for
+	// optimistic and first are the predictions made at submission: the one for
 	// backfilling, and the one that holds as the job starts.
-	hoped, first int64
-	start        int64
+	optimistic, first int64
+	start             int64
 	// expected is when the job is expected to free the cluster's processors,
 	// and 0 while it holds none.
 	expected int64
@@ -36,17 +70,17 @@ type simulation struct {
 	result    *Result
 
 	now      int64
-	agenda   agenda
+	events   pqueue.Queue[event]
 	starts   int64
 	states   []state
 	finished int
 
 	free    int
 	running profile
-	// queue has the job of each ticket, or -1 once it has left. No ticket below
+	// queue has the job of each position, or -1 once it has left. No position below
 	// head is waiting.
 	queue []int32
-	head  ticket
+	head  position
 	// headSince is when the head came to be first.
 	headSince int64
 	// backfill finds waiting jobs by their predictions. It is nil under FCFS.
@@ -76,14 +110,15 @@ func (b *Batch) runWith(policy Policy, predictor predictor, pool *Pool) (*Result
 		s.requests = newIndex(s.backfill.sizes, s.waiting)
 	}
 	if len(b.tasks) > 0 {
-		s.agenda.push(event{at: b.tasks[0].submit, kind: submission})
+		s.events.Push(event{at: b.tasks[0].submit, what: submission})
 		if pool != nil {
 			s.guests = newGuests(s, pool)
 		}
 	}
 	for s.finished < len(b.tasks) {
-		e := s.agenda.pop()
-		if s.now = e.at; s.now > horizon {
+		e := s.events.Pop()
+		s.now = e.at
+		if s.now > horizon {
 			return nil, ErrHorizon
 		}
 		s.handle(e)
@@ -103,7 +138,7 @@ func (b *Batch) sizes(limit int) []int {
 }
 
 func (s *simulation) handle(e event) {
-	switch e.kind {
+	switch e.what {
 	case expiry:
 		s.expire(e)
 	case submission:
@@ -116,31 +151,33 @@ func (s *simulation) handle(e event) {
 		s.guests.end(e)
 	case leaseChange:
 		s.guests.change()
-	case giveUp:
-		s.guests.giveUp(e)
+	case restart:
+		s.guests.restart(e)
 	}
 }
 
 func (s *simulation) submit(job int32) {
 	if next := job + 1; int(next) < len(s.tasks) {
-		s.agenda.push(event{at: s.tasks[next].submit, kind: submission, job: next})
+		s.events.Push(event{at: s.tasks[next].submit, what: submission, job: next})
 	}
-	hoped, first := s.predictor.predict(job)
+	optimistic, first := s.predictor.predict(job)
 	request := s.tasks[job].request
-	s.states[job] = state{hoped: max(1, min(hoped, request)), first: max(1, min(first, request))}
-	if joined := s.join(job); s.guests != nil && s.waiting(joined) {
+	s.states[job] = state{optimistic: max(1, min(optimistic, request)), first: max(1, min(first, request))}
+	joined := s.enqueue(job)
+	if s.guests != nil && s.waiting(joined) {
 		s.guests.offer(joined)
 	}
 }
 
-// join puts a job at the back of the queue, and makes a pass.
-func (s *simulation) join(job int32) ticket {
-	joined, size := ticket(len(s.queue)), s.tasks[job].size
-	if s.queue = append(s.queue, job); joined == s.head {
+// enqueue puts a job at the back of the queue, and makes a pass.
+func (s *simulation) enqueue(job int32) position {
+	joined, size := position(len(s.queue)), s.tasks[job].size
+	s.queue = append(s.queue, job)
+	if joined == s.head {
 		s.headSince = s.now
 	}
 	if s.backfill != nil && (s.head < joined || size > s.free) {
-		s.backfill.add(joined, size, s.states[job].hoped)
+		s.backfill.add(joined, size, s.states[job].optimistic)
 		if s.requests != nil {
 			s.requests.add(joined, size, s.tasks[job].request)
 		}
@@ -149,10 +186,10 @@ func (s *simulation) join(job int32) ticket {
 	return joined
 }
 
-func (s *simulation) waiting(t ticket) bool { return s.queue[t] >= 0 }
+func (s *simulation) waiting(t position) bool { return s.queue[t] >= 0 }
 
-// leave takes a ticket out of the queue, and returns its job.
-func (s *simulation) leave(t ticket) int32 {
+// dequeue takes a position out of the queue, and returns its job.
+func (s *simulation) dequeue(t position) int32 {
 	job := s.queue[t]
 	s.queue[t] = -1
 	for int(s.head) < len(s.queue) && !s.waiting(s.head) {
@@ -170,15 +207,15 @@ func (s *simulation) start(job int32) {
 }
 
 // expect enters a running job's prediction in the profile, and its next event
-// in the agenda.
+// in the event queue.
 func (s *simulation) expect(job int32, prediction, order int64) {
 	t, st := &s.tasks[job], &s.states[job]
 	st.expected = st.start + prediction
 	s.running.add(st.expected, t.size)
 	if prediction <= t.run {
-		s.agenda.push(event{st.expected, order, job, expiry})
+		s.events.Push(event{st.expected, order, job, expiry})
 	} else {
-		s.agenda.push(event{st.start + t.run, order, job, completion})
+		s.events.Push(event{st.start + t.run, order, job, completion})
 	}
 }
 
@@ -192,8 +229,8 @@ func (s *simulation) expire(e event) {
 		return
 	}
 	s.release(e.job)
-	e.kind = completion
-	s.agenda.push(e)
+	e.what = completion
+	s.events.Push(e)
 }
 
 // release frees the job's processors, unless that has been done.

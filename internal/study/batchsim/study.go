@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sublet/internal/model/workload"
+	"sublet/internal/study/synth"
 )
 
 // MaxProcs bounds a cluster.
@@ -57,7 +58,7 @@ type Figures struct {
 type ClassSummary struct {
 	Class string `json:"class"`
 	Summary
-	class workload.Class
+	class synth.Class
 }
 
 // Gain is what desktops did, and what that changed.
@@ -84,7 +85,8 @@ func (s Study) Run(log *workload.Log) (*Findings, error) {
 		SkippedTotal: batch.Skipped.Total(), Skipped: batch.Skipped, Adjusted: batch.Adjusted,
 	}
 	alone, err := s.figures(batch, nil)
-	if f.Figures = alone; err != nil || s.Pool == nil {
+	f.Figures = alone
+	if err != nil || s.Pool == nil {
 		return f, err
 	}
 	if f.Figures, err = s.figures(batch, s.Pool); err != nil {
@@ -105,8 +107,8 @@ func (s Study) figures(batch *Batch, pool *Pool) (Figures, error) {
 	}
 	f := Figures{Summary: result.Summarise(s.Deadline), Span: result.Span().Seconds(), Result: result}
 	f.Energy = s.Power.ofCluster(f.Summary) + s.Power.ofDesktops(result.Borrowed)
-	byClass := summariseBy(result, s.Deadline, func(o *Outcome) workload.Class { return batch.Log.ClassOf(o.Job) })
-	for _, class := range slices.SortedFunc(maps.Keys(byClass), workload.Class.Compare) {
+	byClass := summariseBy(result, s.Deadline, func(o *Outcome) synth.Class { return synth.ClassOf(batch.Log, o.Job) })
+	for _, class := range slices.SortedFunc(maps.Keys(byClass), synth.Class.Compare) {
 		f.Classes = append(f.Classes, ClassSummary{class.Name(), byClass[class], class})
 	}
 	return f, nil

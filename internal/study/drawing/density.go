@@ -136,7 +136,8 @@ func (d DensityPanel) paint(c draw.Canvas, panel *plot.Plot) {
 		for bin, share := range shares {
 			outline = append(outline, vg.Point{X: edge(bin), Y: y(share)}, vg.Point{X: edge(bin + 1), Y: y(share)})
 		}
-		if outline = append(outline, vg.Point{X: x(d.To), Y: y(0)}); n == 0 {
+		outline = append(outline, vg.Point{X: x(d.To), Y: y(0)})
+		if n == 0 {
 			c.FillPolygon(densityShade(), outline)
 			continue
 		}

@@ -10,7 +10,9 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
-	"sublet/internal/model/loadline"
+	"sublet/internal/format/report"
+	"sublet/internal/model/cpuload"
+	"sublet/internal/study/loadline"
 )
 
 // LinePanel is runs against one measure, with the line through them.
@@ -23,6 +25,26 @@ type LinePanel struct {
 // LinePlot is rows of panels, all of one length. Each shows its line in a band
 // of 10% either way, and its outliers as crosses.
 type LinePlot [][]LinePanel
+
+// RunsPlot has a row for each number of processes, up to eight, with the runs
+// against their load and, if withRatio, against their ratio.
+func RunsPlot(runs []cpuload.Run, withRatio bool) LinePlot {
+	const mostRows = 8
+	groups := loadline.ByProcesses(runs)
+	var rows LinePlot
+	for _, group := range groups[:min(mostRows, len(groups))] {
+		title := report.Count(len(group), "run")
+		if group[0].Processes > 0 {
+			title += " of " + report.Count(group[0].Processes, "process")
+		}
+		row := []LinePanel{{title, "Worst load", loadline.Points(group, loadline.ByLoad)}}
+		if withRatio {
+			row = append(row, LinePanel{title, "Communication / computation", loadline.Points(group, loadline.ByRatio)})
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
 
 // Write draws the picture as "png" or "svg".
 func (p LinePlot) Write(w io.Writer, format string) error {

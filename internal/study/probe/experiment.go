@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"sublet/internal/host/hardware"
-	"sublet/internal/model/loadline"
+	"sublet/internal/model/cpuload"
 	"sublet/internal/study/netprobe"
 )
 
@@ -51,7 +51,7 @@ type Experiment struct {
 
 // Observation is one run, with what was measured before it began.
 type Observation struct {
-	loadline.Run
+	cpuload.Run
 	// Benchmark is the worst wall-to-CPU ratio, allowing for the run's own processes.
 	Benchmark float64
 	// Delay is the mean round trip on loopback.
@@ -234,7 +234,7 @@ func (b *bench) observe(app *App, units int, before conditions) (Observation, er
 	excess := make([]float64, min(processes, len(b.machines)))
 	for i := range excess {
 		cores, own := len(b.machines[i].Cores), (processes-i+len(b.machines)-1)/len(b.machines)
-		excess[i] = loadline.Machine{Load: before.loads[i], Cores: cores, Own: own}.Excess()
+		excess[i] = cpuload.Machine{Load: before.loads[i], Cores: cores, Own: own}.Excess()
 		o.Benchmark = max(o.Benchmark, before.benchmarks[i]+float64(own-1)/float64(cores))
 	}
 	o.Load = slices.Max(excess)

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sublet/internal/host/hardware"
-	"sublet/internal/model/loadline"
+	"sublet/internal/model/cpuload"
 	"sublet/test/testenv"
 )
 
@@ -60,7 +60,7 @@ func TestOnlyAMeasureThatFollowsRunTimeIsSaidToPredict(t *testing.T) {
 	var rounds []Round
 	for i := range 30 {
 		load := float64(i % 4)
-		run := Observation{Run: loadline.Run{Load: load, Seconds: 1 + load, Processes: 2, Ratio: float64(i % 3)}, Delay: time.Duration(i%5) * time.Millisecond}
+		run := Observation{Run: cpuload.Run{Load: load, Seconds: 1 + load, Processes: 2, Ratio: float64(i % 3)}, Delay: time.Duration(i%5) * time.Millisecond}
 		half := run
 		half.Seconds /= 2
 		rounds = append(rounds, Round{[]Observation{run}, half})

@@ -1,6 +1,6 @@
 package probe
 
-import "sublet/internal/model/loadline"
+import "sublet/internal/study/loadline"
 
 // Measure is something that may predict a run's time.
 type Measure struct {
@@ -75,7 +75,7 @@ func Conclude(rounds []Round, first int) Findings {
 		shifted = append(shifted, loadline.Prediction{Predicted: line.Shifted(calibration).At(job.Load), Actual: job.Seconds})
 		scaled = append(scaled, loadline.Prediction{Predicted: line.Scaled(calibration).At(job.Load), Actual: job.Seconds})
 	}
-	f.Shifted, f.Scaled = loadline.Judge(shifted), loadline.Judge(scaled)
+	f.Shifted, f.Scaled = loadline.Evaluate(shifted), loadline.Evaluate(scaled)
 	for _, round := range rounds {
 		for _, run := range round.Runs {
 			f.countUneven(run)
@@ -108,9 +108,9 @@ func judgeMeasure(rounds []Round, first int, measure Measure) Finding {
 		predictions := loadline.WalkForward(points, first)
 		// A measure that never varied explains nothing, as the zero fit says.
 		fit, _ := loadline.FitLine(points)
-		finding.Sizes = append(finding.Sizes, SizeFinding{run.Processes, loadline.Judge(predictions), fit.R2All, points})
+		finding.Sizes = append(finding.Sizes, SizeFinding{run.Processes, loadline.Evaluate(predictions), fit.R2All, points})
 		all = append(all, predictions...)
 	}
-	finding.Score = loadline.Judge(all)
+	finding.Score = loadline.Evaluate(all)
 	return finding
 }

@@ -41,16 +41,16 @@ func (s Report) poolNotes() []string {
 		fmt.Sprintf("Each desktop has %s and %s of memory. A core has %.6g%% of the speed of a processor of the cluster.",
 			report.Count(pool.Cores, "core"), report.Bytes(pool.MemoryBytes), 100*pool.Speed),
 		fmt.Sprintf("Desktops are lent by %s, as in the %s from %s, repeated as needed.",
-			s.Lending, report.Count(pool.Rota.Weeks, "week"), pool.Rota.From.Format(time.DateOnly)),
+			s.Lending, report.Count(pool.Schedule.Weeks, "week"), pool.Schedule.From.Format(time.DateOnly)),
 		reclaimNote(pool),
 	}
-	if frozen := s.Desktops.LongestFreeze; pool.Patience == 0 && frozen > longFreeze.Seconds() {
+	if frozen := s.Desktops.LongestFreeze; pool.RestartAfter == 0 && frozen > longFreeze.Seconds() {
 		notes = append(notes, "A job stayed frozen for "+saySeconds(frozen)+", as its desktop was not lent. --restart-after sets a limit.")
 	}
 	if pool.Longest > 0 {
 		notes = append(notes, "A job that is expected to run for over "+timeline.SayDuration(pool.Longest)+" stays on the cluster.")
 	}
-	if !pool.Rota.WarmedUp {
+	if !pool.Schedule.WarmedUp {
 		notes = append(notes, "The trace is under three weeks long, so it includes days in which the lending policy was still learning.")
 	}
 	if unknown := s.Desktops.NoMemory; unknown > 0 {
@@ -63,8 +63,8 @@ func reclaimNote(pool *batchsim.Pool) string {
 	switch {
 	case pool.Restart:
 		return "A reclaimed job loses its work, and goes to the back of the cluster's queue."
-	case pool.Patience > 0:
-		return "A reclaimed job is frozen. After " + timeline.SayDuration(pool.Patience) + " it loses its work, and goes to the back of the cluster's queue."
+	case pool.RestartAfter > 0:
+		return "A reclaimed job is frozen. After " + timeline.SayDuration(pool.RestartAfter) + " it loses its work, and goes to the back of the cluster's queue."
 	}
 	return "A reclaimed job is frozen until its desktop is lent again, and that time counts as waiting."
 }

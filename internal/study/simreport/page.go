@@ -24,11 +24,11 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 
 // pageData is what the template shows.
 type pageData struct {
-	Headline, Source, Outlook        string
-	Cards, Overall, Classes, Spreads report.Table
-	Charts                           []chart
-	Ranges                           chart
-	Notes                            []string
+	Headline, Source, EnsembleSummary string
+	Cards, Overall, Classes, Spreads  report.Table
+	Charts                            []chart
+	Ranges                            chart
+	Notes                             []string
 }
 
 // WriteHTML writes one page that has no script and loads nothing.
@@ -39,10 +39,10 @@ func (s Report) WriteHTML(w io.Writer) error {
 		Charts: []chart{s.classChart(), s.startChart(), s.historyChart()},
 	}
 	if s.Desktops != nil {
-		page.Charts = append(page.Charts, lentChart(s.Study.Pool.Rota))
+		page.Charts = append(page.Charts, lentChart(s.Study.Pool.Schedule))
 	}
 	if s.Ensemble != nil {
-		page.Outlook, page.Ranges = s.outlook(), s.rangeChart()
+		page.EnsembleSummary, page.Ranges = s.ensembleSummary(), s.rangeChart()
 	}
 	return pageTemplate().Execute(w, page)
 }
@@ -147,12 +147,12 @@ func (s Report) date(at, period time.Duration) string {
 	}
 }
 
-func lentChart(rota *batchsim.Rota) chart {
+func lentChart(schedule *batchsim.Schedule) chart {
 	c := chart{
 		Title:   "When the desktops can be borrowed",
-		Caption: fmt.Sprintf("How many of the %s are lent, through an average week.", report.Count(rota.Desktops, "desktop")),
+		Caption: fmt.Sprintf("How many of the %s are lent, through an average week.", report.Count(schedule.Desktops, "desktop")),
 	}
-	hours := rota.LentByHour()
+	hours := schedule.LentByHour()
 	c.plot("", hours)
 	for day := range 7 {
 		c.mark(24*day+12, len(hours), time.Weekday((day + 1) % 7).String()[:3]+" noon")

@@ -18,7 +18,7 @@ import (
 func simulated(t *testing.T, jobs int, speed float64) Report {
 	t.Helper()
 	trace := testenv.Lab(1, 30)
-	rota, err := batchsim.NewRota(trace, map[string]timeline.Spans{trace[0].Name: {trace.Extent()}}, time.UTC)
+	schedule, err := batchsim.NewSchedule(trace, map[string]timeline.Spans{trace[0].Name: {trace.Extent()}}, time.UTC)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,7 +26,7 @@ func simulated(t *testing.T, jobs int, speed float64) Report {
 	for i := range jobs {
 		log.Jobs = append(log.Jobs, workload.Job{Submit: time.Duration(i) * 30 * time.Minute, Run: time.Hour, Procs: 1})
 	}
-	s := Report{Study: batchsim.Study{Procs: 1, Policy: batchsim.EASY, Pool: &batchsim.Pool{Rota: rota, Cores: 1, Speed: speed}}}
+	s := Report{Study: batchsim.Study{Procs: 1, Policy: batchsim.EASY, Pool: &batchsim.Pool{Schedule: schedule, Cores: 1, Speed: speed}}}
 	if s.Findings, err = s.Study.Run(&log); err != nil {
 		t.Fatal(err)
 	}

@@ -35,7 +35,7 @@ const (
 func (s Report) WriteText(w io.Writer) error {
 	sections := []report.Table{{{s.headline()}}, s.overall(), s.borrowing(), s.byClass()}
 	if s.Ensemble != nil {
-		sections = append(sections, s.spreads(), report.Table{{s.outlook()}})
+		sections = append(sections, s.spreads(), report.Table{{s.ensembleSummary()}})
 	}
 	var notes report.Table
 	for _, note := range s.notes() {
@@ -57,7 +57,7 @@ func (s Report) headline() string {
 		return fmt.Sprintf("On %s under %s, the mean wait of %s is %s.",
 			report.Count(s.Procs, "processor"), s.Policy, report.Count(s.Jobs, "job"), saySeconds(s.MeanWait))
 	}
-	borrowing := "Borrowing " + report.Count(s.Study.Pool.Rota.Desktops, "desktop")
+	borrowing := "Borrowing " + report.Count(s.Study.Pool.Schedule.Desktops, "desktop")
 	before, after := saySeconds(s.Alone.MeanWait), saySeconds(s.MeanWait)
 	switch {
 	case before == after:
@@ -111,7 +111,7 @@ func (s Report) borrowing() report.Table {
 	if d == nil {
 		return nil
 	}
-	desktops := s.Study.Pool.Rota.Desktops
+	desktops := s.Study.Pool.Schedule.Desktops
 	weekly := float64(d.Disturbed) / float64(desktops) / max(1, s.Span/timeline.WeekSeconds)
 	return report.Table{
 		{"Wait saved", saySeconds(d.MeanWaitSaved), "for the average job; " + sayAmount(d.WaitSaved/3600) + " hours in all"},
@@ -185,8 +185,8 @@ func (s Report) spreads() report.Table {
 	return table
 }
 
-// outlook says what the ensemble adds to the log.
-func (s Report) outlook() string {
+// ensembleSummary says what the ensemble adds to the log.
+func (s Report) ensembleSummary() string {
 	e, where, load := s.Ensemble, "outside", ""
 	if e.HoldsReal {
 		where = "inside"

@@ -1,0 +1,122 @@
+package batchsim
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"sort"
+	"time"
+
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
+)
+
+// Schedule is when each desktop is lent, over whole weeks that repeat. It goes by
+// the local clock, so that a job submitted at ten on a Tuesday meets the
+// desktops as they were at ten on a Tuesday.
+type Schedule struct {
+	// From is the midnight at which the weeks begin, in the owners' zone.
+	From  time.Time
+	Weeks int
+	// WarmedUp is false if the trace is so short that the weeks include time in
+	// which the policy was still learning.
+	WarmedUp bool
+	Desktops int
+
+	// origin is From on the local clock.
+	origin timeline.Local
+	// lent lists the desktops that are lent as the weeks end and begin again.
+	lent    []int
+	changes []change
+	// lentSeconds is summed over desktops and weeks, for each hour from Monday.
+	lentSeconds [7 * 24]int64
+}
+
+// change is the start or end of a lease, in seconds from the schedule's origin.
+type change struct {
+	at      int64
+	desktop int
+	lend    bool
+	// exposed is for how many seconds before a lease's end a guest's running
+	// disturbs the owner. It is 0 if the reclaim came in time.
+	exposed int64
+}
+
+// NewSchedule takes as many whole weeks of the leases as follow the warm-up.
+func NewSchedule(trace timeline.Trace, leases map[string]timeline.Spans, zone *time.Location) (*Schedule, error) {
+	extent := trace.Extent()
+	r := &Schedule{Desktops: len(trace)}
+	for _, warmUp := range []time.Duration{lease.WarmUp, 0} {
+		r.From = timeline.Midnight(extent.Start.Add(warmUp-time.Nanosecond), 1, zone)
+		r.origin, r.WarmedUp = timeline.LocalAt(r.From, zone), warmUp > 0
+		if r.Weeks = int((timeline.LocalAt(extent.End, zone) - r.origin) / timeline.WeekSeconds); r.Weeks > 0 {
+			break
+		}
+	}
+	if r.Weeks <= 0 {
+		return nil, errors.New("the trace does not cover a whole week from midnight to midnight; record three weeks or more")
+	}
+	for i, machine := range trace {
+		r.add(i, machine.Presences, leases[machine.Name], zone)
+	}
+	slices.SortStableFunc(r.changes, func(a, b change) int { return cmp.Compare(a.at, b.at) })
+	return r, nil
+}
+
+func (r *Schedule) period() int64 { return int64(r.Weeks) * timeline.WeekSeconds }
+
+func (r *Schedule) add(desktop int, presences, leases timeline.Spans, zone *time.Location) {
+	var own []change
+	var reached int64
+	for i, l := range leases {
+		// An hour that the clock shows twice is taken the first time.
+		start := max(reached, int64(timeline.LocalAt(l.Start, zone)-r.origin))
+		end := int64(timeline.LocalAt(l.End, zone) - r.origin)
+		reclaim := change{at: min(end, r.period()), desktop: desktop}
+		if start >= reclaim.at {
+			continue
+		}
+		if end <= r.period() {
+			reclaim.exposed = exposure(presences, leases[i:])
+		}
+		own = append(own, change{at: start, desktop: desktop, lend: true}, reclaim)
+		r.count(start, reclaim.at)
+		reached = reclaim.at
+	}
+	if n := len(own); n > 0 && own[0].at == 0 && own[n-1].at == r.period() && own[n-1].exposed == 0 {
+		own, r.lent = own[1:n-1], append(r.lent, desktop)
+	}
+	r.changes = append(r.changes, own...)
+}
+
+// exposure returns how many seconds before the end of the first of the leases
+// lie in the minute before a return. Only the last lease before it has any.
+func exposure(presences, leases timeline.Spans) int64 {
+	end := leases[0].End
+	next := sort.Search(len(presences), func(i int) bool { return !presences[i].Start.Before(end) })
+	if next == len(presences) || len(leases) > 1 && leases[1].Start.Before(presences[next].Start) {
+		return 0
+	}
+	return max(0, seconds(lease.DisturbWindow-presences[next].Start.Sub(end)))
+}
+
+func (r *Schedule) count(start, end int64) {
+	for at, stop := int64(r.origin)+start, int64(r.origin)+end; at < stop; {
+		inWeek := floorMod(at, timeline.WeekSeconds)
+		part := min(stop-at, 3600-inWeek%3600)
+		r.lentSeconds[inWeek/3600] += part
+		at += part
+	}
+}
+
+// LentByHour returns the mean number of desktops lent in each hour of the week,
+// from Monday.
+func (r *Schedule) LentByHour() []float64 {
+	means := make([]float64, len(r.lentSeconds))
+	for hour, sum := range r.lentSeconds {
+		means[hour] = float64(sum) / 3600 / float64(r.Weeks)
+	}
+	return means
+}
+
+func floorMod(a, b int64) int64 { return (a%b + b) % b }

@@ -1,0 +1,107 @@
+// Package loadline predicts a job's run time from the load on its machines. It
+// follows chapter 8 of Meyer, "Monitorable network and CPU load statistics and their
+// application to scheduling" (1995).
+package loadline
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+)
+
+// outlierDeviations is how far from the line the paper's outliers begin.
+const outlierDeviations = 2
+
+// ErrNoSpread says that the runs cannot show a slope.
+var ErrNoSpread = errors.New("a line needs runs at two different loads or more")
+
+// Point is one run: a measure of load, and the seconds that the run took.
+type Point struct{ Load, Seconds float64 }
+
+// Line gives run time in seconds as a function of load.
+type Line struct {
+	Slope     float64 `json:"slope_s"`
+	Intercept float64 `json:"intercept_s"`
+}
+
+// At returns the run time at a load. It is never negative.
+func (l Line) At(load float64) float64 { return max(0, l.Intercept+l.Slope*load) }
+
+// Shifted returns the line of a new job in the same class, as the paper makes
+// it: the class's slope, through one run of the job.
+func (l Line) Shifted(trial Point) Line {
+	return Line{l.Slope, trial.Seconds - l.Slope*trial.Load}
+}
+
+// Scaled returns the line of a new job that load slows by the same factor as
+// the class, through one run of the job. Where the class's line gives no time
+// to scale, it is the same as Shifted.
+func (l Line) Scaled(trial Point) Line {
+	usual := l.At(trial.Load)
+	if usual == 0 {
+		return l.Shifted(trial)
+	}
+	return Line{l.Slope * trial.Seconds / usual, l.Intercept * trial.Seconds / usual}
+}
+
+// Fit is a line with the evidence for it.
+type Fit struct {
+	Line
+	// R2 is the share of the variance that the line explains among the runs that
+	// it was fitted to. R2All is that of the first line, through every run.
+	R2    float64 `json:"r2"`
+	R2All float64 `json:"r2_with_outliers"`
+	// Outliers are indexes into the runs, in order.
+	Outliers []int `json:"-"`
+}
+
+// FitLine fits a line whose slope is not negative, sets aside the runs that lie
+// two standard deviations or more from it, and fits the rest once more. If the
+// rest are all at one load, the first line stands.
+func FitLine(points []Point) (Fit, error) {
+	first, r2, err := leastSquares(points)
+	if err != nil {
+		return Fit{}, err
+	}
+	fit := Fit{Line: first, R2: r2, R2All: r2}
+	residuals, longest := make([]float64, len(points)), 0.0
+	for i, p := range points {
+		residuals[i], longest = p.Seconds-first.Intercept-first.Slope*p.Load, max(longest, p.Seconds)
+	}
+	// The floor keeps the rounding errors of a perfect fit from being outliers.
+	limit := max(outlierDeviations*stat.StdDev(residuals, nil), 1e-9*longest)
+	var kept []Point
+	for i, p := range points {
+		if residuals[i] != 0 && math.Abs(residuals[i]) >= limit {
+			fit.Outliers = append(fit.Outliers, i)
+		} else {
+			kept = append(kept, p)
+		}
+	}
+	if second, r2, err := leastSquares(kept); err == nil {
+		fit.Line, fit.R2 = second, r2
+	}
+	return fit, nil
+}
+
+// leastSquares returns the best line whose slope is not negative, and its R².
+func leastSquares(points []Point) (Line, float64, error) {
+	loads, seconds := columns(points)
+	if len(points) == 0 || slices.Max(loads)-slices.Min(loads) < 1e-9 {
+		return Line{}, 0, ErrNoSpread
+	}
+	intercept, slope := stat.LinearRegression(loads, seconds, nil, false)
+	if slope <= 0 || slices.Max(seconds)-slices.Min(seconds) < 1e-9 {
+		return Line{Intercept: stat.Mean(seconds, nil)}, 0, nil
+	}
+	return Line{slope, intercept}, max(0, stat.RSquared(loads, seconds, nil, intercept, slope)), nil
+}
+
+func columns(points []Point) (loads, seconds []float64) {
+	for _, p := range points {
+		loads, seconds = append(loads, p.Load), append(seconds, p.Seconds)
+	}
+	return loads, seconds
+}
