@@ -5,7 +5,6 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"os/signal"
 	"strconv"
@@ -47,21 +46,9 @@ func newProbeWorker() *cobra.Command {
 	}
 }
 
-// localWorker is the command that starts a worker on this machine.
-func localWorker() ([]string, error) {
-	self, err := os.Executable()
-	return []string{self, "probe", "worker"}, err
-}
-
-// untilInterrupted returns a context that Ctrl-C ends, and that ends after limit
-// unless that is zero.
-func untilInterrupted(cmd *cobra.Command, limit time.Duration) (context.Context, func()) {
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-	if limit == 0 {
-		return ctx, stop
-	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	return ctx, func() { cancel(); stop() }
+// untilInterrupted returns a context that Ctrl-C ends.
+func untilInterrupted(cmd *cobra.Command) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 }
 
 // everySecond calls tick until work returns, and once more after that.
@@ -120,11 +107,28 @@ func (v *instrumentView) begin(cmd *cobra.Command, columns ...string) {
 	v.w, v.columns = cmd.OutOrStdout(), columns
 }
 
-func (v *instrumentView) row(cells ...string) {
+// row shows a value for each column, below the header if it is the first. A time
+// is in full for programs, and the clock's for people.
+func (v *instrumentView) row(values ...any) {
 	if !v.headed {
 		v.headed = true
-		v.row(v.columns...)
+		v.write(v.columns)
 	}
+	cells := make([]string, len(values))
+	for i, value := range values {
+		switch t, isTime := value.(time.Time); {
+		case isTime && v.csv:
+			cells[i] = t.Format("2006-01-02T15:04:05.000Z07:00")
+		case isTime:
+			cells[i] = t.Format(time.TimeOnly)
+		default:
+			cells[i] = fmt.Sprint(value)
+		}
+	}
+	v.write(cells)
+}
+
+func (v *instrumentView) write(cells []string) {
 	switch {
 	case v.json || v.err != nil:
 	case v.csv:
@@ -139,34 +143,23 @@ func (v *instrumentView) row(cells ...string) {
 	}
 }
 
-// stamp is the time in a row: in full for programs, and the clock for people.
-func (v *instrumentView) stamp(t time.Time) string {
-	if v.csv {
-		return t.Format("2006-01-02T15:04:05.000Z07:00")
-	}
-	return t.Format(time.TimeOnly)
-}
-
-// end prints the result as JSON, or below the live view its summary, if any.
-func (v *instrumentView) end(cmd *cobra.Command, result any, summary string) error {
+// end prints the result as JSON, or below the rows its summary, if it is a fmt.Stringer.
+func (v *instrumentView) end(cmd *cobra.Command, result any) error {
 	if v.csv || v.err != nil {
 		return v.err
 	}
-	return v.print(cmd, result, func(w io.Writer) error {
-		_, err := io.WriteString(w, summary)
+	return v.print(cmd, result, func(w io.Writer) (err error) {
+		if summary, ok := result.(fmt.Stringer); ok {
+			_, err = fmt.Fprint(w, "\n", summary)
+		}
 		return err
 	})
 }
 
-// probeFigure words a figure, or gives an empty cell if it is unknown.
-func probeFigure(figure *float64, decimals int) string {
+// figureCell words a figure, or is empty if the figure is unknown.
+func figureCell(figure *float64, decimals int) string {
 	if figure == nil {
 		return ""
 	}
 	return strconv.FormatFloat(*figure, 'f', decimals, 64)
-}
-
-// probeMillis returns a duration in milliseconds, to the microsecond.
-func probeMillis(d time.Duration) *float64 {
-	return new(math.Round(float64(d)/float64(time.Microsecond)) / 1000)
 }

@@ -1,38 +1,15 @@
 package cli
 
 import (
-	"context"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/format"
+	"sublet/internal/format/table"
 	"sublet/internal/host/hardware"
 	"sublet/internal/study/netprobe"
+	"sublet/internal/study/probe"
 )
-
-// cpuSample has nil for what this system does not tell.
-type cpuSample struct {
-	Time      time.Time `json:"time"`
-	Speed     *float64  `json:"speed"`
-	WallToCPU *float64  `json:"wall_to_cpu"`
-	Load      *float64  `json:"load"`
-	Load5     *float64  `json:"load_5m"`
-	Load15    *float64  `json:"load_15m"`
-	CPU       *float64  `json:"cpu_pressure"`
-	Memory    *float64  `json:"memory_pressure"`
-	IO        *float64  `json:"io_pressure"`
-	Stalled   *float64  `json:"cpu_stalled_s"`
-}
-
-// cpuReport has the last sample's figures at its top.
-type cpuReport struct {
-	Machine string `json:"machine"`
-	Cores   int    `json:"cores"`
-	cpuSample
-	Samples []cpuSample `json:"samples"`
-}
 
 func newProbeCPU() *cobra.Command {
 	var (
@@ -56,14 +33,15 @@ minute. A pressure is the share of the last ten seconds in which some task had t
 			if every < 10*time.Millisecond {
 				return usagef("--every: give at least 10ms")
 			}
-			ctx, stop := untilInterrupted(cmd, 0)
+			ctx, stop := untilInterrupted(cmd)
 			defer stop()
-			result := cpuReport{Machine: hostName(), Cores: hardware.Read().Cores}
+			result := probe.CPUReport{Machine: hostName(), Cores: hardware.Read().Cores}
 			ticks := time.Tick(every)
 			for n := 1; view.err == nil && ctx.Err() == nil; n++ {
-				result.cpuSample = sampleCPU(ctx, !passive)
-				if result.show(cmd, &view); view.json {
-					result.Samples = append(result.Samples, result.cpuSample)
+				result.CPUSample = probe.SampleCPU(ctx, !passive)
+				showCPU(cmd, &view, result)
+				if view.json {
+					result.Samples = append(result.Samples, result.CPUSample)
 				}
 				if n == count {
 					break
@@ -73,7 +51,7 @@ minute. A pressure is the share of the last ten seconds in which some task had t
 				case <-ctx.Done():
 				}
 			}
-			return view.end(cmd, result, "")
+			return view.end(cmd, result)
 		},
 	}
 	cmd.Flags().IntVar(&count, "count", 3, "how many samples to take; 0 goes on until Ctrl-C")
@@ -83,35 +61,15 @@ minute. A pressure is the share of the last ten seconds in which some task had t
 	return cmd
 }
 
-func sampleCPU(ctx context.Context, benchmark bool) cpuSample {
-	sample, reading := cpuSample{Time: time.Now().Round(time.Millisecond)}, hardware.Read()
-	if load := reading.Load; load != nil {
-		sample.Load, sample.Load5, sample.Load15 = &load.One, &load.Five, &load.Fifteen
-	}
-	if p := reading.Pressure; p != nil {
-		sample.CPU, sample.Memory, sample.IO, sample.Stalled = &p.CPU, &p.Memory, &p.IO, new(p.CPUStalled.Seconds())
-	}
-	if !benchmark {
-		return sample
-	}
-	if speed, err := hardware.Benchmark(ctx); err == nil {
-		sample.Speed = &speed.Ratio
-		if ratio := speed.WallToCPU(); ratio > 0 {
-			sample.WallToCPU = &ratio
-		}
-	}
-	return sample
-}
-
-func (r cpuReport) show(cmd *cobra.Command, view *instrumentView) {
+// showCPU shows the latest sample.
+func showCPU(cmd *cobra.Command, view *instrumentView, r probe.CPUReport) {
 	columns := []string{"time", "cores", "speed", "wall_to_cpu", "load", "load_5m", "load_15m", "cpu_pressure", "memory_pressure", "io_pressure"}
-	cells := []string{
-		view.stamp(r.Time), strconv.Itoa(r.Cores), probeFigure(r.Speed, 3), probeFigure(r.WallToCPU, 2),
-		probeFigure(r.Load, 2), probeFigure(r.Load5, 2), probeFigure(r.Load15, 2),
-		probeFigure(r.CPU, 4), probeFigure(r.Memory, 4), probeFigure(r.IO, 4),
+	cells := []any{
+		r.Time, r.Cores, figureCell(r.Speed, 3), figureCell(r.WallToCPU, 2), figureCell(r.Load, 2), figureCell(r.Load5, 2), figureCell(r.Load15, 2),
+		figureCell(r.CPU, 4), figureCell(r.Memory, 4), figureCell(r.IO, 4),
 	}
 	if view.csv {
-		columns, cells = append(columns, "cpu_stalled_s", "machine"), append(cells, probeFigure(r.Stalled, 3), format.AsText(r.Machine))
+		columns, cells = append(columns, "cpu_stalled_s", "machine"), append(cells, figureCell(r.Stalled, 3), table.AsText(r.Machine))
 	}
 	view.begin(cmd, columns...)
 	view.row(cells...)

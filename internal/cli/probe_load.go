@@ -2,21 +2,13 @@ package cli
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/format/report"
+	"sublet/internal/study/netprobe"
 	"sublet/internal/study/probe"
 )
-
-type generatedLoad struct {
-	Seconds   float64 `json:"elapsed_s"`
-	Loops     int64   `json:"loops"`
-	Datagrams int64   `json:"datagrams"`
-	Bytes     int64   `json:"sent_bytes"`
-}
 
 func newProbeLoad() *cobra.Command {
 	var (
@@ -37,15 +29,13 @@ stays on loopback, unless --to names a reflector that answers.`,
 			if err := checkLoad(load, cpu, senders, to); err != nil {
 				return err
 			}
-			worker, err := localWorker()
-			if err == nil && to != "" {
-				load.To, err = resolveReflector(to)
+			if to != "" {
+				var err error
+				if load.To, err = resolveReflector(to); err != nil {
+					return err
+				}
 			}
-			if err != nil {
-				return err
-			}
-			here := []probe.Site{{Command: worker}}
-			load.Compute.Sites, load.Send.Sites = slices.Repeat(here, cpu), slices.Repeat(here, senders)
+			load.Compute.Sites, load.Send.Sites = make([]probe.Site, cpu), make([]probe.Site, senders)
 			return generateLoad(cmd, load, &view)
 		},
 	}
@@ -55,7 +45,7 @@ stays on loopback, unless --to names a reflector that answers.`,
 	flags.IntVar(&load.Compute.Size, "loops", 20_000, "the loops in a burst of computing, of 1 µs each at speed 1")
 	durationFlag(cmd, &load.Compute.Pause, "cpu-pause", "the pause after a burst of computing")
 	flags.IntVar(&senders, "senders", 0, "how many processes send")
-	flags.IntVar(&load.Send.Size, "messages", 30, fmt.Sprintf("the datagrams of %d bytes in a burst", probe.TrafficBytes))
+	flags.IntVar(&load.Send.Size, "messages", 30, fmt.Sprintf("the datagrams of %d bytes in a burst", netprobe.TrafficBytes))
 	durationFlag(cmd, &load.Send.Pause, "send-pause", "the pause after a burst of datagrams")
 	flags.StringVar(&to, "to", "", "the `address` of the reflector that takes the traffic (default: one of its own, on loopback)")
 	flags.Uint64Var(&load.Seed, "seed", 1, "the seed of the first pauses, which keep the processes out of step")
@@ -83,25 +73,22 @@ func checkLoad(load probe.Load, cpu, senders int, to string) error {
 }
 
 func generateLoad(cmd *cobra.Command, load probe.Load, view *instrumentView) error {
-	ctx, stop := untilInterrupted(cmd, 0)
+	ctx, stop := untilInterrupted(cmd)
 	defer stop()
-	start := time.Now()
 	generator, err := load.Start(ctx)
 	if err != nil {
 		return err
 	}
 	view.begin(cmd, "time", "elapsed_s", "loops", "datagrams", "load")
-	var done generatedLoad
+	var done probe.Totals
 	err = everySecond(generator.Wait, func() {
-		done.Loops, done.Datagrams = generator.Done()
-		done.Seconds, done.Bytes = time.Since(start).Seconds(), done.Datagrams*probe.TrafficBytes
-		sample := sampleCPU(ctx, false)
-		view.row(view.stamp(sample.Time), probeFigure(&done.Seconds, 1), fmt.Sprint(done.Loops), fmt.Sprint(done.Datagrams), probeFigure(sample.Load, 2))
+		done = generator.Totals()
+		sample := probe.SampleCPU(ctx, false)
+		view.row(sample.Time, figureCell(&done.Seconds, 1), done.Loops, done.Datagrams, figureCell(sample.Load, 2))
 	})
 	// Whatever an interruption did to the processes is no failure.
 	if err != nil && ctx.Err() == nil {
 		return err
 	}
-	return view.end(cmd, done, fmt.Sprintf("\nStopped after %.1f s, with %s computed and %s sent.\n",
-		done.Seconds, report.Count(int(done.Loops), "loop"), report.Bytes(done.Bytes)))
+	return view.end(cmd, done)
 }

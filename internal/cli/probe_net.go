@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -35,28 +32,6 @@ must have its two neighbours in --peers. The report is that of "probe net".`,
 	})
 }
 
-// pathReport has nil for the delays that no reply has shown.
-type pathReport struct {
-	Route          []string `json:"route"`
-	Sent           int      `json:"sent"`
-	Received       int      `json:"received"`
-	Lost           int      `json:"lost"`
-	Late           int      `json:"late"`
-	Duplicates     int      `json:"duplicates"`
-	Reordered      int      `json:"reordered"`
-	Loss           float64  `json:"loss"`
-	Mode           *float64 `json:"mode_ms"`
-	Min            *float64 `json:"min_ms"`
-	Mean           *float64 `json:"mean_ms"`
-	Max            *float64 `json:"max_ms"`
-	Spikes         int      `json:"spikes"`
-	SpikeFrequency float64  `json:"spike_frequency"`
-	SpikeMean      *float64 `json:"spike_mean_ms"`
-	LostProbes     []int    `json:"lost_probes"`
-	LateProbes     []int    `json:"late_probes"`
-	SpikeProbes    []int    `json:"spike_probes"`
-}
-
 // pathCommand gives a command the flags and the work that net and ring share.
 func pathCommand(cmd *cobra.Command) *cobra.Command {
 	var (
@@ -82,14 +57,14 @@ func pathCommand(cmd *cobra.Command) *cobra.Command {
 			return err
 		}
 		profile := netprobe.NewProfile(probes)
-		if profile.Sent > 0 && profile.Received+len(profile.Late) == 0 {
+		profile.Route = args
+		if profile.Sent > 0 && !profile.Reached() {
 			note(cmd, "Nothing came back. Does `sublet probe reflect` listen at %s, and may UDP pass? A ring also needs --peers there.", some(args))
 		}
 		if view.csv {
 			showProbes(cmd, &view, probes, profile)
 		}
-		result := newPathReport(args, profile)
-		return view.end(cmd, result, result.words())
+		return view.end(cmd, profile)
 	}
 	cmd.Flags().IntVar(&path.Count, "count", 50, "how many probes to send")
 	durationFlag(cmd, &path.Every, "every", "the time between probes")
@@ -99,7 +74,7 @@ func pathCommand(cmd *cobra.Command) *cobra.Command {
 }
 
 func measurePath(cmd *cobra.Command, path netprobe.Path, view *instrumentView) ([]netprobe.Probe, error) {
-	ctx, stop := untilInterrupted(cmd, 0)
+	ctx, stop := untilInterrupted(cmd)
 	defer stop()
 	progress := report.NewProgress(cmd.ErrOrStderr(), "Probing")
 	defer progress.Clear()
@@ -116,7 +91,7 @@ func measurePath(cmd *cobra.Command, path netprobe.Path, view *instrumentView) (
 		defer close(shown)
 		for e := range events {
 			if view.live() {
-				view.row(view.stamp(time.Now()), strconv.Itoa(e.Number), string(e.Fate), delayCell(e.Fate, e.Delay))
+				view.row(time.Now(), e.Number, e.Fate, delayCell(e.Fate, e.Delay))
 			} else {
 				progress.Set(int64(e.Number), int64(path.Count))
 			}
@@ -132,45 +107,12 @@ func delayCell(fate netprobe.Fate, delay time.Duration) string {
 	if fate == netprobe.Lost {
 		return ""
 	}
-	return probeFigure(probeMillis(delay), 3)
+	return netprobe.Delay(delay).String()
 }
 
 func showProbes(cmd *cobra.Command, view *instrumentView, probes []netprobe.Probe, profile netprobe.Profile) {
 	view.begin(cmd, "time", "probe", "fate", "delay_ms", "spike", "reordered", "duplicates")
 	for _, p := range probes {
-		view.row(view.stamp(p.Sent), strconv.Itoa(p.Number), string(p.Fate), delayCell(p.Fate, p.Delay),
-			strconv.FormatBool(profile.IsSpike(p)), strconv.FormatBool(p.Reordered), strconv.Itoa(p.Duplicates))
+		view.row(p.Sent, p.Number, p.Fate, delayCell(p.Fate, p.Delay), profile.IsSpike(p), p.Reordered, p.Duplicates)
 	}
-}
-
-func newPathReport(route []string, p netprobe.Profile) pathReport {
-	sent := float64(max(1, p.Sent))
-	r := pathReport{
-		Route: route, Sent: p.Sent, Received: p.Received, Lost: len(p.Lost), Late: len(p.Late),
-		Duplicates: p.Duplicates, Reordered: p.Reordered, Loss: float64(len(p.Lost)) / sent,
-		Spikes: len(p.Spikes), SpikeFrequency: float64(len(p.Spikes)) / sent,
-		LostProbes: p.Lost, LateProbes: p.Late, SpikeProbes: p.Spikes,
-	}
-	if p.Received > 0 {
-		r.Mode, r.Min, r.Mean, r.Max = probeMillis(p.Mode), probeMillis(p.Min), probeMillis(p.Mean), probeMillis(p.Max)
-	}
-	if r.Spikes > 0 {
-		r.SpikeMean = probeMillis(p.SpikeMean)
-	}
-	return r
-}
-
-func (r pathReport) words() string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "\n%d sent, %d lost (%s), of which %d came late; %d reordered, %s.\n",
-		r.Sent, r.Lost, report.Percent(r.Loss), r.Late, r.Reordered, report.Count(r.Duplicates, "duplicate"))
-	if r.Received == 0 {
-		return text.String()
-	}
-	fmt.Fprintf(&text, "The most common delay is %.3f ms (least %.3f, mean %.3f, most %.3f).\n", *r.Mode, *r.Min, *r.Mean, *r.Max)
-	if r.Spikes == 0 {
-		return text.String() + "No spikes.\n"
-	}
-	fmt.Fprintf(&text, "%s (%s of probes), of %.3f ms on average.\n", report.Count(r.Spikes, "spike"), report.Percent(r.SpikeFrequency), *r.SpikeMean)
-	return text.String()
 }

@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"time"
 
-	"sublet/internal/study/netprobe"
-
 	"github.com/spf13/cobra"
+
+	"sublet/internal/study/netprobe"
 )
 
 func newProbeReflect() *cobra.Command {
@@ -40,26 +40,28 @@ whenever they have changed, and runs until Ctrl-C.`,
 			if err != nil {
 				return err
 			}
-			ctx, stop := untilInterrupted(cmd, length)
+			ctx, stop := untilInterrupted(cmd)
 			defer stop()
+			if length > 0 {
+				defer time.AfterFunc(length, stop).Stop()
+			}
 			reflector, err := netprobe.NewReflector(address, perSecond, peers)
 			if err != nil {
 				return err
 			}
 			note(cmd, "Listening on %s.", reflector.Address())
 			view.begin(cmd, "time", "answered", "passed_on", "traffic", "ignored", "rate_limited", "refused")
-			var shown netprobe.Reflected
+			var shown netprobe.Counts
 			err = everySecond(func() error { return reflector.Serve(ctx) }, func() {
 				if c := reflector.Counts(); c != shown {
 					shown = c
-					view.row(view.stamp(time.Now()), strconv.Itoa(c.Answered), strconv.Itoa(c.Passed), strconv.Itoa(c.Traffic),
-						strconv.Itoa(c.Ignored), strconv.Itoa(c.Limited), strconv.Itoa(c.Refused))
+					view.row(time.Now(), c.Answered, c.Passed, c.Traffic, c.Ignored, c.Limited, c.Refused)
 				}
 			})
 			if err != nil {
 				return err
 			}
-			return view.end(cmd, shown, "")
+			return view.end(cmd, shown)
 		},
 	}
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:7477", "the UDP `address` to listen at; :PORT is every interface")

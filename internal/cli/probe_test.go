@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"sublet/internal/study/netprobe"
-
 	"github.com/spf13/cobra"
+
+	"sublet/internal/study/netprobe"
 )
 
 func TestNetAndRingReportWhatARealReflectorAnswers(t *testing.T) {
@@ -39,7 +39,7 @@ func TestNetAndRingReportWhatARealReflectorAnswers(t *testing.T) {
 	if text := run(newProbeNet(), address); strings.Count(text, " answered ") != 4 || !strings.Contains(text, "4 sent, 0 lost") {
 		t.Errorf("got %s", text)
 	}
-	if got := reflector.Counts(); got != (netprobe.Reflected{Answered: 8, Passed: 8}) {
+	if got := reflector.Counts(); got != (netprobe.Counts{Answered: 8, Passed: 8}) {
 		t.Errorf("the reflector counted %+v", got)
 	}
 }

@@ -8,24 +8,27 @@ import (
 )
 
 const (
-	// NominalRate is the loops a second of a core whose speed is 1.
-	NominalRate = 1_000_000
+	// nominalRate is the loops a second of a core whose speed is 1.
+	nominalRate = 1_000_000
 	// vectorLength keeps both of a loop's vectors in any first-level cache.
 	vectorLength = 1024
 	// A slice takes 0.1 ms at the nominal rate: much less than the scheduler
 	// gives a task at a time, so most slices run without a break.
-	SliceLoops      = 100
+	sliceLoops      = 100
 	benchmarkSlices = 1000
 )
 
 // Speed is the outcome of the benchmark.
 type Speed struct {
-	// Ratio is one core's rate over NominalRate. It comes from the median slice
-	// of the benchmark, so time spent waiting for a core does not lower it.
+	// Ratio is one core's rate over a million loops a second. It comes from the median
+	// slice of the benchmark, so time spent waiting for a core does not lower it.
 	Ratio float64
 	// Wall and CPU are what the whole benchmark took. CPU is zero if unknown.
 	Wall, CPU time.Duration
 }
+
+// LoopsPerSecond is the rate at which one core does the loops of Arithmetic.
+func (s Speed) LoopsPerSecond() float64 { return s.Ratio * nominalRate }
 
 // WallToCPU is 1 if the benchmark had a core to itself, and 2 if it had half of
 // one. It is zero if the system has no fine clock of CPU time.
@@ -49,7 +52,7 @@ func Benchmark(ctx context.Context) (Speed, error) {
 			return Speed{}, err
 		}
 		began := time.Now()
-		work.Run(SliceLoops)
+		work.Run(sliceLoops)
 		took[i] = time.Since(began)
 	}
 	speed := Speed{Wall: time.Since(start), CPU: threadTime() - cpu}
@@ -59,7 +62,7 @@ func Benchmark(ctx context.Context) (Speed, error) {
 		// The clock ticks more slowly than the slices pass.
 		typical = max(1, speed.Wall/benchmarkSlices)
 	}
-	speed.Ratio = SliceLoops / typical.Seconds() / NominalRate
+	speed.Ratio = sliceLoops / typical.Seconds() / nominalRate
 	return speed, nil
 }
 
@@ -73,6 +76,7 @@ type Arithmetic struct {
 	mix uint64
 }
 
+// NewArithmetic returns work that is ready to run, for one goroutine at a time.
 func NewArithmetic() *Arithmetic {
 	a := new(Arithmetic)
 	for i := range vectorLength {

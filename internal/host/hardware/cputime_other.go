@@ -4,6 +4,8 @@ package hardware
 
 import "time"
 
-// threadTime is zero, since Windows counts CPU time in ticks that are too long
-// for the benchmark.
+// ProcessTime is zero, since Windows counts CPU time in ticks that are too long
+// for a benchmark.
+func ProcessTime() time.Duration { return 0 }
+
 func threadTime() time.Duration { return 0 }

@@ -8,9 +8,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// threadTime returns the CPU time of the calling thread, or zero if unknown.
-func threadTime() time.Duration {
+// ProcessTime returns the CPU time of all this process's threads, or zero if unknown.
+func ProcessTime() time.Duration { return readClock(unix.CLOCK_PROCESS_CPUTIME_ID) }
+
+func threadTime() time.Duration { return readClock(unix.CLOCK_THREAD_CPUTIME_ID) }
+
+func readClock(id int32) time.Duration {
 	var spent unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &spent)
+	_ = unix.ClockGettime(id, &spent)
 	return time.Duration(spent.Nano())
 }

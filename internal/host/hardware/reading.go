@@ -1,7 +1,6 @@
-// Package hardware holds the instruments: monitors of CPU and network load, a
-// parallel test application, and a generator of load. They follow chapter 6 of
-// Meyer, "Monitorable network and CPU load statistics and their application to
-// scheduling" (1995).
+// Package hardware says what this machine has, how busy it is and how fast it is,
+// and keeps work to chosen cores. Its monitors follow chapter 6 of Meyer, "Monitorable
+// network and CPU load statistics and their application to scheduling" (1995).
 package hardware
 
 import (

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"reflect"
-	"strings"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -66,18 +65,4 @@ func TestTheBenchmarkMeasuresUntilItIsCancelled(t *testing.T) {
 	if _, err := Benchmark(ctx); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
-}
-
-func FuzzRunnableOn(f *testing.F) {
-	f.Add("a) S (b")
-	f.Fuzz(func(t *testing.T, name string) {
-		stat := func(state string) []byte {
-			return []byte("12 (" + name + ") " + state + strings.Repeat(" 0", 35) + " 7 0 0\n")
-		}
-		_, asleep := runnableOn(stat("S"))
-		if core, runnable := runnableOn(stat("R")); core != 7 || !runnable || asleep {
-			t.Errorf("%q: core %d, %v, %v", name, core, runnable, asleep)
-		}
-		runnableOn([]byte(name))
-	})
 }

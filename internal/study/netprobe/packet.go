@@ -26,14 +26,14 @@ type packetKind byte
 const (
 	kindProbe packetKind = iota + 1
 	kindReply
-	KindTraffic
+	kindTraffic
 )
 
-// Packet is a datagram of the instruments. On the wire, in network byte order,
+// packet is a probe, a reply or generated traffic. On the wire, in network byte order,
 // it is the magic, kind, hop, length of the route, session, number, route,
 // padding of zeros, and a CRC-32 of all that.
-type Packet struct {
-	Kind    packetKind
+type packet struct {
+	kind    packetKind
 	session uint64
 	number  uint32
 	// route is empty for a plain probe. In a ring it lists where each reflector
@@ -43,10 +43,10 @@ type Packet struct {
 	hop   int
 }
 
-// Encode pads the packet to size, if it is shorter.
-func (p Packet) Encode(size int) []byte {
+// encode pads the packet to size, if it is shorter.
+func (p packet) encode(size int) []byte {
 	wire := append(make([]byte, 0, size), packetMagic...)
-	wire = append(wire, byte(p.Kind), byte(p.hop), byte(len(p.route)))
+	wire = append(wire, byte(p.kind), byte(p.hop), byte(len(p.route)))
 	wire = binary.BigEndian.AppendUint64(wire, p.session)
 	wire = binary.BigEndian.AppendUint32(wire, p.number)
 	for _, stop := range p.route {
@@ -61,16 +61,16 @@ func withChecksum(body []byte) []byte {
 }
 
 // decodePacket reports false for anything but a whole packet of ours.
-func decodePacket(wire []byte) (Packet, bool) {
+func decodePacket(wire []byte) (packet, bool) {
 	if len(wire) < headerBytes+checksumBytes || !bytes.HasPrefix(wire, []byte(packetMagic)) {
-		return Packet{}, false
+		return packet{}, false
 	}
 	end := len(wire) - checksumBytes
 	header, rest := wire[len(packetMagic):headerBytes], wire[headerBytes:end]
-	p := Packet{Kind: packetKind(header[0]), hop: int(header[1]), session: binary.BigEndian.Uint64(header[3:]), number: binary.BigEndian.Uint32(header[11:])}
+	p := packet{kind: packetKind(header[0]), hop: int(header[1]), session: binary.BigEndian.Uint64(header[3:]), number: binary.BigEndian.Uint32(header[11:])}
 	stops := int(header[2])
 	if binary.BigEndian.Uint32(wire[end:]) != crc32.ChecksumIEEE(wire[:end]) || stops > MaxHops || p.hop > stops || len(rest) < stops*addressBytes {
-		return Packet{}, false
+		return packet{}, false
 	}
 	for range stops {
 		p.route = append(p.route, netip.AddrPortFrom(netip.AddrFrom16([16]byte(rest)).Unmap(), binary.BigEndian.Uint16(rest[16:])))

@@ -35,7 +35,7 @@ type Path struct {
 // Measure sends the probes, and returns what became of each. When ctx is done it
 // returns early, without those whose fate is still open.
 func (p Path) Measure(ctx context.Context) ([]Probe, error) {
-	socket, err := OpenSocket(p.Route)
+	socket, err := openSocket(p.Route[0])
 	if err != nil {
 		return nil, err
 	}
@@ -47,24 +47,24 @@ func (p Path) Measure(ctx context.Context) ([]Probe, error) {
 // link is a socket with its clock.
 type link interface {
 	now() time.Time
-	Send(wire []byte) error
+	send(wire []byte) error
 	// receive waits for a datagram, and returns nil if none has come by until.
 	receive(until time.Time) ([]byte, error)
 }
 
 func (p Path) measure(link link) ([]Probe, error) {
-	probe := Packet{Kind: kindProbe, session: rand.Uint64()}
+	probe := packet{kind: kindProbe, session: rand.Uint64()}
 	if len(p.Route) > 1 {
 		probe.route = append(append(probe.route, p.Route[1:]...), netip.AddrPort{})
 	}
-	tally := tally{timeout: p.Timeout, watch: p.Watch}
+	tracker := tracker{timeout: p.Timeout, watch: p.Watch}
 	for due := link.now(); ; {
 		now := link.now()
-		tally.expire(now)
-		if len(tally.probes) < p.Count && !now.Before(due) {
-			probe.number = uint32(tally.add(now))
+		tracker.expire(now)
+		if len(tracker.probes) < p.Count && !now.Before(due) {
+			probe.number = uint32(tracker.add(now))
 			// A network that fails later on is part of what is measured.
-			if err := link.Send(probe.Encode(0)); err != nil && probe.number == 1 && !errors.Is(err, net.ErrClosed) {
+			if err := link.send(probe.encode(0)); err != nil && probe.number == 1 && !errors.Is(err, net.ErrClosed) {
 				return nil, fmt.Errorf("cannot send to %s: %w", p.Route[0], err)
 			}
 			// After a stall the probes go on at their pace, and not in a burst.
@@ -73,23 +73,24 @@ func (p Path) measure(link link) ([]Probe, error) {
 			}
 		}
 		wake := due
-		if len(tally.probes) == p.Count {
-			if wake = tally.end(); now.After(wake) {
-				return tally.settled(), nil
+		if len(tracker.probes) == p.Count {
+			wake = tracker.end()
+			if now.After(wake) {
+				return tracker.settled(), nil
 			}
 		}
-		if expiry, waiting := tally.nextExpiry(); waiting && expiry.Before(wake) {
+		if expiry, waiting := tracker.nextExpiry(); waiting && expiry.Before(wake) {
 			wake = expiry
 		}
 		wire, err := link.receive(wake)
 		if errors.Is(err, net.ErrClosed) {
-			return tally.settled(), nil
+			return tracker.settled(), nil
 		}
 		if err != nil {
 			return nil, err
 		}
-		if reply, ours := decodePacket(wire); ours && reply.Kind == kindReply && reply.session == probe.session {
-			tally.reply(int(reply.number), link.now())
+		if reply, ours := decodePacket(wire); ours && reply.kind == kindReply && reply.session == probe.session {
+			tracker.reply(int(reply.number), link.now())
 		}
 	}
 }
@@ -102,25 +103,25 @@ type socket struct {
 	buffer []byte
 }
 
-// OpenSocket returns a socket for sending to a route's first stop. It is bound to
-// loopback if that stop is there.
-func OpenSocket(route []netip.AddrPort) (*socket, error) {
+// openSocket returns a socket for sending to an address. It is bound to loopback
+// if that address is there.
+func openSocket(to netip.AddrPort) (*socket, error) {
 	local := netip.IPv4Unspecified()
-	switch first := route[0].Addr(); {
-	case first.IsLoopback() && first.Is4():
+	switch address := to.Addr(); {
+	case address.IsLoopback() && address.Is4():
 		local = netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	case first.IsLoopback():
+	case address.IsLoopback():
 		local = netip.IPv6Loopback()
-	case first.Is6():
+	case address.Is6():
 		local = netip.IPv6Unspecified()
 	}
 	conn, err := listenUDP(netip.AddrPortFrom(local, 0))
-	return &socket{conn, route[0], make([]byte, 1<<16)}, err
+	return &socket{conn, to, make([]byte, 1<<16)}, err
 }
 
 func (*socket) now() time.Time { return time.Now() }
 
-func (s *socket) Send(wire []byte) error {
+func (s *socket) send(wire []byte) error {
 	_, err := s.conn.WriteToUDPAddrPort(wire, s.to)
 	return err
 }

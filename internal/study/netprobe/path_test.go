@@ -78,8 +78,8 @@ type heldReply struct {
 
 func (l *steppedLink) now() time.Time { return l.clock }
 
-func (l *steppedLink) Send(wire []byte) error {
-	must(l.t, l.socket.Send(wire))
+func (l *steppedLink) send(wire []byte) error {
+	must(l.t, l.socket.send(wire))
 	l.sent++
 	reply := l.relay.fetch(l.t)
 	for _, delay := range l.delays(l.sent) {
@@ -116,7 +116,7 @@ func TestThroughARelayExactlyTheSpoiledProbesAreReported(t *testing.T) {
 	path := Path{Route: []netip.AddrPort{localAddress(between.conn)}, Count: 100, Every: 100 * ms, Timeout: time.Second}
 	events := map[Fate][]int{}
 	path.Watch = func(e Event) { events[e.Fate] = append(events[e.Fate], e.Number) }
-	socket, err := OpenSocket(path.Route)
+	socket, err := openSocket(path.Route[0])
 	must(t, err)
 	defer socket.conn.Close()
 	probes, err := path.measure(&steppedLink{socket: socket, t: t, relay: between, clock: time.Unix(0, 0), delays: func(n int) []time.Duration {
@@ -127,17 +127,18 @@ func TestThroughARelayExactlyTheSpoiledProbesAreReported(t *testing.T) {
 	}})
 	must(t, err)
 	want := Profile{
-		Sent: 100, Received: 94, Duplicates: 4, Reordered: 2,
-		Lost: []int{1, 17, 18, 30, 60, 100}, Late: []int{30, 60}, Spikes: []int{10, 40, 50},
-		Mode: 5 * ms, Min: 5 * ms, Mean: (90*5 + 51 + 350 + 1000 + 50) * ms / 94, Max: time.Second, SpikeMean: 467 * ms,
+		Sent: 100, Received: 94, Lost: 6, Late: 2, Spikes: 3, Duplicates: 4, Reordered: 2, Loss: 0.06, SpikeFrequency: 0.03,
+		LostProbes: []int{1, 17, 18, 30, 60, 100}, LateProbes: []int{30, 60}, SpikeProbes: []int{10, 40, 50},
+		Mode: new(Delay(5 * ms)), Min: new(Delay(5 * ms)), Mean: new(Delay((90*5 + 51 + 350 + 1000 + 50) * ms / 94)),
+		Max: new(Delay(time.Second)), SpikeMean: new(Delay(467 * ms)),
 	}
 	if got := NewProfile(probes); !reflect.DeepEqual(got, want) {
-		t.Errorf("got  %+v\nwant %+v", got, want)
+		t.Errorf("got  %#v\n%[1]vwant %#v\n%[2]v", got, want)
 	}
 	if !probes[39].Reordered || !probes[49].Reordered || probes[59].Delay != 1500*ms {
 		t.Errorf("got %+v, %+v and %+v", probes[39], probes[49], probes[59])
 	}
-	if !slices.Equal(events[Lost], want.Lost) || !slices.Equal(events[Late], want.Late) || !slices.Equal(events[Duplicate], []int{70, 71, 60, 71}) {
+	if !slices.Equal(events[Lost], want.LostProbes) || !slices.Equal(events[Late], want.LateProbes) || !slices.Equal(events[Duplicate], []int{70, 71, 60, 71}) {
 		t.Errorf("the live view saw %v", events)
 	}
 }
@@ -167,7 +168,7 @@ func TestThroughARelayByTheRealClock(t *testing.T) {
 	}
 	// A probe that is merely echoed, and a reply to somebody else, answer nothing.
 	writeUDP(t, between.conn, sent[3], between.prober)
-	writeUDP(t, between.conn, Packet{Kind: kindReply, session: 1, number: 4}.Encode(0), between.prober)
+	writeUDP(t, between.conn, packet{kind: kindReply, session: 1, number: 4}.encode(0), between.prober)
 	const hold = 30 * ms
 	for _, number := range []int{1, 3, 5, 5, 6, 2} {
 		if number == 2 {
@@ -189,7 +190,7 @@ func TestThroughARelayByTheRealClock(t *testing.T) {
 
 func TestASilentPathLosesEveryProbe(t *testing.T) {
 	probes, err := Path{Route: []netip.AddrPort{localAddress(openUDP(t))}, Count: 3, Every: ms, Timeout: ms}.Measure(t.Context())
-	if p := NewProfile(probes); err != nil || !slices.Equal(p.Lost, []int{1, 2, 3}) || p.Mode != 0 {
+	if p := NewProfile(probes); err != nil || !slices.Equal(p.LostProbes, []int{1, 2, 3}) || p.Mode != nil {
 		t.Errorf("got %+v, %v", p, err)
 	}
 }
@@ -214,7 +215,7 @@ func TestARingPassesEachReflectorOnce(t *testing.T) {
 		t.Errorf("got %+v, %v", p, err)
 	}
 	for i, reflector := range reflectors {
-		if got := reflector.Counts(); got != (Reflected{Passed: 5}) {
+		if got := reflector.Counts(); got != (Counts{Passed: 5}) {
 			t.Errorf("reflector %d: %+v", i, got)
 		}
 	}
@@ -222,36 +223,36 @@ func TestARingPassesEachReflectorOnce(t *testing.T) {
 
 func TestARingStaysAmongPeers(t *testing.T) {
 	client, next := openUDP(t), startReflector(t)
-	ring := Packet{Kind: kindProbe, route: []netip.AddrPort{next.Address(), {}}}.Encode(0)
+	ring := packet{kind: kindProbe, route: []netip.AddrPort{next.Address(), {}}}.encode(0)
 	wary := startReflector(t, netip.MustParsePrefix("127.0.0.2/32"))
 	writeUDP(t, client, ring, wary.Address())
-	testenv.Eventually(t, "a stranger's ring to be refused", func() bool { return wary.Counts() == Reflected{Refused: 1} })
+	testenv.Eventually(t, "a stranger's ring to be refused", func() bool { return wary.Counts() == Counts{Refused: 1} })
 	// This sender is a peer, and the next stop is not.
-	if count := wary.handle(ring, netip.MustParseAddrPort("127.0.0.2:1"), time.Now()); count != &wary.counts.Refused || next.Counts() != (Reflected{}) {
+	if count := wary.handle(ring, netip.MustParseAddrPort("127.0.0.2:1"), time.Now()); count != &wary.counts.Refused || next.Counts() != (Counts{}) {
 		t.Errorf("the ring was passed on: %+v", next.Counts())
 	}
 }
 
 func TestTheReflectorAnswersOnlyItsOwnProbesAndNoLonger(t *testing.T) {
 	reflector, client := startReflector(t), openUDP(t)
-	probe := Packet{Kind: kindProbe, session: 7, number: 1}.Encode(0)
+	probe := packet{kind: kindProbe, session: 7, number: 1}.encode(0)
 	damaged := bytes.Clone(probe)
 	damaged[headerBytes-1]++
 	others := [][]byte{
 		[]byte("hello"), probe[:len(probe)-1], append(bytes.Clone(probe), 0), damaged,
-		Packet{Kind: kindReply}.Encode(0), Packet{Kind: kindProbe}.Encode(maxDatagram + 1), Packet{Kind: KindTraffic}.Encode(1000),
+		packet{kind: kindReply}.encode(0), packet{kind: kindProbe}.encode(maxDatagram + 1), packet{kind: kindTraffic}.encode(1000),
 	}
 	for _, wire := range others {
 		writeUDP(t, client, wire, reflector.Address())
 	}
 	for _, size := range []int{len(probe), 1200} {
-		writeUDP(t, client, Packet{Kind: kindProbe, session: 7, number: 2}.Encode(size), reflector.Address())
+		writeUDP(t, client, packet{kind: kindProbe, session: 7, number: 2}.encode(size), reflector.Address())
 		wire, _ := readUDP(t, client)
-		if reply, _ := decodePacket(wire); len(wire) != size || reply.Kind != kindReply || reply.number != 2 {
+		if reply, _ := decodePacket(wire); len(wire) != size || reply.kind != kindReply || reply.number != 2 {
 			t.Errorf("%d bytes were answered with %d: %+v", size, len(wire), reply)
 		}
 	}
-	want := Reflected{Answered: 2, Traffic: 1, Ignored: len(others) - 1}
+	want := Counts{Answered: 2, Traffic: 1, Ignored: len(others) - 1}
 	testenv.Eventually(t, "every datagram to be counted", func() bool { return reflector.Counts() == want })
 }
 
@@ -262,10 +263,10 @@ func TestTheReflectorKeepsToItsRate(t *testing.T) {
 	from, start := localAddress(openUDP(t)), time.Now()
 	for _, step := range []struct {
 		after time.Duration
-		want  Reflected
-	}{{0, Reflected{Answered: 10, Limited: 40}}, {550 * ms, Reflected{Answered: 15, Limited: 85}}} {
+		want  Counts
+	}{{0, Counts{Answered: 10, Limited: 40}}, {550 * ms, Counts{Answered: 15, Limited: 85}}} {
 		for range 50 {
-			*reflector.handle(Packet{Kind: kindProbe}.Encode(0), from, start.Add(step.after))++
+			*reflector.handle(packet{kind: kindProbe}.encode(0), from, start.Add(step.after))++
 		}
 		if got := reflector.Counts(); got != step.want {
 			t.Errorf("after %v: %+v", step.after, got)
@@ -274,15 +275,15 @@ func TestTheReflectorKeepsToItsRate(t *testing.T) {
 }
 
 func FuzzDecodePacket(f *testing.F) {
-	f.Add(Packet{Kind: kindProbe, session: 1, number: 2}.Encode(64)[:60])
-	f.Add(Packet{Kind: kindProbe, hop: 1, route: []netip.AddrPort{anyLoopbackPort, {}}}.Encode(64)[:60])
+	f.Add(packet{kind: kindProbe, session: 1, number: 2}.encode(64)[:60])
+	f.Add(packet{kind: kindProbe, hop: 1, route: []netip.AddrPort{anyLoopbackPort, {}}}.encode(64)[:60])
 	f.Fuzz(func(t *testing.T, body []byte) {
 		wire := withChecksum(body)
 		p, ours := decodePacket(wire)
 		if !ours {
 			return
 		}
-		encoded := p.Encode(len(wire))
+		encoded := p.encode(len(wire))
 		if again, _ := decodePacket(encoded); len(encoded) != len(wire) || !reflect.DeepEqual(again, p) {
 			t.Errorf("%+v became %+v", p, again)
 		}

@@ -19,14 +19,14 @@ const (
 	DefaultRate = 1000
 	// sendersAtFullRate is how many times one sender's rate all may have together.
 	sendersAtFullRate = 10
-	// Senders share a fixed number of allowances, so forged ones cost no memory.
-	allowances = 1024
+	// Senders share a fixed number of token buckets, so forged ones cost no memory.
+	tokenBuckets = 1024
 	// socketBuffer holds a second of probes while a busy machine runs other work.
 	socketBuffer = 1 << 20
 )
 
-// Reflected counts what a reflector did with the datagrams that it received.
-type Reflected struct {
+// Counts counts what a reflector did with the datagrams that it received.
+type Counts struct {
 	Answered int `json:"answered"`
 	// Passed counts the probes of a ring that were sent on.
 	Passed int `json:"passed_on"`
@@ -45,11 +45,11 @@ type Reflector struct {
 	conn  *net.UDPConn
 	peers []netip.Prefix
 	seed  maphash.Seed
-	each  [allowances]*rate.Limiter
+	each  [tokenBuckets]*rate.Limiter
 	all   *rate.Limiter
 
 	mu     sync.Mutex
-	counts Reflected
+	counts Counts
 }
 
 // NewReflector listens at an address. It answers each sender perSecond times a
@@ -92,7 +92,7 @@ func unmapped(address netip.AddrPort) netip.AddrPort {
 func (r *Reflector) Address() netip.AddrPort { return localAddress(r.conn) }
 
 // Counts returns the totals so far. It may be called during Serve.
-func (r *Reflector) Counts() Reflected {
+func (r *Reflector) Counts() Counts {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.counts
@@ -123,9 +123,9 @@ func (r *Reflector) handle(wire []byte, from netip.AddrPort, now time.Time) *int
 	p, ours := decodePacket(wire)
 	inRing := len(p.route) > 0
 	switch {
-	case ours && p.Kind == KindTraffic:
+	case ours && p.kind == kindTraffic:
 		return &r.counts.Traffic
-	case !ours || p.Kind != kindProbe || len(wire) > maxDatagram || inRing && p.hop == len(p.route):
+	case !ours || p.kind != kindProbe || len(wire) > maxDatagram || inRing && p.hop == len(p.route):
 		return &r.counts.Ignored
 	}
 	to, count := from, &r.counts.Answered
@@ -134,17 +134,18 @@ func (r *Reflector) handle(wire []byte, from netip.AddrPort, now time.Time) *int
 			p.route[len(p.route)-1] = from
 		}
 		to, count = p.route[p.hop], &r.counts.Passed
-		if p.hop++; !r.isPeer(from) || !r.isPeer(to) {
+		p.hop++
+		if !r.isPeer(from) || !r.isPeer(to) {
 			return &r.counts.Refused
 		}
 	}
 	if p.hop == len(p.route) {
-		p.Kind = kindReply
+		p.kind = kindReply
 	}
-	if !r.each[maphash.Comparable(r.seed, from.Addr())%allowances].AllowN(now, 1) || !r.all.AllowN(now, 1) {
+	if !r.each[maphash.Comparable(r.seed, from.Addr())%tokenBuckets].AllowN(now, 1) || !r.all.AllowN(now, 1) {
 		return &r.counts.Limited
 	}
-	if _, err := r.conn.WriteToUDPAddrPort(p.Encode(len(wire)), to); err != nil {
+	if _, err := r.conn.WriteToUDPAddrPort(p.encode(len(wire)), to); err != nil {
 		return &r.counts.Refused
 	}
 	return count

@@ -1,3 +1,7 @@
+// Package probe holds the instruments that make load and measure its effect: a
+// parallel test application, a load generator, and the experiment that runs one under
+// the other. Sections are those of Meyer, "Monitorable network and CPU load statistics
+// and their application to scheduling" (1995).
 package probe
 
 import (
@@ -30,7 +34,7 @@ const (
 	// Pairwise has partners send to each other, and an odd one out to itself.
 	Pairwise Pattern = "pairwise"
 	// Random has each send to one of the others, drawn once, so a process may
-	// hear from several or from none.
+	// receive from several or from none.
 	Random Pattern = "random"
 )
 
@@ -70,8 +74,8 @@ func (w Workload) operations() int64 {
 	return int64(w.Multiplier) * int64(w.Computations+w.Communications)
 }
 
-// ProcessResult is one process's account of a run.
-type ProcessResult struct {
+// processResult is one process's account of a run.
+type processResult struct {
 	// SendsTo is the index of its receiver.
 	SendsTo int
 	// Communication includes the wait for slower processes.
@@ -81,62 +85,82 @@ type ProcessResult struct {
 
 // Ratio is the time spent communicating over that spent computing, or zero if
 // there was no computing.
-func (r ProcessResult) Ratio() float64 {
+func (r processResult) Ratio() float64 {
 	if r.Computation == 0 {
 		return 0
 	}
 	return float64(r.Communication) / float64(r.Computation)
 }
 
-// AppResult is the outcome of a run.
-type AppResult struct {
+// appResult is the outcome of a run.
+type appResult struct {
 	Elapsed   time.Duration
-	Processes []ProcessResult
+	Processes []processResult
 }
 
 // HighestRatio returns the index of the process with the highest ratio.
-func (r AppResult) HighestRatio() int { return r.highest(ProcessResult.Ratio) }
+func (r appResult) HighestRatio() int { return r.highest(processResult.Ratio) }
+
+// Ratio returns that highest ratio.
+func (r appResult) Ratio() float64 { return r.Processes[r.HighestRatio()].Ratio() }
 
 // Limiting returns the index of the process that the others had to wait for: the
 // one that took longest over each loop of its computing.
-func (r AppResult) Limiting() int {
-	return r.highest(func(p ProcessResult) float64 { return float64(p.Computation) / float64(max(1, p.Loops)) })
+func (r appResult) Limiting() int {
+	return r.highest(func(p processResult) float64 { return float64(p.Computation) / float64(max(1, p.Loops)) })
 }
 
-func (r AppResult) highest(by func(ProcessResult) float64) int {
-	return slices.Index(r.Processes, slices.MaxFunc(r.Processes, func(a, b ProcessResult) int { return cmp.Compare(by(a), by(b)) }))
+func (r appResult) highest(by func(processResult) float64) int {
+	return slices.Index(r.Processes, slices.MaxFunc(r.Processes, func(a, b processResult) int { return cmp.Compare(by(a), by(b)) }))
 }
 
-// App is the test application: processes that are connected by TCP, and wait for
+// application is the test application: processes that are connected by TCP, and wait for
 // a workload.
-type App struct {
+type application struct {
 	workers   []*worker
 	receivers []int
 	kill      context.CancelFunc
 }
 
-// StartApp starts processes on the sites in turn, and connects them. They are
-// killed when ctx is done, or by Close.
-func StartApp(ctx context.Context, sites []Site, processes int, pattern Pattern, seed uint64) (*App, error) {
-	ctx, kill := context.WithCancel(ctx)
-	app := &App{receivers: pattern.receivers(processes, seed), kill: kill}
-	if err := app.connect(ctx, sites); err != nil {
-		app.Close()
-		return nil, err
-	}
-	return app, nil
+// Layout says where the application's processes run, and who sends to whom.
+type Layout struct {
+	// Sites take the processes in turn. With none, all run on this machine.
+	Sites     []Site
+	Processes int
+	Pattern   Pattern
+	// Seed draws the receivers of the Random pattern.
+	Seed uint64
 }
 
-func (a *App) connect(ctx context.Context, sites []Site) error {
+func (l Layout) site(process int) Site {
+	if len(l.Sites) == 0 {
+		return Site{}
+	}
+	return l.Sites[process%len(l.Sites)]
+}
+
+// startApp starts the processes and connects them. They are killed when ctx is
+// done, or by Close.
+func startApp(ctx context.Context, layout Layout) (*application, error) {
+	ctx, kill := context.WithCancel(ctx)
+	a := &application{receivers: layout.Pattern.receivers(layout.Processes, layout.Seed), kill: kill}
+	if err := a.connect(ctx, layout); err != nil {
+		a.Close()
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *application) connect(ctx context.Context, layout Layout) error {
 	token := rand.Text()
 	senders := make([]int, len(a.receivers))
 	for _, to := range a.receivers {
 		senders[to]++
 	}
 	for i := range a.receivers {
-		site := sites[i%len(sites)]
+		site := layout.site(i)
 		host := cmp.Or(site.Host, "127.0.0.1")
-		w, err := startWorker(ctx, fmt.Sprintf("process %d on %s", i+1, host), site, order{Member: &memberOrder{host, token, senders[i]}})
+		w, err := startWorker(ctx, fmt.Sprintf("process %d on %s", i+1, host), site, task{Process: &processTask{host, token, senders[i]}})
 		if err != nil {
 			return err
 		}
@@ -144,7 +168,7 @@ func (a *App) connect(ctx context.Context, sites []Site) error {
 	}
 	addresses := make([]string, len(a.workers))
 	err := a.each(func(i int, w *worker) error {
-		listening, err := w.hear()
+		listening, err := w.receive()
 		addresses[i] = listening.Address
 		return err
 	})
@@ -152,15 +176,15 @@ func (a *App) connect(ctx context.Context, sites []Site) error {
 		return err
 	}
 	return a.each(func(i int, w *worker) error {
-		w.tell(addresses[a.receivers[i]])
-		_, err := w.hear()
+		w.send(addresses[a.receivers[i]])
+		_, err := w.receive()
 		return err
 	})
 }
 
 // each deals with every worker at once. The first failure kills them all, since
 // the others may be waiting for the one that failed.
-func (a *App) each(do func(int, *worker) error) error {
+func (a *application) each(do func(int, *worker) error) error {
 	group, failed := errgroup.WithContext(context.Background())
 	for i, w := range a.workers {
 		group.Go(func() error {
@@ -176,27 +200,28 @@ func (a *App) each(do func(int, *worker) error) error {
 
 // Run has every process do the workload. progress, if set, is told now and then
 // how many operations are done, by one goroutine at a time.
-func (a *App) Run(work Workload, progress func(done, total int64)) (AppResult, error) {
+func (a *application) Run(work Workload, progress func(done, total int64)) (appResult, error) {
 	var (
 		mu   sync.Mutex
 		done int64
 	)
-	result := AppResult{Processes: make([]ProcessResult, len(a.workers))}
+	result := appResult{Processes: make([]processResult, len(a.workers))}
 	start := time.Now()
 	err := a.each(func(i int, w *worker) error {
-		w.tell(work)
+		w.send(work)
 		for before := int64(0); ; {
-			n, err := w.hear()
+			s, err := w.receive()
 			if err != nil {
 				return err
 			}
-			if n.Result != nil {
-				result.Processes[i] = *n.Result
+			if s.Result != nil {
+				result.Processes[i] = *s.Result
 				result.Processes[i].SendsTo = a.receivers[i]
 				return nil
 			}
 			mu.Lock()
-			if done, before = done+n.Done-before, n.Done; progress != nil {
+			done, before = done+s.Done-before, s.Done
+			if progress != nil {
 				progress(done, work.operations()*int64(len(a.workers)))
 			}
 			mu.Unlock()
@@ -207,7 +232,7 @@ func (a *App) Run(work Workload, progress func(done, total int64)) (AppResult, e
 }
 
 // Close ends the processes, and waits for them.
-func (a *App) Close() {
+func (a *application) Close() {
 	a.kill()
 	for _, w := range a.workers {
 		w.stop()

@@ -36,9 +36,9 @@ func TestEachPatternPicksItsReceivers(t *testing.T) {
 	})
 }
 
-func startApp(t *testing.T, processes int, pattern Pattern) *App {
+func connectedApp(t *testing.T, processes int, pattern Pattern) *application {
 	t.Helper()
-	app, err := StartApp(t.Context(), here(t), processes, pattern, 3)
+	app, err := startApp(t.Context(), Layout{Processes: processes, Pattern: pattern, Seed: 3})
 	must(t, err)
 	t.Cleanup(app.Close)
 	return app
@@ -46,7 +46,7 @@ func startApp(t *testing.T, processes int, pattern Pattern) *App {
 
 func TestEveryMessageOfEveryPatternArrives(t *testing.T) {
 	for _, pattern := range []Pattern{Circular, Pairwise, Random} {
-		app := startApp(t, 5, pattern)
+		app := connectedApp(t, 5, pattern)
 		for _, lumped := range []bool{false, true} {
 			result, err := app.Run(Workload{Computations: 2, Communications: 3, Multiplier: 10, Loops: 7, Packets: 4, Lumped: lumped}, nil)
 			must(t, err)
@@ -65,7 +65,7 @@ func TestEveryMessageOfEveryPatternArrives(t *testing.T) {
 
 func TestMessagesLargerThanTheSocketsBuffersGetThrough(t *testing.T) {
 	const packets = 20_000
-	result, err := startApp(t, 2, Circular).Run(Workload{Computations: 1, Communications: 1, Multiplier: 1, Length: 20 * time.Millisecond, Packets: packets}, nil)
+	result, err := connectedApp(t, 2, Circular).Run(Workload{Computations: 1, Communications: 1, Multiplier: 1, Length: 20 * time.Millisecond, Packets: packets}, nil)
 	must(t, err)
 	if p := result.Processes[1]; p.Bytes != packets*PacketBytes || p.Computation < 20*time.Millisecond {
 		t.Errorf("got %+v", p)
@@ -73,7 +73,7 @@ func TestMessagesLargerThanTheSocketsBuffersGetThrough(t *testing.T) {
 }
 
 func TestOneProcessDyingEndsTheRun(t *testing.T) {
-	app := startApp(t, 3, Pairwise)
+	app := connectedApp(t, 3, Pairwise)
 	must(t, app.workers[2].process.Process.Kill())
 	_, err := app.Run(Workload{Computations: 1, Multiplier: 1, Length: time.Hour}, nil)
 	if err == nil || !strings.Contains(err.Error(), "process 3") {
@@ -84,7 +84,7 @@ func TestOneProcessDyingEndsTheRun(t *testing.T) {
 // The paper takes the highest ratio for the limiting process. But a process that
 // waits for a slow one counts the wait as communication.
 func TestTheLimitingProcessIsTheSlowestToCompute(t *testing.T) {
-	result := AppResult{Processes: []ProcessResult{{Computation: 10, Communication: 25, Loops: 5}, {Computation: 30, Communication: 5, Loops: 5}}}
+	result := appResult{Processes: []processResult{{Computation: 10, Communication: 25, Loops: 5}, {Computation: 30, Communication: 5, Loops: 5}}}
 	if result.Limiting() != 1 || result.HighestRatio() != 0 || result.Processes[0].Ratio() != 2.5 {
 		t.Errorf("limiting %d, highest ratio %d", result.Limiting(), result.HighestRatio())
 	}
@@ -94,7 +94,7 @@ func TestOnlyAConnectionWithTheTokenIsAdmitted(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer listener.Close()
-	admitted := admit(listener, "token")
+	accepted := accept(listener, "token")
 	var last net.Conn
 	for _, opening := range []string{"", "wrong", "token"} {
 		last, err = net.Dial("tcp", listener.Addr().String())
@@ -103,7 +103,7 @@ func TestOnlyAConnectionWithTheTokenIsAdmitted(t *testing.T) {
 		_, err = io.WriteString(last, opening)
 		must(t, err)
 	}
-	conn := <-admitted
+	conn := <-accepted
 	defer conn.Close()
 	if conn.RemoteAddr().String() != last.LocalAddr().String() {
 		t.Error("a stranger was admitted")
@@ -113,13 +113,13 @@ func TestOnlyAConnectionWithTheTokenIsAdmitted(t *testing.T) {
 func TestTheLoadStopsByItself(t *testing.T) {
 	reflector := startReflector(t)
 	generator, err := Load{
-		Compute: Bursts{Sites: here(t), Size: 50, Pause: time.Millisecond}, Send: Bursts{Sites: here(t), Size: 3, Pause: time.Hour},
+		Compute: Bursts{Sites: here, Size: 50, Pause: time.Millisecond}, Send: Bursts{Sites: here, Size: 3, Pause: time.Hour},
 		To: reflector.Address(), Length: 50 * time.Millisecond,
 	}.Start(t.Context())
 	must(t, err)
 	must(t, generator.Wait())
 	// A burst is all that fits before a pause of an hour.
-	_, datagrams := generator.Done()
+	datagrams := generator.Totals().Datagrams
 	if datagrams > 3 {
 		t.Errorf("%d datagrams were sent", datagrams)
 	}
@@ -128,12 +128,12 @@ func TestTheLoadStopsByItself(t *testing.T) {
 
 func TestTheLoadComputesAndSendsUntilItIsStopped(t *testing.T) {
 	generator, err := Load{
-		Compute: Bursts{Sites: here(t), Size: 50, Pause: 10 * time.Millisecond}, Send: Bursts{Sites: here(t), Size: 3, Pause: 10 * time.Millisecond}, Length: time.Hour,
+		Compute: Bursts{Sites: here, Size: 50, Pause: 10 * time.Millisecond}, Send: Bursts{Sites: here, Size: 3, Pause: 10 * time.Millisecond}, Length: time.Hour,
 	}.Start(t.Context())
 	must(t, err)
 	testenv.Eventually(t, "work of both kinds", func() bool {
-		loops, datagrams := generator.Done()
-		return loops > 0 && datagrams > 0
+		done := generator.Totals()
+		return done.Loops > 0 && done.Datagrams > 0
 	})
 	must(t, generator.Stop())
 }
@@ -141,9 +141,9 @@ func TestTheLoadComputesAndSendsUntilItIsStopped(t *testing.T) {
 // Nobody kills these workers. A master that dies closes their input.
 func TestAGeneratorProcessEndsWithItsTimeOrItsMaster(t *testing.T) {
 	for _, length := range []time.Duration{10 * time.Millisecond, time.Hour} {
-		w, err := startWorker(t.Context(), "worker", here(t)[0], order{Compute: &burstOrder{Size: 1 << 30, Length: length}})
+		w, err := startWorker(t.Context(), "worker", Site{}, task{Compute: &burstTask{Size: 1 << 30, Length: length}})
 		must(t, err)
-		_, err = w.hear()
+		_, err = w.receive()
 		must(t, err)
 		if length == time.Hour {
 			must(t, w.input.Close())
@@ -152,9 +152,9 @@ func TestAGeneratorProcessEndsWithItsTimeOrItsMaster(t *testing.T) {
 	}
 }
 
-func startReflector(t *testing.T, peers ...netip.Prefix) *netprobe.Reflector {
+func startReflector(t *testing.T) *netprobe.Reflector {
 	t.Helper()
-	reflector, err := netprobe.NewReflector(netip.MustParseAddrPort("127.0.0.1:0"), netprobe.DefaultRate, peers)
+	reflector, err := netprobe.NewReflector(netip.MustParseAddrPort("127.0.0.1:0"), netprobe.DefaultRate, nil)
 	must(t, err)
 	go func() { _ = reflector.Serve(t.Context()) }()
 	return reflector

@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"net/netip"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"sublet/internal/host/hardware"
+	"sublet/internal/host/proc"
 	"sublet/internal/model/cpuload"
 	"sublet/internal/study/netprobe"
 )
@@ -30,8 +32,6 @@ const (
 // Experiment repeats that of section 7.4 on one machine: the application runs
 // again and again, under a load that is drawn afresh for each round.
 type Experiment struct {
-	// Worker is the command of a Site.
-	Worker []string
 	// Processes lists the sizes of the application. Each round runs them all.
 	Processes []int
 	// Work is the computing of a run, in all its processes, on an idle core.
@@ -72,11 +72,11 @@ type Round struct {
 	NewJob Observation
 }
 
-// bench is an experiment that has been set up.
-type bench struct {
+// testbed is an experiment that has been set up.
+type testbed struct {
 	Experiment
 	machines  []Site
-	apps      []*App
+	apps      []*application
 	reflector netip.AddrPort
 	// loopRate is this machine's loops a second.
 	loopRate float64
@@ -84,10 +84,11 @@ type bench struct {
 }
 
 // Run returns the rounds that were finished, also when ctx ends it early.
-func (e Experiment) Run(ctx context.Context, progress func(rounds int)) ([]Round, error) {
+func (e Experiment) Run(ctx context.Context, progress func(done, total int64)) ([]Round, error) {
+	start := time.Now()
 	ctx, stop := context.WithTimeout(ctx, e.Length)
 	defer stop()
-	b := &bench{Experiment: e, random: rand.New(rand.NewPCG(e.Seed, 0))}
+	b := &testbed{Experiment: e, random: rand.New(rand.NewPCG(e.Seed, 0))}
 	defer b.close()
 	var rounds []Round
 	err := b.setUp(ctx)
@@ -95,7 +96,7 @@ func (e Experiment) Run(ctx context.Context, progress func(rounds int)) ([]Round
 		var round Round
 		if round, err = b.round(ctx); err == nil && ctx.Err() == nil {
 			rounds = append(rounds, round)
-			progress(len(rounds))
+			progress(max(int64(100*time.Since(start).Seconds()/e.Length.Seconds()), int64(100*len(rounds)/e.Rounds)), 100)
 		}
 	}
 	if ctx.Err() != nil {
@@ -104,8 +105,8 @@ func (e Experiment) Run(ctx context.Context, progress func(rounds int)) ([]Round
 	return rounds, err
 }
 
-func (b *bench) setUp(ctx context.Context) error {
-	cores, err := hardware.AllowedCores()
+func (b *testbed) setUp(ctx context.Context) error {
+	cores, err := hardware.AllowedCores(0)
 	if err != nil {
 		return err
 	}
@@ -115,31 +116,31 @@ func (b *bench) setUp(ctx context.Context) error {
 		perMachine = 1
 	}
 	for own := range slices.Chunk(cores, perMachine) {
-		b.machines = append(b.machines, Site{Command: b.Worker, Cores: own})
+		b.machines = append(b.machines, Site{Cores: own})
 	}
 	speed, err := hardware.Benchmark(ctx)
 	if err != nil {
 		return err
 	}
-	b.loopRate = speed.Ratio * hardware.NominalRate
+	b.loopRate = speed.LoopsPerSecond()
 	for _, processes := range b.Processes {
-		app, err := StartApp(ctx, b.machines, processes, Circular, b.Seed)
+		app, err := startApp(ctx, Layout{b.machines, processes, Circular, b.Seed})
 		if err != nil {
 			return err
 		}
 		b.apps = append(b.apps, app)
 	}
-	b.reflector, err = serveOnLoopback(ctx)
+	b.reflector, err = netprobe.ServeOnLoopback(ctx)
 	return err
 }
 
-func (b *bench) close() {
+func (b *testbed) close() {
 	for _, app := range b.apps {
 		app.Close()
 	}
 }
 
-func (b *bench) drawLoad() Load {
+func (b *testbed) drawLoad() Load {
 	load := Load{
 		Compute: Bursts{Size: int(b.loopRate*0.02) + 1, Pause: b.Pause},
 		Send:    Bursts{Size: 30, Pause: 100 * time.Millisecond},
@@ -152,16 +153,12 @@ func (b *bench) drawLoad() Load {
 	return load
 }
 
-func (b *bench) round(ctx context.Context) (round Round, err error) {
+func (b *testbed) round(ctx context.Context) (round Round, err error) {
 	generator, err := b.drawLoad().Start(ctx)
 	if err != nil {
 		return round, err
 	}
-	defer func() {
-		if failure := generator.Stop(); err == nil {
-			err = failure
-		}
-	}()
+	defer func() { err = cmp.Or(err, generator.Stop()) }()
 	before, err := b.measure(ctx)
 	if err != nil {
 		return round, err
@@ -175,7 +172,7 @@ func (b *bench) round(ctx context.Context) (round Round, err error) {
 		if err != nil {
 			return round, err
 		}
-		run.PilotRatio = pilot.Processes[pilot.HighestRatio()].Ratio()
+		run.PilotRatio = pilot.Ratio()
 		round.Runs = append(round.Runs, run)
 	}
 	round.NewJob, err = b.observe(b.apps[0], experimentUnits/2, before)
@@ -188,7 +185,7 @@ type conditions struct {
 	delay             time.Duration
 }
 
-func (b *bench) measure(ctx context.Context) (conditions, error) {
+func (b *testbed) measure(ctx context.Context) (conditions, error) {
 	c := conditions{loads: make([]float64, len(b.machines)), benchmarks: make([]float64, len(b.machines))}
 	var benchmarks errgroup.Group
 	for i, machine := range b.machines {
@@ -207,8 +204,10 @@ func (b *bench) measure(ctx context.Context) (conditions, error) {
 	if err != nil {
 		return c, err
 	}
-	c.delay = netprobe.NewProfile(probes).Mean
-	queues, err := hardware.RunQueues(queueWatch)
+	if mean := netprobe.NewProfile(probes).Mean; mean != nil {
+		c.delay = time.Duration(*mean)
+	}
+	queues, err := proc.RunQueues(queueWatch)
 	for i, machine := range b.machines {
 		for _, core := range machine.Cores {
 			c.loads[i] += queues[core]
@@ -218,19 +217,19 @@ func (b *bench) measure(ctx context.Context) (conditions, error) {
 }
 
 // workload shares the work among the processes, so that sizes can be compared.
-func (b *bench) workload(app *App, units int) Workload {
+func (b *testbed) workload(app *application, units int) Workload {
 	loops := b.Work.Seconds() * b.loopRate / float64(len(app.workers)*experimentUnits*unitComputations)
 	return Workload{Computations: unitComputations, Communications: 1, Multiplier: units, Loops: max(1, int(loops)), Packets: experimentPackets}
 }
 
-func (b *bench) observe(app *App, units int, before conditions) (Observation, error) {
+func (b *testbed) observe(app *application, units int, before conditions) (Observation, error) {
 	result, err := app.Run(b.workload(app, units), nil)
 	if err != nil {
 		return Observation{}, err
 	}
 	processes := len(result.Processes)
 	o := Observation{Delay: before.delay}
-	o.Seconds, o.Processes, o.Ratio = result.Elapsed.Seconds(), processes, result.Processes[result.HighestRatio()].Ratio()
+	o.Seconds, o.Processes, o.Ratio = result.Elapsed.Seconds(), processes, result.Ratio()
 	excess := make([]float64, min(processes, len(b.machines)))
 	for i := range excess {
 		cores, own := len(b.machines[i].Cores), (processes-i+len(b.machines)-1)/len(b.machines)

@@ -2,39 +2,38 @@ package probe
 
 import "sublet/internal/study/loadline"
 
-// Measure is something that may predict a run's time.
-type Measure struct {
-	// Name is for programs, and Label for people.
-	Name, Label string
-	Of          func(Observation) float64
+// measure is something that may predict a run's time.
+type measure struct {
+	// name is for programs, and label for people.
+	name, label string
+	of          func(Observation) float64
 }
 
-// Measures lists the experiment's predictors. The last is the baseline: a line
-// against a constant is the mean of the earlier runs.
-func Measures() []Measure {
-	return []Measure{
-		{"load", "Worst load", func(o Observation) float64 { return o.Load }},
-		{"pilot_ratio", "Ratio of a pilot run", func(o Observation) float64 { return o.PilotRatio }},
-		{"ratio", "Ratio of the run itself", func(o Observation) float64 { return o.Ratio }},
-		{"benchmark", "Wall-to-CPU ratio", func(o Observation) float64 { return o.Benchmark }},
-		{"delay_ms", "Network delay (ms)", func(o Observation) float64 { return o.Delay.Seconds() * 1000 }},
-		{"none", "Mean of earlier runs", func(Observation) float64 { return 0 }},
-	}
+// measures lists the experiment's predictors.
+var measures = [...]measure{
+	{"load", "Worst load", func(o Observation) float64 { return o.Load }},
+	{"pilot_ratio", "Ratio of a pilot run", func(o Observation) float64 { return o.PilotRatio }},
+	{"ratio", "Ratio of the run itself", func(o Observation) float64 { return o.Ratio }},
+	{"benchmark", "Wall-to-CPU ratio", func(o Observation) float64 { return o.Benchmark }},
+	{"delay_ms", "Network delay (ms)", func(o Observation) float64 { return o.Delay.Seconds() * 1000 }},
+	{"none", "Mean of earlier runs", func(Observation) float64 { return 0 }},
 }
+
+// baseline is the last measure: a line against a constant is the mean of the earlier runs.
+const baseline = len(measures) - 1
 
 // SizeFinding is how well a measure predicts one size of the application.
 type SizeFinding struct {
 	Processes int `json:"processes"`
 	loadline.Score
 	// R2 is of the line through all its runs, outliers included.
-	R2     float64          `json:"r2"`
-	Points []loadline.Point `json:"-"`
+	R2     float64 `json:"r2"`
+	points []loadline.Point
 }
 
 // Finding is how well a measure predicts runs from earlier ones.
 type Finding struct {
 	Measure string `json:"measure"`
-	Label   string `json:"-"`
 	loadline.Score
 	// Predicts says that the mean error is at most half the baseline's.
 	Predicts bool          `json:"predicts"`
@@ -43,8 +42,7 @@ type Finding struct {
 
 // Findings are the outcome of an experiment.
 type Findings struct {
-	Rounds int `json:"rounds"`
-	// Measures are in the order of the function of that name.
+	Rounds   int       `json:"rounds"`
 	Measures []Finding `json:"measures"`
 	// Shifted and Scaled score the new job, from its class and one run of its own.
 	Shifted loadline.Score `json:"new_job_same_slope"`
@@ -56,18 +54,18 @@ type Findings struct {
 	LimitingThere     int `json:"slowest_computing_on_worst_machine"`
 }
 
-// Conclude predicts every round after the first few, each from those before it.
+// Evaluate predicts every round after the first few, each from those before it.
 // There must be more rounds than first, which is at least 1.
-func Conclude(rounds []Round, first int) Findings {
+func Evaluate(rounds []Round, first int) Findings {
 	f := Findings{Rounds: len(rounds)}
-	for _, measure := range Measures() {
-		f.Measures = append(f.Measures, judgeMeasure(rounds, first, measure))
+	for _, measure := range measures {
+		f.Measures = append(f.Measures, evaluateMeasure(rounds, first, measure))
 	}
-	baseline := f.Measures[len(f.Measures)-1].MeanError
+	baselineError := f.Measures[baseline].MeanError
 	for i, finding := range f.Measures {
-		f.Measures[i].Predicts = finding.MeanError <= baseline/2 && baseline > 0
+		f.Measures[i].Predicts = finding.MeanError <= baselineError/2 && baselineError > 0
 	}
-	class, trial := f.Measures[0].Sizes[0].Points, rounds[first-1].NewJob
+	class, trial := f.Measures[0].Sizes[0].points, rounds[first-1].NewJob
 	calibration := loadline.Point{Load: trial.Load, Seconds: trial.Seconds}
 	var shifted, scaled []loadline.Prediction
 	for i := first; i < len(rounds); i++ {
@@ -97,13 +95,13 @@ func (f *Findings) countUneven(run Observation) {
 	}
 }
 
-func judgeMeasure(rounds []Round, first int, measure Measure) Finding {
-	finding := Finding{Measure: measure.Name, Label: measure.Label}
+func evaluateMeasure(rounds []Round, first int, measure measure) Finding {
+	finding := Finding{Measure: measure.name}
 	var all []loadline.Prediction
 	for size, run := range rounds[0].Runs {
 		var points []loadline.Point
 		for _, round := range rounds {
-			points = append(points, loadline.Point{Load: measure.Of(round.Runs[size]), Seconds: round.Runs[size].Seconds})
+			points = append(points, loadline.Point{Load: measure.of(round.Runs[size]), Seconds: round.Runs[size].Seconds})
 		}
 		predictions := loadline.WalkForward(points, first)
 		// A measure that never varied explains nothing, as the zero fit says.

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"sublet/internal/format/report"
 	"sublet/internal/study/netprobe"
 )
 
@@ -18,8 +19,6 @@ const (
 	MaxLoadLength = 24 * time.Hour
 	// MaxTraffic bounds the datagrams a second of all senders together.
 	MaxTraffic = 100_000
-	// TrafficBytes is the size of the paper's messages.
-	TrafficBytes = 1000
 )
 
 // Bursts describes one kind of generator process. Each does Size loops or sends
@@ -44,6 +43,7 @@ type Load struct {
 
 // Generator is a running Load.
 type Generator struct {
+	started          time.Time
 	loops, datagrams atomic.Int64
 	cancel           context.CancelCauseFunc
 	ctx              context.Context
@@ -55,7 +55,7 @@ var errLoadEnded = errors.New("the load has ended")
 // Start returns once every process is at work. Three things stop each of them:
 // the generator, its own clock, and the end of the process that started it.
 func (l Load) Start(ctx context.Context) (*Generator, error) {
-	g := new(Generator)
+	g := &Generator{started: time.Now()}
 	g.ctx, g.cancel = context.WithCancelCause(ctx)
 	if err := l.start(g); err != nil {
 		_ = g.Stop()
@@ -68,23 +68,29 @@ func (l Load) Start(ctx context.Context) (*Generator, error) {
 }
 
 func (l Load) start(g *Generator) (err error) {
-	if len(l.Send.Sites) > 0 {
-		if l.To, err = trafficSink(g.ctx, l.To); err != nil {
-			return err
-		}
+	switch {
+	case len(l.Send.Sites) == 0:
+	case l.To.IsValid():
+		// Only a reflector that answers gets traffic, so a mistyped address floods nobody.
+		err = netprobe.Ping(g.ctx, l.To)
+	default:
+		l.To, err = netprobe.ServeOnLoopback(g.ctx)
+	}
+	if err != nil {
+		return err
 	}
 	random := rand.New(rand.NewPCG(l.Seed, 0))
-	orders := func(b Bursts) *burstOrder {
-		return &burstOrder{b.Size, b.Pause, time.Duration(random.Float64() * float64(min(b.Pause, l.Length/2))), l.Length, l.To}
+	tasks := func(b Bursts) *burstTask {
+		return &burstTask{b.Size, b.Pause, time.Duration(random.Float64() * float64(min(b.Pause, l.Length/2))), l.Length, l.To}
 	}
 	ready := make(chan struct{}, len(l.Compute.Sites)+len(l.Send.Sites))
 	for _, site := range l.Compute.Sites {
-		if err := g.employ(site, order{Compute: orders(l.Compute)}, &g.loops, ready); err != nil {
+		if err := g.spawn(site, task{Compute: tasks(l.Compute)}, &g.loops, ready); err != nil {
 			return err
 		}
 	}
 	for _, site := range l.Send.Sites {
-		if err := g.employ(site, order{Send: orders(l.Send)}, &g.datagrams, ready); err != nil {
+		if err := g.spawn(site, task{Send: tasks(l.Send)}, &g.datagrams, ready); err != nil {
 			return err
 		}
 	}
@@ -98,51 +104,22 @@ func (l Load) start(g *Generator) (err error) {
 	return nil
 }
 
-// trafficSink returns where the traffic goes. Only a reflector that answers gets
-// any, so a mistyped address floods nobody.
-func trafficSink(ctx context.Context, to netip.AddrPort) (netip.AddrPort, error) {
-	if !to.IsValid() {
-		return serveOnLoopback(ctx)
-	}
-	asking, answered := context.WithCancel(ctx)
-	defer answered()
-	probes, err := netprobe.Path{Route: []netip.AddrPort{to}, Count: 3, Every: time.Second, Timeout: 3 * time.Second, Watch: func(e netprobe.Event) {
-		if e.Fate != netprobe.Lost {
-			answered()
-		}
-	}}.Measure(asking)
-	if profile := netprobe.NewProfile(probes); err == nil && profile.Received+len(profile.Late) == 0 {
-		err = fmt.Errorf("no reflector answers at %s; start `sublet probe reflect` there", to)
-	}
-	return to, err
-}
-
-// serveOnLoopback runs a reflector until ctx is done.
-func serveOnLoopback(ctx context.Context) (netip.AddrPort, error) {
-	reflector, err := netprobe.NewReflector(netip.MustParseAddrPort("127.0.0.1:0"), netprobe.DefaultRate, nil)
-	if err != nil {
-		return netip.AddrPort{}, err
-	}
-	go func() { _ = reflector.Serve(ctx) }()
-	return reflector.Address(), nil
-}
-
-// employ starts a worker, and adds what it does to total until it ends.
-func (g *Generator) employ(site Site, o order, total *atomic.Int64, ready chan<- struct{}) error {
-	w, err := startWorker(g.ctx, "a generator process", site, o)
+// spawn starts a worker, and adds what it does to total until it ends.
+func (g *Generator) spawn(site Site, t task, total *atomic.Int64, ready chan<- struct{}) error {
+	w, err := startWorker(g.ctx, "a generator process", site, t)
 	if err != nil {
 		return err
 	}
 	g.running.Go(func() {
 		defer w.stop()
-		n, err := w.hear()
+		s, err := w.receive()
 		if err == nil {
 			ready <- struct{}{}
 		}
-		for err == nil && n.Result == nil {
-			before := n.Done
-			if n, err = w.hear(); err == nil {
-				total.Add(n.Done - before)
+		for err == nil && s.Result == nil {
+			before := s.Done
+			if s, err = w.receive(); err == nil {
+				total.Add(s.Done - before)
 			}
 		}
 		if err != nil {
@@ -152,8 +129,24 @@ func (g *Generator) employ(site Site, o order, total *atomic.Int64, ready chan<-
 	return nil
 }
 
-// Done returns the loops computed and the datagrams sent so far.
-func (g *Generator) Done() (loops, datagrams int64) { return g.loops.Load(), g.datagrams.Load() }
+// Totals are what a generator has done since it was started.
+type Totals struct {
+	Seconds   float64 `json:"elapsed_s"`
+	Loops     int64   `json:"loops"`
+	Datagrams int64   `json:"datagrams"`
+	Bytes     int64   `json:"sent_bytes"`
+}
+
+// String describes the totals of a generator that has stopped.
+func (t Totals) String() string {
+	return fmt.Sprintf("Stopped after %.1f s, with %s computed and %s sent.\n", t.Seconds, report.Count(int(t.Loops), "loop"), report.Bytes(t.Bytes))
+}
+
+// Totals returns the work so far.
+func (g *Generator) Totals() Totals {
+	datagrams := g.datagrams.Load()
+	return Totals{time.Since(g.started).Seconds(), g.loops.Load(), datagrams, datagrams * netprobe.TrafficBytes}
+}
 
 // Wait returns when every process has ended, with the failure of any.
 func (g *Generator) Wait() error {

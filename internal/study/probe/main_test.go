@@ -3,16 +3,15 @@ package probe
 import (
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 
 	"sublet/test/testenv"
 )
 
-const workerArgument = "as-a-worker"
-
 // TestMain lets the test binary serve as the worker process too.
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == workerArgument {
+	if slices.Equal(os.Args, Site{}.command().Args) {
 		if err := Work(os.Stdin, os.Stdout); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
@@ -23,12 +22,8 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func here(t *testing.T) []Site {
-	t.Helper()
-	self, err := os.Executable()
-	must(t, err)
-	return []Site{{Command: []string{self, workerArgument}}}
-}
+// here is one process on this machine.
+var here = []Site{{}}
 
 func must(t *testing.T, err error) {
 	t.Helper()

@@ -10,36 +10,49 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
 	"sublet/internal/host/hardware"
+	"sublet/internal/host/self"
 )
 
-// Site is where a worker process runs.
+// progressEvery is how often a busy worker says how far it is.
+const progressEvery = 250 * time.Millisecond
+
+// Site is where a worker process runs. The zero value is anywhere on this machine.
 type Site struct {
-	// Command starts a process that calls Work on its standard input and output.
-	Command []string
-	// Host is the name or address at which other workers reach it. Empty means
-	// loopback.
-	Host string
+	// Host is the name or address of another machine, which has sublet on its PATH.
+	// Shell is the command, such as ssh, that runs a program there.
+	Host  string
+	Shell []string
 	// Cores, if any, are the only ones that it may use. This needs Linux.
 	Cores []int
 }
 
-// order is the first line that a worker reads. One of its parts is set.
-type order struct {
-	Member  *memberOrder `json:",omitempty"`
-	Compute *burstOrder  `json:",omitempty"`
-	Send    *burstOrder  `json:",omitempty"`
+// command starts `sublet probe worker`, which calls Work.
+func (s Site) command() *exec.Cmd {
+	if s.Host == "" {
+		return self.Command("sublet", "probe", "worker")
+	}
+	args := slices.Concat(s.Shell, []string{s.Host, "sublet", "probe", "worker"})
+	return exec.Command(args[0], args[1:]...)
 }
 
-// news is a line that a worker writes. An empty one says that it is ready.
-type news struct {
+// task is the first line that a worker reads. One of its parts is set.
+type task struct {
+	Process *processTask `json:"Member,omitempty"`
+	Compute *burstTask   `json:",omitempty"`
+	Send    *burstTask   `json:",omitempty"`
+}
+
+// status is a line that a worker writes. An empty one says that it is ready.
+type status struct {
 	Address string `json:",omitempty"`
 	// Done counts operations, loops or datagrams so far.
 	Done   int64          `json:",omitempty"`
-	Result *ProcessResult `json:",omitempty"`
+	Result *processResult `json:",omitempty"`
 }
 
 // Work is a worker process's whole life. It returns as soon as its input ends,
@@ -59,92 +72,103 @@ func Work(in io.Reader, out io.Writer) error {
 			lines <- line
 		}
 	}()
-	go func() { ended <- obey(master{lines, json.NewEncoder(out)}) }()
+	go func() { ended <- runTask(&master{lines: lines, out: json.NewEncoder(out)}) }()
 	if err := <-ended; !errors.Is(err, io.EOF) {
 		return err
 	}
 	return nil
 }
 
-// master is a worker's line to the command that started it.
+// master is a worker's connection to the command that started it.
 type master struct {
-	lines <-chan json.RawMessage
-	out   *json.Encoder
+	lines    <-chan json.RawMessage
+	out      *json.Encoder
+	lastSent time.Time
 }
 
-func (m master) hear(value any) error { return json.Unmarshal(<-m.lines, value) }
-func (m master) tell(n news) error    { return m.out.Encode(n) }
+func (m *master) receive(value any) error { return json.Unmarshal(<-m.lines, value) }
 
-func obey(m master) error {
-	var o order
-	switch err := m.hear(&o); {
+func (m *master) send(s status) error {
+	m.lastSent = time.Now()
+	return m.out.Encode(s)
+}
+
+// due reports whether it is time to send progress again.
+func (m *master) due() bool { return time.Since(m.lastSent) >= progressEvery }
+
+func runTask(m *master) error {
+	var t task
+	switch err := m.receive(&t); {
 	case err != nil:
 		return err
-	case o.Member != nil:
-		return o.Member.serve(m)
-	case o.Compute != nil:
-		return o.Compute.compute(m)
-	case o.Send != nil:
-		return o.Send.send(m)
+	case t.Process != nil:
+		return t.Process.serve(m)
+	case t.Compute != nil:
+		return t.Compute.compute(m)
+	case t.Send != nil:
+		return t.Send.sendTraffic(m)
 	}
 	return errors.New("the order is unknown; is the same release of sublet on every machine?")
 }
 
 // worker is a running worker process, as its master sees it.
 type worker struct {
-	name       string
-	process    *exec.Cmd
-	input      io.WriteCloser
-	output     *json.Decoder
-	complaints bytes.Buffer
+	name    string
+	process *exec.Cmd
+	input   io.WriteCloser
+	output  io.ReadCloser
+	decoder *json.Decoder
+	stderr  bytes.Buffer
+	// release keeps the context from killing the worker.
+	release func() bool
 }
 
-// startWorker starts a process and gives it its order. It is killed once ctx is done.
-func startWorker(ctx context.Context, name string, site Site, o order) (*worker, error) {
-	w := &worker{name: name, process: exec.CommandContext(ctx, site.Command[0], site.Command[1:]...)}
-	w.process.Env, w.process.Stderr, w.process.WaitDelay = append(os.Environ(), "GOMAXPROCS=1"), &w.complaints, time.Second
-	var err error
+// startWorker starts a process and gives it its task. It is killed once ctx is done.
+func startWorker(ctx context.Context, name string, site Site, t task) (w *worker, err error) {
+	w = &worker{name: name, process: site.command()}
+	w.process.Env, w.process.Stderr, w.process.WaitDelay = append(os.Environ(), "GOMAXPROCS=1"), &w.stderr, time.Second
 	if w.input, err = w.process.StdinPipe(); err != nil {
 		return nil, err
 	}
-	output, err := w.process.StdoutPipe()
-	if err != nil {
+	if w.output, err = w.process.StdoutPipe(); err != nil {
 		return nil, err
 	}
-	w.output = json.NewDecoder(output)
-	// A remote shell's own children would survive the kill, and hold the pipes.
-	w.process.Cancel = func() error { return errors.Join(w.input.Close(), output.Close(), w.process.Process.Kill()) }
 	if err := hardware.OnCores(site.Cores, w.process.Start); err != nil {
 		return nil, fmt.Errorf("cannot start %s: %w", name, err)
 	}
-	w.tell(o)
+	w.decoder, w.release = json.NewDecoder(w.output), context.AfterFunc(ctx, w.kill)
+	w.send(t)
 	return w, nil
 }
 
-// tell writes a line. A worker that has died shows when it is next heard.
-func (w *worker) tell(value any) { _ = json.NewEncoder(w.input).Encode(value) }
+// kill also closes the pipes, which a remote shell's own children would survive to hold.
+func (w *worker) kill() { _ = errors.Join(w.input.Close(), w.output.Close(), w.process.Process.Kill()) }
 
-// hear reads a line. If there is none, it ends the worker and says why.
-func (w *worker) hear() (news, error) {
-	var n news
-	err := w.output.Decode(&n)
+// send writes a line. A worker that has died shows when it is next read.
+func (w *worker) send(value any) { _ = json.NewEncoder(w.input).Encode(value) }
+
+// receive reads a line. If there is none, it ends the worker and says why.
+func (w *worker) receive() (status, error) {
+	var s status
+	err := w.decoder.Decode(&s)
 	if err == nil {
-		return n, nil
+		return s, nil
 	}
 	w.stop()
-	if complaint := strings.TrimSpace(w.complaints.String()); complaint != "" {
-		return n, fmt.Errorf("%s failed: %.300q", w.name, complaint)
+	if message := strings.TrimSpace(w.stderr.String()); message != "" {
+		return s, fmt.Errorf("%s failed: %.300q", w.name, message)
 	}
 	if errors.Is(err, io.EOF) {
-		return n, fmt.Errorf("%s ended early (%v)", w.name, w.process.ProcessState)
+		return s, fmt.Errorf("%s ended early (%v)", w.name, w.process.ProcessState)
 	}
-	return n, fmt.Errorf("%s did not answer as a worker does: %w", w.name, err)
+	return s, fmt.Errorf("%s did not answer as a worker does: %w", w.name, err)
 }
 
 // stop ends the worker and waits for it. It may be called again.
 func (w *worker) stop() {
 	if w.process.ProcessState == nil {
-		_ = w.process.Cancel()
+		w.release()
+		w.kill()
 		_ = w.process.Wait()
 	}
 }

@@ -4,11 +4,11 @@ package hardware
 
 import (
 	"errors"
-	"time"
 )
 
 var errNoCores = errors.New("only Linux shows each core's load, and keeps a process to one core")
 
+// OnCores calls do, but fails if any cores are named.
 func OnCores(cores []int, do func() error) error {
 	if len(cores) > 0 {
 		return errNoCores
@@ -16,5 +16,5 @@ func OnCores(cores []int, do func() error) error {
 	return do()
 }
 
-func AllowedCores() ([]int, error)                     { return nil, errNoCores }
-func RunQueues(time.Duration) (map[int]float64, error) { return nil, errNoCores }
+// AllowedCores needs Linux.
+func AllowedCores(int) ([]int, error) { return nil, errNoCores }

@@ -1,5 +1,3 @@
-//go:build unix
-
 package batchsim
 
 import (
@@ -8,12 +6,12 @@ import (
 	"fmt"
 	"math"
 	"runtime/debug"
-	"syscall"
 	"testing"
 	"time"
 
 	"sublet/internal/format/fileio"
 	"sublet/internal/format/joblog"
+	"sublet/internal/host/hardware"
 	"sublet/internal/model/workload"
 )
 
@@ -29,19 +27,15 @@ const (
 // Each piece of work starts with no spare memory, as a new process does.
 func cpuSeconds(b *testing.B, work func() error) float64 {
 	b.Helper()
-	spent := func() float64 {
-		var usage syscall.Rusage
-		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
-			b.Fatal(err)
-		}
-		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
-	}
 	debug.FreeOSMemory()
-	before := spent()
+	before := hardware.ProcessTime()
+	if before == 0 {
+		b.Skip("this system has no fine clock of CPU time")
+	}
 	if err := work(); err != nil {
 		b.Fatal(err)
 	}
-	return spent() - before
+	return (hardware.ProcessTime() - before).Seconds()
 }
 
 // compare reports the least time of some work over the least of a yardstick,

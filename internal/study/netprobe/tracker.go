@@ -36,8 +36,8 @@ type Event struct {
 	Delay  time.Duration
 }
 
-// tally keeps the books of a measurement. A probe's Fate is empty while it is open.
-type tally struct {
+// tracker follows the probes of a measurement. A probe's Fate is empty while it is open.
+type tracker struct {
 	timeout time.Duration
 	watch   func(Event)
 	probes  []Probe
@@ -48,38 +48,38 @@ type tally struct {
 	lastReply        time.Time
 }
 
-func (t *tally) add(sent time.Time) (number int) {
+func (t *tracker) add(sent time.Time) (number int) {
 	t.probes = append(t.probes, Probe{Number: len(t.probes) + 1, Sent: sent})
 	return len(t.probes)
 }
 
-func (t *tally) tell(event Event) {
+func (t *tracker) notify(event Event) {
 	if t.watch != nil {
 		t.watch(event)
 	}
 }
 
 // expire gives up on the probes whose time has run out.
-func (t *tally) expire(now time.Time) {
+func (t *tracker) expire(now time.Time) {
 	for ; t.closed < len(t.probes); t.closed++ {
 		if probe := &t.probes[t.closed]; probe.Fate == "" {
 			if now.Sub(probe.Sent) <= t.timeout {
 				return
 			}
 			probe.Fate = Lost
-			t.tell(Event{Number: probe.Number, Fate: Lost})
+			t.notify(Event{Number: probe.Number, Fate: Lost})
 		}
 	}
 }
 
-func (t *tally) nextExpiry() (expiry time.Time, waiting bool) {
+func (t *tracker) nextExpiry() (expiry time.Time, waiting bool) {
 	if t.closed == len(t.probes) {
 		return time.Time{}, false
 	}
 	return t.probes[t.closed].Sent.Add(t.timeout), true
 }
 
-func (t *tally) reply(number int, now time.Time) {
+func (t *tracker) reply(number int, now time.Time) {
 	if number < 1 || number > len(t.probes) {
 		return
 	}
@@ -89,7 +89,7 @@ func (t *tally) reply(number int, now time.Time) {
 	switch probe.Fate {
 	case Answered, Late:
 		probe.Duplicates++
-		t.tell(Event{number, Duplicate, delay})
+		t.notify(Event{number, Duplicate, delay})
 		return
 	case Lost:
 		probe.Fate = Late
@@ -98,17 +98,17 @@ func (t *tally) reply(number int, now time.Time) {
 	}
 	probe.Delay = delay
 	t.replied, t.highest, t.lastReply = t.replied+1, max(t.highest, number), now
-	t.tell(Event{number, probe.Fate, delay})
+	t.notify(Event{number, probe.Fate, delay})
 }
 
 // end is when to stop listening, once every probe has been sent.
-func (t *tally) end() time.Time {
+func (t *tracker) end() time.Time {
 	if t.replied == len(t.probes) {
 		return t.lastReply.Add(linger)
 	}
 	return t.probes[len(t.probes)-1].Sent.Add(t.timeout)
 }
 
-func (t *tally) settled() []Probe {
+func (t *tracker) settled() []Probe {
 	return slices.DeleteFunc(t.probes, func(p Probe) bool { return p.Fate == "" })
 }

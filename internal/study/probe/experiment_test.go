@@ -1,43 +1,52 @@
 package probe
 
 import (
+	"runtime"
 	"slices"
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"sublet/internal/host/hardware"
+	"sublet/internal/host/proc"
 	"sublet/internal/model/cpuload"
 	"sublet/test/testenv"
 )
 
+func needLinux(t *testing.T) {
+	t.Helper()
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux keeps a process to one core")
+	}
+}
+
 func TestAWorkerIsKeptToItsCoreAndShowsInItsQueue(t *testing.T) {
-	cores, err := hardware.AllowedCores()
+	needLinux(t)
+	cores, err := hardware.AllowedCores(0)
 	must(t, err)
-	site, core := here(t)[0], cores[len(cores)-1]
-	site.Cores = []int{core}
-	w, err := startWorker(t.Context(), "worker", site, order{Compute: &burstOrder{Size: 1, Length: testenv.Patience}})
+	core := cores[len(cores)-1]
+	site := Site{Cores: []int{core}}
+	w, err := startWorker(t.Context(), "worker", site, task{Compute: &burstTask{Size: 1, Length: testenv.Patience}})
 	must(t, err)
 	defer w.stop()
-	var allowed unix.CPUSet
-	must(t, unix.SchedGetaffinity(w.process.Process.Pid, &allowed))
-	if allowed.Count() != 1 || !allowed.IsSet(core) {
-		t.Errorf("the worker may use %d cores", allowed.Count())
+	allowed, err := hardware.AllowedCores(w.process.Process.Pid)
+	must(t, err)
+	if !slices.Equal(allowed, site.Cores) {
+		t.Errorf("the worker may use the cores %v", allowed)
 	}
 	testenv.Eventually(t, "load on the core", func() bool {
-		queues, _ := hardware.RunQueues(0)
+		queues, _ := proc.RunQueues(0)
 		return queues[core] > 0
 	})
-	if after, _ := hardware.AllowedCores(); !slices.Equal(after, cores) {
+	if after, _ := hardware.AllowedCores(0); !slices.Equal(after, cores) {
 		t.Errorf("this process was left on %v", after)
 	}
 }
 
 func TestAnExperimentRunsEachSizeInEachRound(t *testing.T) {
+	needLinux(t)
 	for _, pinned := range []bool{true, false} {
-		experiment := Experiment{Worker: here(t)[0].Command, Processes: []int{1, 3}, Work: time.Millisecond, MaxLoad: 1, Pinned: pinned, Rounds: 1, Length: time.Hour}
-		rounds, err := experiment.Run(t.Context(), func(int) {})
+		experiment := Experiment{Processes: []int{1, 3}, Work: time.Millisecond, MaxLoad: 1, Pinned: pinned, Rounds: 1, Length: time.Hour}
+		rounds, err := experiment.Run(t.Context(), func(int64, int64) {})
 		if err != nil || len(rounds) != 1 || len(rounds[0].Runs) != 2 {
 			t.Fatalf("got %+v, %v", rounds, err)
 		}
@@ -48,8 +57,9 @@ func TestAnExperimentRunsEachSizeInEachRound(t *testing.T) {
 }
 
 func TestAnExperimentEndsOnTime(t *testing.T) {
-	experiment := Experiment{Worker: here(t)[0].Command, Processes: []int{2}, Work: time.Hour, MaxLoad: 1, Rounds: 1, Length: 600 * time.Millisecond}
-	if rounds, err := experiment.Run(t.Context(), func(int) {}); err != nil || len(rounds) != 0 {
+	needLinux(t)
+	experiment := Experiment{Processes: []int{2}, Work: time.Hour, MaxLoad: 1, Rounds: 1, Length: 600 * time.Millisecond}
+	if rounds, err := experiment.Run(t.Context(), func(int64, int64) {}); err != nil || len(rounds) != 0 {
 		t.Errorf("got %+v, %v", rounds, err)
 	}
 }
@@ -65,7 +75,7 @@ func TestOnlyAMeasureThatFollowsRunTimeIsSaidToPredict(t *testing.T) {
 		half.Seconds /= 2
 		rounds = append(rounds, Round{[]Observation{run}, half})
 	}
-	findings := Conclude(rounds, 10)
+	findings := Evaluate(rounds, 10)
 	for _, finding := range findings.Measures {
 		if isLoad := finding.Measure == "load"; finding.Predicts != isLoad || (finding.Within == 1) != isLoad || finding.Runs != 20 {
 			t.Errorf("got %+v", finding)
