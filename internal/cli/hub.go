@@ -54,6 +54,7 @@ same state folder, whether or not it is running.`,
 			if cmd.Flags().Changed("seed") && !lab {
 				return usagef("--seed goes with --demo")
 			}
+			options.StateDir = hubDir(cmd)
 			options.Zone, options.Log = zone.orLocal(), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 			if named, err := hub.LoadZone(clock.ZoneName(options.Zone)); err == nil {
 				options.Zone = named
@@ -71,7 +72,6 @@ same state folder, whether or not it is running.`,
 			return serveHub(ctx, cmd, port, options)
 		},
 	}
-	hubDirFlag(cmd, &options.StateDir)
 	flags := cmd.Flags()
 	flags.StringVar(&network.Address, "listen", "127.0.0.1:8750", "the `address` to serve on")
 	flags.StringVar(&network.CertFile, "tls-cert", "", "serve TLS with the certificate in this PEM `file`")
@@ -85,13 +85,14 @@ same state folder, whether or not it is running.`,
 	zone.register(cmd, "the time zone of a room that has none (default: this machine's)")
 	cmd.AddCommand(newHubToken(), newHubImport(), newHubExport(), newHubRoom(), newHubRemove(), newHubBackup(), newHubAudit())
 	addHubImages(cmd, &options.Preload)
+	addHubDirFlag(cmd)
 	return cmd
 }
 
 func serveHub(ctx context.Context, cmd *cobra.Command, port *https.Listener, options hub.Options) error {
 	if !store.FleetExists(options.StateDir) {
 		note(cmd, "Making a new hub in %s.", options.StateDir)
-		if near := hubsNear(options.StateDir); len(near) > 0 {
+		if near := hub.Near(options.StateDir); len(near) > 0 {
 			note(cmd, "If you meant the one in %s, stop this one, and delete its folder.", some(near))
 		}
 	}

@@ -8,15 +8,13 @@ import (
 
 	"sublet/internal/format/report"
 	"sublet/internal/hub"
-	"sublet/internal/hub/store"
 	"sublet/internal/model/timeline"
 )
 
 func newHubAudit() *cobra.Command {
 	var (
-		stateDir string
-		probes   bool
-		out      output
+		probes bool
+		out    output
 	)
 	cmd := &cobra.Command{
 		Use:   "audit",
@@ -26,26 +24,23 @@ of a private desk at no cost: a request for one that was refused, or a reservati
 one that was cancelled or very short. After ten in a day, they get only shared machines.`,
 		Example: "  sublet hub audit --probes",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return withFleet(cmd, stateDir, func(fleet *store.Fleet) error {
-				audit, err := hub.ReadAudit(fleet, probes)
-				if err != nil {
-					return err
+		RunE: onHub(func(cmd *cobra.Command, admin *hub.Admin, _ []string) error {
+			audit, err := admin.Audit(probes)
+			if err != nil {
+				return err
+			}
+			table := report.Table{{"when", "who", "action", "reservation", "holder", "machines", "private", "from", "for", ""}}
+			for _, d := range audit.Deeds {
+				mark := ""
+				if d.Probe {
+					mark = "probe"
 				}
-				table := report.Table{{"when", "who", "action", "reservation", "holder", "machines", "private", "from", "for", ""}}
-				for _, d := range audit.Deeds {
-					mark := ""
-					if d.Probe {
-						mark = "probe"
-					}
-					table.Add(d.At.Local().Format(time.DateTime), d.Who, string(d.Action), d.Reservation, d.Holder, strconv.Itoa(d.Machines),
-						strconv.Itoa(d.Private), d.Start.Local().Format(time.DateTime), timeline.SayDuration(d.Duration()), mark)
-				}
-				return out.print(cmd, audit, table.Write)
-			})
-		},
+				table.Add(d.At.Local().Format(time.DateTime), d.Who, string(d.Action), d.Reservation, d.Holder, strconv.Itoa(d.Machines),
+					strconv.Itoa(d.Private), d.Start.Local().Format(time.DateTime), timeline.SayDuration(d.Duration()), mark)
+			}
+			return out.print(cmd, audit, table.Write)
+		}),
 	}
-	hubDirFlag(cmd, &stateDir)
 	out.register(cmd)
 	cmd.Flags().BoolVar(&probes, "probes", false, "list only the probes")
 	return cmd

@@ -3,73 +3,82 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"sublet/internal/cli/settings"
 	"sublet/internal/host/dirs"
 	"sublet/internal/host/folderowner"
+	"sublet/internal/hub"
 	"sublet/internal/hub/store"
 )
 
-func hubDirFlag(cmd *cobra.Command, dir *string) {
-	cmd.Flags().StringVar(dir, "state-dir", dirs.DefaultHubDir(store.FleetFile),
-		"the `folder` that holds the hub's data; for root, a package makes the default "+dirs.HubServiceDir)
-	settings.Mark(cmd.Flags(), "state-dir")
-}
-
-// withFleet opens the hub's database for one command.
-func withFleet(cmd *cobra.Command, dir string, use func(*store.Fleet) error) error {
-	if !store.FleetExists(dir) {
-		return noHubIn(dir)
+// addHubDirFlag gives --state-dir to the hub command, and to each below it that does any work.
+func addHubDirFlag(cmd *cobra.Command) {
+	if !cmd.HasParent() || !cmd.HasSubCommands() {
+		cmd.Flags().String("state-dir", hub.DefaultDir(), "the `folder` that holds the hub's data; for root, a package makes the default "+dirs.HubServiceDir)
+		settings.Mark(cmd.Flags(), "state-dir")
 	}
-	return withNewFleet(cmd, dir, use)
+	for _, child := range cmd.Commands() {
+		addHubDirFlag(child)
+	}
 }
 
-// withNewFleet is withFleet for a command that may be a hub's first. It makes no hub in a
+func hubDir(cmd *cobra.Command) string { return cmd.Flag("state-dir").Value.String() }
+
+// onHub returns a RunE that does all its work in withAdmin.
+func onHub(run func(cmd *cobra.Command, admin *hub.Admin, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		return withAdmin(cmd, func(admin *hub.Admin) error { return run(cmd, admin, args) })
+	}
+}
+
+// withAdmin opens the hub's database for one command.
+func withAdmin(cmd *cobra.Command, use func(*hub.Admin) error) error {
+	if !store.FleetExists(hubDir(cmd)) {
+		return noHubIn(hubDir(cmd))
+	}
+	return withNewAdmin(cmd, use)
+}
+
+// withNewAdmin is withAdmin for a command that may be a hub's first. It makes no hub in a
 // folder that may have been mistyped.
-func withNewFleet(cmd *cobra.Command, dir string, use func(*store.Fleet) error) error {
+func withNewAdmin(cmd *cobra.Command, use func(*hub.Admin) error) error {
+	dir := hubDir(cmd)
 	if !store.FleetExists(dir) {
-		entries, err := os.ReadDir(dir)
-		prepared, doubtful := err == nil && len(entries) == 0, !filepath.IsAbs(dir) || len(hubsNear(dir)) > 0
-		if cmd.Flags().Changed("state-dir") && !prepared && doubtful {
+		if cmd.Flags().Changed("state-dir") && hub.MayBeMistyped(dir) {
 			return noHubIn(dir)
 		}
 		note(cmd, "Making a new hub in %s.", dir)
 	}
-	var fleet *store.Fleet
+	var (
+		admin      *hub.Admin
+		closeAdmin func() error
+	)
 	if err := folderowner.Do(dir, func() (err error) {
-		fleet, err = store.OpenFleet(dir)
+		admin, closeAdmin, err = hub.OpenAdmin(dir, time.Now)
 		return err
 	}); err != nil {
 		return err
 	}
-	if doubt := fleet.Doubt(); doubt != "" {
-		note(cmd, "%s", doubt)
+	if warning := admin.Warning(); warning != "" {
+		note(cmd, "%s", warning)
 	}
-	return errors.Join(use(fleet), fleet.Close())
+	return errors.Join(invalidAsUsage(use(admin)), closeAdmin())
 }
 
-// hubsNear lists the hubs that somebody who typed dir may have meant.
-func hubsNear(dir string) []string {
-	parent := filepath.Dir(filepath.Clean(dir))
-	places := []string{dirs.DefaultHubDir(store.FleetFile), parent}
-	beside, _ := os.ReadDir(parent)
-	for _, entry := range beside {
-		places = append(places, filepath.Join(parent, entry.Name()))
+// invalidAsUsage makes wrong usage of a request that the hub finds invalid.
+func invalidAsUsage(err error) error {
+	if hub.KindOf(err) == hub.Invalid {
+		return usageError{err}
 	}
-	return slices.DeleteFunc(places, func(place string) bool {
-		_, err := os.Stat(filepath.Join(place, store.FleetFile))
-		return err != nil
-	})
+	return err
 }
 
 func noHubIn(dir string) error {
 	where := "name the hub's folder with --state-dir"
-	if near := hubsNear(dir); len(near) > 0 {
+	if near := hub.Near(dir); len(near) > 0 {
 		where = "there is one in " + some(near)
 	}
 	return fmt.Errorf("%s holds no hub; %s, and `sublet hub --state-dir FOLDER` makes a new one", dir, where)

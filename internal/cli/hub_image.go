@@ -1,15 +1,8 @@
 package cli
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +10,6 @@ import (
 	"sublet/internal/format"
 	"sublet/internal/format/report"
 	"sublet/internal/hub"
-	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
 	"sublet/internal/model/preload"
 )
@@ -37,9 +29,9 @@ func addHubImages(cmd *cobra.Command, planning *preload.Settings) {
 
 func newHubImageAdd() *cobra.Command {
 	var (
-		stateDir, size string
-		image          hubapi.Image
-		out            output
+		size  string
+		image hubapi.Image
+		out   output
 	)
 	cmd := &cobra.Command{
 		Use:   "add NAME [SOURCE]",
@@ -59,13 +51,10 @@ nobody is using are erased.`,
 					return err
 				}
 			}
-			if err := hub.CheckImage(image); err != nil {
-				return usageError{err}
+			if image, err = hub.ExamineImage(image); err != nil {
+				return invalidAsUsage(err)
 			}
-			if image, err = examineSource(image); err != nil {
-				return err
-			}
-			if err := withNewFleet(cmd, stateDir, func(fleet *store.Fleet) error { return hub.AddImage(fleet, image) }); err != nil {
+			if err := withNewAdmin(cmd, func(admin *hub.Admin) error { return admin.AddImage(image) }); err != nil {
 				return err
 			}
 			if image.SHA256 == "" {
@@ -74,60 +63,24 @@ nobody is using are erased.`,
 			return out.print(cmd, image, report.Table{{"The catalogue has " + image.Name + "."}}.Write)
 		},
 	}
-	hubDirFlag(cmd, &stateDir)
 	out.register(cmd)
 	cmd.Flags().StringVar(&image.SHA256, "sha256", "", "the image's `checksum`, as sha256sum prints it")
 	cmd.Flags().StringVar(&size, "size", "", "the image's exact size in `bytes`")
 	return cmd
 }
 
-// examineSource fills in the checksum and the size of an image whose source is a path.
-func examineSource(image hubapi.Image) (hubapi.Image, error) {
-	if image.SHA256 != "" || image.Source == "" {
-		return image, nil
-	}
-	info, err := os.Stat(image.Source)
-	switch {
-	case !filepath.IsAbs(image.Source) && err == nil && info.Mode().IsRegular():
-		return image, usagef("give the absolute path at which the agents find %s", image.Source)
-	case !filepath.IsAbs(image.Source):
-		return image, nil
-	case err != nil:
-		return image, fmt.Errorf("%w; if only the agents can read it, give its --sha256", err)
-	case !info.Mode().IsRegular():
-		return image, fmt.Errorf("%s is not a plain file", image.Source)
-	case image.Size != 0 && image.Size != info.Size():
-		return image, fmt.Errorf("%s has %d bytes, not %d", image.Source, info.Size(), image.Size)
-	}
-	file, err := os.Open(image.Source)
-	if err != nil {
-		return image, err
-	}
-	defer file.Close()
-	hash := sha256.New()
-	image.Size, err = io.Copy(hash, file)
-	image.SHA256 = hex.EncodeToString(hash.Sum(nil))
-	return image, err
-}
-
 // catalogueCommand returns a command below `hub image`. It takes a name if its use has one.
-func catalogueCommand(use, short string, run func(*cobra.Command, *store.Fleet, string) error) *cobra.Command {
-	var stateDir string
-	cmd := &cobra.Command{
+func catalogueCommand(use, short string, run func(*cobra.Command, *hub.Admin, []string) error) *cobra.Command {
+	return &cobra.Command{
 		Use: use, Short: short, Example: "  sublet hub image " + strings.Replace(use, "NAME", "debian-13.qcow2", 1),
-		Args: cobra.ExactArgs(strings.Count(use, "NAME")),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return withFleet(cmd, stateDir, func(fleet *store.Fleet) error { return run(cmd, fleet, strings.Join(args, "")) })
-		},
+		Args: cobra.ExactArgs(strings.Count(use, "NAME")), RunE: onHub(run),
 	}
-	hubDirFlag(cmd, &stateDir)
-	return cmd
 }
 
 func newHubImageList() *cobra.Command {
 	var out output
-	cmd := catalogueCommand("list", "List the images, with their load times and hit rates", func(cmd *cobra.Command, fleet *store.Fleet, _ string) error {
-		listings, hits, err := hub.ListImages(fleet)
+	cmd := catalogueCommand("list", "List the images, with their load times and hit rates", func(cmd *cobra.Command, admin *hub.Admin, _ []string) error {
+		listings, hits, err := admin.Images()
 		if err != nil {
 			return err
 		}
@@ -148,24 +101,20 @@ func newHubImageList() *cobra.Command {
 }
 
 func newHubImageRemove() *cobra.Command {
-	return catalogueCommand("remove NAME", "Remove an image, and have its copies erased", func(cmd *cobra.Command, fleet *store.Fleet, name string) error {
-		if err := hub.RemoveImage(fleet, name, time.Now()); err != nil {
+	return catalogueCommand("remove NAME", "Remove an image, and have its copies erased", func(cmd *cobra.Command, admin *hub.Admin, args []string) error {
+		if err := admin.RemoveImage(args[0]); err != nil {
 			return err
 		}
-		note(cmd, "Removed %s. Each machine erases its copy when it is next lent.", name)
+		note(cmd, "Removed %s. Each machine erases its copy when it is next lent.", args[0])
 		return nil
 	})
 }
 
 func newHubImageRequests() *cobra.Command {
-	return catalogueCommand("requests", "Print the walk-in requests as a log for `preload simulate`", func(cmd *cobra.Command, fleet *store.Fleet, _ string) error {
-		stored, err := fleet.WalkIns(store.AllRequests)
+	return catalogueCommand("requests", "Print the walk-in requests as a log for `preload simulate`", func(cmd *cobra.Command, admin *hub.Admin, _ []string) error {
+		requests, err := admin.ImageRequests()
 		if err != nil {
 			return err
-		}
-		requests := make([]preload.Request, len(stored))
-		for i, r := range stored {
-			requests[i] = preload.Request{Arrival: r.At.Truncate(time.Second), Image: r.Image, Duration: r.Length}
 		}
 		return format.WriteRequests(cmd.OutOrStdout(), requests)
 	})

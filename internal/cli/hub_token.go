@@ -1,18 +1,16 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format/report"
 	"sublet/internal/hub"
-	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
 )
 
@@ -24,9 +22,9 @@ func newHubToken() *cobra.Command {
 
 func newTokenCreate() *cobra.Command {
 	var (
-		stateDir, role string
-		grant          hub.Grant
-		enrol          bool
+		role  string
+		grant hub.Grant
+		enrol bool
 	)
 	cmd := &cobra.Command{
 		Use:   "create",
@@ -39,7 +37,8 @@ room's, and each machine that shows the token before it expires gets one of its 
   sublet hub token create --enrol --name lab --expires 8h > lab.token`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			switch grant.Role = hubapi.Role(role); {
+			grant.Role = hubapi.Role(role)
+			switch {
 			case enrol && (role == "" || grant.Role == hubapi.Agent):
 				grant.Role = hubapi.Enrol
 			case enrol:
@@ -53,12 +52,11 @@ room's, and each machine that shows the token before it expires gets one of its 
 			if err := grant.Check(); err != nil {
 				return usageError{err}
 			}
-			return withNewFleet(cmd, stateDir, func(fleet *store.Fleet) error {
-				roster, _ := fleet.Roster()
-				if enrol && len(roster.Rooms) > 0 && !slices.ContainsFunc(roster.Rooms, func(r store.Room) bool { return r.Name == grant.Name }) {
+			return withNewAdmin(cmd, func(admin *hub.Admin) error {
+				if enrol && admin.LacksRoom(grant.Name) {
 					note(cmd, "There is no room %q yet. Machines that join with this token move to a new, private one; `sublet hub room` lists the others.", grant.Name)
 				}
-				secret, err := hub.Issue(fleet, grant, time.Now())
+				secret, err := admin.Issue(grant)
 				if err == nil {
 					_, err = fmt.Fprintln(cmd.OutOrStdout(), secret)
 				}
@@ -66,7 +64,6 @@ room's, and each machine that shows the token before it expires gets one of its 
 			})
 		},
 	}
-	hubDirFlag(cmd, &stateDir)
 	cmd.Flags().StringVar(&role, "role", "", "the token's `role`: agent, user or admin")
 	cmd.Flags().StringVar(&grant.Name, "name", "", "the `name` of the person, machine or room")
 	cmd.Flags().BoolVar(&enrol, "enrol", false, "make a token with which any machine joins the room")
@@ -83,18 +80,7 @@ func askAccount(cmd *cobra.Command, name string) string {
 	return account
 }
 
-type listedToken struct {
-	ID      int64     `json:"id"`
-	Role    string    `json:"role"`
-	Name    string    `json:"name"`
-	Account string    `json:"account,omitempty"`
-	Valid   bool      `json:"valid"`
-	Created time.Time `json:"created"`
-	Expires time.Time `json:"expires,omitzero"`
-	Revoked time.Time `json:"revoked,omitzero"`
-}
-
-func (t listedToken) standing() string {
+func sayValidity(t hub.Token) string {
 	const layout = "2006-01-02 15:04"
 	switch {
 	case !t.Revoked.IsZero():
@@ -109,41 +95,30 @@ func (t listedToken) standing() string {
 }
 
 func newTokenList() *cobra.Command {
-	var (
-		stateDir string
-		out      output
-	)
+	var out output
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List the tokens, without their secrets",
 		Example: "  sublet hub token list",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return withFleet(cmd, stateDir, func(fleet *store.Fleet) error {
-				tokens, err := fleet.Tokens()
-				if err != nil {
-					return err
-				}
-				result := struct {
-					Tokens []listedToken `json:"tokens"`
-				}{[]listedToken{}}
-				table := report.Table{{"id", "role", "name", "account", "made", "state"}}
-				for _, t := range tokens {
-					listed := listedToken{t.ID, t.Role, t.Name, t.Account, t.Valid(time.Now()), t.Created, t.Expires, t.Revoked}
-					result.Tokens = append(result.Tokens, listed)
-					table.Add(strconv.FormatInt(t.ID, 10), t.Role, t.Name, t.Account, t.Created.Format(time.DateOnly), listed.standing())
-				}
-				return out.print(cmd, result, table.Write)
-			})
-		},
+		RunE: onHub(func(cmd *cobra.Command, admin *hub.Admin, _ []string) error {
+			tokens, err := admin.Tokens()
+			if err != nil {
+				return err
+			}
+			table := report.Table{{"id", "role", "name", "account", "made", "state"}}
+			for _, t := range tokens {
+				table.Add(strconv.FormatInt(t.ID, 10), t.Role, t.Name, t.Account, t.Created.Format(time.DateOnly), sayValidity(t))
+			}
+			return out.print(cmd, map[string][]hub.Token{"tokens": tokens}, table.Write)
+		}),
 	}
-	hubDirFlag(cmd, &stateDir)
 	out.register(cmd)
 	return cmd
 }
 
 func newTokenRevoke() *cobra.Command {
-	var stateDir, name string
+	var name string
 	cmd := &cobra.Command{
 		Use:     "revoke [ID]",
 		Short:   "End a token, and the browser sessions made with it",
@@ -153,28 +128,15 @@ func newTokenRevoke() *cobra.Command {
 			if (len(args) == 0) == (name == "") {
 				return usagef("give either a token's id, from `sublet hub token list`, or --name")
 			}
-			chosen := func(t store.Token) bool { return t.Name == name || slices.Contains(args, strconv.FormatInt(t.ID, 10)) }
-			return withFleet(cmd, stateDir, func(fleet *store.Fleet) error { return revoke(cmd.OutOrStdout(), fleet, chosen) })
+			return withAdmin(cmd, func(admin *hub.Admin) error {
+				revoked, err := admin.Revoke(strings.Join(args, ""), name)
+				for _, t := range revoked {
+					fmt.Fprintf(cmd.OutOrStdout(), "Revoked token %d, of the %s %s.\n", t.ID, t.Role, t.Name)
+				}
+				return err
+			})
 		},
 	}
-	hubDirFlag(cmd, &stateDir)
 	cmd.Flags().StringVar(&name, "name", "", "revoke every token with this `name`")
 	return cmd
-}
-
-func revoke(w io.Writer, fleet *store.Fleet, chosen func(store.Token) bool) error {
-	tokens, err := fleet.Tokens()
-	if err == nil && !slices.ContainsFunc(tokens, chosen) {
-		return errors.New("there is no such token; `sublet hub token list` shows their ids, and their names, which go after --name")
-	}
-	for _, t := range tokens {
-		if !chosen(t) {
-			continue
-		}
-		if err := fleet.Revoke(t.ID, time.Now()); err != nil {
-			return err
-		}
-		fmt.Fprintf(w, "Revoked token %d, of the %s %s.\n", t.ID, t.Role, t.Name)
-	}
-	return err
 }

@@ -3,7 +3,6 @@ package hub
 import (
 	"errors"
 	"net"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -32,7 +31,7 @@ var People = []hubapi.Role{hubapi.User, hubapi.Admin}
 // Must refuses a caller who has none of the roles.
 func (c Caller) Must(roles ...hubapi.Role) error {
 	if !slices.Contains(roles, c.Role) {
-		return hubapi.Refuse(http.StatusForbidden, "this takes a token with the role %s, and yours has the role %s", roles[0], c.Role)
+		return refuse(Forbidden, "this takes a token with the role %s, and yours has the role %s", roles[0], c.Role)
 	}
 	return nil
 }
@@ -65,7 +64,7 @@ func (h *Hub) Authenticate(secret, address string) (Caller, error) {
 		token, err = h.store.TokenFor(secret)
 	}
 	caller, err := h.admit(token, err)
-	if hubapi.StatusOf(err) == http.StatusUnauthorized {
+	if KindOf(err) == Unauthenticated {
 		host, _, _ := net.SplitHostPort(address)
 		if !h.pace.allows(payer{address: host}, strangerRate, h.Now()) {
 			return caller, errTooFast
@@ -77,19 +76,19 @@ func (h *Hub) Authenticate(secret, address string) (Caller, error) {
 // Recognise is Authenticate for a browser session, which remembers a token's number.
 func (h *Hub) Recognise(token int64) (Caller, error) { return h.admit(h.store.Token(token)) }
 
-var errTooFast = hubapi.Refuse(http.StatusTooManyRequests, "too many requests; wait a second, and try again")
+var errTooFast = refuse(RateLimited, "too many requests; wait a second, and try again")
 
 func (h *Hub) admit(token store.Token, err error) (Caller, error) {
 	now := h.Now()
 	switch {
 	case errors.Is(err, store.ErrNotFound):
-		return Caller{}, hubapi.Refuse(http.StatusUnauthorized, "this hub does not know that token; `sublet hub token create` makes one")
+		return Caller{}, refuse(Unauthenticated, "this hub does not know that token; `sublet hub token create` makes one")
 	case err != nil:
 		return Caller{}, err
 	case !token.Revoked.IsZero():
-		return Caller{}, hubapi.Refuse(http.StatusUnauthorized, "that token was revoked; ask the administrator for another")
+		return Caller{}, refuse(Unauthenticated, "that token was revoked; ask the administrator for another")
 	case !token.Valid(now):
-		return Caller{}, hubapi.Refuse(http.StatusUnauthorized, "that token has expired; ask the administrator for another")
+		return Caller{}, refuse(Unauthenticated, "that token has expired; ask the administrator for another")
 	}
 	caller, allowed := Caller{token.ID, hubapi.Role(token.Role), token.Name, token.Account}, personRate
 	if caller.Role == hubapi.Agent {

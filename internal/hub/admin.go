@@ -3,18 +3,45 @@ package hub
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	"sublet/internal/engine"
 	"sublet/internal/format"
 	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
 )
 
-// DefaultEnrolmentLife is long enough to walk through a room, or to run a rollout.
-const DefaultEnrolmentLife = 24 * time.Hour
+// Admin administers a hub: its tokens, rooms, machines, images and audit log. It works only
+// on the database, so it serves a running hub's routes and the commands of another process
+// alike. It is safe for concurrent use.
+type Admin struct {
+	store *store.Fleet
+	now   func() time.Time
+}
+
+// Admin returns the hub's administration, to a caller who has that role.
+func (h *Hub) Admin(caller Caller) (*Admin, error) {
+	if err := caller.Must(hubapi.Admin); err != nil {
+		return nil, err
+	}
+	return &Admin{h.store, h.Now}, nil
+}
+
+// OpenAdmin opens the database in a state folder, whether or not a hub is running there, and
+// makes both if need be. The right to the files takes the place of a token.
+func OpenAdmin(dir string, now func() time.Time) (admin *Admin, closeAdmin func() error, err error) {
+	fleet, err := store.OpenFleet(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	return &Admin{fleet, now}, fleet.Close, nil
+}
+
+// Warning says what opening the database had to do that an administrator must know, or is empty.
+func (a *Admin) Warning() string { return a.store.Doubt() }
+
+// Backup copies the database, as it is at one moment, to a private file.
+func (a *Admin) Backup(path string) error { return a.store.Backup(path) }
 
 // CheckName refuses what cannot name a machine, a room or a person.
 func CheckName(name string) error {
@@ -25,51 +52,4 @@ func CheckName(name string) error {
 		return fmt.Errorf("%q cannot be a name", name)
 	}
 	return format.CheckName(name)
-}
-
-// Grant says what a new token is for.
-type Grant struct {
-	Role hubapi.Role
-	// Name is an agent's machine, an enrolment's room, or a person.
-	Name string
-	// Account is a person's in the batch system. If it is empty, their name is
-	// taken, unless no account can have that name.
-	Account string
-	// Life is for ever if it is zero, except for an enrolment.
-	Life time.Duration
-}
-
-// Check refuses a grant that no token can have.
-func (g Grant) Check() error {
-	switch err := CheckName(g.Name); {
-	case err != nil, g.Account == "":
-		return err
-	case !slices.Contains(People, g.Role):
-		return errors.New("only a user or an admin has an account")
-	default:
-		return engine.CheckUser(g.Account)
-	}
-}
-
-// LacksAccount reports whether the grant is for a person whose name cannot be their account.
-func (g Grant) LacksAccount() bool {
-	return g.Account == "" && slices.Contains(People, g.Role) && CheckName(g.Name) == nil && engine.CheckUser(g.Name) != nil
-}
-
-// Issue stores a new token, and returns its secret. That cannot be had again.
-func Issue(fleet *store.Fleet, grant Grant, now time.Time) (secret string, err error) {
-	if err := grant.Check(); err != nil {
-		return "", err
-	}
-	token := store.Token{Role: string(grant.Role), Name: grant.Name, Account: grant.Account, Created: now}
-	if token.Account == "" && slices.Contains(People, grant.Role) && engine.CheckUser(grant.Name) == nil {
-		token.Account = grant.Name
-	}
-	if grant.Life > 0 {
-		token.Expires = now.Add(grant.Life)
-	} else if grant.Role == hubapi.Enrol {
-		token.Expires = now.Add(DefaultEnrolmentLife)
-	}
-	secret = hubapi.NewSecret(grant.Role)
-	return secret, fleet.AddToken(secret, token)
 }

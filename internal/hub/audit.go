@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"net/http"
 	"time"
 
 	"sublet/internal/hub/store"
@@ -54,21 +53,21 @@ func (a *attempt) open() supply {
 // refused returns what the caller is told of a refusal. If that may be down to a hidden desk,
 // it is logged, and has no cause and no figure. The caller holds h.booking.
 func (a *attempt) refused(cause error) error {
-	if !a.deed.Probe || hubapi.StatusOf(cause) == 0 {
+	if !a.deed.Probe || KindOf(cause) == 0 {
 		return cause
 	}
 	if a.open(); !a.barredUntil.IsZero() {
-		return hubapi.Refuse(http.StatusTooManyRequests,
+		return refuse(RateLimited,
 			"the shared machines will not do, and private desks are closed to you until %s: in a day, you have had %d requests for them that were refused, cancelled or very short",
 			sayTime(a.barredUntil, a.from.zone), maxProbes)
 	}
 	if err := a.hub.store.Audit(a.deed); err != nil {
 		return err
 	}
-	if hubapi.StatusOf(cause) == http.StatusForbidden {
+	if KindOf(cause) == Forbidden {
 		return cause
 	}
-	return hubapi.Refuse(http.StatusConflict, "too few machines can be had on those terms; ask for fewer, for another time, or with a lower chance")
+	return refuse(Conflict, "too few machines can be had on those terms; ask for fewer, for another time, or with a lower chance")
 }
 
 // deed describes what a caller does with a reservation. It is a probe if they are a user,
@@ -84,9 +83,9 @@ func (h *Hub) deed(caller Caller, action hubapi.Action, r *store.Reservation) st
 	return d
 }
 
-// ReadAudit returns the latest entries of a fleet's audit log.
-func ReadAudit(fleet *store.Fleet, onlyProbes bool) (hubapi.Audit, error) {
-	deeds, err := fleet.Deeds(onlyProbes, hubapi.MaxPage)
+// Audit returns the latest entries of the audit log, newest first.
+func (a *Admin) Audit(onlyProbes bool) (hubapi.Audit, error) {
+	deeds, err := a.store.Deeds(onlyProbes, hubapi.MaxPage)
 	audit := hubapi.Audit{Deeds: make([]hubapi.Deed, len(deeds))}
 	for i, d := range deeds {
 		audit.Deeds[i] = hubapi.Deed{
@@ -95,12 +94,4 @@ func ReadAudit(fleet *store.Fleet, onlyProbes bool) (hubapi.Audit, error) {
 		}
 	}
 	return audit, err
-}
-
-// Audit is ReadAudit for an admin.
-func (h *Hub) Audit(caller Caller, onlyProbes bool) (hubapi.Audit, error) {
-	if err := caller.Must(hubapi.Admin); err != nil {
-		return hubapi.Audit{}, err
-	}
-	return ReadAudit(h.store, onlyProbes)
 }

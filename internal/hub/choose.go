@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 
 	"sublet/internal/format/report"
-	"sublet/internal/hubapi"
 	"sublet/internal/model/placement"
 )
 
@@ -18,13 +16,13 @@ func (s supply) choose(o order) (placement.Choice, error) {
 	choice, err := s.pick(o)
 	switch choice = s.told(choice); {
 	case errors.Is(err, placement.ErrTooFew):
-		return choice, cmp.Or(s.shortage(o), hubapi.Refuse(http.StatusConflict,
+		return choice, cmp.Or(s.shortage(o), refuse(Conflict,
 			"too few machines: at no time in the next two weeks can %d be had together; ask for fewer, or for less time", o.Count))
 	case errors.Is(err, placement.ErrUnlikely):
-		return choice, hubapi.Refuse(http.StatusConflict, "no start in the next two weeks has a chance of %s; the best is %s, from %s",
+		return choice, refuse(Conflict, "no start in the next two weeks has a chance of %s; the best is %s, from %s",
 			report.Percent(o.MinChance), report.Percent(choice.Chance), sayTime(choice.Span.Start, s.zone))
 	case err == nil && choice.Chance < o.MinChance-1e-9:
-		return choice, hubapi.Refuse(http.StatusConflict, "the chance that all stay free is %s, which is under %s; ask for the earliest time that reaches it",
+		return choice, refuse(Conflict, "the chance that all stay free is %s, which is under %s; ask for the earliest time that reaches it",
 			report.Percent(choice.Chance), report.Percent(o.MinChance))
 	}
 	return choice, err
@@ -64,27 +62,27 @@ func among(names []string) func(string) bool {
 
 // shortage says why there are too few machines for an order. It is nil if there may be enough.
 func (s supply) shortage(o order) error {
-	refuse := func(format string, args ...any) error {
-		return hubapi.Refuse(http.StatusConflict, "too few machines: "+format, args...)
+	tooFew := func(format string, args ...any) error {
+		return refuse(Conflict, "too few machines: "+format, args...)
 	}
 	for _, name := range o.Machines {
 		if why := s.obstacle(name, o.span); why != "" && (!o.Earliest || s.unfit(name) != "") {
-			return refuse("you cannot have %q, because %s", name, why)
+			return tooFew("you cannot have %q, because %s", name, why)
 		}
 	}
 	fit := s.count(func(name string) bool { return s.unfit(name) == "" })
 	switch {
 	case len(s.machines) == 0:
-		return refuse("the hub has none yet; its administrator can enrol some, or import a trace")
+		return tooFew("the hub has none yet; its administrator can enrol some, or import a trace")
 	case fit < o.Count && s.image.Name != "":
-		return refuse("you asked for %d, and the hub has %d with what you need whose agents can load that image", o.Count, fit)
+		return tooFew("you asked for %d, and the hub has %d with what you need whose agents can load that image", o.Count, fit)
 	case fit < o.Count:
-		return refuse("you asked for %d, and the hub has %d with what you need%s", o.Count, fit, s.sayUnable())
+		return tooFew("you asked for %d, and the hub has %d with what you need%s", o.Count, fit, s.sayUnable())
 	case o.Earliest:
 		return nil
 	}
 	if usable := s.count(func(name string) bool { return s.Usable(name, o.span) }); usable < o.Count {
-		return refuse("you asked for %d, and at most %d can be had then; the rest are reserved, in use or out of reach, so ask for fewer, or for the earliest time",
+		return tooFew("you asked for %d, and at most %d can be had then; the rest are reserved, in use or out of reach, so ask for fewer, or for the earliest time",
 			o.Count, usable)
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"net/http"
 	"slices"
 	"time"
 
@@ -99,7 +98,7 @@ func (h *Hub) Grid(ctx context.Context, caller Caller, query GridQuery) (hubapi.
 	if !query.SortBy.IsZero() {
 		// A page that was left open still sorts, from now.
 		if from = max(0, int(query.SortBy.Sub(start)/time.Hour)); from >= placement.WeekHours {
-			return hubapi.Grid{}, hubapi.Refuse(http.StatusUnprocessableEntity, "the hour to sort by must lie in the coming week")
+			return hubapi.Grid{}, refuse(Invalid, "the hour to sort by must lie in the coming week")
 		}
 	}
 	rows, err := h.gridRows(ctx, caller, groups, start)

@@ -2,7 +2,6 @@ package hub
 
 import (
 	"cmp"
-	"net/http"
 	"time"
 
 	"sublet/internal/hubapi"
@@ -18,7 +17,7 @@ func (h *Hub) History(caller Caller, name string, length time.Duration, until ti
 		return hubapi.History{}, err
 	}
 	if !until.IsZero() && !timeline.Always().Contains(until) {
-		return hubapi.History{}, hubapi.Refuse(http.StatusUnprocessableEntity, "until must lie between the years 1970 and 2249")
+		return hubapi.History{}, refuse(Invalid, "until must lie between the years 1970 and 2249")
 	}
 	if err := h.refresh(); err != nil {
 		return hubapi.History{}, err
@@ -76,4 +75,8 @@ func returnsIn(record timeline.Record, window timeline.Span, zone *time.Location
 		}
 	}
 	return returns
+}
+
+func noMachine(name string) error {
+	return refuse(NotFound, "there is no machine %.80q", name)
 }

@@ -1,10 +1,15 @@
 package hub
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
+	"fmt"
+	"io"
 	"maps"
-	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -68,49 +73,81 @@ func (c catalogue) lead(image string) time.Duration {
 	return max(preload.DefaultLead, 2*c[image].LoadTime)
 }
 
-// CheckImage refuses an entry that no agent would load.
-func CheckImage(image hubapi.Image) error {
+// checkImage refuses an entry that no agent would load.
+func checkImage(image hubapi.Image) error {
 	if err := imageload.Image(image).Check(); err != nil {
-		return err
+		return refuse(Invalid, "%v", err)
 	}
 	if address, err := url.Parse(image.Source); err == nil && image.SHA256 == "" && (address.Scheme == "http" || address.Scheme == "https") {
-		return errors.New("an image that is fetched from a URL needs its SHA-256")
+		return refuse(Invalid, "an image that is fetched from a URL needs its SHA-256")
 	}
 	return nil
 }
 
+// ExamineImage checks an image and, if its source is a path, reads that for its checksum
+// and size. No route calls it, since it opens whatever file it is told to.
+func ExamineImage(image hubapi.Image) (hubapi.Image, error) {
+	if err := checkImage(image); err != nil || image.SHA256 != "" || image.Source == "" {
+		return image, err
+	}
+	info, err := os.Stat(image.Source)
+	switch {
+	case !filepath.IsAbs(image.Source) && err == nil && info.Mode().IsRegular():
+		return image, refuse(Invalid, "give the absolute path at which the agents find %s", image.Source)
+	case !filepath.IsAbs(image.Source):
+		return image, nil
+	case err != nil:
+		return image, fmt.Errorf("%w; if only the agents can read it, give its --sha256", err)
+	case !info.Mode().IsRegular():
+		return image, fmt.Errorf("%s is not a plain file", image.Source)
+	case image.Size != 0 && image.Size != info.Size():
+		return image, fmt.Errorf("%s has %d bytes, not %d", image.Source, info.Size(), image.Size)
+	}
+	file, err := os.Open(image.Source)
+	if err != nil {
+		return image, err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	image.Size, err = io.Copy(hash, file)
+	image.SHA256 = hex.EncodeToString(hash.Sum(nil))
+	return image, err
+}
+
 // AddImage lists an image, in place of any with its name.
-func AddImage(fleet *store.Fleet, image hubapi.Image) error {
-	if err := CheckImage(image); err != nil {
-		return hubapi.Refuse(http.StatusUnprocessableEntity, "%v", err)
+func (a *Admin) AddImage(image hubapi.Image) error {
+	if err := checkImage(image); err != nil {
+		return err
 	}
 	image.SHA256 = strings.ToLower(image.SHA256)
-	err := fleet.AddImage(store.Image(image))
+	err := a.store.AddImage(store.Image(image))
 	if errors.Is(err, store.ErrCatalogueFull) {
-		return hubapi.Refuse(http.StatusConflict, "%v", store.ErrCatalogueFull)
+		return refuse(Conflict, "%v", store.ErrCatalogueFull)
 	}
 	return err
 }
 
 // RemoveImage takes an image out of the catalogue. Its copies are then erased.
-func RemoveImage(fleet *store.Fleet, name string, now time.Time) error {
-	switch err := fleet.RemoveImage(name, now); {
+func (a *Admin) RemoveImage(name string) error {
+	switch err := a.store.RemoveImage(name, a.now()); {
 	case errors.Is(err, store.ErrNotFound):
-		return noImage(http.StatusNotFound, name)
+		return noImage(NotFound, name)
 	case errors.Is(err, store.ErrReserved):
-		return hubapi.Refuse(http.StatusConflict, "%v", store.ErrReserved)
+		return refuse(Conflict, "%v", store.ErrReserved)
 	default:
 		return err
 	}
 }
 
-func noImage(status int, name string) error {
-	return hubapi.Refuse(status, "the catalogue has no image %.80q; `sublet reserve images` lists them", name)
+func noImage(kind Kind, name string) error {
+	return refuse(kind, "the catalogue has no image %.80q; `sublet reserve images` lists them", name)
 }
 
-// ListImages returns the catalogue in order of name, and the hits over all requests,
+// Images returns the catalogue in order of name, and the hits over all requests,
 // also those for images that have left it.
-func ListImages(fleet *store.Fleet) (listings []hubapi.Listing, total hubapi.Hits, err error) {
+func (a *Admin) Images() ([]hubapi.Listing, hubapi.Hits, error) { return listImages(a.store) }
+
+func listImages(fleet *store.Fleet) (listings []hubapi.Listing, total hubapi.Hits, err error) {
 	c, err := readCatalogue(fleet)
 	if err != nil {
 		return nil, total, err
@@ -129,27 +166,21 @@ func ListImages(fleet *store.Fleet) (listings []hubapi.Listing, total hubapi.Hit
 	return listings, total, err
 }
 
-// ImageNames returns the catalogue's, in order.
+// ImageRequests returns the requests that came without notice, oldest first, to the second.
+func (a *Admin) ImageRequests() ([]preload.Request, error) {
+	stored, err := a.store.WalkIns(store.AllRequests)
+	requests := make([]preload.Request, len(stored))
+	for i, r := range stored {
+		requests[i] = preload.Request{Arrival: r.At.Truncate(time.Second), Image: r.Image, Duration: r.Length}
+	}
+	return requests, err
+}
+
+// ImageNames returns the names in the catalogue, in order.
 func (h *Hub) ImageNames(caller Caller) ([]string, error) {
 	if err := caller.Must(People...); err != nil {
 		return nil, err
 	}
 	c, err := readCatalogue(h.store)
 	return slices.Sorted(maps.Keys(c)), err
-}
-
-// AddImage is the function of that name, for an admin.
-func (h *Hub) AddImage(caller Caller, image hubapi.Image) error {
-	if err := caller.Must(hubapi.Admin); err != nil {
-		return err
-	}
-	return AddImage(h.store, image)
-}
-
-// RemoveImage is the function of that name, for an admin.
-func (h *Hub) RemoveImage(caller Caller, name string) error {
-	if err := caller.Must(hubapi.Admin); err != nil {
-		return err
-	}
-	return RemoveImage(h.store, name, h.Now())
 }

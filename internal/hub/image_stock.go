@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"net/http"
 	"time"
 
 	"sublet/internal/hub/store"
@@ -104,7 +103,7 @@ func (h *Hub) freshStock(image string) (*stock, error) {
 		return nil, err
 	}
 	if _, listed := c[image]; !listed {
-		return nil, noImage(http.StatusUnprocessableEntity, image)
+		return nil, noImage(Invalid, image)
 	}
 	return h.images.stock.Load().with(c), nil
 }

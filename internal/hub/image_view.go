@@ -22,7 +22,7 @@ func (h *Hub) Stock(caller Caller) (hubapi.Stock, error) {
 	if err != nil {
 		return hubapi.Stock{}, err
 	}
-	listings, hits, err := ListImages(h.store)
+	listings, hits, err := listImages(h.store)
 	if err != nil {
 		return hubapi.Stock{}, err
 	}

@@ -2,7 +2,6 @@ package hub
 
 import (
 	"math"
-	"net/http"
 	"slices"
 	"time"
 
@@ -70,10 +69,10 @@ func (h *Hub) checkLimit(caller Caller, span timeline.Span, machines []string) e
 		if wanted > float64(len(machines))*span.Duration().Hours()+0.1 {
 			advice = "on a machine that you have reserved already, a short reservation counts as up to 6 hours, so ask for one long one"
 		}
-		return hubapi.Refuse(http.StatusForbidden, "this would take %s machine-hours, you hold %s, and the limit for a user is %s; %s",
+		return refuse(Forbidden, "this would take %s machine-hours, you hold %s, and the limit for a user is %s; %s",
 			hours(wanted), hours(held), hours(h.options.Limit), advice)
 	case count >= maxOpen:
-		return hubapi.Refuse(http.StatusForbidden, "you have %d reservations, which is the limit for a user; cancel one", count)
+		return refuse(Forbidden, "you have %d reservations, which is the limit for a user; cancel one", count)
 	}
 	return nil
 }

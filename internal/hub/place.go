@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"time"
 
@@ -20,7 +19,7 @@ func (h *Hub) Place(ctx context.Context, caller Caller, job hubapi.Job) (hubapi.
 		return hubapi.Placement{}, err
 	}
 	if err := job.Check(h.Now()); err != nil {
-		return hubapi.Placement{}, hubapi.Refuse(http.StatusUnprocessableEntity, "%v", err)
+		return hubapi.Placement{}, refuse(Invalid, "%v", err)
 	}
 	whole, err := h.supplyFor(ctx, caller, job.Needs)
 	if err != nil {
@@ -62,11 +61,11 @@ func (s supply) forJob(job hubapi.Job) supply {
 func (s supply) tooFewToPlace(job hubapi.Job, cause error) error {
 	switch {
 	case job.Named && len(s.hidden) > 0:
-		return hubapi.Refuse(http.StatusConflict, "%v; private desks are named only to whoever has reserved them", cause)
+		return refuse(Conflict, "%v; private desks are named only to whoever has reserved them", cause)
 	case s.hasUntold():
 		return ErrNoPreview
 	}
-	return hubapi.Refuse(http.StatusConflict, "%v%s", cause, s.sayUnable())
+	return refuse(Conflict, "%v%s", cause, s.sayUnable())
 }
 
 func (s supply) showPlacement(answer placement.Answer) hubapi.Placement {

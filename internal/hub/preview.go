@@ -3,7 +3,6 @@ package hub
 import (
 	"maps"
 	"math"
-	"net/http"
 	"time"
 
 	"sublet/internal/hub/store"
@@ -24,7 +23,7 @@ const (
 )
 
 // ErrNoPreview refuses a question that only private desks with no pooled habits could answer.
-var ErrNoPreview = hubapi.Refuse(http.StatusConflict,
+var ErrNoPreview = refuse(Conflict,
 	"too few machines can be shown: the others are private desks, and nothing is told of those unless %d in a room have some days of history; "+
 		"you can still reserve them, with a least chance if you like", hazard.MinRoom)
 

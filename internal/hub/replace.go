@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
 	"slices"
 	"time"
 
@@ -16,7 +15,7 @@ import (
 )
 
 // ErrWhole refuses to replace the machines of a reservation that has them all.
-var ErrWhole = hubapi.Refuse(http.StatusConflict, "the reservation has lost no machine")
+var ErrWhole = refuse(Conflict, "the reservation has lost no machine")
 
 // replacement is a reservation's machines, with others in place of those lost.
 type replacement struct {
@@ -56,9 +55,9 @@ func (s supply) replace(r *store.Reservation, terms hubapi.Terms) (replacement, 
 	}
 	switch choice = s.told(choice); {
 	case errors.Is(err, placement.ErrTooFew):
-		err = hubapi.Refuse(http.StatusConflict, "too few machines can be had in place of the %d lost; try again later", len(lost))
+		err = refuse(Conflict, "too few machines can be had in place of the %d lost; try again later", len(lost))
 	case choice.Chance < terms.MinChance:
-		err = hubapi.Refuse(http.StatusConflict, "the chance with a replacement is now %s, which is under %s", report.Percent(choice.Chance), report.Percent(terms.MinChance))
+		err = refuse(Conflict, "the chance with a replacement is now %s, which is under %s", report.Percent(choice.Chance), report.Percent(terms.MinChance))
 	}
 	return replacement{choice, slices.DeleteFunc(choice.Names(), among(members))}, err
 }

@@ -1,10 +1,8 @@
 package hub
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
-	"net/http"
 	"time"
 
 	"sublet/internal/engine"
@@ -15,46 +13,17 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-// Enrol gives a machine an agent token, and puts it in the caller's room.
-func (h *Hub) Enrol(caller Caller, e hubapi.Enrolment) error {
-	if err := caller.Must(hubapi.Enrol); err != nil {
-		return err
-	}
-	if err := CheckName(e.Machine); err != nil {
-		return hubapi.Refuse(http.StatusUnprocessableEntity, "%v", err)
-	}
-	if hubapi.RoleOf(e.Secret) != hubapi.Agent {
-		return hubapi.Refuse(http.StatusUnprocessableEntity, "the secret must be sublet_agent_ and 26 random characters from a-z and 2-7")
-	}
-	token := store.Token{Role: string(hubapi.Agent), Name: e.Machine, Created: h.Now()}
-	switch known, err := h.store.TokenFor(e.Secret); {
-	case errors.Is(err, store.ErrNotFound):
-	case err != nil:
-		return err
-	case known.Name == token.Name && known.Valid(token.Created):
-		return nil
-	default:
-		return hubapi.Refuse(http.StatusForbidden, "this machine's token was revoked; it can join again with a new enrolment token")
-	}
-	err := h.store.Enrol(e.Secret, token, caller.Name)
-	if errors.Is(err, store.ErrTaken) {
-		return hubapi.Refuse(http.StatusConflict,
-			"a machine named %q has joined already; give this one another name with --enrol-as, or revoke the old one's token", e.Machine)
-	}
-	return err
-}
-
 // Report stores what an agent says of its own machine.
 func (h *Hub) Report(caller Caller, report hubapi.Report) (hubapi.Answer, error) {
 	if err := caller.Must(hubapi.Agent); err != nil {
 		return hubapi.Answer{}, err
 	}
 	if err := report.Check(); err != nil {
-		return hubapi.Answer{}, hubapi.Refuse(http.StatusUnprocessableEntity, "%v", err)
+		return hubapi.Answer{}, refuse(Invalid, "%v", err)
 	}
 	was, now := h.machine(caller.Name), h.Now()
 	if was != nil && was.status != nil && was.Instance != report.Instance && was.state(now) != hubapi.Silent {
-		return hubapi.Answer{}, hubapi.Refuse(http.StatusConflict,
+		return hubapi.Answer{}, refuse(Conflict,
 			"another agent is reporting as %q; each machine needs its own token, and `sublet hub token create --enrol` serves a whole room", caller.Name)
 	}
 	erased, err := h.heed(caller, report, now)
@@ -97,28 +66,12 @@ func heard(row store.Machine, report hubapi.Report, now time.Time) *machine {
 	return &machine{row, &report.Status}
 }
 
-// heed erases what the owner has erased, and reports whether that was news.
-func (h *Hub) heed(caller Caller, report hubapi.Report, now time.Time) (erased bool, err error) {
-	switch {
-	case !report.Erased.IsZero():
-		// What the hub holds may be by either clock.
-		until := timeline.Later(report.Erased, heard(store.Machine{}, report, now).byHubClock(report.Erased))
-		if erased, err = h.store.Forget(caller.Name, timeline.Earlier(until, now.Add(maxSkew)), report.Erased); erased && err == nil {
-			err = h.refresh()
-		}
-		return erased, err
-	case report.Forget:
-		return true, h.ForgetOwn(caller, time.Time{})
-	}
-	return false, nil
-}
-
 // deliver puts a report in the store, and then in the roster. The status of a machine
 // that the roster has goes there even if it cannot be stored.
 func (h *Hub) deliver(name string, report hubapi.Report, now time.Time) (*machine, *room, error) {
 	status, err := json.Marshal(report.Status)
 	if err != nil {
-		return nil, nil, hubapi.Refuse(http.StatusUnprocessableEntity, "the status cannot be stored: %v", err)
+		return nil, nil, refuse(Invalid, "the status cannot be stored: %v", err)
 	}
 	h.reading.RLock()
 	defer h.reading.RUnlock()
@@ -169,35 +122,5 @@ func (h *Hub) HeadStart(caller Caller) (*hazard.HeadStart, error) {
 			return headStart, nil
 		}
 	}
-	return nil, hubapi.Refuse(http.StatusNotFound, "a room has a head start once %d of its machines have some days of history", hazard.MinRoom)
-}
-
-// Forget erases the hub's copy of a machine's history, and all that was learned from it.
-// It stays erased, though the machine has its own.
-func (h *Hub) Forget(caller Caller, name string) error {
-	if err := caller.Must(hubapi.Admin); err != nil {
-		return err
-	}
-	now := h.Now()
-	err := h.store.Erase(name, now, now)
-	if errors.Is(err, store.ErrNotFound) {
-		return noMachine(name)
-	}
-	return cmp.Or(err, h.refresh())
-}
-
-// ForgetOwn is Forget for an agent's own machine, whose owner erased its copy at a time.
-func (h *Hub) ForgetOwn(caller Caller, erased time.Time) error {
-	if err := caller.Must(hubapi.Agent); err != nil {
-		return err
-	}
-	err := h.store.Erase(caller.Name, h.Now(), erased)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil
-	}
-	return cmp.Or(err, h.refresh())
-}
-
-func noMachine(name string) error {
-	return hubapi.Refuse(http.StatusNotFound, "there is no machine %.80q", name)
+	return nil, refuse(NotFound, "a room has a head start once %d of its machines have some days of history", hazard.MinRoom)
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -59,7 +58,7 @@ func (s supply) check(request hubapi.Request) (order, error) {
 		start, request.Count = timeline.Later(start, s.Now).Truncate(time.Second), cmp.Or(request.Count, named)
 		return order{request, timeline.Span{Start: start, End: start.Add(length)}}, nil
 	}
-	return order{}, hubapi.Refuse(http.StatusUnprocessableEntity, "%s", problem)
+	return order{}, refuse(Invalid, "%s", problem)
 }
 
 // Reserve holds machines for the caller: all that were asked for, or none. The
@@ -93,7 +92,7 @@ func (h *Hub) propose(ctx context.Context, s supply, o order) (hubapi.Reservatio
 		choice, err = preview.choose(o)
 		return err
 	})
-	if hubapi.StatusOf(err) == http.StatusConflict && len(o.Machines) == 0 && s.hasUntold() {
+	if KindOf(err) == Conflict && len(o.Machines) == 0 && s.hasUntold() {
 		err = ErrNoPreview
 	}
 	if err == nil {
@@ -158,7 +157,7 @@ func (s supply) draft(o order, choice placement.Choice) *store.Reservation {
 }
 
 // ErrCancelled refuses to cancel a reservation again.
-var ErrCancelled = hubapi.Refuse(http.StatusNotFound, "that reservation has been cancelled")
+var ErrCancelled = refuse(NotFound, "that reservation has been cancelled")
 
 // owned returns an open reservation that the caller may see and change. Someone
 // else's is no different from one that does not exist.
@@ -172,7 +171,7 @@ func (h *Hub) owned(caller Caller, id string) (*store.Reservation, error) {
 	if last, err := h.store.LastDeed(id); err == nil && caller.owns(last.Holder) && last.Action == string(hubapi.DidCancel) {
 		return nil, ErrCancelled
 	}
-	return nil, hubapi.Refuse(http.StatusNotFound, "you have no reservation %.40q; it may have ended", id)
+	return nil, refuse(NotFound, "you have no reservation %.40q; it may have ended", id)
 }
 
 func (c Caller) owns(holder string) bool { return c.Role == hubapi.Admin || holder == c.Name }

@@ -2,7 +2,6 @@ package hub
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"time"
 
@@ -121,7 +120,7 @@ func within(groups []group, caller Caller, name string) ([]group, error) {
 	if i := slices.IndexFunc(groups, func(g group) bool { return g.Name == name && caller.counts(g) }); i >= 0 {
 		return groups[i : i+1], nil
 	}
-	return nil, hubapi.Refuse(http.StatusUnprocessableEntity, "there is no room %.80q that you can ask for; `sublet reserve rooms` lists them", name)
+	return nil, refuse(Invalid, "there is no room %.80q that you can ask for; `sublet reserve rooms` lists them", name)
 }
 
 // obstacle says why a machine cannot be reserved for a span, as a clause. It is empty

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 )
@@ -27,4 +28,29 @@ func (h *Hub) zoneFor(caller Caller, groups []group) *time.Location {
 // sayTime words a time for a message, which may be read in any zone.
 func sayTime(t time.Time, zone *time.Location) string {
 	return t.In(zone).Format("Mon 2 Jan 2006 15:04 MST")
+}
+
+// zoneOf returns the room's zone: the one that was set, or else the first that
+// one of its agents has named, or else the hub's.
+func (h *Hub) zoneOf(g group) *time.Location {
+	name := g.Zone
+	for i := 0; name == "" && i < len(g.machines); i++ {
+		name = g.machines[i].said().Zone
+	}
+	if zone, err := LoadZone(name); err == nil {
+		return zone
+	}
+	return h.options.Zone
+}
+
+// LoadZone returns a room's zone, which is named, or an offset such as +01:00.
+func LoadZone(name string) (*time.Location, error) {
+	if clock, err := time.Parse("-07:00", name); err == nil {
+		_, offset := clock.Zone()
+		return time.FixedZone(name, offset), nil
+	}
+	if name == "" || name == "Local" {
+		return nil, errors.New("no zone is named")
+	}
+	return time.LoadLocation(name)
 }

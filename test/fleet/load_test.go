@@ -14,7 +14,6 @@ import (
 	"github.com/prometheus/procfs"
 
 	"sublet/internal/hub"
-	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
 	"sublet/internal/model/lease"
 	"sublet/internal/model/timeline"
@@ -54,9 +53,9 @@ func machineName(i int) string { return fmt.Sprintf("room%d-m%d", i/roomSize, i)
 
 // populate gives each machine of a generated campus some weeks of history, and a token.
 func populate(s *desk.Server, machines int) (secrets []string) {
-	fleet, err := store.OpenFleet(s.State)
+	admin, closeAdmin, err := hub.OpenAdmin(s.State, time.Now)
 	s.Must(err)
-	defer fleet.Close()
+	defer func() { s.Must(closeAdmin()) }()
 	trace := testenv.Lab(machines, historyDays)
 	shift := time.Since(trace.Extent().End).Truncate(timeline.Week)
 	secrets = make([]string, machines)
@@ -67,11 +66,11 @@ func populate(s *desk.Server, machines int) (secrets []string) {
 			trace[i].Presences[j] = timeline.Span{Start: span.Start.Add(shift), End: span.End.Add(shift)}
 		}
 		issuers.Go(func() {
-			secrets[i], _ = hub.Issue(fleet, hub.Grant{Role: hubapi.Agent, Name: trace[i].Name}, time.Now())
+			secrets[i], _ = admin.Issue(hub.Grant{Role: hubapi.Agent, Name: trace[i].Name})
 		})
 	}
 	issuers.Wait()
-	_, err = fleet.Import(trace, store.Import{Zone: "UTC", At: time.Now()})
+	_, err = admin.Import(hub.Import{Trace: trace, Zone: time.UTC, ZoneName: "UTC"})
 	s.Must(err)
 	return secrets
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"slices"
 	"time"
 
@@ -80,17 +79,22 @@ func labMachines(seed uint64, now time.Time, zone *time.Location) (machines []*l
 	return machines
 }
 
-func (l *Lab) fill(ctx context.Context, fleet *store.Fleet) (err error) {
+func (l *Lab) fill(ctx context.Context, fleet *store.Fleet) error {
+	admin, err := l.Hub.Admin(labAdmin)
+	if err != nil {
+		return err
+	}
 	for _, m := range l.machines {
 		if m.trouble == switchedOff {
 			err = errors.Join(err, deliverLastReport(fleet, m))
 		}
 	}
 	for _, room := range labRooms {
-		err = errors.Join(err, fleet.SetRoom(store.Room{Name: room.name, Shared: room.shared}))
+		_, failure := admin.ChangeRoom(room.name, hub.RoomChange{Shared: &room.shared, Create: true})
+		err = errors.Join(err, failure)
 	}
 	issue := func(to hub.Caller) string {
-		secret, failure := hub.Issue(fleet, hub.Grant{Role: to.Role, Name: to.Name}, l.Hub.Now())
+		secret, failure := admin.Issue(hub.Grant{Role: to.Role, Name: to.Name})
 		err = errors.Join(err, failure)
 		return secret
 	}
@@ -101,7 +105,7 @@ func (l *Lab) fill(ctx context.Context, fleet *store.Fleet) (err error) {
 	if open, _ := l.Hub.CountReservations(); open > 0 {
 		return nil
 	}
-	if err := l.stock(ctx, fleet); err != nil {
+	if err := l.stock(ctx, admin); err != nil {
 		return err
 	}
 	return l.reserve(ctx)
@@ -158,7 +162,7 @@ func (l *Lab) reserve(ctx context.Context) error {
 		return err
 	}
 	current, err := l.Hub.Reserve(ctx, labUser, hubapi.Request{Count: 3, Duration: hours(4)})
-	if hubapi.StatusOf(err) == http.StatusConflict {
+	if hub.KindOf(err) == hub.Conflict {
 		// At the busiest hour there may be nothing to have.
 		return nil
 	}

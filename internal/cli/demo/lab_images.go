@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"time"
 
 	"sublet/internal/hub"
-	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
 	"sublet/internal/model/lease"
 	"sublet/internal/model/timeline"
@@ -66,16 +64,16 @@ func (m *labMachine) hear(told *hubapi.Instruction) {
 
 // stock fills the catalogue, and has some users come and go, so that the copies and
 // the hit rate are the policy's own.
-func (l *Lab) stock(ctx context.Context, fleet *store.Fleet) (err error) {
+func (l *Lab) stock(ctx context.Context, admin *hub.Admin) (err error) {
 	for _, image := range labImages {
 		sum := fmt.Sprintf("%x", sha256.Sum256([]byte(image.name)))
-		err = errors.Join(err, hub.AddImage(fleet, hubapi.Image{Name: image.name, Source: "/generated/" + image.name, SHA256: sum, Size: image.size}))
+		err = errors.Join(err, admin.AddImage(hubapi.Image{Name: image.name, Source: "/generated/" + image.name, SHA256: sum, Size: image.size}))
 	}
 	popularity := rand.NewZipf(l.machines[0].random(l.machines[0].first), 1.3, 1, uint64(len(labImages)-1))
 	for i := 0; i < labWalkIns && err == nil; i++ {
 		err = l.walkIn(ctx, labImages[popularity.Uint64()].name)
 	}
-	if hubapi.StatusOf(err) == http.StatusConflict {
+	if hub.KindOf(err) == hub.Conflict {
 		// At the busiest hour there may be nothing to have.
 		return nil
 	}

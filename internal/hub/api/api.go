@@ -3,8 +3,6 @@ package api
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"reflect"
@@ -59,7 +57,7 @@ func Guard(h *hub.Hub, next http.Handler) http.Handler {
 		}
 		secret := https.Token(r)
 		caller, err := h.Authenticate(secret, r.RemoteAddr)
-		if secret == "" && hubapi.StatusOf(err) == http.StatusUnauthorized {
+		if secret == "" && hub.KindOf(err) == hub.Unauthenticated {
 			err = hubapi.Refuse(http.StatusUnauthorized, "this takes a token: send the header Authorization: Bearer TOKEN")
 		}
 		if err == nil && r.ContentLength > hubapi.MaxBody {
@@ -82,32 +80,6 @@ func CallerOf(ctx context.Context) hub.Caller {
 	return caller
 }
 
-// problem words an error as RFC 9457 does. The cause of the hub's own failure goes
-// only to its log, since it can name paths.
-func problem(h *hub.Hub, err error) huma.StatusError {
-	if refusal, ok := errors.AsType[*hubapi.Refusal](err); ok {
-		return huma.NewError(refusal.Status, refusal.Detail)
-	}
-	if !errors.Is(err, context.Canceled) {
-		h.Log().Error("cannot answer a request", "error", err)
-	}
-	return huma.NewError(http.StatusInternalServerError, "the hub has failed, and its log says why; nothing was changed")
-}
-
-// WriteError answers with an error, as a route would.
-func WriteError(w http.ResponseWriter, h *hub.Hub, err error) {
-	answer := problem(h, err)
-	switch answer.GetStatus() {
-	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	case http.StatusTooManyRequests:
-		w.Header().Set("Retry-After", "1")
-	}
-	w.Header().Set("Content-Type", "application/problem+json")
-	w.WriteHeader(answer.GetStatus())
-	_ = json.NewEncoder(w).Encode(answer)
-}
-
 // route is one operation under /api/v1.
 type route struct {
 	id, method, path, summary string
@@ -125,11 +97,22 @@ type none = struct{}
 // answer wraps what a method of the hub returns.
 func answer[T any](value T, err error) (*body[T], error) { return &body[T]{value}, err }
 
+// asAdmin adapts a handler that needs an administrator's rights.
+func asAdmin[In, Out any](h *hub.Hub, handle func(*hub.Admin, *In) (*Out, error)) func(context.Context, hub.Caller, *In) (*Out, error) {
+	return func(_ context.Context, caller hub.Caller, in *In) (*Out, error) {
+		admin, err := h.Admin(caller)
+		if err != nil {
+			return nil, err
+		}
+		return handle(admin, in)
+	}
+}
+
 // add registers a route. The role is checked before the request is read, and again by the hub.
 func add[In, Out any](r router, route route, handle func(context.Context, hub.Caller, *In) (*Out, error)) {
 	checkRole := func(ctx huma.Context, next func(huma.Context)) {
 		if err := CallerOf(ctx.Context()).Must(route.roles...); err != nil {
-			_ = huma.WriteErr(r.api, ctx, hubapi.StatusOf(err), err.Error())
+			_ = huma.WriteErr(r.api, ctx, statuses[hub.KindOf(err)], err.Error())
 			return
 		}
 		next(ctx)

@@ -25,13 +25,9 @@ func (r router) images() {
 			return answer(r.hub.Stock(caller))
 		})
 	add(r, route{"add-image", http.MethodPost, "/images", "Add an image, or replace the one with its name", admins, false},
-		func(_ context.Context, caller hub.Caller, in *body[hubapi.Image]) (*none, error) {
-			return nil, r.hub.AddImage(caller, in.Body)
-		})
+		asAdmin(r.hub, func(admin *hub.Admin, in *body[hubapi.Image]) (*none, error) { return nil, admin.AddImage(in.Body) }))
 	add(r, route{"remove-image", http.MethodDelete, "/images/{name}", "Remove an image, and have its copies erased", admins, false},
-		func(_ context.Context, caller hub.Caller, in *imageName) (*none, error) {
-			return nil, r.hub.RemoveImage(caller, in.Name)
-		})
+		asAdmin(r.hub, func(admin *hub.Admin, in *imageName) (*none, error) { return nil, admin.RemoveImage(in.Name) }))
 	add(r, route{"order", http.MethodGet, "/order", "Wait to hear which image the token's machine should have", agents, false},
 		func(ctx context.Context, caller hub.Caller, in *orderQuery) (*body[hubapi.Order], error) {
 			return answer(r.hub.AwaitOrder(ctx, caller, in.Ticket, time.Duration(in.Wait)*time.Second))

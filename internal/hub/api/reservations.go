@@ -60,7 +60,7 @@ func (r router) reservations() {
 			return nil, r.hub.Cancel(caller, in.ID)
 		})
 	add(r, route{"audit", http.MethodGet, "/audit", "List the latest 1,000 things done with reservations", admins, false},
-		func(_ context.Context, caller hub.Caller, in *auditQuery) (*body[hubapi.Audit], error) {
-			return answer(r.hub.Audit(caller, in.Probes))
-		})
+		asAdmin(r.hub, func(admin *hub.Admin, in *auditQuery) (*body[hubapi.Audit], error) {
+			return answer(admin.Audit(in.Probes))
+		}))
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"sublet/internal/hub"
-	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
 	"sublet/internal/model/lease"
 	"sublet/internal/model/timeline"
@@ -128,14 +127,13 @@ func FuzzBodies(f *testing.F) {
 		f.Fatal(err)
 	}
 	defer h.Close()
-	fleet, err := store.OpenFleet(dir)
+	tokens, err := h.Admin(hub.Caller{Role: hubapi.Admin})
 	if err != nil {
 		f.Fatal(err)
 	}
-	defer fleet.Close()
 	type call struct{ method, path, secret string }
 	issue := func(role hubapi.Role) string {
-		secret, _ := hub.Issue(fleet, hub.Grant{Role: role, Name: "lab-1", Life: 50 * 365 * timeline.Day}, now)
+		secret, _ := tokens.Issue(hub.Grant{Role: role, Name: "lab-1", Life: 50 * 365 * timeline.Day})
 		return secret
 	}
 	admin, handler := issue(hubapi.Admin), Handler(h, false)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sublet/internal/hub"
+	"sublet/internal/hub/api"
 	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
 	"sublet/internal/model/lease"
@@ -44,7 +45,7 @@ func imageRigOn(base *rig, machines ...string) *imageRig {
 }
 
 func (r *imageRig) list(name, digit string) {
-	r.must(hub.AddImage(r.fleet, hubapi.Image{Name: name, Source: "https://files.example/secret", SHA256: strings.Repeat(digit, 64)}))
+	r.must(r.admin.AddImage(hubapi.Image{Name: name, Source: "https://files.example/secret", SHA256: strings.Repeat(digit, 64)}))
 }
 
 // sync has the machines report, the hub plan, and the machines hear of that.
@@ -142,7 +143,7 @@ func TestAChangedChecksumSparesOnlyTheCopyInUse(t *testing.T) {
 	if shown := r.show(held.ID); r.orders["a"] != kept || r.orders["b"].Image.SHA256[0] != 'c' || !*shown.Ready || !strings.Contains(asJSON(shown.Notes), "has changed") {
 		t.Errorf("%+v, %s", r.orders, asJSON(shown))
 	}
-	r.refused(hub.RemoveImage(r.fleet, "maths", r.now()), http.StatusConflict, "cancel it first")
+	r.refused(api.WithStatus(r.admin.RemoveImage("maths")), http.StatusConflict, "cancel it first")
 }
 
 func TestAClassIsReadyOnTime(t *testing.T) {
@@ -251,8 +252,8 @@ func TestAnImageThatFailsIsNotTriedEverywhere(t *testing.T) {
 
 func TestNoMachineIsOrderedWhatItsQuotaRulesOut(t *testing.T) {
 	r := imageRigOn(newRig(t, func(o *hub.Options) { o.Preload.Policy = preload.OPP4 }))
-	r.must(hub.RemoveImage(r.fleet, "art", r.now()))
-	r.must(hub.AddImage(r.fleet, hubapi.Image{Name: "maths", Source: "/maths", SHA256: strings.Repeat("a", 64), Size: 2000}))
+	r.must(r.admin.RemoveImage("art"))
+	r.must(r.admin.AddImage(hubapi.Image{Name: "maths", Source: "/maths", SHA256: strings.Repeat("a", 64), Size: 2000}))
 	for name, quota := range map[string]int64{"a": 1000, "b": 1000, "c": 2000} {
 		r.shelves[name] = &hubapi.Shelf{Driver: "files", QuotaBytes: quota}
 	}

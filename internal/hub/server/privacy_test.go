@@ -12,7 +12,6 @@ import (
 	"pgregory.net/rapid"
 
 	"sublet/internal/hub"
-	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
 	"sublet/internal/model/lease"
 	"sublet/internal/model/timeline"
@@ -50,11 +49,11 @@ func toldOf(t *rapid.T, dir string, desks int, first secrets) (told []string) {
 	h, err := hub.Open(hub.Options{StateDir: dir, Zone: time.UTC, Now: func() time.Time { return monday }})
 	must(err)
 	defer h.Close()
-	fleet, err := store.OpenFleet(dir)
+	admin, err := h.Admin(hub.Caller{Role: hubapi.Admin})
 	must(err)
-	defer fleet.Close()
-	must(fleet.SetRoom(store.Room{Name: "lab", Shared: true}))
-	must(hub.AddImage(fleet, hubapi.Image{Name: "cad"}))
+	_, err = admin.ChangeRoom("lab", hub.RoomChange{Shared: new(true)})
+	must(err)
+	must(admin.AddImage(hubapi.Image{Name: "cad"}))
 	report := func(name string, own secrets) {
 		own.status.Engine, own.status.Shelf = "slurm", &hubapi.Shelf{Driver: "command"}
 		from := monday.Add(-30 * timeline.Day)
@@ -80,7 +79,7 @@ func toldOf(t *rapid.T, dir string, desks int, first secrets) (told []string) {
 		report(name, secrets{status: hubapi.Status{State: lease.Present}})
 	}
 	must(h.Restock(t.Context()))
-	secret, err := hub.Issue(fleet, hub.Grant{Role: hubapi.User, Name: "ada"}, monday)
+	secret, err := admin.Issue(hub.Grant{Role: hubapi.User, Name: "ada"})
 	must(err)
 
 	handler, cookies := Handler(h, false), []*http.Cookie(nil)

@@ -24,8 +24,10 @@ var monday = time.Date(2025, 2, 3, 18, 0, 0, 0, time.UTC)
 // rig is a real hub behind a real server, with a clock that the test moves.
 type rig struct {
 	*testing.T
-	dir    string
-	hub    *hub.Hub
+	dir string
+	hub *hub.Hub
+	// admin and fleet have connections of their own, as a command has.
+	admin  *hub.Admin
 	fleet  *store.Fleet
 	server *httptest.Server
 	passed atomic.Int64
@@ -44,9 +46,13 @@ func newRig(t *testing.T, changes ...func(*hub.Options)) *rig {
 	r.must(err)
 	r.fleet, err = store.OpenFleet(r.dir)
 	r.must(err)
+	admin, closeAdmin, err := hub.OpenAdmin(r.dir, r.now)
+	r.must(err)
+	r.admin = admin
 	r.server = httptest.NewServer(Handler(r.hub, false))
 	t.Cleanup(func() {
 		r.server.Close()
+		r.must(closeAdmin())
 		r.must(r.fleet.Close())
 		r.must(r.hub.Close())
 	})
@@ -64,7 +70,7 @@ func (r *rig) now() time.Time       { return monday.Add(time.Duration(r.passed.L
 func (r *rig) pass(d time.Duration) { r.passed.Add(int64(d)) }
 
 func (r *rig) token(role hubapi.Role, name string) string {
-	secret, err := hub.Issue(r.fleet, hub.Grant{Role: role, Name: name}, r.now())
+	secret, err := r.admin.Issue(hub.Grant{Role: role, Name: name})
 	r.must(err)
 	return secret
 }

@@ -17,8 +17,12 @@ type auditPage struct {
 }
 
 func showAudit(v *visit) error {
+	admin, err := v.hub.Admin(v.caller)
+	if err != nil {
+		return err
+	}
 	page := auditPage{OnlyProbes: v.r.Form.Get("probes") != ""}
-	audit, err := v.hub.Audit(v.caller, page.OnlyProbes)
+	audit, err := admin.Audit(page.OnlyProbes)
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,7 @@ type lab struct {
 	testing.TB
 	hub   *hub.Hub
 	fleet *store.Fleet
+	admin *hub.Admin
 	mux   *http.ServeMux
 	now   time.Time
 }
@@ -38,6 +39,8 @@ func newLab(tb testing.TB, trace timeline.Trace, roomOf func(string) string, sec
 	l.hub, err = hub.Open(hub.Options{StateDir: dir, Zone: time.UTC, Now: func() time.Time { return l.now }})
 	l.must(err)
 	tb.Cleanup(func() { l.must(l.hub.Close()) })
+	l.admin, err = l.hub.Admin(hub.Caller{Role: hubapi.Admin})
+	l.must(err)
 	Register(l.mux, l.hub, secure)
 	return l
 }
@@ -52,7 +55,7 @@ func (l *lab) must(errs ...error) {
 }
 
 func (l *lab) token(role hubapi.Role, name string) string {
-	secret, err := hub.Issue(l.fleet, hub.Grant{Role: role, Name: name}, l.now)
+	secret, err := l.admin.Issue(hub.Grant{Role: role, Name: name})
 	l.must(err)
 	return secret
 }

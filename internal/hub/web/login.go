@@ -38,7 +38,7 @@ func (v *visit) recognise() (err error) {
 	if v.session, found = v.sessions.find(v.sessionKey(), v.hub.Now()); !found {
 		return hubapi.Refuse(http.StatusUnauthorized, "log in first")
 	}
-	if v.caller, err = v.hub.Recognise(v.session.token); hubapi.StatusOf(err) == http.StatusUnauthorized {
+	if v.caller, err = v.hub.Recognise(v.session.token); statusOf(err) == http.StatusUnauthorized {
 		v.sessions.end(v.sessionKey())
 	}
 	return err
@@ -50,7 +50,7 @@ func loggedIn(handle handler) handler {
 		switch err := v.recognise(); {
 		case err == nil:
 			return handle(v)
-		case hubapi.StatusOf(err) != http.StatusUnauthorized:
+		case statusOf(err) != http.StatusUnauthorized:
 			return err
 		case v.r.Method == http.MethodPost:
 			return v.redirect("/login", url.Values{"next": {v.formsPage()}})
@@ -91,7 +91,7 @@ func logIn(v *visit) error {
 	if err == nil {
 		err = caller.Must(hub.People...)
 	}
-	if status := hubapi.StatusOf(err); status != 0 {
+	if status := statusOf(err); status != 0 {
 		return v.render(status, "login", "Log in", loginPage{next, err.Error(), v.hub.Generated(), v.setup()})
 	}
 	if err != nil {

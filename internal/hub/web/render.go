@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"sublet/internal/hub"
+	"sublet/internal/hub/api"
 	"sublet/internal/hubapi"
 )
 
@@ -60,10 +61,13 @@ func (v *visit) render(status int, name, title string, page any) error {
 	return nil
 }
 
+// statusOf returns the status of a refusal, by the hub or by a page, and 0 for any other error.
+func statusOf(err error) int { return hubapi.StatusOf(api.WithStatus(err)) }
+
 // fail shows a refusal. The cause of the hub's own failure goes only to its log,
 // since it can name paths.
 func (v *visit) fail(err error) {
-	refusal, ok := errors.AsType[*hubapi.Refusal](err)
+	refusal, ok := errors.AsType[*hubapi.Refusal](api.WithStatus(err))
 	if !ok {
 		if !errors.Is(err, context.Canceled) {
 			v.hub.Log().Error("cannot show a page", "route", v.r.Pattern, "error", err)

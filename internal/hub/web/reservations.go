@@ -85,7 +85,7 @@ func replace(v *visit) error {
 	}
 	switch _, err := v.hub.Replace(v.r.Context(), v.caller, id, terms); {
 	case err == nil, errors.Is(err, hub.ErrWhole):
-	case hubapi.StatusOf(err) == http.StatusConflict && len(f.Values) > 0:
+	case statusOf(err) == http.StatusConflict && len(f.Values) > 0:
 		done = "changed"
 	default:
 		return err

@@ -124,7 +124,7 @@ func (p *reservePage) offerChanges(request hubapi.Request) {
 func (v *visit) renderReserve(page reservePage, refusal error) (err error) {
 	status := http.StatusOK
 	if refusal != nil {
-		if status, page.Problem = hubapi.StatusOf(refusal), refusal.Error(); status == 0 {
+		if status, page.Problem = statusOf(refusal), refusal.Error(); status == 0 {
 			return refusal
 		}
 	}

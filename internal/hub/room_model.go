@@ -62,31 +62,6 @@ func (s *study) stale(now time.Time) bool {
 	return l == nil || now.Sub(l.at).Abs() > relearnEvery || s.behind.Load() && now.Sub(l.at) >= restAfterLearning*l.took
 }
 
-// zoneOf returns the room's zone: the one that was set, or else the first that
-// one of its agents has named, or else the hub's.
-func (h *Hub) zoneOf(g group) *time.Location {
-	name := g.Zone
-	for i := 0; name == "" && i < len(g.machines); i++ {
-		name = g.machines[i].said().Zone
-	}
-	if zone, err := LoadZone(name); err == nil {
-		return zone
-	}
-	return h.options.Zone
-}
-
-// LoadZone returns a room's zone, which is named, or an offset such as +01:00.
-func LoadZone(name string) (*time.Location, error) {
-	if clock, err := time.Parse("-07:00", name); err == nil {
-		_, offset := clock.Zone()
-		return time.FixedZone(name, offset), nil
-	}
-	if name == "" || name == "Local" {
-		return nil, errors.New("no zone is named")
-	}
-	return time.LoadLocation(name)
-}
-
 // trace reads the history of some machines.
 func (h *Hub) trace(ctx context.Context, machines []*machine, since, now time.Time) (timeline.Trace, error) {
 	var trace timeline.Trace

@@ -1,0 +1,109 @@
+package hub
+
+import (
+	"cmp"
+	"errors"
+	"net"
+	"slices"
+
+	"sublet/internal/hub/store"
+	"sublet/internal/hubapi"
+)
+
+// Room is a room's settings, and its number of machines.
+type Room struct {
+	Name     string `json:"name"`
+	Machines int    `json:"machines"`
+	Shared   bool   `json:"shared"`
+	Zone     string `json:"zone,omitempty"`
+	WakeTo   string `json:"wake_to"`
+}
+
+// Rooms returns the named rooms, or all if none is named, in order of name.
+func (a *Admin) Rooms(names ...string) ([]Room, error) {
+	stored, err := a.store.Roster()
+	machines, rooms := map[string]int{}, []Room{}
+	for _, m := range stored.Machines {
+		machines[m.Room]++
+	}
+	for _, r := range stored.Rooms {
+		if len(names) == 0 || slices.Contains(names, r.Name) {
+			rooms = append(rooms, Room{r.Name, machines[r.Name], r.Shared, r.Zone, cmp.Or(r.WakeTo, DefaultWakeTo)})
+		}
+	}
+	if err == nil && len(names) > 0 && len(rooms) == 0 {
+		err = refuse(NotFound, "the hub has no room %q; `sublet hub room` lists them", names[0])
+	}
+	return rooms, err
+}
+
+// LacksRoom reports whether the hub has rooms but none of that name, which may then be mistyped.
+func (a *Admin) LacksRoom(name string) bool {
+	rooms, _ := a.Rooms()
+	return len(rooms) > 0 && !slices.ContainsFunc(rooms, func(r Room) bool { return r.Name == name })
+}
+
+// RoomChange says what to change in a room. A zero field changes nothing.
+type RoomChange struct {
+	Shared *bool
+	Zone   string
+	// WakeTo is the address for wake-on-LAN, or points to "" for the default.
+	WakeTo *string
+	// Take names machines to move into the room.
+	Take []string
+	// Create allows a new room that has no machine yet.
+	Create bool
+}
+
+// Check refuses a change that no room can have.
+func (c RoomChange) Check() error {
+	if c.WakeTo == nil || *c.WakeTo == "" {
+		return nil
+	}
+	if _, port, err := net.SplitHostPort(*c.WakeTo); err != nil || port == "" {
+		return refuse(Invalid, "--wake-to: %q is not an address and a port, like 192.0.2.255:9", *c.WakeTo)
+	}
+	return nil
+}
+
+// ChangeRoom changes a room, and reports whether it is new. So that a mistyped name makes
+// nothing, a new room must be asked for, take machines, be the first, or have an enrolment token.
+func (a *Admin) ChangeRoom(name string, change RoomChange) (isNew bool, err error) {
+	stored, err := a.store.Roster()
+	if err = cmp.Or(change.Check(), err); err != nil {
+		return false, err
+	}
+	room, i := store.Room{Name: name}, slices.IndexFunc(stored.Rooms, func(r store.Room) bool { return r.Name == name })
+	if i >= 0 {
+		room = stored.Rooms[i]
+	} else if err := CheckName(name); err != nil {
+		return false, refuse(Invalid, "%v", err)
+	} else if !change.Create && len(change.Take) == 0 && len(stored.Rooms) > 0 && !a.hasEnrolment(name) {
+		return false, refuse(NotFound, "the hub has no room %q; `sublet hub room` lists them, and --create makes a new one", name)
+	}
+	for _, wanted := range change.Take {
+		if !slices.ContainsFunc(stored.Machines, func(m store.Machine) bool { return m.Name == wanted }) {
+			return false, explainMissing(store.ErrNotFound, wanted)
+		}
+	}
+	room.Shared, room.WakeTo = *cmp.Or(change.Shared, &room.Shared), *cmp.Or(change.WakeTo, &room.WakeTo)
+	room.Zone = cmp.Or(change.Zone, room.Zone)
+	if err := a.store.SetRoom(room); err != nil {
+		return false, err
+	}
+	return i < 0, a.store.Move(name, change.Take...)
+}
+
+func (a *Admin) hasEnrolment(room string) bool {
+	tokens, _ := a.Tokens()
+	return slices.ContainsFunc(tokens, func(t Token) bool { return t.Role == string(hubapi.Enrol) && t.Name == room })
+}
+
+// DeleteRoom deletes a room that has no machines.
+func (a *Admin) DeleteRoom(name string) error {
+	err := a.store.DeleteRoom(name)
+	if errors.Is(err, store.ErrNotFound) {
+		return refuse(NotFound, "the hub has no empty room %q; `sublet hub room` lists them, and --take moves a machine to another", name)
+	}
+	return err
+}

@@ -1,0 +1,133 @@
+package hub
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"sublet/internal/engine"
+	"sublet/internal/hub/store"
+	"sublet/internal/hubapi"
+)
+
+// DefaultEnrolmentLife is long enough to walk through a room, or to run a rollout.
+const DefaultEnrolmentLife = 24 * time.Hour
+
+// Grant says what a new token is for.
+type Grant struct {
+	Role hubapi.Role
+	// Name is an agent's machine, an enrolment's room, or a person.
+	Name string
+	// Account is a person's in the batch system. If it is empty, their name is
+	// taken, unless no account can have that name.
+	Account string
+	// Life is for ever if it is zero, except for an enrolment.
+	Life time.Duration
+}
+
+// Check refuses a grant that no token can have.
+func (g Grant) Check() error {
+	switch err := CheckName(g.Name); {
+	case err != nil, g.Account == "":
+		return err
+	case !slices.Contains(People, g.Role):
+		return errors.New("only a user or an admin has an account")
+	default:
+		return engine.CheckUser(g.Account)
+	}
+}
+
+// LacksAccount reports whether the grant is for a person whose name cannot be their account.
+func (g Grant) LacksAccount() bool {
+	return g.Account == "" && slices.Contains(People, g.Role) && CheckName(g.Name) == nil && engine.CheckUser(g.Name) != nil
+}
+
+// Issue stores a new token, and returns its secret. That cannot be had again.
+func (a *Admin) Issue(grant Grant) (secret string, err error) {
+	if err := grant.Check(); err != nil {
+		return "", refuse(Invalid, "%v", err)
+	}
+	now := a.now()
+	token := store.Token{Role: string(grant.Role), Name: grant.Name, Account: grant.Account, Created: now}
+	if token.Account == "" && slices.Contains(People, grant.Role) && engine.CheckUser(grant.Name) == nil {
+		token.Account = grant.Name
+	}
+	if grant.Life > 0 {
+		token.Expires = now.Add(grant.Life)
+	} else if grant.Role == hubapi.Enrol {
+		token.Expires = now.Add(DefaultEnrolmentLife)
+	}
+	secret = hubapi.NewSecret(grant.Role)
+	return secret, a.store.AddToken(secret, token)
+}
+
+// Token is what is known of one, which is all but its secret.
+type Token struct {
+	ID      int64     `json:"id"`
+	Role    string    `json:"role"`
+	Name    string    `json:"name"`
+	Account string    `json:"account,omitempty"`
+	Valid   bool      `json:"valid"`
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires,omitzero"`
+	Revoked time.Time `json:"revoked,omitzero"`
+}
+
+// Tokens returns every token, oldest first.
+func (a *Admin) Tokens() ([]Token, error) {
+	stored, err := a.store.Tokens()
+	tokens := make([]Token, len(stored))
+	for i, t := range stored {
+		tokens[i] = Token{t.ID, t.Role, t.Name, t.Account, t.Valid(a.now()), t.Created, t.Expires, t.Revoked}
+	}
+	return tokens, err
+}
+
+// Revoke ends the token with an ID, or all those with a name; the other is empty. It returns
+// those that it has ended, also with an error.
+func (a *Admin) Revoke(id, name string) (revoked []Token, err error) {
+	tokens, err := a.Tokens()
+	for _, t := range tokens {
+		if t.Name != name && strconv.FormatInt(t.ID, 10) != id {
+			continue
+		}
+		if err := a.store.Revoke(t.ID, a.now()); err != nil {
+			return revoked, err
+		}
+		revoked = append(revoked, t)
+	}
+	if err == nil && len(revoked) == 0 {
+		err = refuse(NotFound, "there is no such token; `sublet hub token list` shows their ids, and their names, which go after --name")
+	}
+	return revoked, err
+}
+
+// Enrol gives a machine an agent token, and puts it in the caller's room.
+func (h *Hub) Enrol(caller Caller, e hubapi.Enrolment) error {
+	if err := caller.Must(hubapi.Enrol); err != nil {
+		return err
+	}
+	if err := CheckName(e.Machine); err != nil {
+		return refuse(Invalid, "%v", err)
+	}
+	if hubapi.RoleOf(e.Secret) != hubapi.Agent {
+		return refuse(Invalid, "the secret must be sublet_agent_ and 26 random characters from a-z and 2-7")
+	}
+	token := store.Token{Role: string(hubapi.Agent), Name: e.Machine, Created: h.Now()}
+	switch known, err := h.store.TokenFor(e.Secret); {
+	case errors.Is(err, store.ErrNotFound):
+	case err != nil:
+		return err
+	case known.Name == token.Name && known.Valid(token.Created):
+		return nil
+	default:
+		return refuse(Forbidden, "this machine's token was revoked; it can join again with a new enrolment token")
+	}
+	err := h.store.Enrol(e.Secret, token, caller.Name)
+	if errors.Is(err, store.ErrTaken) {
+		return refuse(Conflict,
+			"a machine named %q has joined already; give this one another name with --enrol-as, or revoke the old one's token", e.Machine)
+	}
+	return err
+}
