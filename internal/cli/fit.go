@@ -9,23 +9,33 @@ import (
 	"sublet/internal/format"
 	"sublet/internal/format/report"
 	"sublet/internal/model/forecast/hazard"
+	"sublet/internal/model/forecast/week"
+	"sublet/internal/model/placement"
+	"sublet/internal/model/timeline"
 )
 
 func newFit() *cobra.Command {
 	var (
-		gaps  []string
-		input inputFlags
-		path  string
+		gaps        []string
+		input       inputFlags
+		path, model string
 	)
 	cmd := &cobra.Command{
 		Use:   "fit TRACE...",
-		Short: "Fit the hazard policy's starting weights to traces",
+		Short: "Fit a model's starting weights to traces",
 		Long: `fit prints the weights from which the hazard policy starts on a new machine. Give the
 file to run, agent or replay with --weights. To judge weights fairly, replay a trace that
-they were not fitted to.`,
+they were not fitted to.
+
+The weights of --model week, which forecast uses, and of --model placement, which place and the
+hub use, are built in. To use others, put the file in place of the model's weights.json and build.`,
 		Example: "  sublet fit lab.csv office.csv --gaps lab.gaps.csv --gaps office.gaps.csv -o weights.json",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			fit := fitters()[model]
+			if fit == nil {
+				return usagef("--model: there is no model %q; choose from hazard, week, placement", model)
+			}
 			if len(gaps) == 0 {
 				gaps = make([]string, len(args))
 			}
@@ -35,14 +45,14 @@ they were not fitted to.`,
 			if err := checkFiles(slices.Concat(args, gaps), path); err != nil {
 				return err
 			}
-			sites := make([]hazard.Site, len(args))
+			sites := make([]timeline.Site, len(args))
 			for i := range sites {
 				source := traceFlags{gaps[i], input}
 				if sites[i].Trace, sites[i].Zone, err = source.readOrOwn(cmd, args[i:i+1], ""); err != nil {
 					return err
 				}
 			}
-			weights, err := hazard.Fit(sites)
+			weights, err := fit(sites)
 			if err != nil {
 				return err
 			}
@@ -54,6 +64,16 @@ they were not fitted to.`,
 	}
 	cmd.Flags().StringArrayVar(&gaps, "gaps", nil, "CSV `file` of a trace's gaps; once for each trace, in the same order")
 	input.register(cmd, format.TraceFile, "the owners' time zone in every trace (default: follow each trace's offsets)")
+	cmd.Flags().StringVar(&model, "model", "hazard", "the `name` of the model: hazard, week or placement")
 	cmd.Flags().StringVarP(&path, "output", "o", "", "write the weights to this `file`")
 	return cmd
+}
+
+// fitters returns each model's Fit, by name.
+func fitters() map[string]func([]timeline.Site) (any, error) {
+	return map[string]func([]timeline.Site) (any, error){
+		"hazard":    func(sites []timeline.Site) (any, error) { return hazard.Fit(sites) },
+		"week":      func(sites []timeline.Site) (any, error) { return week.Fit(sites) },
+		"placement": func(sites []timeline.Site) (any, error) { return placement.Fit(sites) },
+	}
 }

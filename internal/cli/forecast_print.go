@@ -14,6 +14,7 @@ import (
 	"sublet/internal/format/report"
 	"sublet/internal/model/forecast/week"
 	"sublet/internal/model/timeline"
+	"sublet/internal/study/backtest"
 	"sublet/internal/study/drawing"
 )
 
@@ -105,4 +106,17 @@ func (f *forecastFlags) printStays(cmd *cobra.Command, forecast *week.Forecast, 
 		}
 		return table.Write(w)
 	})
+}
+
+func (f *forecastFlags) printScore(cmd *cobra.Command, trace timeline.Trace, zone *time.Location) error {
+	var splits []time.Time
+	for _, text := range f.splits {
+		split, err := format.ParseTime(text, zone)
+		if err != nil {
+			return usagef("--split: %w", err)
+		}
+		splits = append(splits, split)
+	}
+	result := backtest.Forecasts(week.Model(f.model), week.DefaultWeights(), timeline.Site{Trace: trace, Zone: zone}, splits).Report()
+	return f.out.print(cmd, result, result.Describe)
 }

@@ -10,9 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
+	"sublet/internal/format/report"
 	"sublet/internal/model/loadline"
 	"sublet/internal/model/placement"
 	"sublet/internal/model/timeline"
+	"sublet/internal/study/backtest"
 )
 
 // placeTrace is the flags with which place works from a trace.
@@ -103,7 +105,8 @@ func (p *placeTrace) applySpecs(cmd *cobra.Command, machines []placement.Machine
 		m, spec := &machines[i], specs[machines[i].Name]
 		m.Speed, m.Cores, m.Load = spec.Speed, spec.Cores, spec.Load
 	}
-	if maps.DeleteFunc(specs, func(name string, _ format.Spec) bool { return names[name] }); len(specs) > 0 {
+	maps.DeleteFunc(specs, func(name string, _ format.Spec) bool { return names[name] })
+	if len(specs) > 0 {
 		note(cmd, "%s: the trace has no machine %s.", p.specs, some(slices.Sorted(maps.Keys(specs))))
 	}
 	return nil
@@ -129,4 +132,20 @@ func (p *placeTrace) applyLoads(cmd *cobra.Command, fleet placement.Fleet, q pla
 		}
 	}
 	return nil
+}
+
+func (f *placeFlags) printScore(cmd *cobra.Command, q placement.Question, trace timeline.Trace, now time.Time) (err error) {
+	trial := backtest.Trial{Count: q.Count, Length: time.Duration(q.Length)}
+	if f.from != "" {
+		if trial.Lead, err = parseDuration(f.from); err != nil {
+			return usagef("with --score, --from is the time from each request to its start, like 1d")
+		}
+	}
+	progress := report.NewProgress(cmd.ErrOrStderr(), "Walking forward")
+	result, err := backtest.Placements(trial, placement.DefaultWeights(), timeline.Site{Trace: trace, Zone: now.Location()}, progress.Set).Report()
+	progress.Clear()
+	if err != nil {
+		return err
+	}
+	return f.out.print(cmd, result, result.Describe)
 }

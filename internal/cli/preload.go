@@ -10,6 +10,7 @@ import (
 
 	"sublet/internal/format"
 	"sublet/internal/model/preload"
+	"sublet/internal/study/preloadsim"
 )
 
 func newPreload() *cobra.Command {
@@ -45,7 +46,7 @@ type preloadFlags struct {
 	log          requestLogFlags
 	out          output
 	settings     preload.Settings
-	loadTimes    preload.LoadTimes
+	loadTimes    preloadsim.LoadTimes
 	loadTimeFile string
 	reservations string
 }

@@ -2,18 +2,15 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
-	"io"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
-	"sublet/internal/format/report"
 	"sublet/internal/model/preload"
 	"sublet/internal/model/timeline"
+	"sublet/internal/study/preloadsim"
 )
 
 // staleLog is the age at which a log is taken to have ended, and not to be quiet.
@@ -70,7 +67,7 @@ func (p *preloadPlan) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	names := preload.ImageNames(log, reservations)
+	names := preloadsim.ImageNames(log, reservations)
 	for _, m := range machines {
 		if m.Image != "" {
 			names = append(names, m.Image)
@@ -81,20 +78,11 @@ func (p *preloadPlan) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return usageError{err}
 	}
-	planner, err := preload.NewPlanner(settings, images)
+	answer, err := preloadsim.PlanAt(preloadsim.Lab{Images: images, Requests: log, Reservations: reservations}, settings, now, machines)
 	if err != nil {
 		return err
 	}
-	log = slices.DeleteFunc(log, func(r preload.Request) bool { return r.Arrival.After(now) })
-	for _, request := range log {
-		planner.Observe(request)
-	}
-	for _, r := range reservations {
-		planner.Reserve(r)
-	}
-	answer := plannedLoads{At: now, Policy: settings.Label(), Requests: len(log), Machines: len(machines), Loads: []plannedLoad{}}
-	answer.add(planner.Plan(now, machines), machines)
-	return p.out.print(cmd, answer, answer.describe)
+	return p.out.print(cmd, answer, answer.Describe)
 }
 
 func (p *preloadPlan) readMachines(cmd *cobra.Command) ([]preload.Machine, error) {
@@ -126,52 +114,4 @@ func (p *preloadPlan) moment(cmd *cobra.Command, last time.Time) (time.Time, err
 		return last.In(zone), nil
 	}
 	return time.Now().Round(time.Second).In(zone), nil
-}
-
-// plannedLoads is what plan reports.
-type plannedLoads struct {
-	At       time.Time     `json:"at"`
-	Policy   string        `json:"policy"`
-	Requests int           `json:"requests"`
-	Machines int           `json:"machines"`
-	Loads    []plannedLoad `json:"loads"`
-	// LeftEmpty counts the free machines that are given nothing.
-	LeftEmpty int `json:"left_empty"`
-}
-
-func (p *plannedLoads) add(plan preload.Plan, machines []preload.Machine) {
-	for _, m := range machines {
-		if m.State == preload.Empty {
-			p.LeftEmpty++
-		}
-	}
-	for _, load := range plan.Loads {
-		if machines[load.Machine].State == preload.Empty {
-			p.LeftEmpty--
-		}
-		p.Loads = append(p.Loads, plannedLoad{machines[load.Machine].Name, load.Image, load.Replaces, load.Reason})
-	}
-}
-
-type plannedLoad struct {
-	Machine  string `json:"machine"`
-	Image    string `json:"image"`
-	Replaces string `json:"replaces,omitempty"`
-	Reason   string `json:"reason"`
-}
-
-func (p plannedLoads) describe(w io.Writer) error {
-	fmt.Fprintf(w, "At %s, after %s, %s would begin %s on %s.\n", p.At.Format(time.RFC3339), report.Count(p.Requests, "request"),
-		p.Policy, report.Count(len(p.Loads), "load"), report.Count(p.Machines, "machine"))
-	if p.LeftEmpty > 0 {
-		fmt.Fprintf(w, "It leaves %s empty: it wants no further copy, or has reached its budget or limit.\n", report.Count(p.LeftEmpty, "machine"))
-	}
-	if len(p.Loads) == 0 {
-		return nil
-	}
-	table := report.Table{{}, {"Machine", "Load", "In place of", "Why"}}
-	for _, load := range p.Loads {
-		table.Add(load.Machine, load.Image, cmp.Or(load.Replaces, "-"), load.Reason)
-	}
-	return table.Write(w)
 }

@@ -10,6 +10,7 @@ import (
 
 	"sublet/internal/format"
 	"sublet/internal/model/preload"
+	"sublet/internal/study/preloadsim"
 )
 
 const (
@@ -23,15 +24,15 @@ type preloadSimulate struct {
 	preloadFlags
 	sweep    preloadSweep
 	machines int
-	model    preload.Poisson
+	model    preloadsim.Poisson
 	compare  bool
-	target   preload.Target
+	target   preloadsim.Target
 	events   string
 	saveLog  string
 }
 
 func newPreloadSimulate() *cobra.Command {
-	s := &preloadSimulate{model: preload.Poisson{MeanDuration: 2 * time.Hour}}
+	s := &preloadSimulate{model: preloadsim.Poisson{MeanDuration: 2 * time.Hour}}
 	cmd := &cobra.Command{
 		Use:   "simulate [LOG]",
 		Short: "Measure the waiting under a preloading policy",
@@ -97,18 +98,17 @@ func (s *preloadSimulate) run(cmd *cobra.Command, args []string) error {
 	}
 	switch {
 	case s.target.Wait > 0:
-		sizes, err := preload.SizeFor(lab, policies, s.target)
+		sizes, err := preloadsim.SizeFor(lab, policies, s.target)
 		if err != nil {
 			return err
 		}
-		answer := newPreloadSizes(s.target, sizes)
-		return s.out.print(cmd, answer, answer.describe)
+		return s.out.print(cmd, sizes, sizes.Describe)
 	case s.compare || len(policies) > 1:
-		results, err := preload.Compare(lab, policies)
+		comparison, err := preloadsim.Compare(lab, policies)
 		if err != nil {
 			return err
 		}
-		return s.out.print(cmd, preloadComparison{results}, preloadComparison{results}.describe)
+		return s.out.print(cmd, comparison, comparison.Describe)
 	}
 	return s.runOne(cmd, lab, policies[0], scenario.Log == nil)
 }
@@ -132,7 +132,7 @@ func (s *preloadSimulate) checkFlags(cmd *cobra.Command, args []string) error {
 	case given("machines"):
 	case s.target.Wait > 0:
 		s.machines = mostSized
-	case len(args) == 0 || s.sweep.axis == preload.MachinesAxis:
+	case len(args) == 0 || s.sweep.axis == preloadsim.MachinesAxis:
 		s.machines = paperMachines
 	default:
 		return usagef("say how many machines the lab has, as in --machines 50")
@@ -146,7 +146,7 @@ func (s *preloadSimulate) policies(cmd *cobra.Command) (policies []preload.Setti
 	chosen := cmd.Flags().Changed("policy") && (len(names) > 1 || !s.compare)
 	switch {
 	case chosen:
-	case s.sweep.axis == preload.ThresholdAxis:
+	case s.sweep.axis == preloadsim.ThresholdAxis:
 		names = []string{preload.None, preload.OPP4, preload.OPP4 + "-" + preload.TiesRandom}
 	case s.sweep.axis != "":
 		names = []string{preload.None, preload.OPP1, preload.OPP2, preload.OPP3, preload.OPP4, preload.VCL, preload.Demand}
@@ -166,25 +166,27 @@ func (s *preloadSimulate) policies(cmd *cobra.Command) (policies []preload.Setti
 	return policies, nil
 }
 
-func (s *preloadSimulate) scenario(cmd *cobra.Command, args []string) (scenario preload.Scenario, err error) {
+func (s *preloadSimulate) scenario(cmd *cobra.Command, args []string) (scenario preloadsim.Scenario, err error) {
 	const paperImages = 50
-	scenario = preload.Scenario{Machines: s.machines, Model: s.model, TopImages: s.model.Images}
-	if scenario.Model.Seed = s.settings.Seed; s.model.Images == 0 {
+	scenario = preloadsim.Scenario{Machines: s.machines, Model: s.model, TopImages: s.model.Images}
+	scenario.Model.Seed = s.settings.Seed
+	if s.model.Images == 0 {
 		scenario.Model.Images = paperImages
 	}
 	if scenario.Reservations, err = s.readFiles(cmd, args...); err == nil && len(args) > 0 {
 		scenario.Log, err = s.log.read(cmd, args[0])
 	}
-	if scenario.LoadTimes = s.loadTimes; scenario.Log != nil {
-		s.noteStrangers(cmd, preload.ImageNames(scenario.Log, scenario.Reservations))
+	scenario.LoadTimes = s.loadTimes
+	if scenario.Log != nil {
+		s.noteStrangers(cmd, preloadsim.ImageNames(scenario.Log, scenario.Reservations))
 	}
 	return scenario, err
 }
 
-func (s *preloadSimulate) runOne(cmd *cobra.Command, lab preload.Lab, settings preload.Settings, poisson bool) (err error) {
-	var outcome preloadOutcome
+func (s *preloadSimulate) runOne(cmd *cobra.Command, lab preloadsim.Lab, settings preload.Settings, poisson bool) (err error) {
+	var outcome preloadsim.Outcome
 	simulate := func(emit func(preload.Event)) (err error) {
-		outcome.Result, err = preload.Simulate(lab, settings, emit)
+		outcome.Result, err = preloadsim.Simulate(lab, settings, emit)
 		return err
 	}
 	if s.events == "" {
@@ -195,8 +197,8 @@ func (s *preloadSimulate) runOne(cmd *cobra.Command, lab preload.Lab, settings p
 	if err != nil {
 		return err
 	}
-	if poisson && settings.Policy == preload.None && settings.Initial == "" && len(lab.Reservations) == 0 {
-		outcome.ErlangB = new(preload.ErlangB(lab.Machines, lab.Offered()))
+	if poisson {
+		outcome.ErlangB = lab.ErlangB(settings)
 	}
-	return s.out.print(cmd, outcome, outcome.describe)
+	return s.out.print(cmd, outcome, outcome.Describe)
 }

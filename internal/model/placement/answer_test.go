@@ -13,6 +13,7 @@ import (
 
 	"sublet/internal/model/timeline"
 	"sublet/test/testenv"
+	"sublet/test/testenv/sites"
 )
 
 const twoHours = timeline.Seconds(2 * time.Hour)
@@ -20,7 +21,7 @@ const twoHours = timeline.Seconds(2 * time.Hour)
 // alike returns the machines at a midnight, all with the habit of one office.
 func alike(machines ...Machine) Fleet {
 	f := Fleet{Now: hour(56 * 24), Machines: machines}
-	room := Learn(shifts(56, 9), f.Now, time.UTC)
+	room := Learn(sites.Shifts(56, 9), f.Now, time.UTC)
 	for i := range machines {
 		machines[i].Room, machines[i].IdleSince = room, f.Now.Add(-11*time.Hour)
 	}
@@ -55,7 +56,7 @@ func TestTheSlowestMachineSetsThePace(t *testing.T) {
 }
 
 func TestASafeMachineBeatsAFastOneWhoseOwnerIsDue(t *testing.T) {
-	f := FleetAt(shifts(57, 8, 19), hour(56*24+7.5), time.UTC)
+	f := FleetAt(sites.Shifts(57, 8, 19), hour(56*24+7.5), time.UTC)
 	f.Machines[0].Speed, f.Machines[1].Speed = 1.5, 1
 	if a := answer(t, f, Question{Count: 1, Length: twoHours}); a.Machines[0] != "at19" {
 		t.Errorf("got %+v", a)

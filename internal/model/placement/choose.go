@@ -166,7 +166,8 @@ func searchStarts(first timeline.Span, machines int) iter.Seq[time.Time] {
 	step := time.Hour * time.Duration(1+float64(machines)*max(0, first.Duration().Hours())/machineHoursOfAStep)
 	return func(yield func(time.Time) bool) {
 		for start := first.Start; start.Sub(first.Start) <= Search && yield(start); {
-			if start = start.Truncate(time.Hour); start.Sub(first.Start) < timeline.Day {
+			start = start.Truncate(time.Hour)
+			if start.Sub(first.Start) < timeline.Day {
 				start = start.Add(max(time.Hour, (step / 8).Truncate(time.Hour)))
 			} else {
 				start = start.Add(step)

@@ -13,6 +13,7 @@ import (
 
 	"sublet/internal/model/timeline"
 	"sublet/test/testenv"
+	"sublet/test/testenv/sites"
 )
 
 // Two machines of one room have the hazards 0.3 and 0.4, whose 2-norm is 0.5.
@@ -45,7 +46,7 @@ func TestAClassFillsTogetherAndOtherRoomsDoNot(t *testing.T) {
 
 func TestChoicesFollowHabitsAndTheFilter(t *testing.T) {
 	const day = 56 * 24
-	f, morning := FleetAt(shifts(56, 8, 13, 19), hour(day), time.UTC), hours(day+7, day+12)
+	f, morning := FleetAt(sites.Shifts(56, 8, 13, 19), hour(day), time.UTC), hours(day+7, day+12)
 	if c := choose(t, f, 2, morning); slices.Contains(c.Names(), "at08") || c.Chance < 0.6 || c.Unsure {
 		t.Errorf("in the morning: %+v", c)
 	}
@@ -66,7 +67,7 @@ func TestChoicesFollowHabitsAndTheFilter(t *testing.T) {
 
 func TestAnOwnerWhoIsThereIsTakenLastAndLeavesInTime(t *testing.T) {
 	const day = 56 * 24
-	f := FleetAt(shifts(57, 8, 13), hour(day+9), time.UTC)
+	f := FleetAt(sites.Shifts(57, 8, 13), hour(day+9), time.UTC)
 	if c := choose(t, f, 2, hours(day+9, day+10)); c.Chance != 0 || c.Picks[1].Name != "at08" || !strings.Contains(c.Reason, "is there now") {
 		t.Errorf("at once: %+v", c)
 	}
@@ -122,7 +123,7 @@ func TestLittleOrOldHistoryGivesAnUnsureAnswer(t *testing.T) {
 }
 
 func TestTheGridShowsTheHabitAndHowItsForecastFared(t *testing.T) {
-	trace, now := shifts(56, 8), hour(56*24)
+	trace, now := sites.Shifts(56, 8), hour(56*24)
 	trace[0].Gaps = timeline.Spans{hours(50*24, 50*24+6)}
 	row := Fleet{Now: now, Machines: []Machine{StateAt(trace[0], now, Learn(trace, now, time.UTC))}}.Grid(now)[0]
 	for h, busy := range row.Busy {
@@ -150,10 +151,10 @@ func TestTheWalkAnswersAsRoomsLearnedFromThePastDo(t *testing.T) {
 	zone := testenv.Zone(t, "Australia/Lord_Howe")
 	rapid.Check(t, func(t *rapid.T) {
 		trace, at, span := drawQuestion(t)
-		w := newWalk(trace, zone, fittedWeights())
-		w.fleet(at.Add(-time.Duration(rapid.IntRange(0, 1500).Draw(t, "hours before")) * time.Hour))
-		walked, hub := w.fleet(at), Fleet{Now: at}
-		for _, room := range newWalk(trace.Before(at), zone, nil).rooms {
+		w := NewWalk(trace, zone, DefaultWeights())
+		w.Fleet(at.Add(-time.Duration(rapid.IntRange(0, 1500).Draw(t, "hours before")) * time.Hour))
+		walked, hub := w.Fleet(at), Fleet{Now: at}
+		for _, room := range NewWalk(trace.Before(at), zone, nil).rooms {
 			learned := Learn(room.trace, at, zone)
 			for _, m := range room.trace {
 				hub.Machines = append(hub.Machines, StateAt(m, at, learned))
@@ -183,22 +184,6 @@ func TestChancesAreConsistent(t *testing.T) {
 			t.Fatalf("%v for an hour more, after %v", longer.Chance, all.Chance)
 		}
 	})
-}
-
-// One machine of the three is safe in any working hours, and is never the one idle longest.
-func TestScoringCountsEachWayToPlace(t *testing.T) {
-	trace := shifts(35, 3, 12, 13)
-	score := Trial{Count: 1, Length: 4 * time.Hour}.Score(trace, time.UTC, func(_, _ int64) {})
-	// Of the 8 starts of a day, those from 09:00 to 12:00 find both afternoon machines
-	// idle, and the one at 13:00 finds one. Only the job at 09:00 escapes one of them.
-	want := Interruptions{Jobs: 15 * 8, Chosen: 0, Longest: 15 * 5, Random: 15 * (1.0/3 + 3*2.0/3 + 1.0/2)}
-	near(t, "the random placement", score.Working.Random, want.Random, 1e-9)
-	if want.Random = score.Working.Random; score.Working != want {
-		t.Errorf("got %+v, want %+v", score.Working, want)
-	}
-	if total := score.Chances.Total(); total.Count != 20*24+10 || score.Likely.Observed() != 1 {
-		t.Errorf("%d requests, of which the likely ones were %+v", total.Count, score.Likely)
-	}
 }
 
 func TestNothingRunsWhileACalendarBarsAMachine(t *testing.T) {

@@ -29,8 +29,11 @@ type Machine struct {
 	Barred timeline.Spans
 }
 
-// idle reports whether the owner is known to be away.
-func (m Machine) idle() bool { return !m.Present && !m.IdleSince.IsZero() }
+// Known reports whether the owner is known to be either there or away.
+func (m Machine) Known() bool { return m.Present || !m.IdleSince.IsZero() }
+
+// Idle reports whether the owner is known to be away.
+func (m Machine) Idle() bool { return !m.Present && !m.IdleSince.IsZero() }
 
 // Fleet is the machines at one time. Its methods change nothing, so any number
 // of goroutines may call them, if Usable allows that.

@@ -1,6 +1,10 @@
 package placement
 
-import "math"
+import (
+	"math"
+
+	"sublet/internal/model/regress"
+)
 
 // free returns the chance that the owner is not there when the first piece
 // starts, and does not return before the last ends.
@@ -23,10 +27,10 @@ func (o *outlook) free(pieces []piece) float64 {
 
 // freeAtStart returns the chance that the owner is not there when a piece starts.
 func (o *outlook) freeAtStart(p *piece) float64 {
-	if p.lead == 0 && o.idle() {
+	if p.lead == 0 && o.Idle() {
 		return 1
 	}
-	hazard := o.opening(p.lead) * float64(o.desk.there[p.hour]) * math.Exp(dot(o.there[:], p.firstFades[:]))
+	hazard := o.opening(p.lead) * float64(o.desk.there[p.hour]) * math.Exp(regress.Dot(o.there[:], p.firstFades[:]))
 	return (1 - o.staying(p.lead)) * math.Exp(-hazard)
 }
 
@@ -35,14 +39,14 @@ func (o *outlook) freeAtStart(p *piece) float64 {
 func (o *outlook) rate(p *piece, passed float64) float64 {
 	usual := float64(o.desk.returns[p.hour])
 	x := lullOf(o.Room.public, usual, passed, o.missed*p.fades[lasting], o.spurned*p.fades[lasting])
-	return usual * math.Exp(dot(o.returns[:], p.fades[:])+dot(o.Room.weights.returns.lull[:], x[:]))
+	return usual * math.Exp(regress.Dot(o.returns[:], p.fades[:])+o.Room.weights.returns.absence(&x))
 }
 
 // rateAfterVisit is rate in a later absence, of which the present one says nothing.
 func (o *outlook) rateAfterVisit(p *piece, passed float64) float64 {
 	usual := float64(o.desk.returns[p.hour])
 	x := lullOf(o.Room.public, usual, passed, 0, 0)
-	return usual * math.Exp(dot(o.Room.weights.returns.lull[:], x[:]))
+	return usual * math.Exp(o.Room.weights.returns.absence(&x))
 }
 
 // lull is what the model is told of the returns that have not come, before the
@@ -66,7 +70,7 @@ func rise(x, half float64) float64 { return x * x / (x*x + half*half) }
 
 // opening returns how far the owner has had time to come, lead hours from now.
 func (o *outlook) opening(lead float64) float64 {
-	if !o.Present && !o.idle() {
+	if !o.Known() {
 		return 1
 	}
 	return lead / (lead + 1)

@@ -38,7 +38,8 @@ func (f Fleet) placeJob(q Question, machines []*outlook) (Answer, error) {
 	)
 	for _, n := range paceSteps(machines, q.Count) {
 		t := f.teamOf(machines[:n], q, spikes)
-		if found = max(found, len(t.members)); len(t.members) == q.Count && (best.members == nil || t.better(best)) {
+		found = max(found, len(t.members))
+		if len(t.members) == q.Count && (best.members == nil || t.better(best)) {
 			best = t
 		}
 	}

@@ -11,7 +11,7 @@ import (
 // learner reads one room's history forward, an hour of the local clock at a time.
 type learner struct {
 	zone    *time.Location
-	weights *weights
+	weights *Weights
 	// origin is where reading began, and cursor is how far it has come.
 	origin, cursor time.Time
 	pupils         []pupil
@@ -45,7 +45,7 @@ type pupil struct {
 	spurned float64
 }
 
-func newLearner(trace timeline.Trace, origin time.Time, zone *time.Location, w *weights) *learner {
+func newLearner(trace timeline.Trace, origin time.Time, zone *time.Location, w *Weights) *learner {
 	l := &learner{zone: zone, weights: w, origin: origin, pupils: make([]pupil, len(trace))}
 	l.cursor = hourStart(timeline.Later(origin, trace.Extent().Start), zone)
 	for i, m := range trace {
@@ -89,7 +89,8 @@ func (l *learner) read(hour int, from, to int64) {
 	for i := range l.pupils {
 		p := &l.pupils[i]
 		l.waits.add(p)
-		if p.spurned += p.last.exposed * returnRate * p.returns.share(); p.last.present > 0 {
+		p.spurned += p.last.exposed * returnRate * p.returns.share()
+		if p.last.present > 0 {
 			p.spurned = 0
 		}
 		p.add(hour, p.last, returnRate, useRate, p.rate*p.last.exposed)

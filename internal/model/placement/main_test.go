@@ -39,16 +39,6 @@ func afternoons(room string, machines, days int, class bool) timeline.Trace {
 	return trace
 }
 
-// shifts generates a machine for each start, which is used for four hours from then every day.
-func shifts(days int, starts ...float64) (trace timeline.Trace) {
-	for _, start := range starts {
-		m := testenv.Daily(hour(start), days, 4*time.Hour)
-		m.Name = fmt.Sprintf("at%02.0f", start)
-		trace = append(trace, m)
-	}
-	return trace
-}
-
 func choose(t *testing.T, f Fleet, count int, span timeline.Span) Choice {
 	t.Helper()
 	choice, err := f.Choose(count, span)

@@ -73,10 +73,12 @@ func (f Fleet) outlooks() []*outlook {
 			crowds[m.Room] = newCrowd(m.Room, f.Now)
 		}
 		o := &store[i]
-		if all[i], o.Machine, o.desk = o, m, m.Room.desks[m.Name]; o.desk == nil {
+		all[i], o.Machine, o.desk = o, m, m.Room.desks[m.Name]
+		if o.desk == nil {
 			o.desk = m.Room.newcomer
 		}
-		if c := crowds[m.Room]; m.Present || m.idle() {
+		if m.Known() {
+			c := crowds[m.Room]
 			c.add(1, indicator(m.Present), -math.Expm1(-float64(o.desk.there[int(c.hour)])))
 		}
 	}
@@ -105,10 +107,10 @@ func (o *outlook) read(now time.Time, c *crowd) {
 		own[0] * c.fresh[0], own[1] * c.fresh[1], own[2] * c.fresh[2],
 		c.surprise[0], c.surprise[1], c.surprise[2], math.Log(c.rate(1, 1)),
 	}
-	if o.Present || o.idle() {
+	if o.Known() {
 		idle := o.idleFor(now).Hours()
 		o.missed = max(0, o.desk.usualUntil(c.hour)-o.desk.usualUntil(c.hour-idle))
-		if o.idle() && o.IdleSince.Before(o.Room.known) {
+		if o.Idle() && o.IdleSince.Before(o.Room.known) {
 			o.spurned = o.desk.spurned
 		}
 		copy(o.signs[7:], []float64{
@@ -116,16 +118,13 @@ func (o *outlook) read(now time.Time, c *crowd) {
 			math.Log1p(o.missed), math.Log1p(o.spurned), rise(o.spurned, 8),
 		})
 	}
-	for i := range o.returns {
-		o.returns[i] = dot(o.Room.weights.returns.signs[i][:], o.signs[:])
-		o.there[i] = dot(o.Room.weights.there.signs[i][:], o.signs[:])
-	}
+	o.returns, o.there = o.Room.weights.returns.state(&o.signs), o.Room.weights.there.state(&o.signs)
 }
 
 // idleFor returns the length of the absence under way, up to the longest that
 // the model tells apart.
 func (o *outlook) idleFor(now time.Time) time.Duration {
-	if !o.idle() {
+	if !o.Idle() {
 		return 0
 	}
 	return min(max(0, now.Sub(o.IdleSince)), 12*timeline.Week)

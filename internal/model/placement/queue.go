@@ -1,9 +1,10 @@
 package placement
 
 import (
-	"container/heap"
 	"math"
 	"time"
+
+	"sublet/internal/model/pqueue"
 )
 
 // queue runs a batch. A waiting job goes to the best machine that is free, and an
@@ -52,15 +53,15 @@ func (b *queue) run(free freeTime) (o outcome) {
 		now   float64
 		fresh = b.jobs
 		// broken holds the work that interrupted jobs have left, by when they were.
-		broken = &agenda[float64]{}
+		broken pqueue.Queue[entry[float64]]
 		slots  = slotPool{count: len(b.slots)}
 	)
-	for limit := b.steps + mostRunSteps; fresh > 0 || broken.Len() > 0; b.steps++ {
+	for limit := b.steps + mostRunSteps; fresh > 0 || len(broken) > 0; b.steps++ {
 		if b.steps == limit {
 			return outcome{end: math.NaN()}
 		}
 		if fresh == 0 {
-			now = max(now, (*broken)[0].key)
+			now = max(now, broken[0].key)
 		}
 		var slot int
 		if slot, now = slots.take(now); now >= b.horizon {
@@ -74,19 +75,20 @@ func (b *queue) run(free freeTime) (o outcome) {
 			continue
 		}
 		work := 1.0
-		if broken.Len() > 0 && (*broken)[0].key <= now {
-			work = broken.take().value
+		if len(broken) > 0 && broken[0].key <= now {
+			work = broken.Pop().value
 		} else {
 			fresh--
 		}
 		b.used = max(b.used, machine+1)
 		end := now + work*b.takes[machine]
-		if slots.giveBack(slot, min(end, until)); end <= until {
+		slots.giveBack(slot, min(end, until))
+		if end <= until {
 			o.end, o.done = max(o.end, end), o.done+int(indicator(end <= b.deadline))
 			continue
 		}
 		o.interruptions += int(indicator(until < b.deadline))
-		broken.put(until, work-b.saved((until-now)/b.takes[machine]))
+		broken.Push(entry[float64]{until, work - b.saved((until-now)/b.takes[machine])})
 	}
 	return o
 }
@@ -104,56 +106,31 @@ type slotPool struct {
 	// Slots from next up to count have never been taken.
 	next, count int
 	// ready is keyed by number, and busy by the time of release.
-	ready, busy agenda[int]
+	ready, busy pqueue.Queue[entry[int]]
 }
 
 // take returns a slot, and the first time from now at which there is one.
 func (p *slotPool) take(now float64) (slot int, at float64) {
-	if p.ready.Len() == 0 && p.next == p.count {
+	if len(p.ready) == 0 && p.next == p.count {
 		now = max(now, p.busy[0].key)
 	}
-	for p.busy.Len() > 0 && p.busy[0].key <= now {
-		slot := p.busy.take().value
-		p.ready.put(float64(slot), slot)
+	for len(p.busy) > 0 && p.busy[0].key <= now {
+		slot := p.busy.Pop().value
+		p.ready.Push(entry[int]{float64(slot), slot})
 	}
-	if p.ready.Len() > 0 {
-		return p.ready.take().value, now
+	if len(p.ready) > 0 {
+		return p.ready.Pop().value, now
 	}
 	p.next++
 	return p.next - 1, now
 }
 
-func (p *slotPool) giveBack(slot int, at float64) { p.busy.put(at, slot) }
+func (p *slotPool) giveBack(slot int, at float64) { p.busy.Push(entry[int]{at, slot}) }
 
-// agenda is a heap, whose first entry has the least key.
-type agenda[T any] []entry[T]
-
+// entry is a value in a queue, which the least key leaves first.
 type entry[T any] struct {
 	key   float64
 	value T
 }
 
-// put and take go through heap.Fix, since Push and Pop would allocate for each entry.
-func (a *agenda[T]) put(key float64, value T) {
-	*a = append(*a, entry[T]{key, value})
-	heap.Fix(a, len(*a)-1)
-}
-
-func (a *agenda[T]) take() entry[T] {
-	first, last := (*a)[0], len(*a)-1
-	(*a)[0], *a = (*a)[last], (*a)[:last]
-	if last > 0 {
-		heap.Fix(a, 0)
-	}
-	return first
-}
-
-func (a *agenda[T]) Len() int           { return len(*a) }
-func (a *agenda[T]) Less(i, j int) bool { return (*a)[i].key < (*a)[j].key }
-func (a *agenda[T]) Swap(i, j int)      { (*a)[i], (*a)[j] = (*a)[j], (*a)[i] }
-func (a *agenda[T]) Push(x any)         { *a = append(*a, x.(entry[T])) }
-func (a *agenda[T]) Pop() any {
-	last := (*a)[len(*a)-1]
-	*a = (*a)[:len(*a)-1]
-	return last
-}
+func (e entry[T]) Before(other entry[T]) bool { return e.key < other.key }

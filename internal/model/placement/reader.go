@@ -67,7 +67,8 @@ func (r *reader) read(from, to int64) sample {
 	s := sample{first: 1}
 	for {
 		start, end := max(from, r.since), min(to, r.until)
-		switch length := float64(max(0, end-start)) / hour; r.kind {
+		length := float64(max(0, end-start)) / hour
+		switch r.kind {
 		case timeline.Presence:
 			s.known, s.present = s.known+length, s.present+length
 		case timeline.Absence:
@@ -81,7 +82,8 @@ func (r *reader) read(from, to int64) sample {
 			return s
 		}
 		settled := r.kind == timeline.Absence && r.until-r.since > settle
-		if r.next(); settled && r.kind == timeline.Presence && r.since >= from {
+		r.next()
+		if settled && r.kind == timeline.Presence && r.since >= from {
 			s.returns++
 			s.first = min(s.first, float64(r.since-from)/hour)
 		}

@@ -20,7 +20,8 @@ func (f Fleet) explain(chosen []rated, span timeline.Span) Choice {
 		c.Unsure = c.Unsure || doubt != ""
 		c.Picks = append(c.Picks, Pick{r.Name, r.chance, r.sayState(f.Now) + "; " + r.sayHabit(cuts.of(r.Room.zone)) + doubt})
 	}
-	if c.Reason = sayTogether(chosen); c.Unsure {
+	c.Reason = sayTogether(chosen)
+	if c.Unsure {
 		c.Reason += "; " + unsureReason
 	}
 	return c
@@ -50,7 +51,7 @@ func (o *outlook) sayState(now time.Time) string {
 	switch {
 	case o.Present:
 		return "in use now"
-	case o.idle():
+	case o.Idle():
 		return "idle for " + timeline.SayDuration(max(0, now.Sub(o.IdleSince)))
 	}
 	return "its state is unknown"

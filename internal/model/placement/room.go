@@ -20,7 +20,7 @@ const (
 // keeps no part of the trace, so it may be shared, and kept for an hour.
 type Room struct {
 	zone    *time.Location
-	weights *weights
+	weights *Weights
 	// known is the end of the history that was read.
 	known time.Time
 	desks map[string]*desk
@@ -53,7 +53,7 @@ type desk struct {
 // longer than week.Silence, in which case the trace is taken to have ended.
 func Learn(trace timeline.Trace, at time.Time, zone *time.Location) *Room {
 	known := knownUntil(trace, at)
-	l := newLearner(trace, originFor(known), zone, fittedWeights())
+	l := newLearner(trace, originFor(known), zone, DefaultWeights())
 	records := l.keepRecords(trace, hourStart(known, zone))
 	l.advance(known)
 	room := l.learned()
@@ -94,12 +94,12 @@ func (l *learner) learned() *Room {
 		d := &desk{surprise: c.surprise.logs(), visit: c.visits.rate(visit, 4*visit), history: c.known}
 		c.returns.traits(returns, &hours)
 		for h := range hours {
-			d.returns[h] = float32(math.Exp(dot(l.weights.returns.habit[:], hours[h][:])))
+			d.returns[h] = float32(math.Exp(l.weights.returns.habit(&hours[h])))
 			d.usual[h+1] = d.usual[h] + d.returns[h]
 		}
 		c.use.traits(use, &hours)
 		for h := range hours {
-			d.there[h] = float32(math.Exp(dot(l.weights.there.habit[:], hours[h][:])))
+			d.there[h] = float32(math.Exp(l.weights.there.habit(&hours[h])))
 		}
 		return d
 	}
@@ -112,11 +112,4 @@ func (l *learner) learned() *Room {
 		}
 	}
 	return room
-}
-
-func dot(weights, features []float64) (sum float64) {
-	for i, w := range weights {
-		sum += w * features[i]
-	}
-	return sum
 }

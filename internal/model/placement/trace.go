@@ -16,7 +16,8 @@ func StateAt(m timeline.Machine, at time.Time, room *Room) Machine {
 		return state
 	}
 	since := presences[len(presences)-1].End
-	if state.Present = !since.Before(at); len(gaps) > 0 {
+	state.Present = !since.Before(at)
+	if len(gaps) > 0 {
 		since = timeline.Later(since, gaps[len(gaps)-1].End)
 	}
 	if since.Before(at) {
@@ -29,15 +30,15 @@ func StateAt(m timeline.Machine, at time.Time, room *Room) Machine {
 // used before at. If the whole trace has been silent for longer than
 // week.Silence, their state is unknown.
 func FleetAt(trace timeline.Trace, at time.Time, zone *time.Location) Fleet {
-	return newWalk(trace, zone, fittedWeights()).fleet(at)
+	return NewWalk(trace, zone, DefaultWeights()).Fleet(at)
 }
 
-// walk gives the fleet of a trace at later and later times. Its rooms are those
+// Walk gives the fleet of a trace at later and later times. Its rooms are those
 // of Learn, less the records.
-type walk struct {
+type Walk struct {
 	trace   timeline.Trace
 	zone    *time.Location
-	weights *weights
+	weights *Weights
 	rooms   []walkedRoom
 }
 
@@ -47,8 +48,9 @@ type walkedRoom struct {
 	learned *Room
 }
 
-func newWalk(trace timeline.Trace, zone *time.Location, weights *weights) *walk {
-	w, index := &walk{trace: trace, zone: zone, weights: weights}, map[string]int{}
+// NewWalk returns a walk that has read nothing.
+func NewWalk(trace timeline.Trace, zone *time.Location, weights *Weights) *Walk {
+	w, index := &Walk{trace: trace, zone: zone, weights: weights}, map[string]int{}
 	for _, m := range trace {
 		name := timeline.Room(m.Name)
 		if _, seen := index[name]; !seen {
@@ -59,7 +61,8 @@ func newWalk(trace timeline.Trace, zone *time.Location, weights *weights) *walk 
 	return w
 }
 
-func (w *walk) fleet(at time.Time) Fleet {
+// Fleet returns what FleetAt would, going on from what has been read if it can.
+func (w *Walk) Fleet(at time.Time) Fleet {
 	fleet, ended := Fleet{Now: at}, at.Sub(knownUntil(w.trace, at)) > week.Silence
 	for i := range w.rooms {
 		r := &w.rooms[i]
@@ -77,11 +80,12 @@ func (w *walk) fleet(at time.Time) Fleet {
 	return fleet
 }
 
-func (w *walk) learn(r *walkedRoom, known time.Time) {
+func (w *Walk) learn(r *walkedRoom, known time.Time) {
 	if origin := originFor(known); r.learner == nil || !r.learner.origin.Equal(origin) || r.learned.known.After(known) && r.learner.room.known > 0 {
 		r.learner, r.learned = newLearner(r.trace, origin, w.zone, w.weights), nil
 	}
-	if r.learner.advance(known); r.learned == nil || !r.learned.known.Equal(r.learner.cursor) {
+	r.learner.advance(known)
+	if r.learned == nil || !r.learned.known.Equal(r.learner.cursor) {
 		r.learned = r.learner.learned()
 	}
 }

@@ -2,7 +2,6 @@ package placement
 
 import (
 	"flag"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -12,20 +11,11 @@ import (
 
 	"sublet/internal/model/forecast/week"
 	"sublet/internal/model/timeline"
+	"sublet/internal/study/calibration"
 	"sublet/test/testenv/sites"
 )
 
 var traceFolder = flag.String("traces", "", "a folder of NAME.csv.gz and NAME.gaps.csv")
-
-// describeTenths gives each tenth as forecast:observed(count).
-func describeTenths(c *week.Calibration) (text string) {
-	for _, tenth := range c {
-		if tenth.Count > 0 {
-			text += fmt.Sprintf("%.2f:%.2f(%d) ", tenth.Forecast(), tenth.Observed(), tenth.Count)
-		}
-	}
-	return text
-}
 
 // replay runs a batch against the owners that a trace really had.
 func replay(f Fleet, q Question, trace timeline.Trace) outcome {
@@ -49,14 +39,15 @@ func TestBatchesOnTraces(t *testing.T) {
 	const requests = 150
 	for _, s := range sites.Read(t, *traceFolder) {
 		var (
-			chances       week.Calibration
+			chances       calibration.Tenths
 			expected, met float64
 		)
-		draw, w, extent := rand.New(rand.NewPCG(1, 3)), newWalk(s.Trace, s.Zone, fittedWeights()), s.Trace.Extent()
+		draw, w, extent := rand.New(rand.NewPCG(1, 3)), NewWalk(s.Trace, s.Zone, DefaultWeights()), s.Trace.Extent()
 		step := (extent.Duration() - week.WarmUp - timeline.Week) / requests
 		for i := range requests {
-			f := w.fleet(extent.Start.Add(week.WarmUp + step*time.Duration(i) + time.Duration(draw.Int64N(int64(step)))).Truncate(time.Second))
-			if f.Machines = slices.DeleteFunc(f.Machines, func(m Machine) bool { return !m.Present && !m.idle() }); len(f.Machines) == 0 {
+			f := w.Fleet(extent.Start.Add(week.WarmUp + step*time.Duration(i) + time.Duration(draw.Int64N(int64(step)))).Truncate(time.Second))
+			f.Machines = slices.DeleteFunc(f.Machines, func(m Machine) bool { return !m.Known() })
+			if len(f.Machines) == 0 {
 				continue
 			}
 			q := Question{Jobs: len(f.Machines) * 3 / 2, Length: twoHours, Start: f.Now, By: hoursAfter(f.Now, 4*math.Pow(4, draw.Float64()))}
@@ -65,8 +56,8 @@ func TestBatchesOnTraces(t *testing.T) {
 			expected, met = expected+a.Batch.Interruptions, met+float64(truth.interruptions)
 		}
 		total := chances.Total()
-		t.Logf("%s: given %.2f, in time %.2f, Brier %.3f; interruptions expected %.0f, met %.0f\n%s",
-			s.Name, total.Forecast(), total.Observed(), total.Brier(), expected, met, describeTenths(&chances))
+		t.Logf("%s: given %.2f, in time %.2f, Brier %.3f; interruptions expected %.0f, met %.0f\n%v",
+			s.Name, total.Forecast(), total.Observed(), total.Brier(), expected, met, chances.Curve())
 		if total.Brier() > total.Observed()*(1-total.Observed()) {
 			t.Errorf("%s: worse than always giving the mean", s.Name)
 		}

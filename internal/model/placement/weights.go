@@ -1,39 +1,74 @@
 package placement
 
-// weights are those of two regressions: of the rate of return, and of the hazard
+import (
+	_ "embed" // for the default weights
+	"fmt"
+	"sync"
+
+	"sublet/internal/model/regress"
+)
+
+// Weights are those of two regressions: of the rate of return, and of the hazard
 // of finding the owner there at the start.
-type weights struct{ returns, there regression }
+type Weights struct{ returns, there regression }
+
+// Where each group of a regression's weights begins.
+const (
+	stateAt      = len(traits{})
+	absenceAt    = stateAt + len(fades{})*len(signs{})
+	featureCount = absenceAt + len(lull{})
+)
 
 // regression gives the logarithm of a hazard as a weighted sum.
-type regression struct {
-	habit traits
-	// signs has a row for each of fadeHours.
-	signs [len(fades{})]signs
-	lull  lull
+type regression [featureCount]float64
+
+func (r *regression) habit(x *traits) float64 { return regress.Dot(r[:stateAt], x[:]) }
+
+// state returns one sum for each of fadeHours.
+func (r *regression) state(x *signs) (sums fades) {
+	for i := range sums {
+		sums[i] = regress.Dot(r[stateAt+i*len(x):][:len(x)], x[:])
+	}
+	return sums
 }
 
-// fittedWeights are those that TestRefit prints for a library, a lab and an
-// office; see docs/placement.md.
-func fittedWeights() *weights {
-	return &weights{
-		returns: regression{
-			habit: traits{1.10, 0.21, -0.03, -0.10, -0.35, -0.26, -0.14, -0.40, 0.05, 0.11, 0.00},
-			signs: [...]signs{
-				{-0.04, 0.12, -0.05, 0.13, -0.16, -0.19, 0.15, 0.17, 0.12, -0.02, -0.03, -0.08, -0.02, 0.07, -0.03},
-				{0.36, -0.12, -0.02, 0.34, -0.09, -0.07, 0.10, -0.04, 0.22, 0.21, 0.00, -0.01, -0.01, 0.01, -0.04},
-				{0.18, 0.02, 0.04, -0.12, -0.13, -0.15, 0.08, 0.07, 0.08, -0.08, -0.23, -0.05, 0.03, 0.00, -0.08},
-				{0.16, 0.00, 0.11, 0.10, 0.60, 0.21, 0.07, 0.24, -0.06, -0.02, 0.18, -0.09, -0.44, 0.06, 0.17},
-			},
-			lull: lull{-0.73, 0.33, -0.35, -0.53, -0.06, -0.39, -0.53, 0.12, 0.51, -0.06},
-		},
-		there: regression{
-			habit: traits{1.04, 0.23, 0.05, -0.48, -0.26, -0.11, -0.05, -0.33, 0.14, 0.30, -0.25},
-			signs: [...]signs{
-				{0.06, -0.15, -0.47, 0.06, -0.10, -0.35, 0.08, 0.00, 0.02, -0.01, 0.00, 0.12, 0.20, 0.25, 0.07},
-				{0.27, 0.03, -0.44, 0.18, 0.29, -0.13, 0.43, -0.11, 0.20, 0.07, -0.51, -0.17, -0.18, -0.03, -0.08},
-				{0.29, 0.30, 0.09, 0.11, -0.28, -0.17, -0.08, 0.27, 0.06, -0.14, -0.07, -0.28, 0.03, -0.01, -0.46},
-				{0.16, -0.17, 0.13, -0.05, 0.62, 0.19, 0.10, 0.08, -0.02, 0.01, 0.35, -0.34, -0.30, 0.11, -0.57},
-			},
-		},
+func (r *regression) absence(x *lull) float64 { return regress.Dot(r[absenceAt:], x[:]) }
+
+// weightsFile names the features in the order in which they are worked out.
+func weightsFile() regress.File {
+	names := []string{
+		"usual", "constant", "usual_hinge_high", "usual_hinge_low", "room_lately", "room_weekday",
+		"share", "share_lately", "hour", "hour_lately", "weekday",
 	}
+	for _, hours := range fadeHours() {
+		for _, name := range []string{
+			"recent_3h", "recent_1d", "recent_4d", "room_recent_3h", "room_recent_1d", "room_recent_4d", "occupancy",
+			"known", "idle_12m", "idle_2h", "idle_30h", "idle_120h", "missed", "missed_in_room", "missed_in_room_many",
+		} {
+			names = append(names, fmt.Sprintf("decay_%gh_%s", hours, name))
+		}
+	}
+	names = append(names,
+		"late", "missed_some", "missed_many", "missed_most", "missed_some_busy", "missed_many_busy", "missed_most_busy",
+		"public", "public_late", "public_missed_many",
+	)
+	return regress.File{Version: 1, Decimals: 2, Regressions: []regress.Features{{Key: "returns", Names: names}, {Key: "occupied", Names: names}}}
+}
+
+//go:embed weights.json
+var shipped []byte
+
+var defaultWeights = sync.OnceValue(func() *Weights {
+	w := new(Weights)
+	weightsFile().MustUnmarshal(shipped, w.returns[:], w.there[:])
+	return w
+})
+
+// DefaultWeights returns those that sublet ships, which Fit gives for a library, a lab
+// and an office.
+func DefaultWeights() *Weights { return defaultWeights() }
+
+// MarshalJSON writes a weights file.
+func (w *Weights) MarshalJSON() ([]byte, error) {
+	return weightsFile().Marshal(w.returns[:], w.there[:])
 }

@@ -103,7 +103,8 @@ func (w *world) nextReturn(o *owner, visited bool) float64 {
 		if visited {
 			rate = eagerness * o.rateAfterVisit(p, passed)
 		}
-		if rate *= w.roomFactor(o.Room, o.piece/24); left < rate*length {
+		rate *= w.roomFactor(o.Room, o.piece/24)
+		if left < rate*length {
 			return end - length + left/rate
 		}
 		left, passed = left-rate*length, passed+length*float64(o.desk.returns[p.hour])

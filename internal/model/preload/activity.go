@@ -44,7 +44,8 @@ func fading(seconds float64) (factors faded) {
 func (c *faded) fade(factors *faded) {
 	for i := range c {
 		// A count is cut off before it becomes subnormal, which is slow.
-		if c[i] *= factors[i]; c[i] < 1e-20 {
+		c[i] *= factors[i]
+		if c[i] < 1e-20 {
 			c[i] = 0
 		}
 	}

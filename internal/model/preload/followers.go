@@ -46,7 +46,10 @@ func (h *history) followedBy(next *history, n float64) {
 	}
 	if len(h.followers) < mostFollowers {
 		h.followers = append(h.followers, follower{next, n})
-	} else if h.followers[weakest].count -= n; h.followers[weakest].count < 0 {
+		return
+	}
+	h.followers[weakest].count -= n
+	if h.followers[weakest].count < 0 {
 		h.followers[weakest] = follower{next, n}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 )
 
@@ -34,7 +35,7 @@ type forecast struct {
 	mostWatched int
 	// leaders are the images last asked for, the latest first.
 	leaders []*history
-	models  [3]*logistic
+	models  [3]*regress.Filter
 	// due is when every forecast is next renewed. It is zero before any request.
 	due time.Time
 	// quietTrials counts the unlikely requests that did not come.
@@ -50,6 +51,9 @@ type trial struct {
 	open     bool
 }
 
+// reached returns 1 if k or more requests came, and otherwise 0.
+func (t *trial) reached(k int) float64 { return float64(min(1, t.requests/k)) }
+
 // An image has two trials at a time, so that the models learn from both kinds of
 // moment at which they are asked.
 const (
@@ -59,8 +63,12 @@ const (
 )
 
 func newForecast(c *catalogue) *forecast {
-	models := [3]*logistic{newLogistic(firstPrior()), newLogistic(furtherPrior()), newLogistic(furtherPrior())}
-	return &forecast{catalogue: c, mostWatched: leastWatched, models: models}
+	const priorVariance = 0.1
+	f := &forecast{catalogue: c, mostWatched: leastWatched}
+	for i, prior := range [...]signs{firstPrior(), furtherPrior(), furtherPrior()} {
+		f.models[i] = regress.NewFilter(prior[:], priorVariance)
+	}
+	return f
 }
 
 // fit makes room for the images that so many machines could hold.
@@ -137,7 +145,7 @@ func (f *forecast) renew(h *history) {
 		}
 	}
 	h.look(&f.activity)
-	h.chances = append(h.chances[:0], f.models[0].chance(&h.outlook.first))
+	h.chances = append(h.chances[:0], f.models[0].Chance(h.outlook.first[:]))
 }
 
 // try puts an image's forecast on trial, unless one of this kind is running.
@@ -155,20 +163,21 @@ func (f *forecast) learn(t *trial) {
 	// the list of images.
 	const unlikely, thinning = 0.02, 17
 	if t.requests == 0 && t.chance < unlikely {
-		if f.quietTrials++; f.quietTrials%thinning == 0 {
-			f.models[0].learn(&t.outlook.first, false, thinning)
+		f.quietTrials++
+		if f.quietTrials%thinning == 0 {
+			f.models[0].LearnLogistic(t.outlook.first[:], 0, thinning)
 		}
 		return
 	}
-	f.models[0].learn(&t.outlook.first, t.requests > 0, 1)
+	f.models[0].LearnLogistic(t.outlook.first[:], t.reached(1), 1)
 	for k := 2; k <= t.requests+1; k++ {
 		x := t.outlook.further(k)
-		f.model(k).learn(&x, t.requests >= k, 1)
+		f.model(k).LearnLogistic(x[:], t.reached(k), 1)
 	}
 }
 
 // model returns the model of a kth request, given those before it.
-func (f *forecast) model(k int) *logistic { return f.models[min(k, len(f.models))-1] }
+func (f *forecast) model(k int) *regress.Filter { return f.models[min(k, len(f.models))-1] }
 
 // chance returns the chance of k or more requests, for k from 1.
 func (f *forecast) chance(of *image, k int) float64 {
@@ -181,7 +190,7 @@ func (f *forecast) chance(of *image, k int) float64 {
 func (f *forecast) atLeast(h *history, k int) float64 {
 	for n := len(h.chances); n < k; n++ {
 		x := h.outlook.further(n + 1)
-		h.chances = append(h.chances, h.chances[n-1]*f.model(n+1).chance(&x))
+		h.chances = append(h.chances, h.chances[n-1]*f.model(n+1).Chance(x[:]))
 	}
 	return h.chances[k-1]
 }

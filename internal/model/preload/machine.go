@@ -1,6 +1,6 @@
 // Package preload decides which images to load onto free machines before anyone
-// asks, and simulates a lab under those decisions. The policies follow Boloor,
-// Peeler, Thompson and Viniotis (2008) and Apache VCL, with one of our own.
+// asks. The policies follow Boloor, Peeler, Thompson and Viniotis (2008) and Apache
+// VCL, with one of our own.
 //
 // A Planner is told of requests and reservations. It keeps no machines: each
 // call is given the time and every machine's state, so machines may come and go.

@@ -1,5 +1,11 @@
 package preload
 
+// featureCount is the most inputs that a model has.
+const featureCount = loadTimeSign + 1
+
+// signs are the inputs of a logistic model. Those not used stay zero.
+type signs [featureCount]float64
+
 // The signs of a first request. Nearly all are logarithms, so that the models
 // multiply rates.
 const (

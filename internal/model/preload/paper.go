@@ -71,7 +71,8 @@ func (r *fewestCopies) drawn() (best *image) {
 			fewest, ties = r.copies(next), 0
 		}
 		if r.copies(next) == fewest {
-			if ties++; r.random.IntN(ties) == 0 {
+			ties++
+			if r.random.IntN(ties) == 0 {
 				best = next
 			}
 		}

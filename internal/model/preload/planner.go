@@ -81,6 +81,10 @@ func NewPlanner(settings Settings, images []Image) (*Planner, error) {
 // history is kept in case it comes back.
 func (p *Planner) SetImages(images []Image) { p.catalogue.set(images) }
 
+// AssumeZone gives the users' zone for the time before the first request. The zone
+// of the settings, if there is one, takes precedence.
+func (p *Planner) AssumeZone(zone *time.Location) { p.zone = cmp.Or(p.settings.Zone, zone) }
+
 // Observe learns of a request that was served without this planner, such as one
 // from a stored log. Give them oldest first.
 func (p *Planner) Observe(request Request) {
@@ -156,3 +160,12 @@ type onRequest struct{}
 func (onRequest) observe(time.Time, *image)         {}
 func (onRequest) plan(*fleet) time.Time             { return time.Time{} }
 func (onRequest) worth(_ *fleet, of *image) float64 { return -float64(of.spare) }
+
+// Worth ranks the free copies of an image, as of the latest plan, for a caller that
+// chooses machines by more than their images. Give up the lowest first.
+func (p *Planner) Worth(image string) float64 {
+	if of := p.catalogue.byName[image]; of != nil && of.spare > 0 {
+		return p.policy.worth(&p.fleet, of)
+	}
+	return 0
+}

@@ -7,6 +7,8 @@ import (
 	"time"
 )
 
+var monday = time.Date(2025, 3, 3, 0, 0, 0, 0, time.UTC)
+
 // planner knows the images a, b and c, and a request a minute for each letter of past.
 func planner(t *testing.T, settings Settings, past string) *Planner {
 	t.Helper()
@@ -180,19 +182,6 @@ func TestDemandReplacesAStaleCopyWithinItsBudget(t *testing.T) {
 		if len(plan.Loads) != c.loads || slices.ContainsFunc(plan.Loads, func(l Load) bool { return l.Image != "a" || l.Replaces == "" }) {
 			t.Errorf("%+v plans %+v", c.settings, plan.Loads)
 		}
-	}
-}
-
-// One image is used each morning and one each evening, and there is one machine.
-// A policy that is blind to the clock can have only every other request ready.
-func TestDemandLearnsTheTimeOfDay(t *testing.T) {
-	lab := Lab{Machines: 1, Images: []Image{{"morning", 12 * time.Minute}, {"evening", 12 * time.Minute}}}
-	for i := range 2 * 180 {
-		at := monday.Add(time.Duration(8+12*i) * time.Hour)
-		lab.Requests = append(lab.Requests, Request{Arrival: at, Image: lab.Images[i%2].Name, Duration: time.Minute})
-	}
-	if result, _ := recorded(t, lab, Settings{}); result.HitRate < 0.75 {
-		t.Errorf("the hit rate is %.2f", result.HitRate)
 	}
 }
 

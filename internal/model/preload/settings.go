@@ -90,3 +90,11 @@ func (s Settings) Check() error {
 	}
 	return nil
 }
+
+// Label names the policy, and for OPP4 the unusual way of breaking ties.
+func (s Settings) Label() string {
+	if s = s.withDefaults(); s.Policy == OPP4 && s.Ties == TiesRandom {
+		return OPP4 + "-" + TiesRandom
+	}
+	return s.Policy
+}

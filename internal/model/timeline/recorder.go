@@ -51,7 +51,8 @@ func (r *Recorder) Note(now, lastInput time.Time, blind bool) []Segment {
 		}
 		r.lastInput = lastInput
 	}
-	if r.open = r.open && now.Sub(r.lastInput) < r.quiet; !r.open {
+	r.open = r.open && now.Sub(r.lastInput) < r.quiet
+	if !r.open {
 		emit(unattended, now.Truncate(time.Second))
 	}
 	return segments

@@ -109,3 +109,9 @@ func (t Trace) Rooms() map[string]Trace {
 	}
 	return rooms
 }
+
+// Site is a trace with its owners' local time.
+type Site struct {
+	Trace Trace
+	Zone  *time.Location
+}

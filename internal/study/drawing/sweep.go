@@ -12,7 +12,7 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 
 	"sublet/internal/format/report"
-	"sublet/internal/model/preload"
+	"sublet/internal/study/preloadsim"
 )
 
 // SweepPlot is the picture of a sweep: each preloading policy's mean wait.
@@ -21,7 +21,7 @@ type SweepPlot struct {
 	// ByUtilisation places each result at its utilisation, and not at its value.
 	ByUtilisation bool
 	// Points all have the same policies, in the same order. There is at least one.
-	Points []preload.Point
+	Points []preloadsim.Point
 }
 
 // Write draws the picture as "png" or "svg".
@@ -30,7 +30,7 @@ func (p SweepPlot) Write(w io.Writer, format string) error {
 	panel := newPanel(p.Title)
 	panel.X.Label.Text, panel.Y.Label.Text = p.Across, "Mean wait (minutes)"
 	panel.X.Tick.Marker, panel.Y.Tick.Marker = plot.TickerFunc(roundTicks), plot.TickerFunc(roundTicks)
-	if !p.ByUtilisation && !slices.ContainsFunc(p.Points, func(at preload.Point) bool { return at.Value != math.Trunc(at.Value) }) {
+	if !p.ByUtilisation && !slices.ContainsFunc(p.Points, func(at preloadsim.Point) bool { return at.Value != math.Trunc(at.Value) }) {
 		panel.X.Tick.Marker = plot.TickerFunc(wholeTicks)
 	}
 	grid := plotter.NewGrid()

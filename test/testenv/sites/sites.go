@@ -1,22 +1,20 @@
-// Package sites reads a folder of real traces, for the tests that fit and score
-// a forecaster. Only tests import it.
+// Package sites reads a folder of real traces, for the tests that score a
+// forecaster on them, and generates others. Only tests import it.
 package sites
 
 import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"sublet/internal/format"
 	"sublet/internal/model/timeline"
 )
 
-// Site is a trace with its owners' local time.
+// Site is a trace with its name.
 type Site struct {
-	Name  string
-	Trace timeline.Trace
-	Zone  *time.Location
+	Name string
+	timeline.Site
 }
 
 // Read returns the site of each NAME.csv.gz and NAME.gaps.csv in a folder. With

@@ -2,11 +2,11 @@ package hazard
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"gonum.org/v1/gonum/floats"
 
+	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 )
 
@@ -16,9 +16,9 @@ const (
 	blendSample = 16
 	blendLife   = timeline.Week
 	blendWarmUp = 14
-	// blendPull is how many returns of evidence hold each weight to changing
+	// blendPrecision is how many returns of evidence hold each weight to changing
 	// nothing, so that a room which says little leaves its machines alone.
-	blendPull = 40
+	blendPrecision = 40
 	// usualLog is the log of a usual rate, which a blend's trust leaves alone.
 	usualLog = -6
 )
@@ -51,7 +51,7 @@ func (b blend) advice(x []float64) *Advice {
 // fitBlend returns the blend that would have served the members best.
 func fitBlend(members timeline.Trace, window timeline.Span, weights Weights, zone *time.Location) blend {
 	neutral := neutralBlend()
-	fitted, err := maximise(blendExamples(members, window, weights, zone), neutral, slices.Repeat([]float64{blendPull}, len(neutral)))
+	fitted, err := fitRate(blendExamples(members, window, weights, zone), regress.NewPrior(neutral, blendPrecision))
 	if err != nil || math.IsNaN(floats.Sum(fitted)) {
 		return neutral
 	}
@@ -78,7 +78,8 @@ func blendExamples(members timeline.Trace, window timeline.Span, weights Weights
 			}
 			var e example
 			chance := min(1, stepsPerReturn*s.rate*minutes+leastChance)
-			if owed += chance; owed >= 1 {
+			owed += chance
+			if owed >= 1 {
 				owed, e.minutes = owed-1, minutes/chance
 			} else if returns == 0 {
 				return

@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 )
 
@@ -16,7 +17,8 @@ type Fleet struct {
 	zone     *time.Location
 	machines []*Forecaster
 	crowds   []*crowd
-	learner  *learner
+	// offset learns how far the weights lie from the fitted ones.
+	offset *regress.Filter
 	// weights are the fitted ones, as the fleet has adapted them.
 	fitted, weights []float64
 }
@@ -26,16 +28,14 @@ type Fleet struct {
 func NewFleet(trace timeline.Trace, weights Weights, zone *time.Location) *Fleet {
 	everyone := newCrowd(trace)
 	f := &Fleet{
-		zone: zone, crowds: []*crowd{everyone}, learner: newLearner(allCount, fleetDeviation),
+		zone: zone, crowds: []*crowd{everyone}, offset: newOffset(allCount, fleetDeviation),
 		fitted: weights.room, weights: slices.Clone(weights.room),
 	}
-	members := map[string][]timeline.Machine{}
-	for _, machine := range trace {
-		members[timeline.Room(machine.Name)] = append(members[timeline.Room(machine.Name)], machine)
-	}
+	members := trace.Rooms()
 	rooms := map[string]*crowd{}
 	for name := range members {
-		if rooms[name] = everyone; len(members) > 1 {
+		rooms[name] = everyone
+		if len(members) > 1 {
 			rooms[name] = newCrowd(members[name])
 			f.crowds = append(f.crowds, rooms[name])
 		}
@@ -60,12 +60,13 @@ func (f *Fleet) Begin(day timeline.Span) {
 		crowds.Go(func() { crowd.begin(day, f.zone) })
 	}
 	yesterday := timeline.LocalAt(day.Start, f.zone).Day() - 1
-	var lessons []*lesson
+	var batches []*regress.Batch
 	for _, machine := range f.machines {
 		if machine.day == yesterday {
-			lessons = append(lessons, &machine.lesson)
+			batches = append(batches, machine.batch)
 		}
 	}
-	f.learner.learn(lessons...)
-	floats.AddTo(f.weights, f.fitted, f.learner.offset)
+	f.offset.Forget(1.0 / memoryDays)
+	f.offset.LearnPoisson(batches...)
+	floats.AddTo(f.weights, f.fitted, f.offset.Weights)
 }

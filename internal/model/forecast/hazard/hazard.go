@@ -13,6 +13,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 )
 
@@ -30,8 +31,9 @@ type Forecaster struct {
 	// shared are the fleet's weights or the fitted ones, and weights are those
 	// with this machine's own offset.
 	shared, weights []float64
-	own             *learner
-	lesson          lesson
+	// own learns that offset, from each day's batch of steps.
+	own   *regress.Filter
+	batch *regress.Batch
 	// room and fleet are nil for a machine that is alone.
 	room, fleet *crowd
 	// counsel is what a hub has said of the room, to a machine that is alone.
@@ -62,9 +64,15 @@ func New(weights Weights, zone *time.Location) *Forecaster { return newForecaste
 
 func newForecaster(shared []float64, zone *time.Location) *Forecaster {
 	return &Forecaster{
-		zone: zone, shared: shared, weights: slices.Clone(shared), own: newLearner(len(shared), machineDeviation),
+		zone: zone, shared: shared, weights: slices.Clone(shared),
+		own: newOffset(len(shared), machineDeviation), batch: regress.NewBatch(len(shared)),
 		habits: habitShapes(), step: step{recent: recentShapes()},
 	}
+}
+
+// newOffset returns a filter for how far n weights lie from those that they start from.
+func newOffset(n int, deviation float64) *regress.Filter {
+	return regress.NewFilter(make([]float64, n), deviation*deviation)
 }
 
 // Observe takes the next segment of history.
@@ -77,7 +85,8 @@ func (f *Forecaster) Observe(segment timeline.Segment) {
 	if segment.Kind != f.kind {
 		f.change(segment.Kind, from)
 	}
-	switch f.cursor = max(from, to); segment.Kind {
+	f.cursor = max(from, to)
+	switch segment.Kind {
 	case timeline.Absence:
 		f.wait(to)
 	case timeline.Presence:
@@ -139,13 +148,14 @@ func (f *Forecaster) turnTo(second int64) timeline.Local {
 			f.habits[i].learn(f.day%7, &f.today[i])
 		}
 		if !f.frozen {
-			f.own.learn(&f.lesson)
+			f.own.Forget(1.0 / memoryDays)
+			f.own.LearnPoisson(f.batch)
 		}
 		f.days++
 		f.fadeHeadStart()
 	}
-	f.lesson.reset()
-	floats.AddTo(f.weights, f.shared, f.own.offset)
+	f.batch.Reset()
+	floats.AddTo(f.weights, f.shared, f.own.Weights)
 	f.today, f.day = [habitCount]tally{}, local.Day()
 	return local
 }
@@ -177,7 +187,7 @@ func (f *Forecaster) finish(at int64, returns float64) {
 			f.witness(s, minutes, returns)
 		}
 		if !f.frozen {
-			f.lesson.add(s.x[:len(f.weights)], returns, s.rate*minutes)
+			f.batch.Add(s.x[:len(f.weights)], returns, s.rate*minutes)
 		}
 	}
 	s.pass(minutes, returns)

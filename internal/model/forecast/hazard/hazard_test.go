@@ -44,26 +44,27 @@ func TestEachLevelOfAHabitShrinksTowardTheOneBefore(t *testing.T) {
 
 // lastRisk returns the first machine's risk at a time, in a fleet or alone.
 func lastRisk(trace timeline.Trace, weights Weights, solo bool, now time.Time) float64 {
-	fleet, alone := NewFleet(trace, weights, time.UTC), New(weights, time.UTC)
+	fleet := NewFleet(trace, weights, time.UTC)
+	machines := slices.Clone(fleet.machines)
 	if solo {
-		fleet.machines[0] = alone
+		machines[0] = New(weights, time.UTC)
 	}
 	for _, day := range timeline.Days(timeline.Span{Start: trace.Extent().Start, End: now}, time.UTC) {
 		fleet.Begin(day)
 		for i, machine := range trace {
 			for segment := range machine.Segments(day.Clip(timeline.Span{End: now})) {
-				fleet.machines[i].Observe(segment)
+				machines[i].Observe(segment)
 			}
 		}
 	}
-	risk, _ := fleet.machines[0].Risk(now, timeline.Extent(trace.Before(now)[0].Presences).End, time.Minute)
+	risk, _ := machines[0].Risk(now, timeline.Extent(trace.Before(now)[0].Presences).End, time.Minute)
 	return risk
 }
 
 // The lab's true rate is 1/120 while it is open, and otherwise 0.
 func TestFittedWeightsFindTheRateOnMachinesTheyNeverSaw(t *testing.T) {
 	lab := testenv.Lab(16, 70)
-	fitted, err := Fit([]Site{{lab[8:], time.UTC}})
+	fitted, err := Fit([]timeline.Site{{Trace: lab[8:], Zone: time.UTC}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -104,7 +105,7 @@ func TestAHolidayIsNoticed(t *testing.T) {
 
 func TestWeightsAdaptToAMachine(t *testing.T) {
 	// These weights expect a return every 400 minutes at any time, and ignore habits.
-	flat := Weights{solo: make([]float64, soloCount), room: make([]float64, allCount)}
+	flat := zeroWeights()
 	for i := range clockAt {
 		flat.solo[i] = -6
 	}

@@ -77,7 +77,8 @@ func (p *pooling) add(machine timeline.Machine, window timeline.Span) {
 			day[allReturns].count(slot, 1, 0)
 			day[returnsAfter(int64(last.Duration().Seconds()))].count(slot, 1, 0)
 		}
-		if last = segment; segment.Kind != timeline.Gap {
+		last = segment
+		if segment.Kind != timeline.Gap {
 			p.watch(segment)
 		}
 	}
@@ -90,7 +91,8 @@ func (p *pooling) watch(segment timeline.Segment) {
 		for from := stretch.From; from < stretch.To; {
 			to := min(stretch.To, from-from%slotSeconds+slotSeconds)
 			minutes := float64(to-from) / 60
-			if day, slot := p.at(from); segment.Kind == timeline.Presence {
+			day, slot := p.at(from)
+			if segment.Kind == timeline.Presence {
 				day[presence].count(slot, minutes, minutes)
 			} else {
 				day[presence].count(slot, 0, minutes)

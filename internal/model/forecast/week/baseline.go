@@ -44,7 +44,7 @@ func (a *aged) count(now Hour, busy float64) {
 	a.add(1, busy, 1)
 }
 
-func (f frequency) observe(hour timeline.Span, kinds []timeline.Kind) {
+func (f frequency) Observe(hour timeline.Span, kinds []timeline.Kind) {
 	h := HourAt(hour.Start, f.zone)
 	for i, kind := range kinds {
 		if kind != timeline.Gap {
@@ -54,7 +54,7 @@ func (f frequency) observe(hour timeline.Span, kinds []timeline.Kind) {
 	}
 }
 
-func (f frequency) busy(machine int, at time.Time, hours []slot, _ Mode) []float64 {
+func (f frequency) Busy(machine int, at time.Time, hours []Slot, _ Mode) []float64 {
 	m, now := &f.machines[machine], HourAt(at, f.zone)
 	var all tally
 	for _, a := range m.dayType {
@@ -63,8 +63,8 @@ func (f frequency) busy(machine int, at time.Time, hours []slot, _ Mode) []float
 	}
 	chances := make([]float64, len(hours))
 	for i, s := range hours {
-		dayType := m.dayType[s.hour.ofDayType()].rateOr(all.rateOr(1))
-		chances[i] = m.week[s.hour.ofWeek()].at(now).shrunk(dayType, frequencyShrink)
+		dayType := m.dayType[s.Hour.ofDayType()].rateOr(all.rateOr(1))
+		chances[i] = m.week[s.Hour.ofWeek()].at(now).shrunk(dayType, frequencyShrink)
 	}
 	return chances
 }
@@ -84,13 +84,13 @@ func newPublished(model Model, machines int, zone *time.Location) published {
 	return p
 }
 
-func (p published) observe(hour timeline.Span, kinds []timeline.Kind) {
+func (p published) Observe(hour timeline.Span, kinds []timeline.Kind) {
 	for i, kind := range kinds {
 		p.records[i].Observe(timeline.Segment{Span: hour, Kind: kind})
 	}
 }
 
-func (p published) busy(machine int, at time.Time, hours []slot, mode Mode) []float64 {
+func (p published) Busy(machine int, at time.Time, hours []Slot, mode Mode) []float64 {
 	record, now := &p.records[machine], HourAt(at, p.zone)
 	var sequel []bool
 	if p.model == HMM {
@@ -99,9 +99,9 @@ func (p published) busy(machine int, at time.Time, hours []slot, mode Mode) []fl
 	chances := make([]float64, len(hours))
 	for i, s := range hours {
 		if p.model == HMM {
-			chances[i] = float64(symbol(sequel[(s.hour - now + weekHours).ofWeek()]))
+			chances[i] = float64(symbol(sequel[(s.Hour - now + weekHours).ofWeek()]))
 		} else {
-			chances[i] = float64(symbol(record.TwoWeek(now, s.hour)))
+			chances[i] = float64(symbol(record.TwoWeek(now, s.Hour)))
 		}
 	}
 	return chances

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 )
 
@@ -18,10 +19,10 @@ const (
 	// These are the days after which an outcome counts half.
 	weightsHalfLife = 365.0
 	trimHalfLife    = 45.0
-	// These are how firmly each regression holds to its starting weights.
-	hourlyFirmness = 200
-	trimFirmness   = 30
-	stayFirmness   = 10
+	// These are the precisions of the priors, which hold each regression to its starting weights.
+	hourlyPrecision = 200
+	trimPrecision   = 30
+	stayPrecision   = 10
 )
 
 // blend is the default model: a logistic regression over a machine's habits,
@@ -35,7 +36,7 @@ type blend struct {
 	desks []desk
 	rooms []*room
 	// trim corrects what hourly says by how such forecasts have fared of late.
-	hourly, trim *regression
+	hourly, trim *regress.Logistic
 	stay         stay
 	// watched are the machines whose last hour was known.
 	watched []int
@@ -78,12 +79,12 @@ func bend(odds float64) *bends {
 	return &x
 }
 
-func newBlend(trace timeline.Trace, zone *time.Location, start weights) *blend {
+func newBlend(trace timeline.Trace, zone *time.Location, start Weights) *blend {
 	b := &blend{
 		trace: trace, zone: zone, keep: newForgetting(), desks: make([]desk, len(trace)), draw: rand.New(rand.NewPCG(1, 1)),
-		hourly: newRegression(start.hourly[:], hourlyFirmness),
-		trim:   newRegression((&bends{1})[:], trimFirmness),
-		stay:   stay{regression: newRegression(start.stay[:], stayFirmness)},
+		hourly: regress.NewLogistic(regress.NewPrior(start.hourly[:], hourlyPrecision)),
+		trim:   regress.NewLogistic(regress.NewPrior((&bends{1})[:], trimPrecision)),
+		stay:   stay{Logistic: regress.NewLogistic(regress.NewPrior(start.stay[:], stayPrecision))},
 	}
 	byName := map[string]*room{}
 	for i, machine := range trace {
@@ -97,14 +98,15 @@ func newBlend(trace timeline.Trace, zone *time.Location, start weights) *blend {
 	return b
 }
 
-func (b *blend) observe(hour timeline.Span, kinds []timeline.Kind) {
+func (b *blend) Observe(hour timeline.Span, kinds []timeline.Kind) {
 	b.count(HourAt(hour.Start, b.zone), kinds)
 	b.settle(kinds)
 	b.stay.settle(kinds)
-	if b.passed++; b.passed%dayHours == 0 {
-		b.hourly.refit(math.Exp2(-1 / weightsHalfLife))
-		b.stay.refit(math.Exp2(-1 / weightsHalfLife))
-		b.trim.refit(math.Exp2(-1 / trimHalfLife))
+	b.passed++
+	if b.passed%dayHours == 0 {
+		b.hourly.Refit(math.Exp2(-1 / weightsHalfLife))
+		b.stay.Refit(math.Exp2(-1 / weightsHalfLife))
+		b.trim.Refit(math.Exp2(-1 / trimHalfLife))
 	}
 	if len(b.watched) > 0 {
 		b.tryHours(hour.End)
@@ -137,8 +139,8 @@ func (b *blend) settle(kinds []timeline.Kind) {
 	due := &b.trials[b.passed%weekHours]
 	for i := range *due {
 		if t := &(*due)[i]; kinds[t.machine] != timeline.Gap {
-			b.hourly.learn(t.features[:], outcome(kinds[t.machine]), trialWeight)
-			b.trim.learn(bend(t.odds)[:], outcome(kinds[t.machine]), trialWeight)
+			b.hourly.Learn(t.features[:], outcome(kinds[t.machine]), trialWeight)
+			b.trim.Learn(bend(t.odds)[:], outcome(kinds[t.machine]), trialWeight)
 		}
 	}
 	*due = (*due)[:0]
@@ -156,24 +158,26 @@ func (b *blend) tryHours(now time.Time) {
 		o, due := b.outlook(machine, now), &b.trials[(b.passed+lead)%weekHours]
 		*due = append(*due, trial{machine: machine, features: o.features(slotAt(now.Add(time.Duration(lead)*time.Hour), b.zone))})
 		t := &(*due)[len(*due)-1]
-		t.odds = b.hourly.odds(t.features[:])
+		t.odds = b.hourly.LogOdds(t.features[:])
 	}
 }
 
 func (b *blend) tryStay(now time.Time) {
 	machine, lead := b.drawTrial()
-	slots := make([]slot, 2+int(math.Pow(longestStay, b.draw.Float64())))
+	slots := make([]Slot, 2+int(math.Pow(longestStay, b.draw.Float64())))
 	for i := range slots {
 		slots[i] = slotAt(now.Add(time.Duration(lead+i)*time.Hour), b.zone)
 	}
-	b.stay.try(machine, lead, b.busy(machine, now, slots, AllDay))
+	b.stay.try(machine, lead, b.Busy(machine, now, slots, AllDay))
 }
 
-func (b *blend) busy(machine int, at time.Time, hours []slot, _ Mode) []float64 {
+func (b *blend) Busy(machine int, at time.Time, hours []Slot, _ Mode) []float64 {
 	o, chances := b.outlook(machine, at), make([]float64, len(hours))
 	for i, s := range hours {
 		x := o.features(s)
-		chances[i] = b.trim.chance(bend(b.hourly.odds(x[:]))[:])
+		chances[i] = b.trim.Chance(bend(b.hourly.LogOdds(x[:]))[:])
 	}
 	return chances
 }
+
+func (b *blend) Free(busy []float64, hours float64) float64 { return b.stay.free(busy, hours) }

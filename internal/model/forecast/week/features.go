@@ -86,10 +86,10 @@ func (o *outlook) around(h Hour, pace int) float64 {
 // machine's usual log-odds, and each of the others corrects it.
 type features [39]float64
 
-func (o *outlook) features(s slot) features {
-	own, room := o.rates(s.hour)
+func (o *outlook) features(s Slot) features {
+	own, room := o.rates(s.Hour)
 	usual := own.week[medium]
-	lead := s.start.Sub(o.at).Hours()
+	lead := s.Start.Sub(o.at).Hours()
 	// What is happening now says less, the further ahead the hour is.
 	hours, day, days := math.Exp(-lead/3), math.Exp(-lead/16), math.Exp(-lead/72)
 	stepped := math.Exp(-(lead + o.idle) / 3)
@@ -99,7 +99,7 @@ func (o *outlook) features(s slot) features {
 		// The machine's habit at other paces, and over more hours.
 		own.week[fast] - usual, own.week[slow] - usual, own.dayType[medium] - usual,
 		own.dayType[fast] - own.dayType[medium], own.dayType[slow] - own.dayType[medium],
-		o.around(s.hour, medium), o.around(s.hour, slow),
+		o.around(s.Hour, medium), o.around(s.Hour, slow),
 		// The room's habit.
 		room.week[medium] + o.share - usual, o.share, room.week[medium] - room.dayType[medium],
 		room.week[fast] - room.week[medium], room.week[slow] - room.week[medium],
@@ -113,4 +113,12 @@ func (o *outlook) features(s slot) features {
 		// The visit under way, or just over.
 		hours, days, 4 * math.Exp(-4*lead-20*o.idle), 2 * math.Exp(-lead/1.5-6*o.idle), 2 * stepped, stepped * usual,
 	}
+}
+
+// logit returns the log-odds of a chance, held a little way from 0 and 1. Small
+// chances differ by orders of magnitude in ways that mean little.
+func logit(p float64) float64 {
+	const margin = 0.003
+	p = min(p, 1)
+	return math.Log((p + margin) / (1 - p + margin))
 }

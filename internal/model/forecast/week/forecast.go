@@ -18,6 +18,8 @@ const (
 	// Silence is the longest time with no presence on any machine that is
 	// taken for absence. After a longer one, the trace is taken to have ended.
 	Silence = 8 * timeline.Week
+	// WarmUp is the history that weekly habits need to show.
+	WarmUp = 2 * timeline.Week
 	// memory bounds the history that is read, and so the time that reading takes.
 	memory = 260 * timeline.Week
 )
@@ -41,43 +43,51 @@ func (m Model) Check() error {
 	return nil
 }
 
-// forecaster is a model at work on the machines of one trace, which it knows
+// Forecaster is a model at work on the machines of one trace, which it knows
 // by their index.
-type forecaster interface {
-	// observe takes the hour that has just ended, and what each machine's was.
-	observe(hour timeline.Span, kinds []timeline.Kind)
-	// busy returns the chance of use in each hour, as seen from at. No whole
+type Forecaster interface {
+	// Observe takes the hour that has just ended, and what each machine's was.
+	Observe(hour timeline.Span, kinds []timeline.Kind)
+	// Busy returns the chance of use in each hour, as seen from at. No whole
 	// hour lies between the last one observed and at. Only the chances of the
 	// mode's hours have a meaning.
-	busy(machine int, at time.Time, hours []slot, mode Mode) []float64
+	Busy(machine int, at time.Time, hours []Slot, mode Mode) []float64
 }
 
-func (m Model) start(trace timeline.Trace, zone *time.Location) forecaster {
+// StayForecaster is a model that also gives the chance of staying free, as Blend does.
+type StayForecaster interface {
+	// Free returns the chance of no use in so many hours, for which Busy gave the chances.
+	Free(busy []float64, hours float64) float64
+}
+
+// Start returns the model at work on a trace, of which it has observed nothing. Only
+// Blend uses the weights.
+func (m Model) Start(trace timeline.Trace, zone *time.Location, weights Weights) Forecaster {
 	switch m {
 	case Frequency:
 		return frequency{zone, make([]frequencies, len(trace))}
 	case TwoWeek, HMM:
 		return newPublished(m, len(trace), zone)
 	default:
-		return newBlend(trace, zone, startingWeights())
+		return newBlend(trace, zone, weights)
 	}
 }
 
-// slot is an hour to be forecast.
-type slot struct {
-	start time.Time
-	hour  Hour
+// Slot is an hour to be forecast.
+type Slot struct {
+	Start time.Time
+	Hour  Hour
 }
 
 // slotAt returns the slot that begins at start. One that straddles two hours of
 // the clock goes by the one that holds most of it.
-func slotAt(start time.Time, zone *time.Location) slot {
-	return slot{start, HourAt(start.Add(time.Hour/2-time.Second), zone)}
+func slotAt(start time.Time, zone *time.Location) Slot {
+	return Slot{start, HourAt(start.Add(time.Hour/2-time.Second), zone)}
 }
 
-// clockSlots returns the first n whole hours of the clock from at on.
-func clockSlots(at time.Time, n int, zone *time.Location) []slot {
-	slots := make([]slot, n)
+// ClockSlots returns the first n whole hours of the clock from at on.
+func ClockSlots(at time.Time, n int, zone *time.Location) []Slot {
+	slots := make([]Slot, n)
 	for i, t := 0, firstHour(at, zone); i < n; i, t = i+1, NextHour(t, zone) {
 		slots[i] = slotAt(t, zone)
 	}
@@ -89,7 +99,7 @@ func clockSlots(at time.Time, n int, zone *time.Location) []slot {
 type Forecast struct {
 	trace timeline.Trace
 	zone  *time.Location
-	model forecaster
+	model Forecaster
 	// known is at, or the end of a trace that has since been silent too long.
 	at, known time.Time
 }
@@ -102,11 +112,11 @@ func New(trace timeline.Trace, at time.Time, zone *time.Location, model Model) (
 	if len(trace) == 0 {
 		return nil, fmt.Errorf("there is no presence before %s to forecast from", at.In(zone).Format(time.RFC3339))
 	}
-	f := &Forecast{trace: trace, zone: zone, model: model.start(trace, zone), at: at, known: at}
+	f := &Forecast{trace: trace, zone: zone, model: model.Start(trace, zone, DefaultWeights()), at: at, known: at}
 	if end := trace.Extent().End; at.Sub(end) > Silence {
 		f.known = end
 	}
-	newWalk(trace, f.known, zone).advance(f.known, f.model)
+	NewWalk(trace, f.known, zone).Advance(f.known, f.model)
 	return f, nil
 }
 
@@ -123,8 +133,8 @@ func (f *Forecast) Machines() []string {
 // the first whole hour of the local clock that is not before the forecast's time.
 func (f *Forecast) Hours(n int) []time.Time {
 	starts := make([]time.Time, n)
-	for i, s := range clockSlots(f.at, n, f.zone) {
-		starts[i] = s.start
+	for i, s := range ClockSlots(f.at, n, f.zone) {
+		starts[i] = s.Start
 	}
 	return starts
 }
@@ -135,7 +145,7 @@ func (f *Forecast) Busy(machine string, n int) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.model.busy(i, f.known, clockSlots(f.at, n, f.zone), AllDay), nil
+	return f.model.Busy(i, f.known, ClockSlots(f.at, n, f.zone), AllDay), nil
 }
 
 // Free returns the chance that a machine is not used during the span,
@@ -144,7 +154,7 @@ func (f *Forecast) Busy(machine string, n int) ([]float64, error) {
 // A span of under an hour is given the chance of a whole one. Package placement
 // gives the chance for several machines, which is not the product of theirs.
 func (f *Forecast) Free(span timeline.Span, machine string) (float64, error) {
-	b, ok := f.model.(*blend)
+	stay, ok := f.model.(StayForecaster)
 	switch {
 	case !ok:
 		return 0, fmt.Errorf("only the model %s gives the chance of staying free", Blend)
@@ -155,7 +165,7 @@ func (f *Forecast) Free(span timeline.Span, machine string) (float64, error) {
 	case span.End.Sub(f.at) > Horizon:
 		return 0, fmt.Errorf("the time to stay free must end within %s of the forecast", timeline.SayDuration(Horizon))
 	}
-	var slots []slot
+	var slots []Slot
 	for t := span.Start; t.Before(span.End); t = t.Add(time.Hour) {
 		slots = append(slots, slotAt(t, f.zone))
 	}
@@ -163,7 +173,7 @@ func (f *Forecast) Free(span timeline.Span, machine string) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return b.stay.free(b.busy(i, f.known, slots, AllDay), max(1, span.Duration().Hours())), nil
+	return stay.Free(f.model.Busy(i, f.known, slots, AllDay), max(1, span.Duration().Hours())), nil
 }
 
 func (f *Forecast) find(name string) (int, error) {

@@ -11,6 +11,7 @@ import (
 
 	"sublet/internal/model/timeline"
 	"sublet/test/testenv"
+	"sublet/test/testenv/sites"
 )
 
 // Two weeks are known, and 09:00 was busy on the first Monday alone. A day
@@ -44,13 +45,13 @@ func TestNoModelLooksAhead(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		whole := model.start(trace, zone)
-		newWalk(trace, at, zone).advance(at, whole)
+		whole := model.Start(trace, zone, DefaultWeights())
+		NewWalk(trace, at, zone).Advance(at, whole)
 		for i, machine := range trace {
 			got, err := f.Busy(machine.Name, weekHours)
 			if exists := machine.Presences[0].Start.Before(at); exists != (err == nil) {
 				t.Fatalf("%s: %v", machine.Name, err)
-			} else if exists && !slices.Equal(got, whole.busy(i, at, clockSlots(at, weekHours, zone), AllDay)) {
+			} else if exists && !slices.Equal(got, whole.Busy(i, at, ClockSlots(at, weekHours, zone), AllDay)) {
 				t.Fatalf("%s: the future changed the forecast", machine.Name)
 			}
 			if slices.ContainsFunc(got, func(p float64) bool { return !(p >= 0 && p <= 1) }) {
@@ -106,7 +107,7 @@ func TestANewMachineTakesAfterItsRoom(t *testing.T) {
 
 func TestStayingFreeIsConsistent(t *testing.T) {
 	at := monday.AddDate(0, 0, 70)
-	f := forecastAt(t, office(10, 70), at, time.UTC, Blend)
+	f := forecastAt(t, sites.Office(10, 70), at, time.UTC, Blend)
 	free := func(from, length time.Duration, machine string) float64 {
 		p, err := f.Free(timeline.Span{Start: at.Add(from), End: at.Add(from + length)}, machine)
 		if err != nil {

@@ -120,7 +120,8 @@ func (m *hmm) refit(symbols []uint8, belief []states) {
 	var rest, next states
 	for t, s := range slices.Backward(symbols) {
 		for i := range rest {
-			if rest[i] = 1; t < len(symbols)-1 {
+			rest[i] = 1
+			if t < len(symbols)-1 {
 				rest[i] = m.move[i].dot(&next)
 			}
 		}

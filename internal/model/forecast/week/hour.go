@@ -55,12 +55,13 @@ const (
 	AllDay Mode = iota
 	Day
 	Night
-	modes
+	ModeCount
 )
 
-func (m Mode) String() string { return [modes]string{"24h", "day", "night"}[m] }
+func (m Mode) String() string { return [ModeCount]string{"24h", "day", "night"}[m] }
 
-func (m Mode) covers(h Hour) bool {
+// Covers reports whether the hour lies in that part of its day.
+func (m Mode) Covers(h Hour) bool {
 	day := h%dayHours >= 9 && h%dayHours < 21
 	return m == AllDay || day == (m == Day)
 }

@@ -18,13 +18,6 @@ func hours(from, to float64) timeline.Span {
 	return timeline.Span{Start: at(from), End: at(to)}
 }
 
-func near(t *testing.T, what string, got, want float64) {
-	t.Helper()
-	if !(math.Abs(got-want) < 1e-6) {
-		t.Errorf("%s is %v, want %v", what, got, want)
-	}
-}
-
 // Section 2.2: an hour is forecast idle only if it was idle in both earlier
 // weeks. Section 2.1: a minute makes an hour busy, and unknown counts as idle.
 func TestTwoWeekIsBusyIfEitherWeekWas(t *testing.T) {
@@ -104,5 +97,12 @@ func TestEachModeHasItsOwnHMM(t *testing.T) {
 	}
 	if slices.Contains(record.HMM(from, weekHours, Night), true) {
 		t.Error("a night is busy")
+	}
+}
+
+func near(t *testing.T, what string, got, want float64) {
+	t.Helper()
+	if !(math.Abs(got-want) < 1e-6) {
+		t.Errorf("%s is %v, want %v", what, got, want)
 	}
 }

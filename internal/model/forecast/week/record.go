@@ -45,13 +45,13 @@ func (r *Record) TwoWeek(now, h Hour) (busy bool) {
 func (r *Record) HMM(from Hour, n int, mode Mode) []bool {
 	past := make([]uint8, 0, 2*weekHours)
 	for h := from - 2*weekHours; h < from; h++ {
-		if mode.covers(h) {
+		if mode.Covers(h) {
 			past = append(past, symbol(r.busy(h)))
 		}
 	}
 	var ahead []int
 	for i := range n {
-		if mode.covers(from + Hour(i)) {
+		if mode.Covers(from + Hour(i)) {
 			ahead = append(ahead, i)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 )
 
@@ -12,7 +13,7 @@ import (
 // who has not come by noon may not come that day. So each hour after the first
 // has its chance given that those before it were free, which a regression learns.
 type stay struct {
-	*regression
+	*regress.Logistic
 	trials []stayTrial
 }
 
@@ -56,7 +57,7 @@ func (s *stay) free(busy []float64, hours float64) float64 {
 	for i, p := range busy[1:] {
 		run.pass(busy[i])
 		x, part := run.features(p), min(1, hours-float64(i+1))
-		chance *= math.Pow(1-s.chance(x[:]), part)
+		chance *= math.Pow(1-s.Chance(x[:]), part)
 		whole = min(whole, 1-p*part)
 	}
 	return min(chance, whole)
@@ -75,10 +76,11 @@ func (s *stay) settle(kinds []timeline.Kind) {
 		kind := kinds[t.machine]
 		if t.next > 0 && kind != timeline.Gap {
 			x := t.run.features(t.busy[t.next])
-			s.learn(x[:], outcome(kind), 1)
+			s.Learn(x[:], outcome(kind), 1)
 		}
 		if t.next >= 0 {
-			if t.run.pass(t.busy[t.next]); kind != timeline.Absence {
+			t.run.pass(t.busy[t.next])
+			if kind != timeline.Absence {
 				t.busy = nil
 			}
 		}

@@ -1,29 +1,43 @@
 package week
 
-// weights are those from which Blend starts, line for line as their features are listed.
-type weights struct {
+import (
+	_ "embed" // for the default weights
+
+	"sublet/internal/model/regress"
+)
+
+// Weights are those from which Blend starts.
+type Weights struct {
 	hourly features
 	stay   [stayFeatures]float64
 }
 
-// startingWeights are the mean of those learned on a library, a lab and an
-// office. TestRefit prints them; see docs/forecast.md.
-func startingWeights() weights {
-	return weights{
-		hourly: features{
-			0.89, 0.01, 0.13, -0.18,
-			0.08, 0.16, 0.34,
-			0.09, 0.12,
-			0.01, 0.10,
-			0.21, -0.07, -0.02,
-			-0.02, 0.16,
-			0.05, 0.10,
-			-0.05, 0.03, -0.10, -0.02,
-			0.02, 0.28, 0.16,
-			0.05, 0.03, 0.32, 0.18,
-			-0.11, -0.12, -0.06, 0.06,
-			-0.89, 0.06, 0.96, 0.68, 0.72, 0.01,
-		},
-		stay: [...]float64{1.26, 0.25, -0.19, 0.49, 0.04, -0.57, -0.46, -0.40},
-	}
+// weightsFile names the features in the order in which they are worked out.
+func weightsFile() regress.File {
+	return regress.File{Version: 1, Decimals: 2, Regressions: []regress.Features{
+		{Key: "hourly", Names: []string{
+			"usual", "constant", "usual_hinge_low", "usual_hinge_high",
+			"week_fast", "week_slow", "day_type", "day_type_fast", "day_type_slow", "around_medium", "around_slow",
+			"room", "share", "room_weekday", "room_week_fast", "room_week_slow", "room_day_type_fast", "room_day_type_slow",
+			"trend_fast", "trend_medium", "room_trend_fast", "room_trend_medium",
+			"recent_fast_hours", "recent_medium_days", "recent_slow",
+			"room_recent_fast_hours", "room_recent_medium_day", "room_recent_medium_days", "room_recent_slow",
+			"missed", "missed_days", "missed_day", "weekend",
+			"lead_hours", "lead_days", "present", "just_left", "short_break", "short_break_usual",
+		}},
+		{Key: "stay", Names: []string{"log_odds", "constant", "log_odds_hinge", "rise", "last", "recent", "missed", "missed_many"}},
+	}}
 }
+
+//go:embed weights.json
+var shipped []byte
+
+// DefaultWeights returns those that sublet ships, which Fit gives for a library, a lab
+// and an office.
+func DefaultWeights() (w Weights) {
+	weightsFile().MustUnmarshal(shipped, w.hourly[:], w.stay[:])
+	return w
+}
+
+// MarshalJSON writes a weights file.
+func (w Weights) MarshalJSON() ([]byte, error) { return weightsFile().Marshal(w.hourly[:], w.stay[:]) }

@@ -1,4 +1,6 @@
-package week
+// Package backtest scores the week's forecasts and the choice of machines by walking
+// forward through a trace, answering each question from the past alone.
+package backtest
 
 import (
 	"maps"
@@ -8,12 +10,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"sublet/internal/model/forecast/week"
 	"sublet/internal/model/timeline"
+	"sublet/internal/study/calibration"
 )
 
 const (
-	// WarmUp is the history that a machine must have before it is scored.
-	WarmUp = 2 * timeline.Week
 	// JobHours is the length of the published jobs.
 	JobHours = 2
 	// stayEvery is the hours between the starts of scored stays. It does not
@@ -24,49 +26,51 @@ const (
 // StayHours returns the lengths of the stays that are scored.
 func StayHours() [3]int { return [...]int{2, 8, 24} }
 
-// Score is how a model did on a trace, forecasting each week at the midnight
+// ForecastScore is how a model did on a trace, forecasting each week at the midnight
 // that began its Monday. Hours that may have been either busy or idle are left out.
-type Score struct {
-	Weeks int
-	All   Part
+type ForecastScore struct {
+	Model week.Model
+	// History is the length of the trace.
+	History time.Duration
+	Weeks   int
+	All     Part
 	// Rooms are in order of name, and Periods in order of time. A period is
 	// named for its first day.
 	Rooms, Periods []Part
 	// Hours are the chances of use in an hour.
-	Hours Calibration
+	Hours calibration.Tenths
 	// Stays are the chances of staying free for each of StayHours, and Products
 	// the same taken as products of hourly chances. Only Blend has them.
-	Stays, Products [3]Calibration
+	Stays, Products [3]calibration.Tenths
 }
 
 // Part is the score of some machines over some weeks.
 type Part struct {
 	Name string
 	// Errors are the model's, and Baseline is Frequency's on the same hours.
-	Errors, Baseline Errors
-	Jobs             [modes]Jobs
+	Errors, Baseline calibration.Errors
+	Jobs             [week.ModeCount]Jobs
 }
 
-// Score walks forward through a trace a week at a time. Periods begin at the
-// splits, or with each quarter of the year if there are none, and a week belongs
-// to the period of its Monday. The model must have passed Check.
-func (m Model) Score(trace timeline.Trace, zone *time.Location, splits []time.Time) Score {
-	return score(m.start(trace, zone), trace, zone, splits)
-}
-
-func score(model forecaster, trace timeline.Trace, zone *time.Location, splits []time.Time) Score {
+// Forecasts walks a model forward through a trace a week at a time, and scores each
+// machine that has had week.WarmUp of history. Periods begin at the splits, or with each
+// quarter of the year if there are none, and a week belongs to the period of its Monday.
+// The model must have passed Check.
+func Forecasts(model week.Model, weights week.Weights, site timeline.Site, splits []time.Time) ForecastScore {
+	trace, zone := site.Trace, site.Zone
 	extent := trace.Extent()
+	s := scorer{Site: site, ForecastScore: ForecastScore{Model: model, History: extent.Duration()}, rooms: map[string]*Part{}}
 	if extent.Empty() {
-		return Score{}
+		return s.ForecastScore
 	}
-	s := scorer{trace: trace, zone: zone, model: model, baseline: Frequency.start(trace, zone), rooms: map[string]*Part{}}
-	past := newWalk(trace, extent.End, zone)
-	s.truth = slices.Clone(past.readers)
-	first := timeline.Later(extent.Start, past.hour.Start).Add(WarmUp)
+	s.model, s.baseline = model.Start(trace, zone, weights), week.Frequency.Start(trace, zone, weights)
+	past := week.NewWalk(trace, extent.End, zone)
+	s.truth = week.NewWalk(trace, extent.End, zone)
+	first := timeline.Later(extent.Start, past.Next()).Add(week.WarmUp)
 	period := time.Time{}
 	for at := mondayFrom(first, zone); at.Before(extent.End); at = timeline.Midnight(at, 7, zone) {
-		past.advance(at, s.model, s.baseline)
-		results := s.week(at, timeline.Earlier(timeline.Midnight(at, 7, zone), extent.End))
+		past.Advance(at, s.model, s.baseline)
+		results := s.scoreWeek(at, timeline.Earlier(timeline.Midnight(at, 7, zone), extent.End))
 		if !slices.ContainsFunc(results, func(r weekScore) bool { return r.part.Errors.Count > 0 }) {
 			continue
 		}
@@ -78,13 +82,13 @@ func score(model forecaster, trace timeline.Trace, zone *time.Location, splits [
 	for _, name := range slices.Sorted(maps.Keys(s.rooms)) {
 		s.Rooms = append(s.Rooms, *s.rooms[name])
 	}
-	return s.Score
+	return s.ForecastScore
 }
 
 // mondayFrom returns the first Monday's midnight that is not before t.
 func mondayFrom(t time.Time, zone *time.Location) time.Time {
 	t = t.Add(-time.Nanosecond)
-	return timeline.Midnight(t, 7-HourAt(t, zone).ofWeek()/dayHours, zone)
+	return timeline.Midnight(t, 7-timeline.LocalAt(t, zone).Day()%7, zone)
 }
 
 func periodStart(at time.Time, zone *time.Location, splits []time.Time) (start time.Time) {
@@ -100,30 +104,29 @@ func periodStart(at time.Time, zone *time.Location, splits []time.Time) (start t
 }
 
 type scorer struct {
-	Score
-	trace           timeline.Trace
-	zone            *time.Location
-	model, baseline forecaster
+	ForecastScore
+	timeline.Site
+	model, baseline week.Forecaster
 	// truth reads ahead of what the models have been shown.
-	truth []reader
+	truth *week.Walk
 	rooms map[string]*Part
 }
 
 // weekScore is the score of one machine's week.
 type weekScore struct {
 	part            Part
-	hours           Calibration
-	stays, products [3]Calibration
+	hours           calibration.Tenths
+	stays, products [3]calibration.Tenths
 }
 
-// week scores each machine on the whole hours from at to end, on all cores.
-func (s *scorer) week(at, end time.Time) []weekScore {
-	slots := slices.DeleteFunc(clockSlots(at, weekHours+2, s.zone), func(h slot) bool { return NextHour(h.start, s.zone).After(end) })
-	results := make([]weekScore, len(s.trace))
+// scoreWeek scores each machine on the whole hours from at to end, on all cores.
+func (s *scorer) scoreWeek(at, end time.Time) []weekScore {
+	slots := slices.DeleteFunc(week.ClockSlots(at, 7*24+2, s.Zone), func(h week.Slot) bool { return week.NextHour(h.Start, s.Zone).After(end) })
+	results := make([]weekScore, len(s.Trace))
 	var workers errgroup.Group
 	workers.SetLimit(runtime.GOMAXPROCS(0))
-	for i, machine := range s.trace {
-		if len(machine.Presences) > 0 && at.Sub(machine.Presences[0].Start) >= WarmUp {
+	for i, machine := range s.Trace {
+		if len(machine.Presences) > 0 && at.Sub(machine.Presences[0].Start) >= week.WarmUp {
 			workers.Go(func() error {
 				s.machineWeek(&results[i], i, at, slots)
 				return nil
@@ -134,28 +137,30 @@ func (s *scorer) week(at, end time.Time) []weekScore {
 	return results
 }
 
-func (s *scorer) machineWeek(r *weekScore, machine int, at time.Time, slots []slot) {
-	truth := make([]timeline.Kind, len(slots))
-	busy, baseline := s.model.busy(machine, at, slots, AllDay), s.baseline.busy(machine, at, slots, AllDay)
-	for i, h := range slots {
-		if truth[i] = s.truth[machine].kind(timeline.Span{Start: h.start, End: NextHour(h.start, s.zone)}); truth[i] != timeline.Gap {
-			r.part.Errors.Note(busy[i], outcome(truth[i]))
-			r.part.Baseline.Note(baseline[i], outcome(truth[i]))
-			r.hours.Note(busy[i], outcome(truth[i]))
+func (s *scorer) machineWeek(r *weekScore, machine int, at time.Time, slots []week.Slot) {
+	truth := s.truth.Outcomes(machine, slots)
+	busy, baseline := s.model.Busy(machine, at, slots, week.AllDay), s.baseline.Busy(machine, at, slots, week.AllDay)
+	for i, kind := range truth {
+		if kind != timeline.Gap {
+			used := indicator(kind == timeline.Presence)
+			r.part.Errors.Note(busy[i], used)
+			r.part.Baseline.Note(baseline[i], used)
+			r.hours.Note(busy[i], used)
 		}
 	}
 	free := product
-	if b, ok := s.model.(*blend); ok {
-		free = func(busy []float64) float64 { return b.stay.free(busy, float64(len(busy))) }
+	if stay, ok := s.model.(week.StayForecaster); ok {
+		free = func(busy []float64) float64 { return stay.Free(busy, float64(len(busy))) }
 		r.noteStays(busy, truth, free)
 	}
-	for mode := range modes {
-		if _, byMode := s.model.(published); byMode && mode != AllDay {
-			busy = s.model.busy(machine, at, slots, mode)
+	for mode := range week.ModeCount {
+		// Only the HMM is fitted to each mode's hours.
+		if s.Model == week.HMM && mode != week.AllDay {
+			busy = s.model.Busy(machine, at, slots, mode)
 		}
 		for i := 0; i+JobHours <= len(slots); i++ {
 			job := truth[i : i+JobHours]
-			if mode.covers(slots[i].hour) && mode.covers(slots[i+JobHours-1].hour) && !slices.Contains(job, timeline.Gap) {
+			if mode.Covers(slots[i].Hour) && mode.Covers(slots[i+JobHours-1].Hour) && !slices.Contains(job, timeline.Gap) {
 				r.part.Jobs[mode].note(free(busy[i:i+JobHours]) <= 0.5, slices.Contains(job, timeline.Presence))
 			}
 		}
@@ -166,7 +171,7 @@ func (r *weekScore) noteStays(busy []float64, truth []timeline.Kind, free func([
 	for k, n := range StayHours() {
 		for i := 0; i+n <= len(truth); i += stayEvery {
 			if !slices.Contains(truth[i:i+n], timeline.Gap) {
-				stayed := float64(symbol(!slices.Contains(truth[i:i+n], timeline.Presence)))
+				stayed := indicator(!slices.Contains(truth[i:i+n], timeline.Presence))
 				r.stays[k].Note(free(busy[i:i+n]), stayed)
 				r.products[k].Note(product(busy[i:i+n]), stayed)
 			}
@@ -186,7 +191,7 @@ func product(busy []float64) float64 {
 func (s *scorer) add(results []weekScore) {
 	s.Weeks++
 	for i := range results {
-		r, name := &results[i], timeline.Room(s.trace[i].Name)
+		r, name := &results[i], timeline.Room(s.Trace[i].Name)
 		if r.part.Errors.Count == 0 {
 			continue
 		}
@@ -196,17 +201,17 @@ func (s *scorer) add(results []weekScore) {
 		for _, part := range []*Part{&s.All, s.rooms[name], &s.Periods[len(s.Periods)-1]} {
 			part.add(r.part)
 		}
-		s.Hours.add(&r.hours)
+		s.Hours.Add(&r.hours)
 		for k := range r.stays {
-			s.Stays[k].add(&r.stays[k])
-			s.Products[k].add(&r.products[k])
+			s.Stays[k].Add(&r.stays[k])
+			s.Products[k].Add(&r.products[k])
 		}
 	}
 }
 
 func (p *Part) add(other Part) {
-	p.Errors.add(other.Errors)
-	p.Baseline.add(other.Baseline)
+	p.Errors.Add(other.Errors)
+	p.Baseline.Add(other.Baseline)
 	for mode := range p.Jobs {
 		p.Jobs[mode].add(other.Jobs[mode])
 	}

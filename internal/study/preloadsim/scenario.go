@@ -1,4 +1,4 @@
-package preload
+package preloadsim
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"sublet/internal/model/preload"
 	"sublet/internal/model/timeline"
 )
 
@@ -21,7 +22,7 @@ type LoadTimes struct {
 }
 
 // Catalogue returns the named images, each once, with those in ByImage.
-func (l LoadTimes) Catalogue(names []string) ([]Image, error) {
+func (l LoadTimes) Catalogue(names []string) ([]preload.Image, error) {
 	names = slices.AppendSeq(slices.Clone(names), maps.Keys(l.ByImage))
 	slices.Sort(names)
 	names = slices.Compact(names)
@@ -29,19 +30,19 @@ func (l LoadTimes) Catalogue(names []string) ([]Image, error) {
 		return nil, errors.New("with so many images, the growth makes a load take more than a year")
 	}
 	grown := (l.Growth * time.Duration(len(names)-1)).Round(time.Millisecond)
-	images := make([]Image, len(names))
+	images := make([]preload.Image, len(names))
 	for i, name := range names {
 		own, named := l.ByImage[name]
 		if !named {
 			own = l.Usual
 		}
-		images[i] = Image{name, own + grown}
+		images[i] = preload.Image{Name: name, LoadTime: own + grown}
 	}
 	return images, nil
 }
 
 // ImageNames lists the images of a log and of reservations, each once.
-func ImageNames(log []Request, reservations []Reservation) []string {
+func ImageNames(log []preload.Request, reservations []preload.Reservation) []string {
 	counts := requestCounts(log)
 	for _, r := range reservations {
 		counts[r.Image]++
@@ -49,7 +50,7 @@ func ImageNames(log []Request, reservations []Reservation) []string {
 	return slices.Sorted(maps.Keys(counts))
 }
 
-func requestCounts(log []Request) map[string]int {
+func requestCounts(log []preload.Request) map[string]int {
 	counts := map[string]int{}
 	for _, r := range log {
 		counts[r.Image]++
@@ -61,13 +62,13 @@ func requestCounts(log []Request) map[string]int {
 type Scenario struct {
 	Machines int
 	// Log is the requests. If it is nil, they are drawn from Model.
-	Log   []Request
+	Log   []preload.Request
 	Model Poisson
 	// TopImages keeps only the log's requests for so many of its most requested
 	// images, unless it is zero.
 	TopImages    int
 	LoadTimes    LoadTimes
-	Reservations []Reservation
+	Reservations []preload.Reservation
 }
 
 // Lab returns the lab that the scenario describes.
@@ -88,22 +89,19 @@ func (s Scenario) Lab() (lab Lab, err error) {
 	return lab, lab.Check()
 }
 
-func mostRequested(log []Request, images int) []Request {
+func mostRequested(log []preload.Request, images int) []preload.Request {
 	counts := requestCounts(log)
 	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
 	for _, name := range names[min(images, len(names)):] {
 		delete(counts, name)
 	}
-	return slices.DeleteFunc(slices.Clone(log), func(r Request) bool { return counts[r.Image] == 0 })
+	return slices.DeleteFunc(slices.Clone(log), func(r preload.Request) bool { return counts[r.Image] == 0 })
 }
 
-// Offered returns the lab's offered load with nothing preloaded: the machines
+// offered returns the lab's offered load with nothing preloaded: the machines
 // that would be held on average, were there no end of them.
-func (l Lab) Offered() float64 {
-	loadTimes := map[string]time.Duration{}
-	for _, entry := range l.Images {
-		loadTimes[entry.Name] = entry.LoadTime
-	}
+func (l Lab) offered() float64 {
+	loadTimes := l.loadTimes()
 	var held float64
 	for _, r := range l.Requests {
 		held += (loadTimes[r.Image] + r.Duration).Seconds()

@@ -1,4 +1,4 @@
-package cli
+package preloadsim
 
 import (
 	"fmt"
@@ -13,11 +13,11 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-// preloadOutcome is the report on one policy.
-type preloadOutcome struct {
+// Outcome is the report on one policy.
+type Outcome struct {
 	// ErlangB is the blocking that the formula gives, where it applies.
 	ErlangB *float64 `json:"erlang_b,omitempty"`
-	preload.Result
+	Result
 }
 
 func sayMeanWait(seconds float64) string {
@@ -27,7 +27,8 @@ func sayMeanWait(seconds float64) string {
 	return timeline.SayDuration(time.Duration(seconds * float64(time.Second)))
 }
 
-func (o preloadOutcome) describe(w io.Writer) error {
+// Describe writes the report as text.
+func (o Outcome) Describe(w io.Writer) error {
 	fmt.Fprintf(w, "Policy %s: %s for %s, on %s.\n\n", o.Policy, report.Count(o.Requests, "request"),
 		report.Count(len(o.Images), "image"), report.Count(o.Machines, "machine"))
 	blocked := report.Count(o.Blocked, "request")
@@ -52,7 +53,7 @@ func (o preloadOutcome) describe(w io.Writer) error {
 	return nil
 }
 
-func (o preloadOutcome) histogram() report.Table {
+func (o Outcome) histogram() report.Table {
 	const barWidth = 40
 	table := report.Table{{"Wait", "Requests", ""}}
 	for i, bin := range o.Histogram {
@@ -66,7 +67,7 @@ func (o preloadOutcome) histogram() report.Table {
 	return table
 }
 
-func (o preloadOutcome) byImage() report.Table {
+func (o Outcome) byImage() report.Table {
 	const shown = 10
 	table := report.Table{{"Image", "Requests", "Mean wait", "Hit rate", "Blocked", "Loads", "Utilisation"}}
 	for _, m := range o.Images[:min(shown, len(o.Images))] {
@@ -79,12 +80,13 @@ func (o preloadOutcome) byImage() report.Table {
 	return table
 }
 
-// preloadComparison is the report on several policies.
-type preloadComparison struct {
-	Policies []preload.Result `json:"policies"`
+// Comparison is the report on several policies.
+type Comparison struct {
+	Policies []Result `json:"policies"`
 }
 
-func (c preloadComparison) describe(w io.Writer) error {
+// Describe writes the report as text.
+func (c Comparison) Describe(w io.Writer) error {
 	first := c.Policies[0]
 	fmt.Fprintf(w, "%s on %s.\n\n", report.Count(first.Requests, "request"), report.Count(first.Machines, "machine"))
 	table := report.Table{{"Policy", "Mean wait", "Of no preloading", "Hit rate", "Blocked", "Loads a request", "Utilisation"}}
@@ -102,18 +104,15 @@ func (c preloadComparison) describe(w io.Writer) error {
 	return table.Write(w)
 }
 
-// preloadSizes is the report on how many machines a target takes.
-type preloadSizes struct {
+// Sizes is the report on how many machines a target takes.
+type Sizes struct {
 	Wait     timeline.Seconds `json:"target_wait_s"`
 	Blocking float64          `json:"max_blocking"`
-	Policies []preload.Size   `json:"policies"`
+	Policies []Size           `json:"policies"`
 }
 
-func newPreloadSizes(target preload.Target, sizes []preload.Size) preloadSizes {
-	return preloadSizes{timeline.Seconds(target.Wait), target.Blocking, sizes}
-}
-
-func (s preloadSizes) describe(w io.Writer) error {
+// Describe writes the report as text.
+func (s Sizes) Describe(w io.Writer) error {
 	fmt.Fprintf(w, "Machines for a mean wait under %s, with at most %s blocked:\n\n", s.Wait, report.Percent(s.Blocking))
 	table := report.Table{{"Policy", "Machines", "Mean wait", "Blocked", "Loads a request"}}
 	for _, size := range s.Policies {
@@ -126,7 +125,7 @@ func (s preloadSizes) describe(w io.Writer) error {
 	if err := table.Write(w); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(s.Policies, func(size preload.Size) bool { return !size.Met && size.Policy == preload.Demand }) {
+	if slices.ContainsFunc(s.Policies, func(size Size) bool { return !size.Met && size.Policy == preload.Demand }) {
 		fmt.Fprintln(w, "\nDemand never preloads an image before its first request, however many machines there are.")
 	}
 	return nil

@@ -1,10 +1,11 @@
-package preload
+package preloadsim
 
 import (
 	"cmp"
 	"slices"
 	"time"
 
+	"sublet/internal/model/preload"
 	"sublet/internal/model/timeline"
 )
 
@@ -70,17 +71,22 @@ const histogramBins = 6
 
 // tally adds a simulation up as it runs.
 type tally struct {
-	planner  *Planner
-	lab      Lab
-	all      Measures
-	images   map[string]*Measures
-	reserved Reserved
+	policy      string
+	loadTimes   map[string]time.Duration
+	longestLoad time.Duration
+	lab         Lab
+	all         Measures
+	images      map[string]*Measures
+	reserved    Reserved
 	// unaided is the seconds that the served requests would wait with no preloading.
 	unaided float64
 }
 
-func newTally(lab Lab, planner *Planner) *tally {
-	t := &tally{planner: planner, lab: lab, images: map[string]*Measures{}}
+func newTally(lab Lab, policy string) *tally {
+	t := &tally{policy: policy, loadTimes: lab.loadTimes(), lab: lab, images: map[string]*Measures{}}
+	for _, image := range lab.Images {
+		t.longestLoad = max(t.longestLoad, image.LoadTime)
+	}
 	t.all.Histogram = t.bins()
 	return t
 }
@@ -88,7 +94,7 @@ func newTally(lab Lab, planner *Planner) *tally {
 func (t *tally) bins() []Bin {
 	bins := make([]Bin, histogramBins+1)
 	for i := range bins {
-		bins[i].UpTo = timeline.Seconds(t.planner.catalogue.longestLoad * time.Duration(i) / histogramBins)
+		bins[i].UpTo = timeline.Seconds(t.longestLoad * time.Duration(i) / histogramBins)
 	}
 	return bins
 }
@@ -109,9 +115,9 @@ func (t *tally) load(image string) {
 	}
 }
 
-func (t *tally) request(r Request, a Assignment, served bool) {
+func (t *tally) request(r preload.Request, a preload.Assignment, served bool) {
 	if served {
-		t.unaided += t.planner.catalogue.find(r.Image).loadTime.Seconds()
+		t.unaided += t.loadTimes[r.Image].Seconds()
 	}
 	for _, m := range t.both(r.Image) {
 		m.Requests++
@@ -125,7 +131,7 @@ func (t *tally) request(r Request, a Assignment, served bool) {
 	}
 }
 
-func (t *tally) seat(r Reservation, a Assignment) {
+func (t *tally) seat(r preload.Reservation, a preload.Assignment) {
 	if a.Wait == 0 {
 		t.reserved.OnTime++
 	} else {
@@ -140,13 +146,13 @@ func (t *tally) seat(r Reservation, a Assignment) {
 
 func (t *tally) result(span time.Duration) Result {
 	capacity := span.Seconds() * float64(t.lab.Machines)
-	result := Result{Policy: t.planner.settings.Label(), Machines: t.lab.Machines, Measures: t.all.finished(capacity), WaitRatio: share(t.all.waited, t.unaided)}
+	result := Result{Policy: t.policy, Machines: t.lab.Machines, Measures: t.all.finished(capacity), WaitRatio: share(t.all.waited, t.unaided)}
 	if r := t.reserved; r.Machines > 0 {
 		r.Unserved = r.Machines - r.OnTime - r.Late
 		result.Reserved = &r
 	}
 	for name, m := range t.images {
-		result.Images = append(result.Images, ImageMeasures{name, timeline.Seconds(t.planner.catalogue.find(name).loadTime), m.finished(capacity)})
+		result.Images = append(result.Images, ImageMeasures{name, timeline.Seconds(t.loadTimes[name]), m.finished(capacity)})
 	}
 	slices.SortFunc(result.Images, func(a, b ImageMeasures) int {
 		return cmp.Or(cmp.Compare(b.Requests, a.Requests), cmp.Compare(a.Image, b.Image))

@@ -1,4 +1,4 @@
-package preload
+package preloadsim
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"sublet/internal/model/preload"
 	"sublet/internal/model/timeline"
 )
 
@@ -57,7 +58,7 @@ func (m Poisson) Names() []string {
 // Draw returns the requests of a model that passes Check, from a Monday's
 // midnight in UTC. Each takes the same random numbers whatever the parameters,
 // which keeps the curves of a sweep smooth.
-func (m Poisson) Draw() []Request {
+func (m Poisson) Draw() []preload.Request {
 	names, cumulative, total := m.Names(), make([]float64, m.Images), 0.0
 	for i := range cumulative {
 		total += math.Pow(float64(i+1), -m.Skew)
@@ -65,23 +66,32 @@ func (m Poisson) Draw() []Request {
 	}
 	random := rand.New(rand.NewPCG(m.Seed, 2))
 	at := time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC)
-	requests := make([]Request, m.Requests)
+	requests := make([]preload.Request, m.Requests)
 	for i := range requests {
 		rank, _ := slices.BinarySearch(cumulative, random.Float64()*total)
 		duration := time.Duration(float64(m.MeanDuration) * math.Exp(random.NormFloat64()-0.5))
-		requests[i] = Request{Arrival: at, Image: names[rank], Duration: duration.Round(time.Millisecond), Row: i + 1}
+		requests[i] = preload.Request{Arrival: at, Image: names[rank], Duration: duration.Round(time.Millisecond), Row: i + 1}
 		at = at.Add(time.Duration(random.ExpFloat64() / m.Rate * float64(time.Minute)).Round(time.Microsecond))
 	}
 	return requests
 }
 
-// ErlangB returns the share of Poisson arrivals that find every machine held,
+// erlangB returns the share of Poisson arrivals that find every machine held,
 // given the offered load: the arrival rate times the mean time for which a
 // machine is held.
-func ErlangB(machines int, offered float64) float64 {
+func erlangB(machines int, offered float64) float64 {
 	blocking := 1.0
 	for n := 1; n <= machines; n++ {
 		blocking = offered * blocking / (float64(n) + offered*blocking)
 	}
 	return blocking
+}
+
+// ErlangB returns the blocking that the formula gives for a lab whose requests were
+// drawn from a Poisson model. It is nil unless nothing is preloaded or reserved.
+func (l Lab) ErlangB(s preload.Settings) *float64 {
+	if s.Policy != preload.None || s.Initial != "" || len(l.Reservations) > 0 {
+		return nil
+	}
+	return new(erlangB(l.Machines, l.offered()))
 }

@@ -1,11 +1,11 @@
-package preload
+package preloadsim
 
 import (
 	"math"
 	"testing"
 	"time"
 
-	"pgregory.net/rapid"
+	"sublet/internal/model/preload"
 )
 
 func paperScenario(requests int) Scenario {
@@ -24,7 +24,7 @@ func mustLab(t *testing.T, s Scenario) Lab {
 
 // With 2 erlangs on 3 machines, the formula is (8/6) / (1 + 2 + 2 + 8/6).
 func TestErlangBByHand(t *testing.T) {
-	if got := ErlangB(3, 2); math.Abs(got-4.0/19) > 1e-12 {
+	if got := erlangB(3, 2); math.Abs(got-4.0/19) > 1e-12 {
 		t.Errorf("got %v, want 4/19", got)
 	}
 }
@@ -34,8 +34,8 @@ func TestBlockingWithNoPreloadingMatchesErlangB(t *testing.T) {
 	for _, machines := range []int{1, 5, 10, 15} {
 		s := paperScenario(60_000)
 		s.Machines, s.Model.Rate, s.Model.MeanDuration = machines, 1.0/6, 48*time.Minute
-		result, _ := recorded(t, mustLab(t, s), Settings{Policy: None})
-		want := ErlangB(machines, 10)
+		result, _ := recorded(t, mustLab(t, s), preload.Settings{Policy: preload.None})
+		want := erlangB(machines, 10)
 		if math.Abs(result.Blocking-want) > 0.008 || math.Abs(result.Utilisation-10*(1-want)/float64(machines)) > 0.01 || result.MeanWait != 720 {
 			t.Errorf("%d machines: %+v; want blocking of %.4f", machines, result.Measures, want)
 		}
@@ -47,18 +47,19 @@ func TestBlockingWithNoPreloadingMatchesErlangB(t *testing.T) {
 func TestOneCopyOfOneImageWaitsAsTheoryHasIt(t *testing.T) {
 	s := paperScenario(20_000)
 	s.Machines, s.Model.Images, s.Model.Rate = 50, 1, 0.1
-	result, _ := recorded(t, mustLab(t, s), Settings{Policy: OPP4, Threshold: 1})
+	result, _ := recorded(t, mustLab(t, s), preload.Settings{Policy: preload.OPP4, Threshold: 1})
 	if want := 60 * (12 - (1-math.Exp(-1.2))/0.1); math.Abs(result.MeanWait-want) > 6 {
 		t.Errorf("the mean wait is %.1f s, want %.1f", result.MeanWait, want)
 	}
 }
 
 func TestPopularityHelpsAndDemandHelpsMost(t *testing.T) {
-	order := []Settings{{Policy: None}, {Policy: OPP2}, {Policy: OPP1}, {Policy: OPP3}, {Policy: Demand}}
-	results, err := Compare(mustLab(t, paperScenario(4000)), order)
+	order := []preload.Settings{{Policy: preload.None}, {Policy: preload.OPP2}, {Policy: preload.OPP1}, {Policy: preload.OPP3}, {Policy: preload.Demand}}
+	comparison, err := Compare(mustLab(t, paperScenario(4000)), order)
 	if err != nil {
 		t.Fatal(err)
 	}
+	results := comparison.Policies
 	for i, r := range results[1:] {
 		if r.MeanWait > 0.8*results[i].MeanWait {
 			t.Errorf("%s waits %.0f s, and %s %.0f s", r.Policy, r.MeanWait, results[i].Policy, results[i].MeanWait)
@@ -72,7 +73,7 @@ func TestTheEffectOfKFades(t *testing.T) {
 	s.LoadTimes.Usual = 45 * time.Minute
 	var ratios []float64
 	for k := range 4 {
-		point, err := Vary(s, []Settings{{Policy: OPP4}}, ThresholdAxis, float64(k+1))
+		point, err := Vary(s, []preload.Settings{{Policy: preload.OPP4}}, ThresholdAxis, float64(k+1))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -87,12 +88,13 @@ func TestTheSizeMeetsTheTargetAndOneFewerDoesNot(t *testing.T) {
 	s := paperScenario(1500)
 	s.Machines, s.Model.Images, s.Model.Rate = 100, 5, 0.1
 	lab, target := mustLab(t, s), Target{time.Minute, 0.01}
-	sizes, err := SizeFor(lab, []Settings{{Policy: OPP3}, {Policy: None}}, target)
+	found, err := SizeFor(lab, []preload.Settings{{Policy: preload.OPP3}, {Policy: preload.None}}, target)
 	if err != nil {
 		t.Fatal(err)
 	}
+	sizes := found.Policies
 	lab.Machines = sizes[0].Machines - 1
-	fewer, _ := recorded(t, lab, Settings{Policy: OPP3})
+	fewer, _ := recorded(t, lab, preload.Settings{Policy: preload.OPP3})
 	if !sizes[0].Met || sizes[0].MeanWait >= 60 || sizes[0].Blocking > 0.01 || fewer.MeanWait < 60 && fewer.Blocking <= 0.01 {
 		t.Errorf("the size is %+v, and one fewer gives %+v", sizes[0], fewer.Measures)
 	}
@@ -101,54 +103,15 @@ func TestTheSizeMeetsTheTargetAndOneFewerDoesNot(t *testing.T) {
 	}
 }
 
-func TestARankingStaysInOrder(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		var r ranking
-		images, want := []*image{{id: 0}, {id: 1}, {id: 2}, {id: 3}}, make([]int, 4)
-		for _, step := range rapid.SliceOf(rapid.IntRange(0, 7)).Draw(t, "steps") {
-			if id := step % 4; step < 4 || want[id] == 0 {
-				r.raise(images[id])
-				want[id]++
-			} else {
-				r.lower(images[id])
-				want[id]--
-			}
-			for i, next := range r.order {
-				if r.count(next) != want[next.id] || i > 0 && want[r.order[i-1].id] < want[next.id] {
-					t.Fatalf("the counts are %v, and the ranking %+v", want, r)
-				}
-			}
-		}
-	})
-}
-
-func TestTheQuickLogarithmIsClose(t *testing.T) {
-	for x := 1e-9; x < 1e9; x *= 1.01 {
-		if math.Abs(ln(x)-math.Log(x)) > 0.006 {
-			t.Fatalf("ln(%v) = %v", x, ln(x))
-		}
+// One image is used each morning and one each evening, and there is one machine.
+// A policy that is blind to the clock can have only every other request ready.
+func TestDemandLearnsTheTimeOfDay(t *testing.T) {
+	lab := Lab{Machines: 1, Images: []preload.Image{{Name: "morning", LoadTime: 12 * time.Minute}, {Name: "evening", LoadTime: 12 * time.Minute}}}
+	for i := range 2 * 180 {
+		at := monday.Add(time.Duration(8+12*i) * time.Hour)
+		lab.Requests = append(lab.Requests, preload.Request{Arrival: at, Image: lab.Images[i%2].Name, Duration: time.Minute})
 	}
-}
-
-// Under Poisson arrivals the chance of k or more requests is known.
-func TestTheForecastLearnsPoissonChances(t *testing.T) {
-	model := Poisson{Requests: 6000, Rate: 0.25, Images: 3, Seed: 1}
-	p, err := NewPlanner(Settings{}, mustLab(t, Scenario{Machines: 1, Model: model, LoadTimes: LoadTimes{Usual: 12 * time.Minute}}).Images)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var mean [3]float64
-	for i, request := range model.Draw() {
-		p.Observe(request)
-		for k := range mean {
-			if i >= 3000 {
-				mean[k] += p.policy.(*demand).forecast.chance(p.catalogue.find("generated-1"), k+1) / 3000
-			}
-		}
-	}
-	for k, want := range []float64{1 - 1/math.E, 1 - 2/math.E, 1 - 2.5/math.E} {
-		if math.Abs(mean[k]-want) > 0.04 {
-			t.Errorf("the chance of %d or more is %.3f, want %.3f", k+1, mean[k], want)
-		}
+	if result, _ := recorded(t, lab, preload.Settings{}); result.HitRate < 0.75 {
+		t.Errorf("the hit rate is %.2f", result.HitRate)
 	}
 }

@@ -1,11 +1,13 @@
-package placement
+package backtest
 
 import (
 	"slices"
 	"time"
 
 	"sublet/internal/model/forecast/week"
+	"sublet/internal/model/placement"
 	"sublet/internal/model/timeline"
+	"sublet/internal/study/calibration"
 )
 
 // Likely is the chance from which a choice counts as a promise.
@@ -18,14 +20,18 @@ type Trial struct {
 	Lead, Length time.Duration
 }
 
-// Score is how the choices of a trial fared. A request is left out if no
+// PlacementScore is how the choices of a trial fared. A request is left out if no
 // machine's state was known, or if a gap hides whether its choice held.
-type Score struct {
+type PlacementScore struct {
+	Trial Trial
+	// Machines and History are the size of the trace.
+	Machines int
+	History  time.Duration
 	// Chances sets each choice's chance against whether it held, and Products does
 	// so for the product of its machines' chances.
-	Chances, Products week.Calibration
+	Chances, Products calibration.Tenths
 	// Likely are the choices with that chance or more.
-	Likely week.Errors
+	Likely calibration.Errors
 	// Hidden counts the requests that were left out.
 	Hidden  int
 	Working Interruptions
@@ -41,39 +47,36 @@ type Interruptions struct {
 	Chosen, Longest, Random float64
 }
 
-// Score walks forward through a trace, from week.WarmUp after its start. Each
+// Placements walks forward through a trace, from week.WarmUp after its start. Each
 // request is answered from the past alone, by Fleet.Choose on rooms that are
 // learned anew each hour. It calls progress after each request.
-func (t Trial) Score(trace timeline.Trace, zone *time.Location, progress func(done, total int64)) Score {
-	return t.score(newWalk(trace, zone, fittedWeights()), progress)
-}
-
-func (t Trial) score(w *walk, progress func(done, total int64)) Score {
-	s, extent := scorer{history: map[string]timeline.Machine{}}, w.trace.Extent()
-	for _, m := range w.trace {
+func Placements(t Trial, weights *placement.Weights, site timeline.Site, progress func(done, total int64)) PlacementScore {
+	w, extent := placement.NewWalk(site.Trace, site.Zone, weights), site.Trace.Extent()
+	s := placementScorer{PlacementScore{Trial: t, Machines: len(site.Trace), History: extent.Duration()}, map[string]timeline.Machine{}}
+	for _, m := range site.Trace {
 		s.history[m.Name] = m
 	}
 	last := extent.End.Add(-t.Lead - t.Length)
-	for at := week.NextHour(extent.Start.Add(week.WarmUp), w.zone); !at.After(last); at = week.NextHour(at, w.zone) {
-		fleet, span := w.fleet(at), timeline.Span{Start: at.Add(t.Lead), End: at.Add(t.Lead + t.Length)}
-		fleet.Machines = slices.DeleteFunc(fleet.Machines, func(m Machine) bool { return !m.Present && !m.idle() })
+	for at := week.NextHour(extent.Start.Add(week.WarmUp), site.Zone); !at.After(last); at = week.NextHour(at, site.Zone) {
+		fleet, span := w.Fleet(at), timeline.Span{Start: at.Add(t.Lead), End: at.Add(t.Lead + t.Length)}
+		fleet.Machines = slices.DeleteFunc(fleet.Machines, func(m placement.Machine) bool { return !m.Known() })
 		s.reserve(fleet, t.Count, span)
-		if hour := hourOfWeek(span.Start, w.zone); hour < 5*24 && hour%24 >= 9 && hour%24 <= 16 {
+		if hour := week.HourAt(span.Start, site.Zone) % placement.WeekHours; hour < 5*24 && hour%24 >= 9 && hour%24 <= 16 {
 			s.place(fleet, span)
 		}
 		progress(int64(at.Sub(extent.Start)/time.Hour), int64(last.Sub(extent.Start)/time.Hour))
 	}
-	return s.Score
+	return s.PlacementScore
 }
 
-type scorer struct {
-	Score
+type placementScorer struct {
+	PlacementScore
 	history map[string]timeline.Machine
 }
 
 // reserve scores one request. One that met an owner is broken whatever a gap
 // hides, and one that met none is known to have held only if there was no gap.
-func (s *scorer) reserve(fleet Fleet, count int, span timeline.Span) {
+func (s *placementScorer) reserve(fleet placement.Fleet, count int, span timeline.Span) {
 	choice, err := fleet.Choose(count, span)
 	held, hidden, product := true, err != nil, 1.0
 	for _, pick := range choice.Picks {
@@ -91,16 +94,17 @@ func (s *scorer) reserve(fleet Fleet, count int, span timeline.Span) {
 	}
 }
 
-func (s *scorer) place(fleet Fleet, span timeline.Span) {
+func (s *placementScorer) place(fleet placement.Fleet, span timeline.Span) {
 	var (
-		longest Machine
+		longest placement.Machine
 		met     float64
 		idle    = map[string]bool{}
 	)
 	interrupted := func(name string) float64 { return indicator(s.history[name].Presences.Overlaps(span)) }
 	for _, m := range fleet.Machines {
-		if m.idle() && (interrupted(m.Name) == 1 || !s.history[m.Name].Gaps.Overlaps(span)) {
-			if idle[m.Name], met = true, met+interrupted(m.Name); len(idle) == 1 || m.IdleSince.Before(longest.IdleSince) {
+		if m.Idle() && (interrupted(m.Name) == 1 || !s.history[m.Name].Gaps.Overlaps(span)) {
+			idle[m.Name], met = true, met+interrupted(m.Name)
+			if len(idle) == 1 || m.IdleSince.Before(longest.IdleSince) {
 				longest = m
 			}
 		}

@@ -1,0 +1,172 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"gonum.org/v1/gonum/floats"
+
+	"sublet/internal/model/forecast/week"
+	"sublet/internal/model/regress"
+	"sublet/internal/model/timeline"
+)
+
+// example is one outcome, whose hazard is scale × exp(weights·x).
+type example struct {
+	x                      [featureCount]float32
+	scale, outcome, weight float64
+}
+
+// sampledSite is a site with the examples of each regression.
+type sampledSite struct {
+	timeline.Site
+	returns, there []example
+}
+
+// plainWeights take the usual rates as they are, and owe nothing to any trace.
+func plainWeights() *Weights { return &Weights{regression{1}, regression{1}} }
+
+// Fit returns the weights that best explain the sites. It leaves out those that are no
+// longer than Memory, which have too few events to count for as much as the others.
+func Fit(sites []timeline.Site) (*Weights, error) {
+	var returns, there [][]example
+	for _, site := range sites {
+		if site.Trace.Extent().Duration() > Memory {
+			s := sampledSite{Site: site}
+			s.sample()
+			returns, there = append(returns, s.returns), append(there, s.there)
+		}
+	}
+	if len(returns) == 0 {
+		return nil, fmt.Errorf("fitting needs a trace of over %d weeks", Memory/timeline.Week)
+	}
+	w := plainWeights()
+	return w, cmp.Or(w.returns.fit(returns), w.there.fit(there))
+}
+
+// fit maximises the likelihood by Fisher scoring, with a prior whose mean is the
+// weights so far. Each site's events count for as much as any other's.
+func (r *regression) fit(bySite [][]example) error {
+	const eventsOfASite, precision = 3000, 10
+	newton := regress.Newton{Rounds: 10, Tolerance: 0.03, LongestStep: 1}
+	fitted, err := newton.Fit(regress.NewPrior(r[:], precision), func(q *regress.Quadratic, weights []float64) {
+		for _, examples := range bySite {
+			addExamples(q, examples, eventsOfASite, weights)
+		}
+	})
+	copy(r[:], fitted)
+	return err
+}
+
+// sample draws about the same number of requests from any site. Half of them
+// start at once, and the others up to two weeks ahead.
+func (s *sampledSite) sample() {
+	const moments, requests = 3000, 60000
+	draw, w, extent := rand.New(rand.NewPCG(1, 2)), NewWalk(s.Trace, s.Zone, plainWeights()), s.Trace.Extent()
+	step := (extent.Duration() - week.WarmUp) / moments
+	for from := extent.Start.Add(week.WarmUp); from.Before(extent.End); from = from.Add(step) {
+		fleet := w.Fleet(from.Add(time.Duration(draw.Int64N(int64(step)))).Truncate(time.Second))
+		outlooks := drawMachines(fleet, requests/moments, draw)
+		for _, r := range w.rooms {
+			returns, use := r.learner.room.returns.roomTraits(), r.learner.room.use.roomTraits()
+			for i, m := range r.trace {
+				o := outlooks[m.Name]
+				if o == nil {
+					continue
+				}
+				var habits [2][WeekHours]traits
+				r.learner.pupils[i].returns.traits(returns, &habits[0])
+				r.learner.pupils[i].use.traits(use, &habits[1])
+				for _, lead := range []float64{0, math.Pow(2*WeekHours*4, draw.Float64()) / 4} {
+					start := fleet.Now.Add(time.Duration(lead * float64(time.Hour)))
+					span := timeline.Span{Start: start, End: start.Add(time.Duration(math.Pow(24, draw.Float64()) * float64(time.Hour)))}
+					if span.End.Before(extent.End) && o.staying(lead) < 0.05 {
+						s.follow(m, o, &habits, span, newCutter(fleet.Now, span).of(s.Zone))
+					}
+				}
+			}
+		}
+	}
+}
+
+// drawMachines returns up to about n machines whose state is known. Choices fall
+// on the quiet ones, so those are drawn more often.
+func drawMachines(fleet Fleet, n int, draw *rand.Rand) map[string]*outlook {
+	known := slices.DeleteFunc(fleet.outlooks(), func(o *outlook) bool { return !o.Known() })
+	busy := func(o *outlook) float64 {
+		return float64(o.desk.usual[WeekHours]) / ((1 + o.spurned) * (1 + o.spurned))
+	}
+	slices.SortFunc(known, func(a, b *outlook) int { return cmp.Compare(busy(a), busy(b)) })
+	drawn := map[string]*outlook{}
+	for place, o := range known {
+		if draw.Float64() < float64(n)/4/float64(place+1) {
+			drawn[o.Name] = o
+		}
+	}
+	return drawn
+}
+
+// follow adds the examples of one request, up to the first return or gap.
+func (s *sampledSite) follow(m timeline.Machine, o *outlook, habits *[2][WeekHours]traits, span timeline.Span, pieces []piece) {
+	add := func(to *[]example, span timeline.Span, habit traits, fades fades, lull lull, scale float64) (free bool) {
+		met := m.Presences.Overlaps(span)
+		if !met && m.Gaps.Overlaps(span) {
+			return false
+		}
+		x := habit[:]
+		for _, fade := range fades {
+			x = append(x, floats.ScaleTo(make([]float64, len(o.signs)), fade, o.signs[:])...)
+		}
+		// Choices fall on the quiet machines, so those count for more.
+		e := example{scale: scale, outcome: indicator(met), weight: 1 / math.Sqrt(0.1+math.Exp(habit[0])/(1+o.spurned))}
+		for i, value := range append(x, lull[:]...) {
+			e.x[i] = float32(value)
+		}
+		*to = append(*to, e)
+		return !met
+	}
+	at, first, passed := span.Start, pieces[0], 0.0
+	if first.lead > 0 && !add(&s.there, timeline.Span{Start: at, End: at.Add(time.Second)}, habits[1][first.hour], first.firstFades, lull{}, o.opening(first.lead)) {
+		return
+	}
+	for _, p := range pieces {
+		end := at.Add(time.Duration(p.length * float64(time.Hour)))
+		x := lullOf(o.Room.public, float64(o.desk.returns[p.hour]), passed, o.missed*p.fades[lasting], o.spurned*p.fades[lasting])
+		if !add(&s.returns, timeline.Span{Start: at, End: end}, habits[0][p.hour], p.fades, x, p.length) {
+			return
+		}
+		at, passed = end, passed+p.length*float64(o.desk.returns[p.hour])
+	}
+}
+
+// addExamples adds one site's examples, scaled so that its events count for worth.
+func addExamples(q *regress.Quadratic, examples []example, worth float64, w []float64) {
+	var (
+		x      [featureCount]float64
+		events float64
+	)
+	for i := range examples {
+		events += examples[i].weight * examples[i].outcome
+	}
+	if events == 0 {
+		return
+	}
+	for i := range examples {
+		e := &examples[i]
+		for j, value := range e.x {
+			x[j] = float64(value)
+		}
+		hazard, weight := min(e.scale*math.Exp(floats.Dot(w, x[:])), 20), e.weight*worth/events
+		met := -math.Expm1(-hazard)
+		// A quarter of the examples gives the curvature well enough.
+		var curvature float64
+		if i%4 == 0 {
+			curvature = 4 * weight * hazard * hazard * (1 - met) / met
+		}
+		q.Add(x[:], weight*(e.outcome-met)*hazard/met, curvature)
+	}
+}
