@@ -30,7 +30,7 @@ func (j *jobLogFlags) register(cmd *cobra.Command) {
 // read returns the log at path, or on standard input for "-". It has at least
 // one job.
 func (j *jobLogFlags) read(cmd *cobra.Command, path string) (workload.Log, error) {
-	log, err := readInput(cmd, path, j.options(), format.JobLog, (*format.Input).Jobs)
+	log, err := readInput(cmd, path, j.options(), format.JobLog, (*format.File).Jobs)
 	if j.zone.Location != nil && !log.Start.IsZero() {
 		log.Start = log.Start.In(j.zone.Location)
 	}

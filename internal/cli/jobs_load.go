@@ -10,7 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/format"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/loadlog"
+	"sublet/internal/format/table"
 	"sublet/internal/model/cpuload"
 	"sublet/internal/study/loadforecast"
 )
@@ -37,12 +39,12 @@ LOAD.csv has the columns machine, time, and load or cpu_percent, as "probe cpu -
 			if _, err := path.Match(pattern, ""); err != nil {
 				return usagef("--machine %q: %w", pattern, err)
 			}
-			start, err := format.ParseTime(at, zone.Location)
+			start, err := table.ParseTime(at, zone.Location)
 			if at != "" && err != nil {
 				return usagef("--at %w", err)
 			}
-			series, err := format.Read(args[0], cmd.InOrStdin(), func(source format.Source) (map[string]cpuload.Series, error) {
-				return format.ReadLoads(source, zone.Location)
+			series, err := fileio.Read(args[0], cmd.InOrStdin(), func(source fileio.Source) (map[string]cpuload.Series, error) {
+				return loadlog.ReadLoads(source, zone.Location)
 			})
 			if err != nil {
 				return err

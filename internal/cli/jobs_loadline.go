@@ -9,7 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/format"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/loadlog"
+	"sublet/internal/format/table"
 	"sublet/internal/model/cpuload"
 	"sublet/internal/study/drawing"
 	"sublet/internal/study/loadline"
@@ -62,7 +64,7 @@ func (l *loadlineCommand) run(cmd *cobra.Command, args []string) error {
 	if err := cmp.Or(l.parse(cmd), checkPlot(l.plot), keepInputs(args, l.plot)); err != nil {
 		return err
 	}
-	file, err := format.Read(args[0], cmd.InOrStdin(), format.ReadRuns)
+	file, err := fileio.Read(args[0], cmd.InOrStdin(), loadlog.ReadRuns)
 	if err != nil {
 		return err
 	}
@@ -129,5 +131,5 @@ func (l *loadlineCommand) parseMachine(text string) (m cpuload.Machine, ok bool)
 	if m.Load, err = strconv.ParseFloat(load, 64); err == nil && hasCores {
 		m.Cores, err = strconv.Atoi(cores)
 	}
-	return m, err == nil && name != "" && format.CheckName(name) == nil && plausibleLoad(m.Load) && m.Cores >= 1
+	return m, err == nil && name != "" && table.CheckName(name) == nil && plausibleLoad(m.Load) && m.Cores >= 1
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/format"
+	"sublet/internal/format/joblog"
 	"sublet/internal/format/report"
 	"sublet/internal/study/predict"
 )
@@ -46,7 +46,7 @@ To predict jobs that have yet to run, add them to the log with a run time of -1.
 			progress := report.NewProgress(cmd.ErrOrStderr(), "Predicting")
 			predictions := predict.Log(log.Jobs, progress.Set)
 			progress.Clear()
-			write := func(w io.Writer) error { return format.WritePredictions(w, log.Jobs, predictions, marked) }
+			write := func(w io.Writer) error { return joblog.WritePredictions(w, log.Jobs, predictions, marked) }
 			if path == "-" {
 				return write(cmd.OutOrStdout())
 			}

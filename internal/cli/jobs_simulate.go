@@ -3,10 +3,8 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -24,14 +22,6 @@ type simulateCommand struct {
 	source      jobLogFlags
 	desktops    desktopFlags
 	output
-}
-
-// simulateAnswer is what --json prints.
-type simulateAnswer struct {
-	*batchsim.Findings
-	Power    batchsim.Power     `json:"power"`
-	Lending  *desktopTerms      `json:"lending,omitempty"`
-	Ensemble *batchsim.Ensemble `json:"ensemble,omitempty"`
 }
 
 func newJobsSimulate() *cobra.Command {
@@ -85,51 +75,31 @@ func (s *simulateCommand) run(cmd *cobra.Command, args []string) error {
 	if err := cmp.Or(s.check(cmd), s.desktops.check(cmd), checkFiles(inputs, s.waits, s.page)); err != nil {
 		return err
 	}
-	answer, err := s.simulate(cmd, args[0])
+	log, err := s.source.read(cmd, args[0])
 	if err != nil {
 		return err
 	}
-	told := simreport.Report{
-		LogName: inputName(args[0]), TraceName: inputName(s.desktops.trace),
-		Study: s.study, Findings: answer.Findings, Ensemble: answer.Ensemble,
+	result := simreport.Report{LogName: inputName(args[0]), TraceName: inputName(s.desktops.trace), Study: s.study}
+	if result.Study.Procs = cmp.Or(s.study.Procs, log.Procs); result.Study.Procs == 0 {
+		return usagef("%s does not say how many processors the cluster has; give --procs", result.LogName)
 	}
-	if answer.Lending != nil {
-		told.Lending = fmt.Sprintf("the %s policy (%s)", answer.Lending.Replay.Policy, answer.Lending.Replay.Flags)
-	}
-	if err := writeIfNamed(s.waits, func(w io.Writer) error { return writeWaits(w, answer.Result) }); err != nil {
+	if err := s.desktops.lend(cmd, &result); err != nil {
 		return err
 	}
-	if err := writeIfNamed(s.page, told.WriteHTML); err != nil {
+	progress := report.NewProgress(cmd.ErrOrStderr(), "Simulating the ensemble")
+	s.draws.Progress = progress.Set
+	err = result.Run(&log, s.draws)
+	progress.Clear()
+	if err != nil {
+		return fmt.Errorf("%s: %w", result.LogName, err)
+	}
+	if err := writeIfNamed(s.waits, result.Result.WriteWaits); err != nil {
 		return err
 	}
-	return s.print(cmd, answer, told.WriteText)
-}
-
-func (s *simulateCommand) simulate(cmd *cobra.Command, path string) (answer simulateAnswer, err error) {
-	log, err := s.source.read(cmd, path)
-	if err != nil {
-		return answer, err
+	if err := writeIfNamed(s.page, result.WriteHTML); err != nil {
+		return err
 	}
-	if s.study.Procs = cmp.Or(s.study.Procs, log.Procs); s.study.Procs == 0 {
-		return answer, usagef("%s does not say how many processors the cluster has; give --procs", inputName(path))
-	}
-	if s.desktops.trace != "" {
-		if answer.Lending, err = s.desktops.lend(cmd); err != nil {
-			return answer, err
-		}
-		s.study.Pool = &s.desktops.pool
-	}
-	answer.Power = s.study.Power
-	if answer.Findings, err = s.study.Run(&log); err == nil && s.draws.Members > 0 {
-		progress := report.NewProgress(cmd.ErrOrStderr(), "Simulating the ensemble")
-		defer progress.Clear()
-		s.draws.Progress = progress.Set
-		answer.Ensemble, err = s.study.RunEnsemble(answer.Findings, s.draws)
-	}
-	if err != nil {
-		return answer, fmt.Errorf("%s: %w", inputName(path), err)
-	}
-	return answer, nil
+	return s.printReport(cmd, result)
 }
 
 func (s *simulateCommand) check(cmd *cobra.Command) error {
@@ -153,15 +123,4 @@ func (s *simulateCommand) check(cmd *cobra.Command) error {
 		return usagef("--cluster-watts, --desktop-core-watts and --desktop-awake-watts must be from 0 to %d", maxWatts)
 	}
 	return nil
-}
-
-func writeWaits(w io.Writer, result *batchsim.Result) error {
-	_, err := io.WriteString(w, "job,wait_s\n")
-	for o := range result.InFileOrder() {
-		if err != nil {
-			break
-		}
-		_, err = fmt.Fprintf(w, "%d,%d\n", o.Job.Number, o.Wait/time.Second)
-	}
-	return err
 }

@@ -13,6 +13,7 @@ import (
 	"sublet/internal/format/report"
 	"sublet/internal/model/policy"
 	"sublet/internal/study/batchsim"
+	"sublet/internal/study/simreport"
 )
 
 // The limits on what a desktop is said to be.
@@ -90,34 +91,21 @@ func (d *desktopFlags) inputs() []string {
 	return append(d.replay.lending.files(), d.trace, d.replay.source.gaps)
 }
 
-// desktopTerms are the desktops as they were simulated.
-type desktopTerms struct {
-	Machines    int           `json:"machines"`
-	Cores       int           `json:"cores"`
-	MemoryBytes int64         `json:"memory_bytes"`
-	Speed       float64       `json:"speed"`
-	OnReclaim   string        `json:"on_reclaim"`
-	Weeks       int           `json:"weeks"`
-	Replay      replaySummary `json:"replay"`
-}
-
-// lend replays the trace, and gives the pool its schedule.
-func (d *desktopFlags) lend(cmd *cobra.Command) (*desktopTerms, error) {
+// lend replays the trace, if there is one, and adds its desktops to the study.
+func (d *desktopFlags) lend(cmd *cobra.Command, to *simreport.Report) error {
+	if d.trace == "" {
+		return nil
+	}
 	r := &d.replay
 	if err := r.prepare(cmd, []string{d.trace}); err != nil {
-		return nil, err
+		return err
 	}
-	result := r.try(r.lending.settings, r.harvest/100)
+	lent := r.trial.Try(r.lending.settings, r.harvest/100)
 	r.progress.Clear()
-	schedule, err := batchsim.NewSchedule(r.trial.Trace, result.Leases, result.Settings.Zone)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", d.trace, err)
+	if err := to.Borrow(d.pool, d.onReclaim, lent); err != nil {
+		return fmt.Errorf("%s: %w", d.trace, err)
 	}
-	d.pool.Schedule = schedule
-	return &desktopTerms{
-		Machines: schedule.Desktops, Cores: d.pool.Cores, MemoryBytes: d.pool.MemoryBytes, Speed: d.pool.Speed,
-		OnReclaim: d.onReclaim, Weeks: schedule.Weeks, Replay: summarise(r.trial.Trace, result, r.harvest/100),
-	}, nil
+	return nil
 }
 
 // desktopMemory is a flag for a size. A bare M, G or T is a power of 1024.

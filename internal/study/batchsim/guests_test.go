@@ -8,8 +8,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"sublet/internal/model/lease"
 	"sublet/internal/model/timeline"
+	"sublet/internal/study/replay"
 	"sublet/test/testenv"
 )
 
@@ -123,7 +123,7 @@ func TestALogMeetsItsOwnDaysOrElseItsSeason(t *testing.T) {
 
 func TestAScheduleIsWholeWeeksAfterTheWarmUp(t *testing.T) {
 	schedule := officeSchedule(t, monday, 30, 0)
-	if lent := schedule.LentByHour(); schedule.Weeks != 2 || !schedule.WarmedUp || schedule.From.Sub(monday) < lease.WarmUp ||
+	if lent := schedule.LentByHour(); schedule.Weeks != 2 || !schedule.WarmedUp || schedule.From.Sub(monday) < replay.WarmUp ||
 		!slices.Equal(lent[8:10], []float64{1, 0}) || !slices.Equal(lent[17:19], []float64{0, 1}) {
 		t.Errorf("%d weeks from %v, with %v lent on Monday", schedule.Weeks, schedule.From, lent[:24])
 	}

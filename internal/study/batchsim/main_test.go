@@ -64,7 +64,7 @@ func run(t failer, log *workload.Log, procs int, policy Policy, pool *Pool) *Res
 }
 
 func waitsOf(r *Result) (waits []int64) {
-	for o := range r.InFileOrder() {
+	for _, o := range r.inFileOrder() {
 		waits = append(waits, seconds(o.Wait))
 	}
 	return waits

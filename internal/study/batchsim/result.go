@@ -1,7 +1,9 @@
 package batchsim
 
 import (
-	"iter"
+	"bufio"
+	"fmt"
+	"io"
 	"slices"
 	"time"
 
@@ -38,19 +40,24 @@ type Result struct {
 	Borrowed Borrowed
 }
 
-// InFileOrder yields the outcomes in the order of the log's rows.
-func (r *Result) InFileOrder() iter.Seq[*Outcome] {
-	return func(yield func(*Outcome) bool) {
-		rows := make([]*Outcome, len(r.Batch.Log.Jobs))
-		for i, t := range r.Batch.tasks {
-			rows[t.row] = &r.Outcomes[i]
-		}
-		for _, o := range rows {
-			if o != nil && !yield(o) {
-				return
-			}
-		}
+// inFileOrder returns the outcomes in the order of the log's rows.
+func (r *Result) inFileOrder() []*Outcome {
+	rows := make([]*Outcome, len(r.Batch.Log.Jobs))
+	for i, t := range r.Batch.tasks {
+		rows[t.row] = &r.Outcomes[i]
 	}
+	return slices.DeleteFunc(rows, func(o *Outcome) bool { return o == nil })
+}
+
+// WriteWaits writes each job's wait as CSV, in the order of the log's rows.
+func (r *Result) WriteWaits(w io.Writer) error {
+	// The writer keeps its first error.
+	out := bufio.NewWriter(w)
+	fmt.Fprintln(out, "job,wait_s")
+	for _, o := range r.inFileOrder() {
+		fmt.Fprintf(out, "%d,%d\n", o.Job.Number, o.Wait/time.Second)
+	}
+	return out.Flush()
 }
 
 // Span returns the time from the first submission until the cluster has nothing

@@ -9,6 +9,7 @@ import (
 
 	"sublet/internal/model/lease"
 	"sublet/internal/model/timeline"
+	"sublet/internal/study/replay"
 )
 
 // Schedule is when each desktop is lent, over whole weeks that repeat. It goes by
@@ -46,7 +47,7 @@ type change struct {
 func NewSchedule(trace timeline.Trace, leases map[string]timeline.Spans, zone *time.Location) (*Schedule, error) {
 	extent := trace.Extent()
 	r := &Schedule{Desktops: len(trace)}
-	for _, warmUp := range []time.Duration{lease.WarmUp, 0} {
+	for _, warmUp := range []time.Duration{replay.WarmUp, 0} {
 		r.From = timeline.Midnight(extent.Start.Add(warmUp-time.Nanosecond), 1, zone)
 		r.origin, r.WarmedUp = timeline.LocalAt(r.From, zone), warmUp > 0
 		if r.Weeks = int((timeline.LocalAt(extent.End, zone) - r.origin) / timeline.WeekSeconds); r.Weeks > 0 {

@@ -11,7 +11,7 @@ import (
 	"fmt"
 	mathrand "math/rand/v2"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -70,10 +70,6 @@ type Workload struct {
 	Lumped bool
 }
 
-func (w Workload) operations() int64 {
-	return int64(w.Multiplier) * int64(w.Computations+w.Communications)
-}
-
 // processResult is one process's account of a run.
 type processResult struct {
 	// SendsTo is the index of its receiver.
@@ -114,8 +110,8 @@ func (r appResult) highest(by func(processResult) float64) int {
 	return slices.Index(r.Processes, slices.MaxFunc(r.Processes, func(a, b processResult) int { return cmp.Compare(by(a), by(b)) }))
 }
 
-// application is the test application: processes that are connected by TCP, and wait for
-// a workload.
+// application is the test application: processes that are connected by TCP, and
+// wait for a workload.
 type application struct {
 	workers   []*worker
 	receivers []int
@@ -199,33 +195,21 @@ func (a *application) each(do func(int, *worker) error) error {
 }
 
 // Run has every process do the workload. progress, if set, is told now and then
-// how many operations are done, by one goroutine at a time.
+// how many operations are done, from any goroutine.
 func (a *application) Run(work Workload, progress func(done, total int64)) (appResult, error) {
-	var (
-		mu   sync.Mutex
-		done int64
-	)
+	var done atomic.Int64
+	total := int64(len(a.workers)) * int64(work.Multiplier) * int64(work.Computations+work.Communications)
 	result := appResult{Processes: make([]processResult, len(a.workers))}
 	start := time.Now()
-	err := a.each(func(i int, w *worker) error {
+	err := a.each(func(i int, w *worker) (err error) {
 		w.send(work)
-		for before := int64(0); ; {
-			s, err := w.receive()
-			if err != nil {
-				return err
-			}
-			if s.Result != nil {
-				result.Processes[i] = *s.Result
-				result.Processes[i].SendsTo = a.receivers[i]
-				return nil
-			}
-			mu.Lock()
-			done, before = done+s.Done-before, s.Done
+		result.Processes[i], err = w.await(func(gain int64) {
 			if progress != nil {
-				progress(done, work.operations()*int64(len(a.workers)))
+				progress(done.Add(gain), total)
 			}
-			mu.Unlock()
-		}
+		})
+		result.Processes[i].SendsTo = a.receivers[i]
+		return err
 	})
 	result.Elapsed = time.Since(start)
 	return result, err

@@ -112,15 +112,10 @@ func (g *Generator) spawn(site Site, t task, total *atomic.Int64, ready chan<- s
 	}
 	g.running.Go(func() {
 		defer w.stop()
-		s, err := w.receive()
+		_, err := w.receive()
 		if err == nil {
 			ready <- struct{}{}
-		}
-		for err == nil && s.Result == nil {
-			before := s.Done
-			if s, err = w.receive(); err == nil {
-				total.Add(s.Done - before)
-			}
+			_, err = w.await(func(gain int64) { total.Add(gain) })
 		}
 		if err != nil {
 			g.cancel(err)

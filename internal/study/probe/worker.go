@@ -164,6 +164,24 @@ func (w *worker) receive() (status, error) {
 	return s, fmt.Errorf("%s did not answer as a worker does: %w", w.name, err)
 }
 
+// await reads until the worker has a result, and passes each gain in its progress
+// to advance.
+func (w *worker) await(advance func(gain int64)) (processResult, error) {
+	for done := int64(0); ; {
+		s, err := w.receive()
+		if err != nil {
+			return processResult{}, err
+		}
+		if s.Done > done {
+			advance(s.Done - done)
+			done = s.Done
+		}
+		if s.Result != nil {
+			return *s.Result, nil
+		}
+	}
+}
+
 // stop ends the worker and waits for it. It may be called again.
 func (w *worker) stop() {
 	if w.process.ProcessState == nil {

@@ -40,8 +40,8 @@ func (s Report) poolNotes() []string {
 	notes := []string{
 		fmt.Sprintf("Each desktop has %s and %s of memory. A core has %.6g%% of the speed of a processor of the cluster.",
 			report.Count(pool.Cores, "core"), report.Bytes(pool.MemoryBytes), 100*pool.Speed),
-		fmt.Sprintf("Desktops are lent by %s, as in the %s from %s, repeated as needed.",
-			s.Lending, report.Count(pool.Schedule.Weeks, "week"), pool.Schedule.From.Format(time.DateOnly)),
+		fmt.Sprintf("Desktops are lent by the %s policy (%s), as in the %s from %s, repeated as needed.",
+			s.Lending.Replay.Policy, s.Lending.Replay.Flags, report.Count(pool.Schedule.Weeks, "week"), pool.Schedule.From.Format(time.DateOnly)),
 		reclaimNote(pool),
 	}
 	if frozen := s.Desktops.LongestFreeze; pool.RestartAfter == 0 && frozen > longFreeze.Seconds() {

@@ -7,9 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"sublet/internal/model/policy"
 	"sublet/internal/model/timeline"
 	"sublet/internal/model/workload"
 	"sublet/internal/study/batchsim"
+	"sublet/internal/study/replay"
 	"sublet/test/testenv"
 )
 
@@ -18,19 +20,19 @@ import (
 func simulated(t *testing.T, jobs int, speed float64) Report {
 	t.Helper()
 	trace := testenv.Lab(1, 30)
-	schedule, err := batchsim.NewSchedule(trace, map[string]timeline.Spans{trace[0].Name: {trace.Extent()}}, time.UTC)
-	if err != nil {
+	s := Report{Study: batchsim.Study{Procs: 1, Policy: batchsim.EASY}}
+	lent := replay.Result{
+		Trial: replay.Trial{Trace: trace}, Leases: map[string]timeline.Spans{trace[0].Name: {trace.Extent()}},
+		Settings: policy.Settings{Name: "timeout", Zone: time.UTC},
+	}
+	if err := s.Borrow(batchsim.Pool{Cores: 1, Speed: speed}, "freeze", lent); err != nil {
 		t.Fatal(err)
 	}
 	var log workload.Log
 	for i := range jobs {
 		log.Jobs = append(log.Jobs, workload.Job{Submit: time.Duration(i) * 30 * time.Minute, Run: time.Hour, Procs: 1})
 	}
-	s := Report{Study: batchsim.Study{Procs: 1, Policy: batchsim.EASY, Pool: &batchsim.Pool{Schedule: schedule, Cores: 1, Speed: speed}}}
-	if s.Findings, err = s.Study.Run(&log); err != nil {
-		t.Fatal(err)
-	}
-	if s.Ensemble, err = s.Study.RunEnsemble(s.Findings, batchsim.Draws{Members: 3, Load: 1}); err != nil {
+	if err := s.Run(&log, batchsim.Draws{Members: 3, Load: 1}); err != nil {
 		t.Fatal(err)
 	}
 	return s

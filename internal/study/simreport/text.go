@@ -1,9 +1,7 @@
-// Package simreport tells what a cluster simulation found, as text or as a page.
 package simreport
 
 import (
 	"fmt"
-	"io"
 	"math"
 	"time"
 
@@ -12,18 +10,8 @@ import (
 	"sublet/internal/format/report"
 	"sublet/internal/model/timeline"
 	"sublet/internal/study/batchsim"
+	"sublet/internal/study/prose"
 )
-
-// Report is a study and its answer, to be told on a terminal or as a page.
-type Report struct {
-	// LogName and TraceName are what the inputs are called, and Lending words
-	// the policy that lent the desktops.
-	LogName, TraceName, Lending string
-	Study                       batchsim.Study
-	*batchsim.Findings
-	// Ensemble is nil if none was drawn.
-	Ensemble *batchsim.Ensemble
-}
 
 // The names of the two cases that a study with desktops compares.
 const (
@@ -31,9 +19,9 @@ const (
 	borrowedName = "With desktops"
 )
 
-// WriteText writes the tables, and then what they rest on.
-func (s Report) WriteText(w io.Writer) error {
-	sections := []report.Table{{{s.headline()}}, s.overall(), s.borrowing(), s.byClass()}
+// String gives the tables, and then what they rest on.
+func (s Report) String() string {
+	sections := []report.Table{s.overall(), s.borrowing(), s.byClass()}
 	if s.Ensemble != nil {
 		sections = append(sections, s.spreads(), report.Table{{s.ensembleSummary()}})
 	}
@@ -41,15 +29,15 @@ func (s Report) WriteText(w io.Writer) error {
 	for _, note := range s.notes() {
 		notes.Add(note)
 	}
-	for i, section := range append(sections, notes) {
-		if i > 0 && len(section) > 0 {
-			section = append(report.Table{nil}, section...)
-		}
-		if err := section.Write(w); err != nil {
-			return err
+	var text prose.Text
+	text.Line("%s", s.headline())
+	for _, section := range append(sections, notes) {
+		if len(section) > 0 {
+			text.Line("")
+			text.Table(section)
 		}
 	}
-	return nil
+	return text.String()
 }
 
 func (s Report) headline() string {

@@ -1,5 +1,5 @@
 // Package synth draws synthetic workloads that are statistically like a job log, and
-// attributes how like it they are.
+// measures how like it they are.
 //
 // A Model splits the log into classes of job, and each class into users' bursts. Each
 // member of an ensemble is a block bootstrap of the log's weeks, in which a similar
