@@ -87,5 +87,5 @@ func TestPreloadingCutsWaits(t *testing.T) {
 	}
 	s.atMost(0.52, waits["opp3"]/waits["none"], "the wait under opp3, over that with no preloading")
 	s.atMost(0.58, waits["vcl"]/waits["none"], "the wait under vcl, over that with no preloading")
-	s.atMost(0.26, waits["demand"]/waits["none"], "the wait under demand, over that with no preloading")
+	s.atMost(0.248, waits["demand"]/waits["none"], "the wait under demand, over that with no preloading")
 }
