@@ -8,14 +8,15 @@ package agent
 
 import (
 	"context"
-	"os"
+	"errors"
 	"sync"
 	"time"
 
 	"sublet/internal/agent/store"
 	"sublet/internal/agent/uplink"
+	"sublet/internal/host/clock"
 	"sublet/internal/host/guest"
-	"sublet/internal/host/sensor"
+	"sublet/internal/host/statefile"
 	"sublet/internal/model/lease"
 	"sublet/internal/model/policy"
 	"sublet/internal/model/timeline"
@@ -39,97 +40,87 @@ type Options struct {
 	Keep []string
 	// SnapshotBudget is chosen by Keep if it is zero.
 	SnapshotBudget time.Duration
-	// Rehearsal is for an owner who is only scripted. The real one's processes
+	// Scripted is set if a script plays the owner. The real one's processes
 	// stay out of the snapshot, and their battery does not forbid a lease.
-	Rehearsal bool
+	Scripted bool
 	// Guest has no command for an agent that only learns.
 	Guest       guest.Spec
 	GuestMemory guest.Memory
 	Lending
-	Sharing
+	MultiUser
 	Hub    uplink.Options
 	Images Images
-	// Signals are passed on to the guest, or end an agent that has none.
-	Signals <-chan os.Signal
+	// Controls may be nil. WithSignals fills it from the process's signals.
+	Controls <-chan Control
 	// Notify is told of each change, in order. It may block.
 	Notify func(Notice)
-
-	// clock replaces the system's clocks, in tests that make them jump.
-	clock func() clocks
 }
 
-// Notice is one line of news for the owner.
-type Notice struct {
-	At time.Time
-	// Phase is empty for news that is not a change of state.
-	Phase lease.Phase
-	Text  string
-	// Advice is set if the text suggests a command to type.
-	Advice bool
-}
+// hasCommand reports whether the agent was started to run a command.
+func (o *Options) hasCommand() bool { return len(o.Guest.Command) > 0 }
 
 type agent struct {
 	Options
+	// The loop reaches the machine only through these four.
+	readClocks func() clock.Reading
+	sensors    Sensors
+	memory     Memory
+	guest      guestState
+
 	rules lease.Rules
 	state lease.State
-	memo  store.Memo
-	// wishes is what state.Wishes is the sum of.
-	wishes lease.Ledger
+	saved store.SavedState
+	// overrides are each user's. The state holds them combined.
+	overrides lease.UserOverrides
+	// clocks is the reading that was taken with the sensors' latest.
+	clocks clock.Reading
 
-	history *store.Store
-	scribe  *scribe
-	sensors *sensor.Set
-	watch   watch
-	diary   diary
-	loan    loan
-	brief   briefLeases
-	greeter greeter
-	tenant  tenant
-	news    news
-	hub     reporter
-	images  loader
+	history   *store.Store
+	writes    *writeBuffer
+	sensed    sensed
+	recording recording
+	lease     leaseState
+	brief     briefLeases
+	greeter   greeter
+	notices   notifier
+	hub       reporter
+	images    imageLoader
+	timer     runTimer
 	// calendarDue is by the clock that runs in sleep.
 	calendarDue time.Duration
 
 	// jobs carries work to the loop, from any goroutine.
 	jobs    chan func()
 	working sync.WaitGroup
-	// life ends when the loop does.
-	life context.Context
-	// leaving is set once the agent should exit as soon as it is settled, and
-	// outcome is the error that it then returns.
-	leaving bool
-	outcome error
-	// signalled is when it was first told to end, by the awake clock.
-	signalled time.Duration
+	// lifetime bounds the work in the background. It ends when the loop does, which is
+	// later than the request to stop, because the owner's memory is restored first.
+	lifetime    context.Context
+	endLifetime context.CancelFunc
+	// exiting is set once the agent should exit as soon as it is settled, and
+	// exitErr is the error that it then returns.
+	exiting bool
+	exitErr error
+	// interruptedAt is when it was first told to stop, by the awake clock.
+	interruptedAt time.Duration
 }
 
-// Run is the agent. With a guest, it returns the guest's exit status once the
-// guest has ended and the owner's memory is back. Without, it runs until a
-// signal comes.
-func Run(o Options) (status int, err error) {
+// Run is the agent. With a command, it returns the guest's exit status once the guest
+// has ended and the owner's memory is back. When ctx ends, it ends that guest, or else
+// leaves any other frozen, and returns once the owner's memory is back.
+func Run(ctx context.Context, o Options) (status int, err error) {
 	if err := o.checkFolders(); err != nil {
 		return 0, err
 	}
-	unlock, err := takeFolder(o.StateDir, len(o.Guest.Command) > 0, o.System)
+	unlock, err := lockFolder(o.StateDir, o.hasCommand(), o.System)
 	if err != nil {
 		return 0, err
 	}
 	defer unlock()
-
-	life, end := context.WithCancel(context.Background())
-	defer end()
-	a := &agent{Options: o, jobs: make(chan func()), life: life}
-	if a.clock == nil {
-		a.clock = readClocks
-	}
-	if a.history, err = o.openHistory(a.clock().wall); err != nil {
+	a, err := newAgent(o, clock.Read)
+	if err != nil {
 		return 0, err
 	}
-	defer a.history.Close()
-	if err := a.recall(); err != nil {
-		return 0, err
-	}
+	defer a.close()
 	if err := a.openHub(); err != nil {
 		return 0, err
 	}
@@ -137,42 +128,53 @@ func Run(o Options) (status int, err error) {
 		return 0, err
 	}
 	defer a.images.close()
-	if err := a.openTenant(); err != nil {
+	if err := a.openGuest(); err != nil {
 		return 0, err
 	}
-	defer a.tenant.close()
-	if err := a.openSensors(); err != nil {
+	defer a.guest.close()
+	sensors, err := a.openSensors()
+	if err != nil {
 		return 0, err
 	}
-	defer a.sensors.Close()
-	stopListening, err := a.listen()
+	defer sensors.Close()
+	a.sensors, a.memory = sensors, a.openMemory(sensors)
+	stopListening, err := a.listen(sensors)
 	if err != nil {
 		return 0, err
 	}
 	defer stopListening()
-
-	defer a.news.open(o.Notify)()
-	a.begin()
-	a.loop()
-	end()
-	a.working.Wait()
-	a.remember()
-	if err := a.scribe.flush(); err != nil {
-		a.say("The last of the history was not stored: %v", err)
-	}
-	a.closeHub()
-	return a.tenant.status, a.outcome
+	return a.run(ctx)
 }
 
-// recall reads what earlier agents stored, and proves that this one can store.
-func (a *agent) recall() (err error) {
-	if a.memo, err = a.history.Memo(); err != nil {
+// newAgent opens the history. The agent needs sensors and memory before it can run.
+func newAgent(o Options, readClocks func() clock.Reading) (*agent, error) {
+	history, err := o.openHistory(readClocks().Wall)
+	if err != nil {
+		return nil, err
+	}
+	a := &agent{Options: o, readClocks: readClocks, history: history, writes: &writeBuffer{store: history}, jobs: make(chan func())}
+	a.lifetime, a.endLifetime = context.WithCancel(context.Background())
+	if err := a.loadState(); err != nil {
+		a.close()
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *agent) close() {
+	a.endLifetime()
+	_ = a.history.Close()
+}
+
+// loadState reads what earlier agents stored, and proves that this one can store.
+func (a *agent) loadState() (err error) {
+	if a.saved, err = a.history.SavedState(); err != nil {
 		return err
 	}
-	if a.loan.harvest, err = a.history.Harvest(); err != nil {
+	if a.lease.harvest, err = a.history.Harvest(); err != nil {
 		return err
 	}
-	now := a.clock().wall
+	now := a.readClocks().Wall
 	if a.Policy.Calendar, err = a.readCalendar(now, a.Policy.Zone); err != nil {
 		return err
 	}
@@ -182,24 +184,28 @@ func (a *agent) recall() (err error) {
 	}
 	a.rules = lease.Rules{Policy: learned, Timeout: a.Policy.Threshold(), MaxDisturbed: a.MaxDisturbed, Zone: a.Policy.Zone}
 	a.rules.Lead = a.leadFor(0)
-	a.state = lease.State{Disturbed: a.memo.Disturbed, LastDisturbed: a.memo.LastDisturbed}
-	if err := a.recallWishes(now); err != nil {
+	a.state = lease.State{Disturbed: a.saved.Disturbed, LastDisturbed: a.saved.LastDisturbed}
+	if err := a.loadOverrides(now); err != nil {
 		return err
 	}
-	a.scribe = &scribe{store: a.history}
-	a.scribe.note(a.memo)
-	return a.scribe.flush()
+	a.writes.add(store.Batch{State: new(a.saved)})
+	return a.writes.flush()
 }
 
-// learn returns a policy that has observed the stored history up to now.
-func (a *agent) learn(settings policy.Settings, now time.Time) (policy.Policy, error) {
-	past, err := a.history.History(now)
-	if err != nil {
-		return nil, err
+// Serve runs an agent with no command of its own. Whenever a run takes the
+// state folder, it waits, and carries on afterwards.
+func Serve(ctx context.Context, o Options) error {
+	_, err := Run(ctx, o)
+	for aside := errors.Is(err, ErrStoodAside); aside; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-o.Controls:
+			return nil
+		case <-time.After(2 * time.Second):
+		}
+		_, err = Run(ctx, o)
+		aside = errors.Is(err, ErrStoodAside) || errors.Is(err, statefile.ErrLocked)
 	}
-	learned := settings.New()
-	for segment := range past.Segments(timeline.Span{End: now.Truncate(time.Second)}) {
-		learned.Observe(segment)
-	}
-	return learned, nil
+	return err
 }

@@ -27,7 +27,7 @@ type briefLeases struct {
 }
 
 func (a *agent) noteLend() {
-	a.brief.began, a.brief.lastInput = a.watch.clocks.awake, a.state.LastInput
+	a.brief.began, a.brief.lastInput = a.clocks.Awake, a.state.LastInput
 }
 
 // noteReclaim warns of a sensor that keeps seeing the owner, and backs off from one
@@ -36,11 +36,11 @@ func (a *agent) noteReclaim() {
 	const first, doublings = 15 * time.Second, 6
 	b := &a.brief
 	switch {
-	case a.watch.clocks.awake-b.began >= briefLease:
+	case a.clocks.Awake-b.began >= briefLease:
 		*b = briefLeases{}
-		a.withdraw(health.BriefLeases("").Code)
+		a.clearWarning(health.BriefLeases("").Code)
 	case a.state.LastInput.After(b.lastInput):
-		if sensor := a.watch.reading.Sensor; sensor != b.sensor {
+		if sensor := a.sensed.reading.Sensor; sensor != b.sensor {
 			b.sensor, b.bySensor = sensor, 0
 		}
 		b.bySensor, b.blinded = b.bySensor+1, 0

@@ -22,18 +22,19 @@ func (o *Options) readCalendar(now time.Time, zone *time.Location) (timeline.Cal
 	return o.Calendar(timeline.Span{Start: timeline.Midnight(now, 0, zone), End: timeline.Midnight(now, calendarDays, zone)})
 }
 
-// tendCalendar reads the calendars again now and then. If they cannot be read,
+// refreshCalendar reads the calendars again now and then. If they cannot be read,
 // what they last said holds.
-func (a *agent) tendCalendar() {
-	if a.Calendar == nil || a.watch.clocks.up < a.calendarDue {
+func (a *agent) refreshCalendar() {
+	if a.Calendar == nil || a.clocks.Up < a.calendarDue {
 		return
 	}
-	a.calendarDue = a.watch.clocks.up + calendarEvery
+	a.calendarDue = a.clocks.Up + calendarEvery
 	now, zone := a.now(), a.Policy.Zone
 	a.background(func() func() {
 		calendar, err := a.readCalendar(now, zone)
 		return func() {
-			if a.warnOf(err, health.StaleCalendar); err == nil && !reflect.DeepEqual(calendar, a.Policy.Calendar) {
+			a.warnOf(err, health.StaleCalendar)
+			if err == nil && !reflect.DeepEqual(calendar, a.Policy.Calendar) {
 				a.Policy.Calendar = calendar
 				a.relearn()
 			}

@@ -12,7 +12,7 @@ import (
 // Checks tries each sensor and capability that an agent would use.
 func Checks(stateDir string, presence []string, maxLoad float64) []health.Check {
 	var checks []health.Check
-	if status, _ := control.Ask(stateDir, control.Request{Verb: control.Examine}); status.System {
+	if status, _ := control.Ask(stateDir, control.Request{Verb: control.Diagnose}); status.System {
 		// Only the system agent hears the desktops' reports.
 		checks = status.Checks
 	} else if sensors, err := sensor.Open(sensor.Options{Presence: presence, MaxLoad: maxLoad}); err != nil {

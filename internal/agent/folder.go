@@ -14,16 +14,18 @@ import (
 // ErrStoodAside is returned by an agent that gave its state folder to a run.
 var ErrStoodAside = errors.New("the agent stood aside for a run")
 
-// takeFolder locks the state folder. A run may ask an agent that has no command
+// lockTimeout bounds the wait for a state folder's lock.
+const lockTimeout = 10 * time.Second
+
+// lockFolder locks the state folder. A run may ask an agent that has no command
 // or engine of its own to stand aside.
-func takeFolder(dir string, isRun, isSystem bool) (unlock func(), err error) {
+func lockFolder(dir string, isRun, isSystem bool) (unlock func(), err error) {
 	// The holder may be an agent on its way in or out, or a short command.
-	const patience = 10 * time.Second
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(lockTimeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		if unlock, err = store.Lock(dir); !errors.Is(err, statefile.ErrLocked) {
 			return unlock, err
 		}
-		request := control.Request{Verb: control.Look, System: isSystem}
+		request := control.Request{Verb: control.Query, System: isSystem}
 		if isRun {
 			request.Verb = control.StandAside
 		}
@@ -62,20 +64,4 @@ func withUnclaimedHistory(dir string, use func(*store.Store) error) (home string
 		return home, err
 	}
 	return home, errors.Join(use(history), history.Close())
-}
-
-// Serve runs an agent with no command of its own. Whenever a run takes the
-// state folder, it waits, and carries on afterwards.
-func Serve(o Options) error {
-	_, err := Run(o)
-	for aside := errors.Is(err, ErrStoodAside); aside; {
-		select {
-		case <-o.Signals:
-			return nil
-		case <-time.After(2 * time.Second):
-		}
-		_, err = Run(o)
-		aside = errors.Is(err, ErrStoodAside) || errors.Is(err, statefile.ErrLocked)
-	}
-	return err
 }

@@ -14,16 +14,16 @@ import (
 // into a gap. A change between them is stored at once.
 const flushEvery = 5 * time.Second
 
-// diary is how far the agent has come with storing and learning its history.
-type diary struct {
+// recording is how far the agent has come with storing and learning its history.
+type recording struct {
 	// kind is that of the latest segment.
 	kind timeline.Kind
 	// flushDue is by the awake clock.
 	flushDue time.Duration
 	flushing bool
-	// noted and wishes are what the scribe has.
-	noted  store.Memo
-	wishes lease.Ledger
+	// saved and overrides are what the write buffer has.
+	saved     store.SavedState
+	overrides lease.UserOverrides
 	// backlog gathers the history that a policy being rebuilt will not find
 	// in the store. It is nil unless one is.
 	backlog *[]timeline.Segment
@@ -36,48 +36,48 @@ func (a *agent) record(segments ...timeline.Segment) {
 			continue
 		}
 		a.rules.Policy.Observe(segment)
-		a.scribe.record(segment)
-		if a.diary.backlog != nil {
-			*a.diary.backlog = append(*a.diary.backlog, segment)
+		a.writes.add(store.Batch{Segments: []timeline.Segment{segment}})
+		if a.recording.backlog != nil {
+			*a.recording.backlog = append(*a.recording.backlog, segment)
 		}
-		if segment.Kind != a.diary.kind {
-			a.diary.kind, a.diary.flushDue = segment.Kind, 0
+		if segment.Kind != a.recording.kind {
+			a.recording.kind, a.recording.flushDue = segment.Kind, 0
 		}
 	}
 }
 
-// remember hands the scribe whatever else is not stored yet.
-func (a *agent) remember() {
-	a.countLoan()
-	if !maps.Equal(a.wishes, a.diary.wishes) {
-		a.scribe.noteWishes(a.wishes)
-		a.diary.wishes, a.diary.flushDue = a.wishes, 0
+// saveState hands the write buffer whatever else is not stored yet.
+func (a *agent) saveState() {
+	a.countLease()
+	if !maps.Equal(a.overrides, a.recording.overrides) {
+		a.writes.add(store.Batch{Overrides: a.overrides})
+		a.recording.overrides, a.recording.flushDue = a.overrides, 0
 	}
-	a.memo.Disturbed, a.memo.LastDisturbed = a.state.Disturbed, a.state.LastDisturbed
-	if a.memo != a.diary.noted {
-		a.scribe.note(a.memo)
-		a.diary.noted, a.diary.flushDue = a.memo, 0
+	a.saved.Disturbed, a.saved.LastDisturbed = a.state.Disturbed, a.state.LastDisturbed
+	if a.saved != a.recording.saved {
+		a.writes.add(store.Batch{State: new(a.saved)})
+		a.recording.saved, a.recording.flushDue = a.saved, 0
 	}
 }
 
-func (a *agent) tendHistory() {
-	a.remember()
-	d := &a.diary
-	if d.flushing || a.watch.clocks.awake < d.flushDue {
+func (a *agent) flushHistory() {
+	a.saveState()
+	r := &a.recording
+	if r.flushing || a.clocks.Awake < r.flushDue {
 		return
 	}
-	d.flushing, d.flushDue = true, a.watch.clocks.awake+flushEvery
+	r.flushing, r.flushDue = true, a.clocks.Awake+flushEvery
 	a.background(func() func() {
 		// A failure reaches the state machine as a condition.
-		_ = a.scribe.flush()
-		return func() { d.flushing = false }
+		_ = a.writes.flush()
+		return func() { r.flushing = false }
 	})
 }
 
 // forget drops all that the agent holds of a history that has been erased.
 func (a *agent) forget() {
-	a.memo.Returns, a.memo.Predicted, a.memo.UnusedReturns, a.memo.UnusedPredicted = 0, 0, 0, 0
-	a.loan.harvest, a.loan.forgotten = store.Harvest{}, true
+	a.saved.Returns, a.saved.Predicted, a.saved.UnusedReturns, a.saved.UnusedPredicted = 0, 0, 0, 0
+	a.lease.harvest, a.lease.forgotten = store.Harvest{}, true
 	a.state.Disturbed, a.state.LastDisturbed = 0, time.Time{}
 	a.relearn()
 }
@@ -85,21 +85,21 @@ func (a *agent) forget() {
 // relearn replaces the policy by one that has read the history afresh, after
 // an import, a change of calendar, or a clock that was set back.
 func (a *agent) relearn() {
-	settings, until, backlog := a.Policy, a.watch.recorder.Cursor(), new([]timeline.Segment)
-	a.diary.backlog = backlog
+	settings, until, backlog := a.Policy, a.sensed.recorder.Cursor(), new([]timeline.Segment)
+	a.recording.backlog = backlog
 	a.background(func() func() {
 		var learned policy.Policy
-		err := a.scribe.flush()
+		err := a.writes.flush()
 		if err == nil {
 			learned, err = a.learn(settings, until)
 		}
 		return func() {
-			if a.diary.backlog != backlog {
+			if a.recording.backlog != backlog {
 				return
 			}
-			a.diary.backlog = nil
+			a.recording.backlog = nil
 			if err != nil {
-				a.say("History was not read again, so predictions go on as before: %v", err)
+				a.notifyf("History was not read again, so predictions go on as before: %v", err)
 				return
 			}
 			for _, segment := range *backlog {
@@ -111,4 +111,17 @@ func (a *agent) relearn() {
 			a.step(lease.Tick{})
 		}
 	})
+}
+
+// learn returns a policy that has observed the stored history up to now.
+func (a *agent) learn(settings policy.Settings, now time.Time) (policy.Policy, error) {
+	past, err := a.history.History(now)
+	if err != nil {
+		return nil, err
+	}
+	learned := settings.New()
+	for segment := range past.Segments(timeline.Span{End: now.Truncate(time.Second)}) {
+		learned.Observe(segment)
+	}
+	return learned, nil
 }

@@ -22,9 +22,9 @@ import (
 const (
 	// reportGap is the least time between two reports.
 	reportGap = 500 * time.Millisecond
-	// reportWait bounds one report, and farewellWait the last, which delays the exit.
-	reportWait, farewellWait = 25 * time.Second, 2 * time.Second
-	benchmarkEvery           = 6 * time.Hour
+	// reportWait bounds one report, and finalReportWait the last, which delays the exit.
+	reportWait, finalReportWait = 25 * time.Second, 2 * time.Second
+	benchmarkEvery              = 6 * time.Hour
 )
 
 // reporter is the agent's side of its hub. Times are by the clock that runs in sleep,
@@ -33,10 +33,10 @@ type reporter struct {
 	// link is nil if there is no hub.
 	link    *uplink.Link
 	sending bool
-	// due is when the next report goes in any case, and rested when it may go early.
-	due, rested time.Duration
-	// told is the news in the last report, and failures counts those in a row that failed.
-	told     urgent
+	// due is when the next report goes in any case, and notBefore when it may go early.
+	due, notBefore time.Duration
+	// lastSent is the urgent part of the last report, and failures counts those in a row that failed.
+	lastSent urgentStatus
 	failures int
 	// answer is the latest, and has no machine until one has come.
 	answer    hubapi.Answer
@@ -51,19 +51,19 @@ type reporter struct {
 	stopBenchmark context.CancelFunc
 }
 
-// urgent is the part of a status whose change the hub should hear at once.
-type urgent struct {
+// urgentStatus is the part of a status whose change is reported at once.
+type urgentStatus struct {
 	phase         lease.Phase
 	held, refused string
 }
 
-func (a *agent) urgent() urgent {
-	news := urgent{phase: a.state.Phase()}
-	if b := a.tenant.batch; b != nil {
-		state := b.State()
-		news.held, news.refused = strings.Join(state.Held, " "), strings.Join(state.Refused, " ")
+func (a *agent) urgentStatus() urgentStatus {
+	urgent := urgentStatus{phase: a.state.Phase()}
+	if e := a.guest.engine; e != nil {
+		state := e.State()
+		urgent.held, urgent.refused = strings.Join(state.Held, " "), strings.Join(state.Refused, " ")
 	}
-	return news
+	return urgent
 }
 
 func (a *agent) openHub() (err error) {
@@ -80,7 +80,7 @@ func (a *agent) closeHub() {
 	}
 	defer a.hub.link.Close()
 	if a.hub.failures == 0 {
-		ctx, cancel := context.WithTimeout(context.Background(), farewellWait)
+		ctx, cancel := context.WithTimeout(context.Background(), finalReportWait)
 		defer cancel()
 		status := a.hubStatus()
 		status.Stopping = true
@@ -88,35 +88,35 @@ func (a *agent) closeHub() {
 	}
 }
 
-// tendHub reports when that is due, and soon after each change of state.
-func (a *agent) tendHub() {
-	r, now := &a.hub, a.watch.clocks.up
+// reportToHub reports when that is due, and soon after each change of state.
+func (a *agent) reportToHub() {
+	r, now := &a.hub, a.clocks.Up
 	if r.link == nil {
 		return
 	}
-	a.tendBenchmark()
-	news := a.urgent()
-	if r.sending || now < r.rested || now < r.due && news == r.told {
+	a.updateBenchmark()
+	urgent := a.urgentStatus()
+	if r.sending || now < r.notBefore || now < r.due && urgent == r.lastSent {
 		return
 	}
 	status, named, inUse := a.hubStatus(), r.node != "", a.images.inUse
-	r.sending, r.told, r.due = true, news, now+hubapi.ReportEvery-pulse
+	r.sending, r.lastSent, r.due = true, urgent, now+hubapi.ReportEvery-tickInterval
 	a.background(func() func() {
-		ctx, cancel := context.WithTimeout(a.life, reportWait)
+		ctx, cancel := context.WithTimeout(a.lifetime, reportWait)
 		defer cancel()
 		if holding, ok := a.Engine.(engine.Holding); ok && !named {
 			// Until the engine answers, the hub takes the node to have the machine's name.
-			patience, cancel := context.WithTimeout(ctx, farewellWait)
+			naming, cancel := context.WithTimeout(ctx, finalReportWait)
 			defer cancel()
-			status.Node, _ = holding.NodeName(patience)
+			status.Node, _ = holding.NodeName(naming)
 		}
 		// What cannot be stored reaches the state machine as a condition.
-		_ = a.scribe.flush()
-		spoilt := a.confirmShelf(status.Shelf, inUse)
+		_ = a.writes.flush()
+		corrupt := a.verifyImage(status.Shelf, inUse)
 		reply, err := r.link.Send(ctx, withReading(status, hardware.Read()))
 		return func() {
 			a.reported(status, reply, err)
-			a.takeOrder(reply.Order, spoilt)
+			a.takeOrder(reply.Order, corrupt)
 		}
 	})
 }
@@ -125,29 +125,30 @@ func (a *agent) tendHub() {
 func (r *reporter) reportSoon() { r.due = 0 }
 
 func (a *agent) reported(status hubapi.Status, reply uplink.Reply, err error) {
-	r, now := &a.hub, a.watch.clocks.up
-	r.sending, r.node, r.rested = false, status.Node, now+reportGap
+	r, now := &a.hub, a.clocks.Up
+	r.sending, r.node, r.notBefore = false, status.Node, now+reportGap
 	a.warnOf(err, health.HubUnreachable)
 	if err != nil {
 		// The wait doubles, and is spread so that a fleet does not come back all at once.
 		wait := min(time.Second<<min(r.failures, 5), hubapi.ReportEvery)
 		r.failures++
-		r.due, r.rested = 0, now+wait/2+rand.N(wait/2)
+		r.due, r.notBefore = 0, now+wait/2+rand.N(wait/2)
 		return
 	}
 	if r.answer.Machine == "" || r.failures > 0 {
-		a.say("Reporting to the hub as %s.", reply.Machine)
+		a.notifyf("Reporting to the hub as %s.", reply.Machine)
 	}
-	if r.answer, r.failures = reply.Answer, 0; reply.Behind {
+	r.answer, r.failures = reply.Answer, 0
+	if reply.Behind {
 		r.reportSoon()
 	}
 	if reply.NewHeadStart != nil {
 		r.headStart = reply.NewHeadStart
 	}
-	// What cannot be used, perhaps because the hub is newer, is done without.
+	// The policy does without advice that it cannot use.
 	_ = policy.Hear(a.rules.Policy, reply.Advice, r.headStart, a.now())
-	if b := a.tenant.batch; b != nil {
-		b.hold(holdsOf(reply.Answer), a.loan.open)
+	if e := a.guest.engine; e != nil {
+		e.hold(holdsOf(reply.Answer), a.lease.open)
 	}
 }
 
@@ -167,23 +168,23 @@ func (a *agent) hubStatus() hubapi.Status {
 	status := hubapi.Status{
 		State: own.State, Reason: a.rules.Explain(withoutDetails(a.state), a.now()).Reason,
 		LastInput: own.LastInput, ExpectedReturn: own.ExpectedReturn, PausedUntil: own.PausedUntil,
-		GuestRunning: own.GuestRunning, Engine: own.Engine, Node: r.node, Zone: clock.ZoneName(a.rules.Zone), Shelf: a.shelfStatus(),
+		GuestRunning: own.GuestRunning, Engine: own.Engine, Node: r.node, Zone: clock.ZoneName(a.rules.Zone), Shelf: a.imageStatus(),
 		Hardware: hubapi.Hardware{Speed: r.speed.Ratio}, Load: hubapi.Load{WallToCPU: r.speed.WallToCPU()},
 		Harvest: hubapi.Harvest{
 			Lent: own.Lent, Offered: own.Offered, Returns: own.Returns, Predicted: own.Predicted,
-			UnusedReturns: a.memo.UnusedReturns, UnusedPredicted: a.memo.UnusedPredicted, Since: a.loan.harvest.Since,
+			UnusedReturns: a.saved.UnusedReturns, UnusedPredicted: a.saved.UnusedPredicted, Since: a.lease.harvest.Since,
 			Restore: timeline.Seconds(r.restore.Duration), RestoredBytes: r.restore.RestoredBytes,
 		},
 	}
-	if b := a.tenant.batch; b != nil {
-		state := b.State()
+	if e := a.guest.engine; e != nil {
+		state := e.State()
 		status.Held, status.Refused, status.EngineDown = state.Held, state.Refused, !state.Agreed && state.Failure != nil
 	}
 	present, _ := a.Policy.Calendar.Times()
 	present = present.Touching(timeline.Span{Start: a.now(), End: timeline.Always().End})
 	status.Barred = present[:min(len(present), hubapi.MaxBarred)]
 	for _, warning := range own.Warnings {
-		// The shelf tells of a failed image, and says more.
+		// The image's own status tells of a failure, and says more.
 		if warning.Code != health.HubUnreachable(context.Canceled).Code && warning.Code != health.ImageFailed(context.Canceled).Code {
 			status.Warnings = append(status.Warnings, warning.Code)
 		}
@@ -203,24 +204,25 @@ func withReading(status hubapi.Status, reading hardware.Reading) hubapi.Status {
 	return status
 }
 
-// tendBenchmark measures the machine's speed now and then, but only while it is lent,
+// updateBenchmark measures the machine's speed now and then, but only while it is lent,
 // and stops the moment that it is not.
-func (a *agent) tendBenchmark() {
+func (a *agent) updateBenchmark() {
 	r, lent := &a.hub, a.state.Phase() == lease.Lent
 	if r.stopBenchmark != nil && !lent {
 		r.stopBenchmark()
 	}
-	if r.stopBenchmark != nil || !lent || a.watch.clocks.up < r.benchmarkDue {
+	if r.stopBenchmark != nil || !lent || a.clocks.Up < r.benchmarkDue {
 		return
 	}
-	ctx, cancel := context.WithCancel(a.life)
+	ctx, cancel := context.WithCancel(a.lifetime)
 	r.stopBenchmark = cancel
 	a.background(func() func() {
 		defer cancel()
 		speed, err := hardware.Benchmark(ctx)
 		return func() {
-			if r.stopBenchmark = nil; err == nil {
-				r.speed, r.benchmarkDue = speed, a.watch.clocks.up+benchmarkEvery
+			r.stopBenchmark = nil
+			if err == nil {
+				r.speed, r.benchmarkDue = speed, a.clocks.Up+benchmarkEvery
 				r.reportSoon()
 			}
 		}

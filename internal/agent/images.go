@@ -25,12 +25,12 @@ type Images struct {
 	Timeout time.Duration
 }
 
-// loader is the agent's side of its hub's orders. Times are by the clock that runs in sleep.
-type loader struct {
-	// stand is nil unless the agent loads images.
-	stand *imageload.Stand
-	// heard is set once the hub has given an order, if only for nothing.
-	heard bool
+// imageLoader is the agent's side of its hub's orders. Times are by the clock that runs in sleep.
+type imageLoader struct {
+	// store is nil unless the agent loads images.
+	store *imageload.Stand
+	// ordered is set once the hub has given an order, if only for nothing.
+	ordered bool
 	// inUse is set while a reservation's holder has the copy.
 	inUse bool
 	attempt
@@ -72,57 +72,55 @@ func (a *agent) openImages() (err error) {
 		return nil
 	}
 	l := &a.images
-	if l.stand, err = imageload.OpenStand(filepath.Join(a.StateDir, "images"), a.Images.Driver); err != nil {
+	if l.store, err = imageload.OpenStand(filepath.Join(a.StateDir, "images"), a.Images.Driver); err != nil {
 		return err
 	}
-	if ticket, loaded := l.stand.Holding(false); ticket != "" {
-		l.attempt = attempt{order: hubapi.Order{Ticket: ticket, Image: hubapi.Image(loaded.Image)}, done: true, path: loaded.Path}
+	if orderID, loaded := l.store.Holding(false); orderID != "" {
+		l.attempt = attempt{order: hubapi.Order{Ticket: orderID, Image: hubapi.Image(loaded.Image)}, done: true, path: loaded.Path}
 		l.cached = loaded.Path
 	}
 	return nil
 }
 
-func (l *loader) close() {
-	if l.stand != nil {
-		_ = l.stand.Close()
+func (l *imageLoader) close() {
+	if l.store != nil {
+		_ = l.store.Close()
 	}
 }
 
-// displaces reports whether a lease may push the owner's memory out.
-func (a *agent) displaces() bool { return a.tenant.guest != nil || a.images.stand != nil }
-
 // takeOrder gives up the work for one order when the hub gives another. It also begins
-// again if the copy was found spoilt, but only now that it knows whether that is in use.
-func (a *agent) takeOrder(told *hubapi.Instruction, spoilt bool) {
+// again if the copy was found corrupt, but only now that it knows whether that is in use.
+func (a *agent) takeOrder(instruction *hubapi.Instruction, corrupt bool) {
 	l := &a.images
-	if l.stand == nil || told == nil {
+	if l.store == nil || instruction == nil {
 		return
 	}
-	if l.heard, l.inUse = true, told.InUse; told.Order != l.order || spoilt {
+	l.ordered, l.inUse = true, instruction.InUse
+	if instruction.Order != l.order || corrupt {
 		l.halt()
-		l.attempt = attempt{order: told.Order}
+		l.attempt = attempt{order: instruction.Order}
 		a.warnOf(nil, health.ImageFailed)
 	}
 }
 
 // halt stops the job under way, without waiting for it.
-func (l *loader) halt() {
+func (l *imageLoader) halt() {
 	if l.job != nil {
 		l.job.stop()
 	}
 }
 
-// tendImages starts what the order still needs, but only during a lease. By then
+// updateImages starts what the order still needs, but only during a lease. By then
 // the snapshot has been taken.
-func (a *agent) tendImages() {
+func (a *agent) updateImages() {
 	l := &a.images
-	if l.stand == nil {
+	if l.store == nil {
 		return
 	}
 	a.listenForOrders()
 	switch {
-	case !a.loan.open || !l.heard || l.job != nil || a.loan.hurry != nil:
-	case !l.done && a.watch.clocks.up >= l.retryAt:
+	case !a.lease.open || !l.ordered || l.job != nil || a.lease.cancelRestore != nil:
+	case !l.done && a.clocks.Up >= l.retryAt:
 		a.loadImage()
 	case l.done && !l.warm && l.path != "":
 		a.warmImage()
@@ -131,7 +129,7 @@ func (a *agent) tendImages() {
 
 // startImageJob is background for work that stops when the lease does.
 func (a *agent) startImageJob(began time.Time, work func(context.Context) (then func())) {
-	ctx, stop := context.WithCancel(a.life)
+	ctx, stop := context.WithCancel(a.lifetime)
 	job := &imageJob{stop: stop, ended: make(chan struct{}), began: began}
 	a.images.job = job
 	a.background(func() func() {
@@ -148,12 +146,12 @@ func (a *agent) startImageJob(began time.Time, work func(context.Context) (then 
 func (a *agent) loadImage() {
 	l, order, inUse, began := &a.images, a.images.order, a.images.inUse, time.Now()
 	if order.Ticket != "" {
-		a.say("Loading the image %.80s.", order.Image.Name)
+		a.notifyf("Loading the image %.80s.", order.Image.Name)
 		a.hub.reportSoon()
 	}
 	a.startImageJob(began, func(ctx context.Context) func() {
-		resumed := l.stand.Begun(order.Ticket)
-		loaded, err := a.put(ctx, order, inUse)
+		resumed := l.store.Begun(order.Ticket)
+		loaded, err := a.putImage(ctx, order, inUse)
 		interrupted := ctx.Err() != nil
 		return func() {
 			if err == nil {
@@ -162,39 +160,40 @@ func (a *agent) loadImage() {
 			if order == l.order {
 				l.inherited = l.inherited || resumed && l.spent == 0 && l.failures == 0
 				l.spent += time.Since(began)
-				a.loaded(loaded, err, interrupted)
+				a.imageLoaded(loaded, err, interrupted)
 			}
 		}
 	})
 }
 
-// put may be called from any goroutine.
-func (a *agent) put(ctx context.Context, order hubapi.Order, inUse bool) (imageload.Loaded, error) {
+// putImage may be called from any goroutine.
+func (a *agent) putImage(ctx context.Context, order hubapi.Order, inUse bool) (imageload.Loaded, error) {
 	if err := order.Check(); err != nil {
 		return imageload.Loaded{}, err
 	}
-	if ticket, loaded := a.images.stand.Holding(inUse); inUse && ticket == order.Ticket {
+	if orderID, loaded := a.images.store.Holding(inUse); inUse && orderID == order.Ticket {
 		return loaded, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, a.Images.Timeout)
 	defer cancel()
-	loaded, err := a.images.stand.Put(ctx, order.Ticket, imageload.Image(order.Image))
+	loaded, err := a.images.store.Put(ctx, order.Ticket, imageload.Image(order.Image))
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("it took more than the %s that --image-timeout allows", timeline.SayDuration(a.Images.Timeout))
 	}
 	return loaded, err
 }
 
-func (a *agent) loaded(loaded imageload.Loaded, err error, interrupted bool) {
+func (a *agent) imageLoaded(loaded imageload.Loaded, err error, interrupted bool) {
 	l := &a.images
 	switch {
 	case err == nil:
-		if l.done, l.path, l.failure = true, loaded.Path, nil; l.order.Ticket != "" {
-			a.say("The image %s is ready.", loaded.Name)
+		l.done, l.path, l.failure = true, loaded.Path, nil
+		if l.order.Ticket != "" {
+			a.notifyf("The image %s is ready.", loaded.Name)
 		}
 	case interrupted:
 	default:
-		l.retryAt = a.watch.clocks.up + min(firstRetry<<min(l.failures, 10), lastRetry)
+		l.retryAt = a.clocks.Up + min(firstRetry<<min(l.failures, 10), lastRetry)
 		l.failure, l.failures, l.spent = err, l.failures+1, 0
 	}
 	a.warnOf(l.failure, health.ImageFailed)

@@ -13,29 +13,30 @@ import (
 // listenGap is the least time between two waits for an order.
 const listenGap = time.Second
 
-// shelfStatus returns what to tell the hub, once confirmShelf has seen it.
-func (a *agent) shelfStatus() *hubapi.Shelf {
+// imageStatus returns what to tell the hub, once verifyImage has seen it.
+func (a *agent) imageStatus() *hubapi.Shelf {
 	l := &a.images
-	if l.stand == nil {
+	if l.store == nil {
 		return nil
 	}
-	shelf := &hubapi.Shelf{Driver: a.Images.Driver.Name(), QuotaBytes: a.Images.Quota, State: hubapi.CopyWaiting, Warm: l.warm, Fault: faultOf(l.failure)}
+	status := &hubapi.Shelf{Driver: a.Images.Driver.Name(), QuotaBytes: a.Images.Quota, State: hubapi.CopyWaiting, Warm: l.warm, Fault: faultOf(l.failure)}
 	spent := l.spent
 	switch {
 	case l.order.Ticket == "" || l.order.Check() != nil:
-		shelf.State = ""
-		return shelf
+		status.State = ""
+		return status
 	case l.done:
-		shelf.State = hubapi.CopyReady
-	case l.job != nil && !l.job.began.IsZero() && a.loan.open:
-		shelf.State, spent = hubapi.CopyLoading, spent+time.Since(l.job.began)
+		status.State = hubapi.CopyReady
+	case l.job != nil && !l.job.began.IsZero() && a.lease.open:
+		status.State, spent = hubapi.CopyLoading, spent+time.Since(l.job.began)
 	case l.failure != nil:
-		shelf.State = hubapi.CopyFailed
+		status.State = hubapi.CopyFailed
 	}
-	if shelf.Ticket = l.order.Ticket; !l.inherited {
-		shelf.Spent = timeline.Seconds(min(spent, timeline.Day))
+	status.Ticket = l.order.Ticket
+	if !l.inherited {
+		status.Spent = timeline.Seconds(min(spent, timeline.Day))
 	}
-	return shelf
+	return status
 }
 
 func faultOf(err error) hubapi.Fault {
@@ -51,16 +52,16 @@ func faultOf(err error) hubapi.Fault {
 	}
 }
 
-// confirmShelf looks at the disk before a report says "ready", since someone may have
+// verifyImage looks at the disk before a report says "ready", since someone may have
 // removed or changed the file. It runs off the loop.
-func (a *agent) confirmShelf(shelf *hubapi.Shelf, inUse bool) (spoilt bool) {
-	if shelf == nil || shelf.State != hubapi.CopyReady {
+func (a *agent) verifyImage(status *hubapi.Shelf, inUse bool) (corrupt bool) {
+	if status == nil || status.State != hubapi.CopyReady {
 		return false
 	}
-	if ticket, _ := a.images.stand.Holding(inUse); ticket == shelf.Ticket {
+	if orderID, _ := a.images.store.Holding(inUse); orderID == status.Ticket {
 		return false
 	}
-	shelf.State, shelf.Warm = hubapi.CopyWaiting, false
+	status.State, status.Warm = hubapi.CopyWaiting, false
 	return true
 }
 
@@ -69,24 +70,25 @@ func (a *agent) confirmShelf(shelf *hubapi.Shelf, inUse bool) (spoilt bool) {
 // The request ends before the next report is due, so the two share one connection.
 func (a *agent) listenForOrders() {
 	l := &a.images
-	if l.stopListening != nil && !a.loan.open {
+	if l.stopListening != nil && !a.lease.open {
 		l.stopListening()
 	}
-	wait := a.hub.due - a.watch.clocks.up - pulse/2
-	if l.stopListening != nil || !a.loan.open || !l.heard || a.hub.sending || wait < time.Second || a.watch.clocks.up < l.listenDue {
+	wait := a.hub.due - a.clocks.Up - tickInterval/2
+	if l.stopListening != nil || !a.lease.open || !l.ordered || a.hub.sending || wait < time.Second || a.clocks.Up < l.listenDue {
 		return
 	}
-	ctx, stop := context.WithCancel(a.life)
-	l.stopListening, l.listenDue = stop, a.watch.clocks.up+listenGap
-	client, ticket := a.hub.link.Client(), l.order.Ticket
+	ctx, stop := context.WithCancel(a.lifetime)
+	l.stopListening, l.listenDue = stop, a.clocks.Up+listenGap
+	client, orderID := a.hub.link.Client(), l.order.Ticket
 	a.background(func() func() {
 		defer stop()
-		order, err := client.AwaitOrder(ctx, ticket, wait)
+		order, err := client.AwaitOrder(ctx, orderID, wait)
 		failed := err != nil && ctx.Err() == nil
 		return func() {
-			if l.stopListening = nil; failed {
+			l.stopListening = nil
+			if failed {
 				// The reports bring orders too, if later.
-				l.listenDue = a.watch.clocks.up + hubapi.ReportEvery/3
+				l.listenDue = a.clocks.Up + hubapi.ReportEvery/3
 			} else if err == nil && order.Ticket != l.order.Ticket {
 				a.hub.reportSoon()
 			}

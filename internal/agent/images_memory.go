@@ -5,10 +5,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/prometheus/procfs"
-
 	"sublet/internal/host/hardware"
 	"sublet/internal/host/imageload"
+	"sublet/internal/host/proc"
 	"sublet/internal/host/workingset"
 )
 
@@ -21,7 +20,7 @@ func (a *agent) warmImage() {
 		_ = imageload.Warm(ctx, path, hardware.Read().MemoryAvailable/2)
 		finished := ctx.Err() == nil
 		return func() {
-			if finished && order == l.order && a.loan.open {
+			if finished && order == l.order && a.lease.open {
 				l.warm = true
 				a.hub.reportSoon()
 			}
@@ -30,7 +29,7 @@ func (a *agent) warmImage() {
 }
 
 // reclaim stops the loading, and leaves the image to be warmed again in the next lease.
-func (l *loader) reclaim() {
+func (l *imageLoader) reclaim() {
 	l.halt()
 	l.warm = false
 }
@@ -39,9 +38,9 @@ func (l *loader) reclaim() {
 // the image from memory, so that it does not compete with what is restored. While the
 // machine stays on offer, the image is left warm. Any goroutine may call the function.
 func (a *agent) imageReleaser() func(context.Context) {
-	// patience is for a load that is stuck in the kernel. The owner's memory matters more.
-	const patience = time.Second
-	job, path, onOffer := a.images.job, a.images.cached, a.loan.open
+	// maxWait is for a load that is stuck in the kernel. The owner's memory matters more.
+	const maxWait = time.Second
+	job, path, onOffer := a.images.job, a.images.cached, a.lease.open
 	return func(ctx context.Context) {
 		if onOffer {
 			return
@@ -49,7 +48,7 @@ func (a *agent) imageReleaser() func(context.Context) {
 		if job != nil {
 			select {
 			case <-job.ended:
-			case <-time.After(patience):
+			case <-time.After(maxWait):
 			case <-ctx.Done():
 			}
 		}
@@ -62,35 +61,9 @@ func (a *agent) imageReleaser() func(context.Context) {
 // notOwners returns a test for the processes whose work is not the owner's: the
 // guest's, and the site's load programs. Any goroutine may call it.
 func (a *agent) notOwners() func(pid int) bool {
-	isGuest := a.tenant.owns()
-	if a.images.stand == nil {
+	isGuest := a.guest.owns()
+	if a.images.store == nil {
 		return isGuest
 	}
-	return func(pid int) bool { return isGuest != nil && isGuest(pid) || descendsFrom(pid, os.Getpid()) }
-}
-
-// descendsFrom reports whether a process, or the leader of its group, is below the
-// ancestor. The group covers a load program's orphans.
-func descendsFrom(pid, ancestor int) bool {
-	_, leader := family(pid)
-	if parent, _ := family(leader); parent == ancestor {
-		return true
-	}
-	// The bound is for a loop, which numbers that are used again could make.
-	for depth := 0; pid > 1 && depth < 64; depth++ {
-		if pid, _ = family(pid); pid == ancestor {
-			return true
-		}
-	}
-	return false
-}
-
-// family returns zeros for a process that has ended.
-func family(pid int) (parent, leader int) {
-	process, err := procfs.NewProc(pid)
-	if err != nil {
-		return 0, 0
-	}
-	stat, _ := process.Stat()
-	return stat.PPID, stat.PGRP
+	return func(pid int) bool { return isGuest != nil && isGuest(pid) || proc.StartedBy(pid, os.Getpid()) }
 }

@@ -1,92 +1,143 @@
 package agent
 
 import (
+	"context"
 	"time"
 
 	"sublet/internal/model/lease"
 )
 
-// pulse is the longest that the loop sleeps. It paces the keeper's heartbeat,
+// tickInterval is the longest that the loop sleeps. It paces the keeper's heartbeat,
 // and bounds how late a sleep or a clock step is noticed.
-const pulse = time.Second
+const tickInterval = time.Second
+
+// run is the whole life of an agent that has been opened.
+func (a *agent) run(ctx context.Context) (status int, err error) {
+	defer a.notices.open(a.Notify)()
+	a.begin()
+	a.loop(ctx)
+	a.endLifetime()
+	a.working.Wait()
+	a.saveState()
+	if err := a.writes.flush(); err != nil {
+		a.notifyf("The last of the history was not stored: %v", err)
+	}
+	a.closeHub()
+	// A guest that is told to end may save its work and exit with 0.
+	a.finishTiming(a.guest.status == 0 && ctx.Err() == nil)
+	return a.guest.status, a.exitErr
+}
 
 // begin gives the state machine its first facts. Nothing is lent until it has
 // them all.
 func (a *agent) begin() {
-	a.startWatch()
+	a.startSensing()
 	a.state.Conditions.Fault = "sublet is starting"
-	a.step(lease.Input{At: a.watch.reading.LastInput})
-	a.greetGuest()
-	a.openGreeter()
-	if since := a.memo.LoanSince; !since.IsZero() {
-		a.loan.used = true
+	a.step(lease.Input{At: a.sensed.reading.LastInput})
+	a.describeGuest()
+	if since := a.saved.LeaseSince; !since.IsZero() {
+		a.lease.used = true
 		a.step(lease.Recovered{Since: since})
 	}
-	a.reconsider()
+	a.updateConditions()
 }
 
-func (a *agent) loop() {
+func (a *agent) loop(ctx context.Context) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	for !a.leaving || !a.state.Settled() {
+	for stop := ctx.Done(); !a.exiting || !a.state.Settled(); {
 		var work func()
 		select {
 		case <-timer.C:
 		case <-a.sensors.Changed():
 		case work = <-a.jobs:
-		case event := <-a.tenant.events():
+		case event := <-a.guest.events():
 			work = func() { a.onGuest(event) }
-		case signal := <-a.Signals:
-			work = func() { a.onSignal(signal) }
+		case <-stop:
+		case control := <-a.Controls:
+			work = func() { control.apply(a) }
 		}
-		// The senses come first, so that no work acts on a stale absence.
+		// The sensors come first, so that no work acts on a stale absence.
 		a.sense()
+		if stop != nil && ctx.Err() != nil {
+			stop = nil
+			interruptOf(ctx).apply(a)
+			a.updateConditions()
+		}
 		if work != nil {
 			work()
-			a.reconsider()
+			a.updateConditions()
 		}
-		a.tenant.beat()
-		a.tend()
+		if a.guest.exists() {
+			a.guest.Beat()
+		}
+		a.runPeriodic()
 		a.announce()
+		a.timeRun()
 		timer.Reset(a.untilWake())
 	}
 }
 
 func (a *agent) untilWake() time.Duration {
 	if a.state.Wake.IsZero() {
-		return pulse
+		return tickInterval
 	}
-	return min(pulse, a.state.Wake.Sub(a.clock().wall))
+	return min(tickInterval, a.state.Wake.Sub(a.readClocks().Wall))
 }
 
-// now is the time at which the senses were last read.
-func (a *agent) now() time.Time { return a.watch.clocks.wall }
+// now is the time at which the sensors were last read.
+func (a *agent) now() time.Time { return a.clocks.Wall }
 
-// step gives the state machine an event, and does what it asks.
-func (a *agent) step(event lease.Event) {
-	var actions []lease.Action
-	a.state, actions = a.rules.Step(a.state, a.now(), a.jointly(event))
-	for _, action := range actions {
-		switch action {
-		case lease.Snapshot, lease.Journal:
-			a.prepare(action == lease.Snapshot)
-		case lease.Lend:
-			a.lend()
-		case lease.Reclaim:
-			a.reclaim()
-		case lease.Restore:
-			// Until now the lease might have gone on.
-			a.sensors.SetAlert(false)
-			a.sensors.HoldSleep(false)
-			// One that began when the engine ran out of work will answer for both.
-			if a.loan.hurry == nil {
-				a.restore()
+// step gives the state machine an event, and does what it asks. An action that is over
+// at once is answered by another event, which waits its turn in a queue.
+func (a *agent) step(first lease.Event) {
+	for queue := []lease.Event{first}; len(queue) > 0; queue = queue[1:] {
+		var (
+			event   lease.Event
+			actions []lease.Action
+		)
+		a.overrides, event = a.rules.ApplyOverrides(a.overrides, a.state, a.now(), queue[0], a.othersInput)
+		a.state, actions = a.rules.Step(a.state, a.now(), event)
+		for _, action := range actions {
+			if answer := a.perform(action); answer != nil {
+				queue = append(queue, answer)
 			}
-		case lease.CountPredicted, lease.CountDisturbed:
-			a.countReturn(action == lease.CountPredicted)
 		}
+		a.lease.follow(a.state)
 	}
-	a.loan.follow(a.state)
+}
+
+// perform does an action or starts it, and must not call step. It returns the event
+// that answers the action if there was nothing to wait for, and otherwise nil.
+func (a *agent) perform(action lease.Action) lease.Event {
+	switch action {
+	case lease.Snapshot, lease.Journal:
+		if !a.displaces() {
+			return lease.Prepared{}
+		}
+		// After a crash, the snapshot of this absence may not have been readable.
+		a.prepare(action == lease.Snapshot || a.lease.snapshot == nil)
+	case lease.Lend:
+		a.lend()
+	case lease.Reclaim:
+		a.reclaim()
+	case lease.Restore:
+		// Until now the lease might have gone on.
+		a.sensors.SetAlert(false)
+		a.sensors.HoldSleep(false)
+		switch {
+		case a.lease.cancelRestore != nil:
+			// The restore that began when the engine ran out of work will answer for both.
+		case a.saved.LeaseSince.IsZero():
+			// No guest ran, so nothing was displaced.
+			return lease.Restored{}
+		default:
+			a.restore()
+		}
+	case lease.CountPredicted, lease.CountDisturbed:
+		a.countReturn(action == lease.CountPredicted)
+	}
+	return nil
 }
 
 // background runs work off the loop, and then the function it returns on it.
@@ -99,18 +150,18 @@ func (a *agent) post(work func()) bool {
 	select {
 	case a.jobs <- work:
 		return true
-	case <-a.life.Done():
+	case <-a.lifetime.Done():
 		return false
 	}
 }
 
-// tend does the chores that have fallen due.
-func (a *agent) tend() {
-	a.tendImages()
-	a.tendEngine()
-	a.tendGreeter()
-	a.tendLoan()
-	a.tendCalendar()
-	a.tendHistory()
-	a.tendHub()
+// runPeriodic does the work that is due after each wake-up.
+func (a *agent) runPeriodic() {
+	a.updateImages()
+	a.updateEngine()
+	a.updateGreeter()
+	a.inspectLease()
+	a.refreshCalendar()
+	a.flushHistory()
+	a.reportToHub()
 }

@@ -3,15 +3,17 @@ package agent
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"sublet/internal/host/guest"
 	"sublet/internal/host/workingset"
 	"sublet/internal/model/health"
+	"sublet/internal/model/policy"
 )
 
 func warningTexts(a *agent) string {
 	var texts []string
-	for _, warning := range a.news.warnings {
+	for _, warning := range a.notices.warnings {
 		texts = append(texts, warning.Text)
 	}
 	return strings.Join(texts, "\n")
@@ -29,7 +31,7 @@ func TestOnlySkipsWithARemedyAreWarnedOf(t *testing.T) {
 		t.Errorf("with --keep: %q", got)
 	}
 	a.Keep = nil
-	if a.warnOfSkips(health.PartialSnapshot, skips); len(a.news.warnings) > 0 {
+	if a.warnOfSkips(health.PartialSnapshot, skips); len(a.notices.warnings) > 0 {
 		t.Errorf("with the defaults: %q", warningTexts(a))
 	}
 }
@@ -42,7 +44,7 @@ func TestKeptMemoryIsWarnedOfWithItsRemedyUntilItIsGivenBack(t *testing.T) {
 		if got := warningTexts(a); !strings.Contains(got, "1.0 GiB stays, because there is no swap. Add a swap file.") {
 			t.Errorf("got %q", got)
 		}
-		if a.warnOfKept(next); len(a.news.warnings) > 0 {
+		if a.warnOfKept(next); len(a.notices.warnings) > 0 {
 			t.Errorf("after %v: %q", next, warningTexts(a))
 		}
 	}
@@ -53,12 +55,22 @@ func TestStatusAndDoctorGiveTheSameMemoryMode(t *testing.T) {
 	if mode, sentence := a.memoryMode(); mode != "" || sentence != "" {
 		t.Errorf("with no guest: %q, %q", mode, sentence)
 	}
-	a.GuestMemory, a.tenant.memoryPhrase = resolveMemory(guest.Memory{})
+	a.GuestMemory, a.guest.memoryPhrase = resolveMemory(guest.Memory{})
 	mode, sentence := a.memoryMode()
 	if mode != "all" && mode != "spare" || !strings.Contains(sentence, mode) || !strings.Contains(sentence, ", because ") {
 		t.Errorf("auto became %q: %q", mode, sentence)
 	}
-	if check := MemoryCheck(guest.Memory{}); !strings.Contains(check.Detail, a.tenant.memoryPhrase) {
+	if check := MemoryCheck(guest.Memory{}); !strings.Contains(check.Detail, a.guest.memoryPhrase) {
 		t.Errorf("doctor says %q, and status %q", check.Detail, sentence)
+	}
+}
+
+func TestTheLeadFollowsTheMeasuredRestore(t *testing.T) {
+	var a agent
+	a.saved.ReadRate, a.saved.Release = 100e6, 5*time.Second
+	for missing, want := range map[int64]time.Duration{0: time.Minute, 8e9: 170 * time.Second, 1e15: policy.MaxLead} {
+		if got := a.leadFor(missing); got != want {
+			t.Errorf("for %d bytes: %v, want %v", missing, got, want)
+		}
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"os/user"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -85,7 +84,8 @@ func (o *Options) watchesThisMachine() bool {
 func (o *Options) freshestSeed(now time.Time) (freshest timeline.Machine, failures error) {
 	for _, path := range o.SeedFrom {
 		seed, err := o.readSeed(path, now)
-		if failures = errors.Join(failures, err); timeline.Extent(seed.Presences).End.After(timeline.Extent(freshest.Presences).End) {
+		failures = errors.Join(failures, err)
+		if timeline.Extent(seed.Presences).End.After(timeline.Extent(freshest.Presences).End) {
 			freshest = seed
 		}
 	}
@@ -114,7 +114,7 @@ func (o *Options) readSeed(path string, now time.Time) (seed timeline.Machine, e
 	const name = "here"
 	options := format.Options{Format: kind, Machine: name}
 	for _, id := range o.Service {
-		if account, err := user.LookupId(strconv.Itoa(id)); err == nil {
+		if account, err := user.LookupId(string(id)); err == nil {
 			options.Services = append(options.Services, account.Username)
 		}
 	}

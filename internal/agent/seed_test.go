@@ -81,7 +81,7 @@ func TestWhenAHistoryIsNotSeeded(t *testing.T) {
 		"damaged":           func(o *Options) { *o = *seedOptions(t, []byte(strings.Repeat("damaged ", 200))) },
 		"forgotten": func(o *Options) {
 			past, _ := startedWith(t, o)
-			if _, err := Forget(o.StateDir); len(past.Presences) != 4 || err != nil {
+			if _, err := forgetHere(o.StateDir); len(past.Presences) != 4 || err != nil {
 				t.Errorf("the first start had %v", past.Presences)
 			}
 		},

@@ -10,14 +10,14 @@ import (
 	"sublet/internal/host/sensor"
 )
 
-// rejoinEvery paces a session's search for the system agent.
-const rejoinEvery = 500 * time.Millisecond
+// reconnectEvery paces a session's search for the system agent.
+const reconnectEvery = 500 * time.Millisecond
 
 // session reports one desktop to the system agent.
 type session struct {
-	sensors *sensor.Set
-	notify  func(Notice)
-	told    string
+	sensors    *sensor.Set
+	notify     func(Notice)
+	lastNotice string
 	// end is called when the session is over.
 	end context.CancelFunc
 }
@@ -38,20 +38,20 @@ func ReportSession(ctx context.Context, socketDir string, presence []string, not
 		if err == nil {
 			s.report(ctx, stream)
 		} else {
-			s.say("Waiting for the system agent in " + socketDir + ": " + err.Error() + ".")
+			s.notifyOnce("Waiting for the system agent in " + socketDir + ": " + err.Error() + ".")
 		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(rejoinEvery):
+		case <-time.After(reconnectEvery):
 		}
 	}
 }
 
-// say gives a notice, unless it is the same as the last.
-func (s *session) say(text string) {
-	if text != s.told {
-		s.told = text
+// notifyOnce gives a notice, unless it is the same as the last.
+func (s *session) notifyOnce(text string) {
+	if text != s.lastNotice {
+		s.lastNotice = text
 		s.notify(Notice{At: time.Now(), Text: text})
 	}
 }
@@ -59,18 +59,18 @@ func (s *session) say(text string) {
 // report sends each change at once, and a heartbeat between them.
 func (s *session) report(ctx context.Context, stream *control.Stream) {
 	ctx, hangUp := context.WithCancel(ctx)
-	obeyed := make(chan struct{})
+	followed := make(chan struct{})
 	go func() {
-		defer close(obeyed)
+		defer close(followed)
 		defer hangUp()
-		s.obey(stream)
+		s.followAgent(stream)
 	}()
 	heartbeat := time.Tick(control.Heartbeat)
 	for ctx.Err() == nil && stream.SendReport(s.read) == nil {
 		if blind := s.sensors.Read().Blind; blind != "" {
-			s.say("This desktop cannot be read, so the machine is not lent: " + blind + ".")
+			s.notifyOnce("This desktop cannot be read, so the machine is not lent: " + blind + ".")
 		} else {
-			s.say("Reporting this desktop's idleness to the system agent.")
+			s.notifyOnce("Reporting this desktop's idleness to the system agent.")
 		}
 		select {
 		case <-s.sensors.Changed():
@@ -79,7 +79,7 @@ func (s *session) report(ctx context.Context, stream *control.Stream) {
 		}
 	}
 	stream.Close()
-	<-obeyed
+	<-followed
 }
 
 func (s *session) read() control.Report {
@@ -87,8 +87,8 @@ func (s *session) read() control.Report {
 	return control.Report{LastInput: reading.LastInput, Sensor: reading.Sensor, Assumed: reading.Assumed, Sees: reading.Blind == ""}
 }
 
-// obey follows the agent's cues, and lets go when the agent does.
-func (s *session) obey(stream *control.Stream) {
+// followAgent follows the agent's cues, and lets go when the agent does.
+func (s *session) followAgent(stream *control.Stream) {
 	for {
 		cue, err := stream.NextCue()
 		s.sensors.SetAlert(cue.Alert)

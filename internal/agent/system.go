@@ -11,36 +11,28 @@ import (
 
 	"sublet/internal/agent/control"
 	"sublet/internal/agent/store"
+	"sublet/internal/host/account"
 	"sublet/internal/host/sensor"
 	"sublet/internal/host/statefile"
-	"sublet/internal/host/workingset/peruser"
+	"sublet/internal/model/user"
 )
 
 const (
 	// sweepEvery bounds how long a snapshot outlives its user's log-out.
 	sweepEvery = time.Second
-	// rejoinTime is how long the sessions get to find an agent that has started.
-	rejoinTime = rejoinEvery + time.Second
+	// reconnectTime is how long the sessions get to find an agent that has started.
+	reconnectTime = reconnectEvery + time.Second
 )
 
-// Sharing configures an agent for a machine with several users.
-type Sharing struct {
+// MultiUser configures an agent for a machine with several users.
+type MultiUser struct {
 	// System serves every user, through a socket in SocketDir. It needs root.
 	System    bool
 	SocketDir string
 	// MaxPause caps each pause, unless it is zero.
 	MaxPause time.Duration
 	// Service lists the users whose logins, terminals and load are not presence.
-	Service []int
-}
-
-func (a *agent) openSensors() (err error) {
-	options := sensor.Options{Presence: a.Presence, MaxLoad: a.MaxLoad, IsGuest: a.notOwners(), Service: a.Service}
-	if a.System {
-		options.Role = sensor.System
-	}
-	a.sensors, err = sensor.Open(options)
-	return err
+	Service []user.ID
 }
 
 // checkFolders makes a system agent's folders, and refuses one in which a user
@@ -49,7 +41,7 @@ func (o Options) checkFolders() error {
 	if !o.System {
 		return nil
 	}
-	if os.Geteuid() != 0 {
+	if account.Current() != user.Root {
 		return errors.New("--system needs root; leave it out to run an agent for yourself")
 	}
 	if filepath.Clean(o.SocketDir) == filepath.Clean(o.StateDir) {
@@ -62,7 +54,7 @@ func (o Options) checkFolders() error {
 				return err
 			}
 		}
-		if !onlyRootWrites(dir) {
+		if !account.OnlyRootWrites(dir) {
 			return fmt.Errorf("%s: --system needs a folder that is root's, and that nobody else can write to", dir)
 		}
 	}
@@ -71,9 +63,11 @@ func (o Options) checkFolders() error {
 
 // listen opens the control socket, and for a system agent all else that serves
 // the users.
-func (a *agent) listen() (stop func(), err error) {
-	if !a.System {
-		server, err := control.Serve(control.Handler{Answer: a.serve}, a.StateDir)
+func (a *agent) listen(sensors *sensor.Set) (stop func(), err error) {
+	handler := control.Handler{Answer: a.serve}
+	snapshots, system := a.memory.(allUsersMemory)
+	if !system {
+		server, err := control.Serve(handler, a.StateDir)
 		if err != nil {
 			return nil, err
 		}
@@ -85,41 +79,39 @@ func (a *agent) listen() (stop func(), err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	server, err := control.Serve(control.Handler{Answer: a.serve, Attend: a.attend}, a.StateDir, a.SocketDir)
+	handler.Stream = func(caller control.Caller, request control.Request, stream *control.Stream) {
+		relaySession(newReporter(sensors, caller.User, request), stream)
+	}
+	server, err := control.Serve(handler, a.StateDir, a.SocketDir)
 	if err != nil {
 		unlock()
 		return nil, err
 	}
 	// A snapshot that root took without --system holds every user's paths.
 	_ = os.Remove(filepath.Join(a.StateDir, snapshotFile))
-	_ = a.shelf().Sweep()
-	a.working.Go(func() { keepSweeping(a.life, a.shelf()) })
+	_ = snapshots.Sweep()
+	a.working.Go(func() { snapshots.sweepUntil(a.lifetime) })
 	return func() {
 		server.Close()
 		unlock()
 	}, nil
 }
 
-func (a *agent) shelf() peruser.Shelf {
-	return peruser.Shelf{Dir: a.snapshotPath(), Logins: a.sensors.Logins}
-}
-
-// keepSweeping tries again after a failure, which is logind's silence or a disk
-// that the history reports on.
-func keepSweeping(ctx context.Context, shelf peruser.Shelf) {
+// sweepUntil keeps deleting the snapshots of users who have logged out. A failure is
+// only tried again: it is logind's silence, or a disk that the history reports on.
+func (m allUsersMemory) sweepUntil(ctx context.Context) {
 	for tick := time.Tick(sweepEvery); ; {
 		select {
 		case <-tick:
-			_ = shelf.Sweep()
+			_ = m.Sweep()
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// attend passes one session's reports to the sensors, and their cues back.
-func (a *agent) attend(caller control.Caller, request control.Request, stream *control.Stream) {
-	reporter := a.sensors.Attend(caller.User, request.Session, request.Display)
+// relaySession passes one session's reports to the sensors, and their cues back.
+func relaySession(reporter *sensor.Reporter, stream *control.Stream) {
 	defer reporter.End()
 	ended := make(chan struct{})
 	defer close(ended)

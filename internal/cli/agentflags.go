@@ -46,7 +46,7 @@ type agentFlags struct {
 	sense  senseFlags
 	policy policyFlags
 	zone   zoneValue
-	users  sharingFlags
+	users  multiUserFlags
 	hub    uplinkFlags
 	seed   bool
 	images imageFlags
@@ -78,7 +78,7 @@ func (f *agentFlags) options(cmd *cobra.Command) (agent.Options, error) {
 	if o.Keep, err = existingPaths("--keep", o.Keep); err != nil {
 		return o, err
 	}
-	if o.Sharing, err = f.users.resolve(); err != nil {
+	if o.MultiUser, err = f.users.resolve(); err != nil {
 		return o, err
 	}
 	if o.Hub, err = f.hub.resolve(cmd); err != nil {
@@ -94,7 +94,7 @@ func (f *agentFlags) options(cmd *cobra.Command) (agent.Options, error) {
 	o.Policy, o.Lead, o.MaxDisturbed = f.policy.settings, f.policy.lead, f.policy.maxDisturbed
 	o.Policy.Zone = f.zone.orLocal()
 	o.Calendar = f.policy.calendarReader(cmd, o.Policy.Zone)
-	o.Signals, o.Notify = agent.CatchSignals(), printNotices(cmd.ErrOrStderr(), o.Policy.Zone)
+	o.Notify = printNotices(cmd.ErrOrStderr(), o.Policy.Zone)
 	return o, nil
 }
 
@@ -129,5 +129,7 @@ func (f *agentFlags) serve(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	return agent.Serve(options)
+	ctx, controls := agent.WithSignals(cmd.Context())
+	options.Controls = controls
+	return agent.Serve(ctx, options)
 }

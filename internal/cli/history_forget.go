@@ -4,31 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"sublet/internal/agent"
-	"sublet/internal/agent/store"
-	"sublet/internal/agent/uplink"
 	"sublet/internal/host/dirs"
-	"sublet/internal/hubapi"
 )
-
-type forgotten struct {
-	// Here is false if the folder had no history.
-	Here bool `json:"erased_here"`
-	// Hub is the one that erased its copy, if the machine has joined one.
-	Hub string `json:"erased_at_hub,omitempty"`
-	// Unclaimed is the folder of an older history that was erased too.
-	Unclaimed string `json:"erased_unclaimed,omitempty"`
-	// Others are the folders of other machines under the same home, which are left.
-	Others []string `json:"other_machines,omitempty"`
-}
 
 func newHistoryForget() *cobra.Command {
 	var (
@@ -58,19 +42,11 @@ first.`,
 			if !sure && !confirmed(cmd, "Erase the history in "+folders+" for good?") {
 				return errors.New("nothing was erased")
 			}
-			result := forgotten{Here: store.Exists(stateDir)}
-			mark, err := agent.Forget(stateDir)
+			erased, err := agent.Forget(cmd.Context(), stateDir, options)
 			if err != nil {
 				return err
 			}
-			if result.Unclaimed, err = agent.ForgetUnclaimed(stateDir); err != nil {
-				return err
-			}
-			result.Others = otherHistories(stateDir, result.Unclaimed)
-			if result.Hub, err = uplink.Forget(cmd.Context(), stateDir, mark, options); err != nil && !errors.Is(err, uplink.ErrNoHub) {
-				return notForgottenAtHub(err)
-			}
-			return out.print(cmd, result, func(w io.Writer) error { return result.write(w, stateDir) })
+			return out.print(cmd, erased, func(w io.Writer) error { return describeErased(w, erased, stateDir) })
 		},
 	}
 	stateDirFlag(cmd, &stateDir)
@@ -80,38 +56,19 @@ first.`,
 	return cmd
 }
 
-// otherHistories lists the histories that stay beside this machine's default folder.
-func otherHistories(own, erased string) []string {
-	if own != dirs.DefaultStateDir() {
-		return nil
-	}
-	return slices.DeleteFunc(dirs.StateDirs(dirs.StateHome()), func(dir string) bool {
-		return dir == own || dir == erased || !store.Exists(dir)
-	})
-}
-
-// notForgottenAtHub says what will erase the hub's copy. With a token that the hub
-// refuses, nothing on this machine will.
-func notForgottenAtHub(err error) error {
-	if hubapi.StatusOf(err) == http.StatusUnauthorized {
-		return errors.New("the history is erased here, but not at the hub, which does not accept this machine's token; its administrator can erase it there with `sublet hub remove`")
-	}
-	return fmt.Errorf("the history is erased here, but not yet at the hub: %w; the agent's next report erases it there, and so does this command", err)
-}
-
-func (f forgotten) write(w io.Writer, stateDir string) error {
+func describeErased(w io.Writer, erased agent.Erased, stateDir string) error {
 	text := stateDir + " holds no history.\n"
-	if f.Here {
+	if erased.Here {
 		text = "Erased the history in " + stateDir + ".\n"
 	}
-	if f.Hub != "" {
-		text += "Erased its copy at " + f.Hub + ".\n"
+	if erased.Hub != "" {
+		text += "Erased its copy at " + erased.Hub + ".\n"
 	}
-	if f.Unclaimed != "" {
-		text += "Erased the older history in " + f.Unclaimed + ".\n"
+	if erased.Unclaimed != "" {
+		text += "Erased the older history in " + erased.Unclaimed + ".\n"
 	}
-	if len(f.Others) > 0 {
-		text += "Other machines have their own, in " + some(f.Others) + ". Run this on each, or give --state-dir for one that is gone.\n"
+	if len(erased.Others) > 0 {
+		text += "Other machines have their own, in " + some(erased.Others) + ". Run this on each, or give --state-dir for one that is gone.\n"
 	}
 	_, err := io.WriteString(w, text)
 	return err

@@ -45,7 +45,9 @@ If sublet is killed, the command stays frozen. The same "sublet run" adopts it.`
 				return usagef("--signal: %w", err)
 			}
 			spec.Command, spec.Stdin, spec.Stdout, spec.Stderr = args, os.Stdin, os.Stdout, os.Stderr
-			return exitAsGuest(runTimed(options))
+			ctx, controls := agent.WithSignals(cmd.Context())
+			options.Controls = controls
+			return exitAsGuest(agent.Run(ctx, options))
 		},
 	}
 	flags.register(cmd)

@@ -44,7 +44,7 @@ func checkTypedStateDir(cmd *cobra.Command, dir string) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || !slices.Contains(takeEffect, cmd.Name()) {
 		return nil
 	}
-	if _, err := control.Ask(dirs.DefaultStateDir(), control.Request{Verb: control.Look}); err == nil {
+	if _, err := control.Ask(dirs.DefaultStateDir(), control.Request{Verb: control.Query}); err == nil {
 		return fmt.Errorf("there is no folder %s, and your agent runs in %s; leave out --state-dir to reach it", dir, dirs.DefaultStateDir())
 	}
 	note(cmd, "There is no folder %s, so no agent has used it.", dir)

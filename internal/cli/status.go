@@ -15,21 +15,21 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-// asker is a command that makes one request of the agent.
-type asker struct {
+// requestFlags are those of a command that makes one request of the agent.
+type requestFlags struct {
 	stateDir, socketDir string
 	zone                zoneValue
 	output
 }
 
-func (a *asker) register(cmd *cobra.Command) {
+func (a *requestFlags) register(cmd *cobra.Command) {
 	stateDirFlag(cmd, &a.stateDir)
 	socketDirFlag(cmd, &a.socketDir)
 	a.zone.register(cmd, "the time zone in which times are read and shown (default: this machine's)")
 	a.output.register(cmd)
 }
 
-func (a *asker) ask(cmd *cobra.Command, request control.Request, words func(io.Writer, control.Status) error) error {
+func (a *requestFlags) ask(cmd *cobra.Command, request control.Request, words func(io.Writer, control.Status) error) error {
 	var (
 		status control.Status
 		err    error
@@ -45,24 +45,26 @@ func (a *asker) ask(cmd *cobra.Command, request control.Request, words func(io.W
 	return a.print(cmd, status, func(w io.Writer) error { return words(w, status) })
 }
 
-func (a *asker) say(t time.Time) string { return timeline.SayTime(t, time.Now(), a.zone.orLocal()) }
+func (a *requestFlags) say(t time.Time) string {
+	return timeline.SayTime(t, time.Now(), a.zone.orLocal())
+}
 
 func newStatus() *cobra.Command {
-	var a asker
+	var a requestFlags
 	cmd := &cobra.Command{
 		Use:     "status",
 		Short:   "Say whether the machine is lent, and why",
 		Example: "  sublet status\n  sublet status --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.ask(cmd, control.Request{Verb: control.Look}, a.describe)
+			return a.ask(cmd, control.Request{Verb: control.Query}, a.describe)
 		},
 	}
 	a.register(cmd)
 	return cmd
 }
 
-func (a *asker) describe(w io.Writer, s control.Status) error {
+func (a *requestFlags) describe(w io.Writer, s control.Status) error {
 	table := report.Table{{"State", string(s.State)}, {"Why", s.Reason}}
 	if s.Hint != "" {
 		table.Add("", s.Hint)

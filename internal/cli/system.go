@@ -6,7 +6,6 @@ import (
 	"sublet/internal/agent"
 	"sublet/internal/cli/settings"
 	"sublet/internal/host/dirs"
-	"sublet/internal/host/workingset/peruser"
 )
 
 func socketDirFlag(cmd *cobra.Command, dir *string) {
@@ -14,28 +13,28 @@ func socketDirFlag(cmd *cobra.Command, dir *string) {
 	settings.Mark(cmd.Flags(), "socket-dir")
 }
 
-// sharingFlags are for a machine with several users.
-type sharingFlags struct {
-	sharing agent.Sharing
+// multiUserFlags are for a machine with several users.
+type multiUserFlags struct {
+	options agent.MultiUser
 	service []string
 }
 
-func (f *sharingFlags) register(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.sharing.System, "system", false, "serve every user of this machine; needs root")
-	socketDirFlag(cmd, &f.sharing.SocketDir)
-	durationFlag(cmd, &f.sharing.MaxPause, "max-pause", "end every pause after this long (default: no limit)")
+func (f *multiUserFlags) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.options.System, "system", false, "serve every user of this machine; needs root")
+	socketDirFlag(cmd, &f.options.SocketDir)
+	durationFlag(cmd, &f.options.MaxPause, "max-pause", "end every pause after this long (default: no limit)")
 	cmd.Flags().StringArrayVar(&f.service, "service-account", nil, "the `name` or number of an account whose logins and load are not the owner's; may be repeated")
 	settings.Mark(cmd.Flags(), "system", "max-pause", "service-account")
 }
 
-func (f *sharingFlags) resolve() (agent.Sharing, error) {
-	sharing := f.sharing
+func (f *multiUserFlags) resolve() (agent.MultiUser, error) {
+	options := f.options
 	for _, name := range f.service {
-		account, err := peruser.Lookup(name)
+		id, err := agent.LookupUser(name)
 		if err != nil {
-			return sharing, usagef("--service-account: %w", err)
+			return options, usagef("--service-account: %w", err)
 		}
-		sharing.Service = append(sharing.Service, account.ID)
+		options.Service = append(options.Service, id)
 	}
-	return sharing, nil
+	return options, nil
 }

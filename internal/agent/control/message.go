@@ -5,7 +5,6 @@ package control
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"sublet/internal/model/health"
@@ -18,7 +17,7 @@ type Verb string
 
 // The verbs. Every one is answered with the status that results.
 const (
-	Look   Verb = "status"
+	Query  Verb = "status"
 	Pause  Verb = "pause"
 	Resume Verb = "resume"
 	Back   Verb = "back"
@@ -31,10 +30,10 @@ const (
 	Forget Verb = "forget"
 	// StandAside asks an agent with no guest to let a run have the folder.
 	StandAside Verb = "stand-aside"
-	// Examine asks a system agent for its sensors' checks.
-	Examine Verb = "examine"
-	// Attend opens a Stream.
-	Attend Verb = "attend"
+	// Diagnose asks a system agent for its sensors' checks.
+	Diagnose Verb = "examine"
+	// OpenStream opens a Stream.
+	OpenStream Verb = "attend"
 )
 
 // Request is one command to the agent.
@@ -44,7 +43,7 @@ type Request struct {
 	Time time.Time `json:"time,omitzero"`
 	// System goes with StandAside, and says that the run will serve every user.
 	System bool `json:"system,omitempty"`
-	// Session and Display go with Attend.
+	// Session and Display go with OpenStream.
 	Session string `json:"session,omitempty"`
 	Display string `json:"display,omitempty"`
 }
@@ -58,14 +57,14 @@ func (r Request) Check() error {
 }
 
 func (r Request) gap() time.Duration {
-	if r.Wish() != nil {
-		return wishGap
+	if r.Override() != nil {
+		return overrideGap
 	}
-	return lookGap
+	return queryGap
 }
 
-// Wish returns the owner's wish that the request makes, or nil.
-func (r Request) Wish() lease.Wish {
+// Override returns the override that the request makes, or nil.
+func (r Request) Override() lease.Override {
 	switch r.Verb {
 	case Pause:
 		return lease.Pause{Until: r.Time}
@@ -78,11 +77,6 @@ func (r Request) Wish() lease.Wish {
 	default:
 		return nil
 	}
-}
-
-// Unknown returns the error for a verb that this agent does not have.
-func (r Request) Unknown() error {
-	return fmt.Errorf("the running agent does not know %q; restart it with this version of sublet", r.Verb)
 }
 
 // Status is what `sublet status` reports.
@@ -133,7 +127,7 @@ type Status struct {
 	// Hub is where the agent reports, and HubMachine the name that it has there.
 	Hub        string `json:"hub,omitempty"`
 	HubMachine string `json:"hub_machine,omitempty"`
-	// Checks answers Examine.
+	// Checks answers Diagnose.
 	Checks []health.Check `json:"checks,omitempty"`
 }
 

@@ -11,6 +11,10 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"sublet/internal/host/account"
+	"sublet/internal/host/ipc"
+	"sublet/internal/model/user"
 )
 
 // maxLineBytes bounds a request, and each report.
@@ -20,57 +24,45 @@ const maxLineBytes = 4 << 10
 // goroutine of their own for each connection.
 type Handler struct {
 	Answer func(Caller, Request) (Status, error)
-	// Attend is given a session's stream, which is closed when it returns. If it
+	// Stream is given a session's stream, which is closed when it returns. If it
 	// is nil, sessions are refused.
-	Attend func(Caller, Request, *Stream)
+	Stream func(Caller, Request, *Stream)
 }
 
 // Server answers requests until it is closed.
 type Server struct {
 	Handler
-	gate  *gate
-	paths []string
-	life  context.Context
-	end   context.CancelFunc
-	busy  sync.WaitGroup
+	limiter   *limiter
+	listeners []*ipc.Listener
+	ctx       context.Context
+	cancel    context.CancelFunc
+	busy      sync.WaitGroup
 }
 
 // Serve listens in each folder, whose lock the caller must hold. Root answers
 // whoever can reach a folder. Any other user answers only themself and root.
 func Serve(handler Handler, dirs ...string) (*Server, error) {
-	s := &Server{Handler: handler, gate: newGate(os.Geteuid(), readSubordinates("/etc/subuid"))}
-	s.life, s.end = context.WithCancel(context.Background())
+	s := &Server{Handler: handler, limiter: newLimiter(account.Current(), account.ReadSubordinates())}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	mode := os.FileMode(0o600)
+	if s.limiter.owner == user.Root {
+		mode = 0o666
+	}
 	for _, dir := range dirs {
-		if err := s.listen(dir); err != nil {
+		listener, err := ipc.Listen(filepath.Join(dir, socketName), mode)
+		if err != nil {
 			s.Close()
 			return nil, fmt.Errorf("cannot make the control socket in %s: %w", dir, err)
 		}
+		s.listeners = append(s.listeners, listener)
+		s.busy.Go(func() { s.accept(listener) })
 	}
 	return s, nil
 }
 
-func (s *Server) listen(dir string) error {
-	path := filepath.Join(dir, socketName)
-	_ = os.Remove(path)
-	listener, err := withAddress(dir, func(address string) (*net.UnixListener, error) {
-		return net.ListenUnix("unix", &net.UnixAddr{Name: address})
-	})
-	if err != nil {
-		return err
-	}
-	listener.SetUnlinkOnClose(false)
-	context.AfterFunc(s.life, func() { _ = listener.Close() })
-	s.paths = append(s.paths, path)
-	s.busy.Go(func() { s.accept(listener) })
-	if s.gate.owner == 0 {
-		return setSocketMode(path, 0o666)
-	}
-	return setSocketMode(path, 0o600)
-}
-
-func (s *Server) accept(listener *net.UnixListener) {
+func (s *Server) accept(listener *ipc.Listener) {
 	for {
-		conn, err := listener.AcceptUnix()
+		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
@@ -79,11 +71,11 @@ func (s *Server) accept(listener *net.UnixListener) {
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		_ = conn.SetDeadline(time.Now().Add(patience))
-		var v *visit
-		user, err := peerUser(conn)
+		_ = conn.SetDeadline(time.Now().Add(requestTimeout))
+		var c *client
+		peer, err := conn.Peer()
 		if err == nil {
-			v, err = s.gate.admit(user)
+			c, err = s.limiter.admit(peer)
 		}
 		if err != nil {
 			// A new socket has room for this, so the write does not wait.
@@ -92,16 +84,16 @@ func (s *Server) accept(listener *net.UnixListener) {
 			continue
 		}
 		s.busy.Go(func() {
-			defer v.leave()
+			defer c.release()
 			defer conn.Close()
-			s.converse(conn, v)
+			s.handle(conn, c)
 		})
 	}
 }
 
-func (s *Server) converse(conn *net.UnixConn, v *visit) {
+func (s *Server) handle(conn ipc.Conn, c *client) {
 	// A caller who says nothing does not hold up Close.
-	defer context.AfterFunc(s.life, func() { _ = conn.CloseRead() })()
+	defer context.AfterFunc(s.ctx, func() { _ = conn.CloseRead() })()
 	lines := bufio.NewScanner(conn)
 	lines.Buffer(nil, maxLineBytes)
 	var request Request
@@ -110,27 +102,27 @@ func (s *Server) converse(conn *net.UnixConn, v *visit) {
 		err = request.Check()
 	}
 	switch {
-	case s.life.Err() != nil:
+	case s.ctx.Err() != nil:
 	case err != nil:
-		v.inTurn(lookGap, func() { respond(conn, Status{}, fmt.Errorf("the agent cannot use the request: %w", err)) })
-	case request.Verb == Attend:
-		s.attend(&Stream{conn: conn, lines: lines}, v, request)
+		c.throttle(queryGap, func() { respond(conn, Status{}, fmt.Errorf("the agent cannot use the request: %w", err)) })
+	case request.Verb == OpenStream:
+		s.openStream(&Stream{conn: conn, lines: lines}, c, request)
 	default:
-		v.inTurn(request.gap(), func() {
-			status, err := s.Answer(v.Caller, request)
+		c.throttle(request.gap(), func() {
+			status, err := s.Answer(c.Caller, request)
 			respond(conn, status, err)
 		})
 	}
 }
 
-func (s *Server) attend(stream *Stream, v *visit, request Request) {
+func (s *Server) openStream(stream *Stream, c *client, request Request) {
 	err := errors.New("this agent takes no reports; they are for `sublet agent --system`")
-	if s.Attend != nil {
-		err = v.stay()
+	if s.Stream != nil {
+		err = c.openStream()
 	}
-	v.inTurn(wishGap, func() { respond(stream.conn, Status{}, err) })
+	c.throttle(overrideGap, func() { respond(stream.conn, Status{}, err) })
 	if err == nil {
-		s.Attend(v.Caller, request, stream)
+		s.Stream(c.Caller, request, stream)
 	}
 }
 
@@ -158,9 +150,9 @@ func respond(conn net.Conn, status Status, err error) {
 
 // Close stops listening, ends the streams, and waits for the replies under way.
 func (s *Server) Close() {
-	for _, path := range s.paths {
-		_ = os.Remove(path)
+	for _, listener := range s.listeners {
+		listener.Close()
 	}
-	s.end()
+	s.cancel()
 	s.busy.Wait()
 }

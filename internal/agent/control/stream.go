@@ -56,8 +56,7 @@ func Join(dir, session, display string) (*Stream, error) {
 		return nil, err
 	}
 	s := &Stream{conn: conn, lines: bufio.NewScanner(conn)}
-	_ = conn.SetDeadline(time.Now().Add(patience))
-	_ = s.send(Request{Verb: Attend, Session: session, Display: display})
+	_ = s.send(Request{Verb: OpenStream, Session: session, Display: display})
 	var answer reply
 	if err = readLine(s.lines, &answer); err == nil && answer.Error != "" {
 		err = errors.New(answer.Error)

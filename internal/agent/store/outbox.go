@@ -9,17 +9,17 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-// Parcel is the next part of the history that a hub should hear.
-type Parcel struct {
+// Upload is the next part of the history that a hub has yet to receive.
+type Upload struct {
 	// Extract is nil if there is nothing to send.
 	Extract *timeline.Extract
-	// Forgotten is when the owner erased the history, until the hub has done so too.
-	// Erased is the same, for good.
+	// Forgotten is when the owner erased the history, and is zero once the hub has done
+	// so too. Erased is the same time, but stays set.
 	Forgotten, Erased time.Time
 }
 
-// More reports whether another parcel is waiting behind this one.
-func (p Parcel) More() bool { return p.Extract != nil && !p.Extract.Until.IsZero() }
+// More reports whether another upload is waiting behind this one.
+func (p Upload) More() bool { return p.Extract != nil && !p.Extract.Until.IsZero() }
 
 // markChanged notes that the history differs, from a time on, from what was sent.
 // A zero time means that nothing changed.
@@ -31,20 +31,20 @@ func markChanged(tx sqlite.Querier, from time.Time) error {
 	return err
 }
 
-// Unsent returns what has changed since the last parcel that was Sent, with at
+// Unsent returns what has changed since the last upload that was Sent, with at
 // most limit spans of each kind.
-func (s *Store) Unsent(limit int) (parcel Parcel, err error) {
+func (s *Store) Unsent(limit int) (upload Upload, err error) {
 	err = s.db.Transact(func(tx *sql.Tx) error {
 		var (
 			from, sending time.Time
 			serial, after int64
 		)
 		err := tx.QueryRow("SELECT changed_ns, sending_ns, forgotten_ns, erased_ns, serial + 1, acknowledged FROM outbox").
-			Scan(sqlite.Instant{&from}, sqlite.Instant{&sending}, sqlite.Instant{&parcel.Forgotten}, sqlite.Instant{&parcel.Erased}, &serial, &after)
+			Scan(sqlite.Instant{&from}, sqlite.Instant{&sending}, sqlite.Instant{&upload.Forgotten}, sqlite.Instant{&upload.Erased}, &serial, &after)
 		switch {
 		case err != nil:
 			return err
-		case !parcel.Forgotten.IsZero():
+		case !upload.Forgotten.IsZero():
 			// The hub will erase all that it has, also what came after the forgetting.
 			from = timeline.Always().Start
 		case !sending.IsZero():
@@ -52,14 +52,14 @@ func (s *Store) Unsent(limit int) (parcel Parcel, err error) {
 		case from.IsZero():
 			return nil
 		}
-		if parcel.Extract, err = extract(tx, from, limit); err != nil || parcel.Extract == nil {
+		if upload.Extract, err = extract(tx, from, limit); err != nil || upload.Extract == nil {
 			return err
 		}
-		parcel.Extract.Serial, parcel.Extract.After = serial, after
+		upload.Extract.Serial, upload.Extract.After = serial, after
 		_, err = tx.Exec("UPDATE outbox SET changed_ns = 0, sending_ns = ?, serial = ?", sqlite.Instant{&from}, serial)
 		return err
 	})
-	return parcel, err
+	return upload, err
 }
 
 // extract returns the history from a time on, or nil if the agent has recorded none.
@@ -76,22 +76,22 @@ func extract(tx sqlite.Querier, from time.Time, limit int) (*timeline.Extract, e
 	return &e, err
 }
 
-// Sent notes that the hub has stored the latest parcel. If its copy is not whole,
+// Sent notes that the hub has stored the latest upload. If its copy is not whole,
 // all of the history is sent again.
-func (s *Store) Sent(parcel Parcel, whole bool) error {
+func (s *Store) Sent(upload Upload, whole bool) error {
 	var rest time.Time
 	if !whole {
 		rest = timeline.Always().Start
-	} else if parcel.More() {
-		rest = parcel.Extract.Until
+	} else if upload.More() {
+		rest = upload.Extract.Until
 	}
 	_, err := s.db.Exec("UPDATE outbox SET sending_ns = ?, acknowledged = serial, forgotten_ns = iif(forgotten_ns = ?, 0, forgotten_ns)",
-		sqlite.Instant{&rest}, sqlite.Instant{&parcel.Forgotten})
+		sqlite.Instant{&rest}, sqlite.Instant{&upload.Forgotten})
 	return s.db.Explain(err)
 }
 
 // Forget erases the history and the counts of returns, also from the free pages
-// of the file and from its log. It keeps the journal and the wishes.
+// of the file and from its log. It keeps the journal and the overrides.
 func (s *Store) Forget(now time.Time) error {
 	err := s.db.Transact(func(tx *sql.Tx) error {
 		_, err := tx.Exec(`UPDATE outbox SET changed_ns = 0, sending_ns = 0, forgotten_ns = ?1, erased_ns = ?1;

@@ -1,12 +1,14 @@
 package store
 
 import (
+	"maps"
 	"path/filepath"
 	"testing"
 	"testing/fstest"
 	"time"
 
 	"sublet/internal/format/sqlite"
+	"sublet/internal/model/lease"
 )
 
 // released makes a database of the first format, which has had only its first step.
@@ -29,14 +31,28 @@ func TestAHistoryOfTheFirstFormatOpensWhole(t *testing.T) {
 	s := opened(t, dir)
 	past, err := s.History(time.Time{})
 	must(t, err)
-	memo, err := s.Memo()
+	saved, err := s.SavedState()
 	must(t, err)
-	parcel, err := s.Unsent(10)
+	upload, err := s.Unsent(10)
 	must(t, err)
-	if got := show(past); got != "presence 10-20; " || memo != (Memo{Returns: 3, Predicted: 2, UnusedReturns: 3, UnusedPredicted: 2}) {
-		t.Errorf("%s, %+v", got, memo)
+	if got := show(past); got != "presence 10-20; " || saved != (SavedState{Returns: 3, Predicted: 2, UnusedReturns: 3, UnusedPredicted: 2}) {
+		t.Errorf("%s, %+v", got, saved)
 	}
-	if parcel.Extract.Serial != 8 || parcel.Erased.Unix() != 5 || len(parcel.Extract.Offered) != 1 {
-		t.Errorf("%+v, %+v", parcel, parcel.Extract)
+	if upload.Extract.Serial != 8 || upload.Erased.Unix() != 5 || len(upload.Extract.Offered) != 1 {
+		t.Errorf("%+v, %+v", upload, upload.Extract)
+	}
+}
+
+func TestOverridesStoredByUIDKeepTheirUsers(t *testing.T) {
+	dir, at := t.TempDir(), func(n int64) time.Time { return time.Unix(n, 0) }
+	released(t, filepath.Join(dir, HistoryFile), historyID, "schema/001_history.sql", historySteps.ReadFile,
+		"INSERT INTO wishes VALUES (0, 1, 0, 0, 0, 0), (1000, 1, 1e9, 2e9, 3e9, 4e9), (4294967294, 0, 0, 5e9, 0, 0)")
+	want := lease.UserOverrides{
+		lease.Privileged: {Paused: true},
+		"1000":           {Paused: true, PausedUntil: at(1), LeftAt: at(2), BackAt: at(3), BackSaidAt: at(4)},
+		"4294967294":     {LeftAt: at(5)},
+	}
+	if got, err := opened(t, dir).Overrides(); err != nil || !maps.Equal(got, want) {
+		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
 }

@@ -78,8 +78,8 @@ func open(dir, locking string) (*Store, error) {
 // Close closes the history.
 func (s *Store) Close() error { return s.db.Explain(s.db.Close()) }
 
-// Loan is a lease, or the part of one that has passed.
-type Loan struct {
+// LeaseSpan is a lease, or the part of one that has passed.
+type LeaseSpan struct {
 	timeline.Span
 	// Offered is set if there was no guest to take it.
 	Offered bool
@@ -89,10 +89,10 @@ type Loan struct {
 type Batch struct {
 	// Segments are in the order in which they were recorded.
 	Segments []timeline.Segment
-	Loans    []Loan
-	// Memo and Wishes each replace what is stored, unless they are nil.
-	Memo   *Memo
-	Wishes lease.Ledger
+	Leases   []LeaseSpan
+	// State and Overrides each replace what is stored, unless they are nil.
+	State     *SavedState
+	Overrides lease.UserOverrides
 }
 
 // Add appends a later batch. What carries straight on is joined, so a batch
@@ -105,18 +105,18 @@ func (b *Batch) Add(later Batch) {
 			b.Segments = append(b.Segments, next)
 		}
 	}
-	for _, next := range later.Loans {
-		if n := len(b.Loans) - 1; n >= 0 && b.Loans[n].Offered == next.Offered && b.Loans[n].End.Equal(next.Start) {
-			b.Loans[n].End = next.End
+	for _, next := range later.Leases {
+		if n := len(b.Leases) - 1; n >= 0 && b.Leases[n].Offered == next.Offered && b.Leases[n].End.Equal(next.Start) {
+			b.Leases[n].End = next.End
 		} else {
-			b.Loans = append(b.Loans, next)
+			b.Leases = append(b.Leases, next)
 		}
 	}
-	if later.Memo != nil {
-		b.Memo = later.Memo
+	if later.State != nil {
+		b.State = later.State
 	}
-	if later.Wishes != nil {
-		b.Wishes = later.Wishes
+	if later.Overrides != nil {
+		b.Overrides = later.Overrides
 	}
 }
 
@@ -128,27 +128,27 @@ func (s *Store) Write(batch Batch) error {
 				return err
 			}
 		}
-		for _, loan := range batch.Loans {
+		for _, part := range batch.Leases {
 			kind := sqlite.LentSpans
-			if loan.Offered {
+			if part.Offered {
 				kind = sqlite.OfferedSpans
 			}
-			if err := kind.Add(tx, timeline.Spans{}.Append(loan.Span)); err != nil {
+			if err := kind.Add(tx, timeline.Spans{}.Append(part.Span)); err != nil {
 				return err
 			}
 		}
 		if err := markChanged(tx, batch.start()); err != nil {
 			return err
 		}
-		if batch.Wishes != nil {
-			if err := writeWishes(tx, batch.Wishes); err != nil {
+		if batch.Overrides != nil {
+			if err := writeOverrides(tx, batch.Overrides); err != nil {
 				return err
 			}
 		}
-		if batch.Memo == nil {
+		if batch.State == nil {
 			return nil
 		}
-		return batch.Memo.write(tx)
+		return batch.State.write(tx)
 	})
 }
 
@@ -158,8 +158,8 @@ func (b *Batch) start() time.Time {
 	for _, segment := range b.Segments {
 		all = append(all, segment.Span)
 	}
-	for _, loan := range b.Loans {
-		all = append(all, loan.Span)
+	for _, part := range b.Leases {
+		all = append(all, part.Span)
 	}
 	return timeline.Extent(timeline.Merge(all)).Start
 }
@@ -230,7 +230,7 @@ func (s *Store) Harvest() (Harvest, error) {
 // LockFile is the file in a state folder that Lock locks.
 const LockFile = "agent.lock"
 
-// Lock makes the caller the only writer of the folder's memo, until it calls
+// Lock makes the caller the only writer of the folder's saved state, until it calls
 // the function returned or dies. It does not wait.
 func Lock(dir string) (unlock func(), err error) { return statefile.LockFolder(dir, LockFile) }
 

@@ -88,33 +88,33 @@ func TestTimeThatNobodyWatchedIsAGap(t *testing.T) {
 	}
 }
 
-func fullMemo() Memo {
+func fullState() SavedState {
 	at := func(n int64) time.Time { return time.Unix(n, 0) }
-	return Memo{
-		Disturbed: 5, LastDisturbed: at(6), Returns: 7, Predicted: 8, LoanSince: at(9), ReadRate: 10.5, Release: 11,
+	return SavedState{
+		Disturbed: 5, LastDisturbed: at(6), Returns: 7, Predicted: 8, LeaseSince: at(9), ReadRate: 10.5, Release: 11,
 	}
 }
 
-func TestEachUsersWishesComeBack(t *testing.T) {
+func TestEachUsersOverridesComeBack(t *testing.T) {
 	dir, at := t.TempDir(), func(n int64) time.Time { return time.Unix(n, 0) }
-	for _, want := range []lease.Ledger{
-		{0: {Paused: true}, 70000: {Paused: true, PausedUntil: at(1), LeftAt: at(2), BackAt: at(3), BackSaidAt: at(4)}}, {},
+	for _, want := range []lease.UserOverrides{
+		{lease.Privileged: {Paused: true}, "S-1-5-21-7-1001": {Paused: true}, "070000": {LeftAt: at(5)}, "70000": {Paused: true, PausedUntil: at(1), LeftAt: at(2), BackAt: at(3), BackSaidAt: at(4)}}, {},
 	} {
-		must(t, opened(t, dir).Write(Batch{Wishes: want}))
-		must(t, opened(t, dir).Write(Batch{Memo: &Memo{}}))
-		if got, err := opened(t, dir).Wishes(); err != nil || !maps.Equal(got, want) {
+		must(t, opened(t, dir).Write(Batch{Overrides: want}))
+		must(t, opened(t, dir).Write(Batch{State: &SavedState{}}))
+		if got, err := opened(t, dir).Overrides(); err != nil || !maps.Equal(got, want) {
 			t.Errorf("got %+v, %v; want %+v", got, err, want)
 		}
 	}
 }
 
-func TestTheMemoAndLoansComeBack(t *testing.T) {
+func TestTheSavedStateAndLeasesComeBack(t *testing.T) {
 	dir := t.TempDir()
-	for _, want := range []Memo{fullMemo(), {}} {
-		loans := []Loan{{Span: segment(0, 1, 4).Span}, {Span: segment(0, 4, 9).Span, Offered: true}}
-		must(t, opened(t, dir).Write(Batch{Memo: &want, Loans: loans}))
+	for _, want := range []SavedState{fullState(), {}} {
+		leases := []LeaseSpan{{Span: segment(0, 1, 4).Span}, {Span: segment(0, 4, 9).Span, Offered: true}}
+		must(t, opened(t, dir).Write(Batch{State: &want, Leases: leases}))
 		s := opened(t, dir)
-		if got, err := s.Memo(); err != nil || got != want {
+		if got, err := s.SavedState(); err != nil || got != want {
 			t.Errorf("got %+v, %v; want %+v", got, err, want)
 		}
 		if got, _ := s.Harvest(); got.Lent != 3*time.Second || got.Offered != 5*time.Second {

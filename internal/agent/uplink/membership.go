@@ -44,8 +44,8 @@ func (m membership) write(stateDir string) error {
 
 func fingerprint(secret string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(secret))) }
 
-// recruit returns a membership that the hub has yet to accept.
-func (o Options) recruit() membership {
+// newMembership returns a membership that the hub has yet to accept.
+func (o Options) newMembership() membership {
 	return membership{Address: o.Address, Secret: hubapi.NewSecret(hubapi.Agent), Machine: o.Machine, Enrolment: fingerprint(o.Secret)}
 }
 
@@ -63,7 +63,7 @@ func (o Options) choose(stored membership) (membership, error) {
 		stored.Address = o.Address
 		return stored, nil
 	case role == hubapi.Enrol:
-		return o.recruit(), nil
+		return o.newMembership(), nil
 	default:
 		return stored, fmt.Errorf("%s has not joined %s; give it a token with --token-file", o.Machine, o.URL)
 	}
@@ -71,8 +71,9 @@ func (o Options) choose(stored membership) (membership, error) {
 
 // HasJoined reports whether the folder holds a token for the hub in the options.
 func HasJoined(stateDir string, o Options) bool {
+	o.Secret = ""
 	stored, err := readMembership(stateDir)
-	if o.Secret = ""; err == nil {
+	if err == nil {
 		_, err = o.choose(stored)
 	}
 	return err == nil

@@ -11,7 +11,7 @@ func TestAMachineKeepsItsSecretForTheSameHubAndNameOnly(t *testing.T) {
 	options := func(url, machine string) Options {
 		return Options{Address: hubapi.Address{URL: url}, Secret: enrolment, Machine: machine}
 	}
-	stored := options("https://hub.invalid", "one").recruit()
+	stored := options("https://hub.invalid", "one").newMembership()
 	for o, kept := range map[Options]bool{
 		options("https://hub.invalid", "one"):   true,
 		options("https://hub.invalid/", "one"):  true,

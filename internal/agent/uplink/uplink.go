@@ -5,7 +5,6 @@ package uplink
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -29,7 +28,7 @@ type Options struct {
 	MAC string
 }
 
-// Link is one machine's line to its hub. Only one call may be under way at a time.
+// Link is one machine's connection to its hub. Only one call may be under way at a time.
 type Link struct {
 	options  Options
 	stateDir string
@@ -37,7 +36,7 @@ type Link struct {
 	member   membership
 	client   *hubapi.Client
 	instance string
-	// headStart is the date of the one last fetched.
+	// headStart is the date of the room's head start that was last fetched.
 	headStart time.Time
 }
 
@@ -63,7 +62,7 @@ func Open(stateDir string, history *store.Store, o Options) (*Link, error) {
 // Close drops the connection.
 func (l *Link) Close() { l.client.Close() }
 
-// Client returns one that may be used beside later calls of the link.
+// Client returns the hub's client, which may be used while the link is in use.
 func (l *Link) Client() *hubapi.Client { return l.client }
 
 // Reply is what came of a report.
@@ -71,18 +70,18 @@ type Reply struct {
 	hubapi.Answer
 	// NewHeadStart is nil unless the room's has changed.
 	NewHeadStart *hazard.HeadStart
-	// Behind is set if the hub has more history to hear.
+	// Behind is set if the hub has more history to receive.
 	Behind bool
 }
 
 // Send reports the status, with the next part of the history.
 func (l *Link) Send(ctx context.Context, status hubapi.Status) (Reply, error) {
-	parcel, err := l.history.Unsent(hubapi.MaxSpans)
+	upload, err := l.history.Unsent(hubapi.MaxSpans)
 	if err != nil {
 		return Reply{}, err
 	}
 	status.MAC, status.Clock = cmp.Or(l.options.MAC, l.client.MAC()), time.Now()
-	report := hubapi.Report{Instance: l.instance, Status: status, History: parcel.Extract, Forget: !parcel.Forgotten.IsZero(), Erased: parcel.Erased}
+	report := hubapi.Report{Instance: l.instance, Status: status, History: upload.Extract, Forget: !upload.Forgotten.IsZero(), Erased: upload.Erased}
 	answer, err := l.client.Report(ctx, report)
 	if hubapi.StatusOf(err) == http.StatusUnauthorized && hubapi.RoleOf(l.options.Secret) == hubapi.Enrol {
 		if err = l.enrol(ctx); err == nil {
@@ -92,44 +91,39 @@ func (l *Link) Send(ctx context.Context, status hubapi.Status) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
-	reply := Reply{Answer: answer, Behind: parcel.More() || answer.Resend}
+	reply := Reply{Answer: answer, Behind: upload.More() || answer.Resend}
 	if !answer.HeadStart.IsZero() && !answer.HeadStart.Equal(l.headStart) {
 		// If this fails, the next answer leads here again.
 		if reply.NewHeadStart, err = l.client.HeadStart(ctx); err == nil {
 			l.headStart = answer.HeadStart
 		}
 	}
-	return reply, l.history.Sent(parcel, !answer.Resend)
+	return reply, l.history.Sent(upload, !answer.Resend)
 }
 
 // enrol has the hub accept the machine's secret. Only a new enrolment token earns a
 // new secret, so a machine that was revoked does not come straight back.
 func (l *Link) enrol(ctx context.Context) error {
 	if l.member.Enrolment != fingerprint(l.options.Secret) {
-		recruit := l.options.recruit()
-		if err := recruit.write(l.stateDir); err != nil {
+		member := l.options.newMembership()
+		if err := member.write(l.stateDir); err != nil {
 			return err
 		}
-		l.member, l.client = recruit, l.client.As(recruit.Secret)
+		l.member, l.client = member, l.client.As(member.Secret)
 	}
 	return l.client.As(l.options.Secret).Enrol(ctx, hubapi.Enrolment{Machine: l.member.Machine, Secret: l.member.Secret})
 }
 
-// ErrNoHub means that the machine has never joined one.
-var ErrNoHub = errors.New("this machine has joined no hub")
-
 // Forget erases the machine's history at the hub that it last reported to, or at
-// the one in the options if they hold an agent's token. It returns the hub's URL.
+// the one in the options if they hold an agent's token. It returns the hub's URL, or
+// "" if the machine has joined none.
 func Forget(ctx context.Context, stateDir string, mark time.Time, o Options) (string, error) {
 	member, err := readMembership(stateDir)
 	if o.URL != "" && hubapi.RoleOf(o.Secret) == hubapi.Agent {
 		member, err = membership{Address: o.Address, Secret: o.Secret}, nil
 	}
-	if err != nil {
+	if err != nil || member.URL == "" {
 		return "", err
-	}
-	if member.URL == "" {
-		return "", ErrNoHub
 	}
 	client, err := hubapi.NewClient(member.Address, member.Secret)
 	if err != nil {

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"sublet/internal/agent"
@@ -27,8 +26,8 @@ const (
 	// helpAlong is the time left for evicting what a starved guest has not.
 	helpAlong = 6 * time.Second
 	lead      = 2 * time.Second
-	// patience bounds each wait for the agent.
-	patience = 20 * time.Second
+	// awaitTimeout bounds each wait for the agent.
+	awaitTimeout = 20 * time.Second
 )
 
 // Options configure the demonstration.
@@ -56,7 +55,7 @@ type Result struct {
 	OnReturn  float64 `json:"resident_on_return"`
 }
 
-type scene struct {
+type demonstration struct {
 	Options
 	stateDir, keyboard string
 	documents          documents
@@ -76,82 +75,83 @@ func Run(ctx context.Context, o Options) (Result, error) {
 		return Result{}, fmt.Errorf("cannot make a scratch folder: %w; name a place with --dir", err)
 	}
 	defer os.RemoveAll(dir)
-	s := &scene{
+	d := &demonstration{
 		Options: o, stateDir: filepath.Join(dir, "state"), keyboard: filepath.Join(dir, "keyboard"),
 		documents: documents(filepath.Join(dir, "documents")),
 		result:    Result{Files: documentCount, Bytes: documentCount * documentBytes},
 		phases:    make(chan lease.Phase, 64), ended: make(chan struct{}),
 	}
-	if err := s.withoutSublet(); err != nil {
+	if err := d.withoutSublet(); err != nil {
 		return Result{}, err
 	}
-	err = s.withSublet(ctx)
-	return s.result, err
+	err = d.withSublet(ctx)
+	return d.result, err
 }
 
-func (s *scene) withoutSublet() error {
-	s.Narrate("The scripted owner works on %d files (%d MiB) in %s.", documentCount, s.result.Bytes>>20, s.documents)
-	if err := s.documents.create(); err != nil {
+func (d *demonstration) withoutSublet() error {
+	d.Narrate("The scripted owner works on %d files (%d MiB) in %s.", documentCount, d.result.Bytes>>20, d.documents)
+	if err := d.documents.create(); err != nil {
 		return err
 	}
-	if err := s.documents.evict(); err != nil {
+	if err := d.documents.evict(); err != nil {
 		return err
 	}
-	left, err := s.documents.inMemory()
+	left, err := d.documents.inMemory()
 	if err != nil {
 		return err
 	}
 	if left > 0.5 {
-		return fmt.Errorf("files in %s do not leave memory, as on a tmpfs; name a folder on a disk with --dir", s.Dir)
+		return fmt.Errorf("files in %s do not leave memory, as on a tmpfs; name a folder on a disk with --dir", d.Dir)
 	}
-	took, err := s.documents.reopen()
-	s.result.Without = timeline.Seconds(took)
-	s.Narrate("Without sublet: a job pushes them out of memory, and reopening them takes %v.", took.Round(time.Millisecond))
+	took, err := d.documents.reopen()
+	d.result.Without = timeline.Seconds(took)
+	d.Narrate("Without sublet: a job pushes them out of memory, and reopening them takes %v.", took.Round(time.Millisecond))
 	return err
 }
 
-func (s *scene) withSublet(ctx context.Context) error {
+func (d *demonstration) withSublet(ctx context.Context) error {
 	back := time.Now().Add(absence).Truncate(time.Second)
-	s.Narrate("With sublet: in a generated history, the owner has come back at %s every day for four weeks.", back.Format(time.TimeOnly))
-	if err := errors.Join(agent.Import(s.stateDir, habit(back)), s.press()); err != nil {
+	d.Narrate("With sublet: in a generated history, the owner has come back at %s every day for four weeks.", back.Format(time.TimeOnly))
+	if err := errors.Join(agent.Import(d.stateDir, habit(back)), d.press()); err != nil {
 		return err
 	}
-	signals := make(chan os.Signal, 1)
+	// The agent is stopped only once its notices are no longer shown.
+	agentCtx, stopAgent := context.WithCancel(context.Background())
 	go func() {
-		defer close(s.ended)
-		_, s.failure = agent.Run(s.agentOptions(signals))
+		defer close(d.ended)
+		_, d.failure = agent.Run(agentCtx, d.agentOptions())
 	}()
-	err := s.play(ctx, back)
-	s.over.Store(true)
-	signals <- syscall.SIGTERM
-	<-s.ended
-	return cmp.Or(s.failure, err)
+	err := d.play(ctx, back)
+	d.over.Store(true)
+	stopAgent()
+	<-d.ended
+	return cmp.Or(d.failure, err)
 }
 
-func (s *scene) play(ctx context.Context, back time.Time) (err error) {
-	if err = s.await(ctx, lease.Lent); err != nil {
+func (d *demonstration) play(ctx context.Context, back time.Time) (err error) {
+	if err = d.await(ctx, lease.Lent); err != nil {
 		return err
 	}
-	for s.result.WhileLent = 1; s.result.WhileLent > 0 && time.Until(back) > lead+helpAlong; {
-		if s.result.WhileLent, err = s.documents.inMemory(); err != nil {
+	for d.result.WhileLent = 1; d.result.WhileLent > 0 && time.Until(back) > lead+helpAlong; {
+		if d.result.WhileLent, err = d.documents.inMemory(); err != nil {
 			return err
 		}
 		time.Sleep(200 * time.Millisecond)
 	}
-	if s.result.WhileLent > 0 {
-		s.Narrate("This machine is busy, and the guest runs only when it is idle, so the demo helps it along.")
-		if err = s.documents.evict(); err != nil {
+	if d.result.WhileLent > 0 {
+		d.Narrate("This machine is busy, and the guest runs only when it is idle, so the demo helps it along.")
+		if err = d.documents.evict(); err != nil {
 			return err
 		}
-		if s.result.WhileLent, err = s.documents.inMemory(); err != nil {
+		if d.result.WhileLent, err = d.documents.inMemory(); err != nil {
 			return err
 		}
 	}
-	s.Narrate("The guest evicts the owner's files, as a job that fills memory would: %.0f%% are left.", 100*s.result.WhileLent)
-	if err = s.await(ctx, lease.Ready); err != nil {
+	d.Narrate("The guest evicts the owner's files, as a job that fills memory would: %.0f%% are left.", 100*d.result.WhileLent)
+	if err = d.await(ctx, lease.Ready); err != nil {
 		return err
 	}
-	if s.result.Restored, err = s.documents.inMemory(); err != nil {
+	if d.result.Restored, err = d.documents.inMemory(); err != nil {
 		return err
 	}
 	select {
@@ -159,34 +159,33 @@ func (s *scene) play(ctx context.Context, back time.Time) (err error) {
 		return context.Cause(ctx)
 	case <-time.After(time.Until(back)):
 	}
-	if s.result.OnReturn, err = s.documents.inMemory(); err != nil {
+	if d.result.OnReturn, err = d.documents.inMemory(); err != nil {
 		return err
 	}
-	s.Narrate("The owner sits down, and finds %.0f%% of the files in memory.", 100*s.result.OnReturn)
-	if err = s.press(); err != nil {
+	d.Narrate("The owner sits down, and finds %.0f%% of the files in memory.", 100*d.result.OnReturn)
+	if err = d.press(); err != nil {
 		return err
 	}
-	took, err := s.documents.reopen()
-	s.result.With = timeline.Seconds(took)
-	return cmp.Or(err, s.await(ctx, lease.Present))
+	took, err := d.documents.reopen()
+	d.result.With = timeline.Seconds(took)
+	return cmp.Or(err, d.await(ctx, lease.Present))
 }
 
-func (s *scene) agentOptions(signals <-chan os.Signal) agent.Options {
+func (d *demonstration) agentOptions() agent.Options {
 	settings := policy.Defaults(time.Local)
 	settings.Name, settings.Granularity, settings.Timeout = "watermark", time.Second, threshold
 	return agent.Options{
-		StateDir: s.stateDir, Presence: []string{"file:" + s.keyboard}, Keep: []string{string(s.documents)},
-		Policy: settings, Lead: lead, Rehearsal: true,
-		Guest:       guest.Spec{Command: append(s.Guest, string(s.documents)), Stderr: os.Stderr},
+		StateDir: d.stateDir, Presence: []string{"file:" + d.keyboard}, Keep: []string{string(d.documents)},
+		Policy: settings, Lead: lead, Scripted: true,
+		Guest:       guest.Spec{Command: append(d.Guest, string(d.documents)), Stderr: os.Stderr},
 		GuestMemory: guest.SpareMemory(),
-		Signals:     signals,
 		Notify: func(n agent.Notice) {
 			// Advice on typing commands is no use to a scripted owner.
-			if !n.Advice && !s.over.Load() {
-				s.Notify(n)
+			if !n.Advice && !d.over.Load() {
+				d.Notify(n)
 			}
 			select {
-			case s.phases <- n.Phase:
+			case d.phases <- n.Phase:
 			default:
 			}
 		},
@@ -194,19 +193,19 @@ func (s *scene) agentOptions(signals <-chan os.Signal) agent.Options {
 }
 
 // press is the owner's input.
-func (s *scene) press() error { return os.WriteFile(s.keyboard, []byte("\n"), 0o600) }
+func (d *demonstration) press() error { return os.WriteFile(d.keyboard, []byte("\n"), 0o600) }
 
-func (s *scene) await(ctx context.Context, phase lease.Phase) error {
-	for late := time.After(patience); ; {
+func (d *demonstration) await(ctx context.Context, phase lease.Phase) error {
+	for late := time.After(awaitTimeout); ; {
 		select {
-		case seen := <-s.phases:
+		case seen := <-d.phases:
 			if seen == phase {
 				return nil
 			}
-		case <-s.ended:
+		case <-d.ended:
 			return errors.New("the guest ended early")
 		case <-late:
-			return fmt.Errorf("the agent was not %s within %v; `sublet doctor` may say why", phase, patience)
+			return fmt.Errorf("the agent was not %s within %v; `sublet doctor` may say why", phase, awaitTimeout)
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}

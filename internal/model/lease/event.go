@@ -25,11 +25,11 @@ func (e Input) apply(s State, r Rules, now time.Time) (State, []Action) {
 	if !e.At.After(s.LastInput) {
 		return s, nil
 	}
-	s.Wishes, s.LastInput = s.wishesAfterInput(e.At), e.At
+	s.Wishes, s.LastInput = s.overridesAfterInput(e.At), e.At
 
 	var actions []Action
-	if s.onLoan() {
-		// However late the input is reported, it ends the loan.
+	if s.leased() {
+		// However late the input is reported, it ends the lease.
 		s, actions = s.reclaim(now)
 	}
 	switch {
@@ -80,7 +80,7 @@ func (e Prepared) apply(s State, r Rules, now time.Time) (State, []Action) {
 	if e.Failed && s.reclaimed.IsZero() {
 		s.snapshotted = false
 	}
-	if s = r.judge(s, now); e.Failed || !s.snapshotted || s.Cause != NoCause {
+	if s = r.evaluate(s, now); e.Failed || !s.snapshotted || s.Cause != NoCause {
 		return s, nil
 	}
 	s.stage = lent
@@ -109,7 +109,7 @@ func (e Vacancy) apply(s State, _ Rules, now time.Time) (State, []Action) {
 	return s, nil
 }
 
-// Recovered says that the journal shows a loan, begun at the given time, that
+// Recovered says that the journal shows a lease, begun at the given time, that
 // an earlier agent did not undo.
 type Recovered struct{ Since time.Time }
 
@@ -126,10 +126,10 @@ func (e Recovered) apply(s State, _ Rules, now time.Time) (State, []Action) {
 type ClockSet struct{ By time.Duration }
 
 func (e ClockSet) apply(s State, _ Rules, _ time.Time) (State, []Action) {
-	w := &s.Wishes
+	o := &s.Wishes
 	for _, t := range []*time.Time{
 		&s.LastInput, &s.LastDisturbed, &s.lastBusy, &s.graceEnds, &s.reclaimed, &s.VacantSince,
-		&w.PausedUntil, &w.LeftAt, &w.BackAt, &w.BackSaidAt,
+		&o.PausedUntil, &o.LeftAt, &o.BackAt, &o.BackSaidAt,
 	} {
 		if !t.IsZero() {
 			*t = t.Add(e.By)

@@ -25,8 +25,8 @@ func (r Rules) Explain(s State, now time.Time) Explanation {
 	var e Explanation
 	var forecast string
 	if s.Cause != ByPresence && s.Cause != ByBlindness && s.Cause != ByPause {
-		said := r.Policy.Explain(r.query(s, now))
-		forecast, e.Return = said.Because, said.Return
+		predicted := r.Policy.Explain(r.query(s, now))
+		forecast, e.Return = predicted.Because, predicted.Return
 	}
 	if !s.Wishes.BackAt.IsZero() {
 		e.Return = s.Wishes.BackAt
@@ -82,12 +82,12 @@ func (r Rules) because(s State, now time.Time, forecast string) string {
 	case ByPolicy:
 		return forecast
 	}
-	switch w := s.Wishes; {
+	switch o := s.Wishes; {
 	case s.stage == restoring:
 		return "the last loan must be undone before the next"
-	case !w.BackAt.IsZero():
-		return "you are away until " + say(w.BackAt)
-	case !w.LeftAt.IsZero():
+	case !o.BackAt.IsZero():
+		return "you are away until " + say(o.BackAt)
+	case !o.LeftAt.IsZero():
 		return "you said that you were leaving"
 	default:
 		return "you have been away for " + timeline.SayDuration(now.Sub(s.LastInput)) + ", and " + forecast
@@ -95,30 +95,31 @@ func (r Rules) because(s State, now time.Time, forecast string) string {
 }
 
 // SayPause words a pause as a clause that gives its end.
-func (w Wishes) SayPause(now time.Time, zone *time.Location) string {
-	if w.PausedUntil.IsZero() {
+func (o Overrides) SayPause(now time.Time, zone *time.Location) string {
+	if o.PausedUntil.IsZero() {
 		return "you paused lending until `sublet resume`"
 	}
-	return "you paused lending until " + timeline.SayTime(w.PausedUntil, now, zone)
+	return "you paused lending until " + timeline.SayTime(o.PausedUntil, now, zone)
 }
 
-// Outlook returns when the lease under way is expected to end, or zero if no end
+// ExpectedEnd returns when the lease under way is expected to end, or zero if no end
 // is in sight. The chance is that of the owner staying away until then, or else
 // for a day. It is zero under a policy that gives no odds.
-func (r Rules) Outlook(s State, now time.Time) (until time.Time, chance float64) {
-	q, w := r.query(s, now), s.Wishes
-	if w.LeftAt.IsZero() || w.BackAt.IsZero() {
-		said := r.Policy.Explain(q)
-		if until = said.Reclaim; !said.Return.IsZero() {
-			until = timeline.Sooner(until, said.Return.Add(-r.Lead))
+func (r Rules) ExpectedEnd(s State, now time.Time) (until time.Time, chance float64) {
+	q, o := r.query(s, now), s.Wishes
+	if o.LeftAt.IsZero() || o.BackAt.IsZero() {
+		predicted := r.Policy.Explain(q)
+		until = predicted.Reclaim
+		if !predicted.Return.IsZero() {
+			until = timeline.Sooner(until, predicted.Return.Add(-r.Lead))
 		}
 		if !until.After(now) {
 			// The owner said "away" at a time when they are usually here.
 			until = time.Time{}
 		}
 	}
-	if !w.BackAt.IsZero() {
-		until = timeline.Sooner(until, w.BackAt.Add(-r.Lead))
+	if !o.BackAt.IsZero() {
+		until = timeline.Sooner(until, o.BackAt.Add(-r.Lead))
 	}
 	until = timeline.Sooner(until, r.barred(s, now).Start)
 	if odds, given := r.Policy.(policy.Odds); given && until.IsZero() {

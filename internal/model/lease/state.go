@@ -1,6 +1,6 @@
 // Package lease is the state machine that lends and reclaims one machine. It
 // is a pure function from a state, a time and an event to the next state and a
-// list of actions. The agent performs the actions, and Replay counts them.
+// list of actions. The agent performs the actions, and a replay counts them.
 package lease
 
 import (
@@ -26,8 +26,8 @@ type Rules struct {
 	Timeout time.Duration
 	// Lead is how long before an expected return reclaim starts.
 	Lead time.Duration
-	// MaxDisturbed is the social contract: after this many disturbed returns
-	// in a day, nothing is lent until the next. Zero sets no limit.
+	// MaxDisturbed is the daily limit: after this many disturbed returns in a
+	// day, nothing is lent until the next. Zero sets no limit.
 	MaxDisturbed int
 	Zone         *time.Location
 }
@@ -74,7 +74,7 @@ const (
 type Conditions struct {
 	// Blind says why presence is unknown, and is empty if it is known.
 	Blind string
-	// Fault says why a loan cannot be made safely, and is empty if it can.
+	// Fault says why a lease cannot be made safely, and is empty if it can.
 	Fault     string
 	Sleeping  bool
 	OnBattery bool
@@ -103,7 +103,7 @@ type State struct {
 	Wake       time.Time
 	LastInput  time.Time
 	Conditions Conditions
-	Wishes     Wishes
+	Wishes     Overrides
 	// Disturbed counts the disturbed returns on the day of LastDisturbed.
 	Disturbed     int
 	LastDisturbed time.Time
@@ -140,11 +140,8 @@ func (s State) Phase() Phase {
 	}
 }
 
-// Settled reports whether no loan is being prepared, running or being undone.
+// Settled reports whether no lease is being prepared, running or being undone.
 func (s State) Settled() bool { return s.stage == idle }
-
-// Stalled reports whether the lease may yet go on with nothing restored.
-func (s State) Stalled() bool { return s.stage == stalled }
 
 // Action is something that the driver must do, in the order given.
 type Action uint8
@@ -154,7 +151,7 @@ const (
 	// Snapshot asks for a snapshot of the owner's memory, and then for what
 	// Journal does.
 	Snapshot Action = iota
-	// Journal asks for the coming loan to be stored. Prepared must follow.
+	// Journal asks for the coming lease to be stored. Prepared must follow.
 	Journal
 	// Lend starts or thaws the guest.
 	Lend

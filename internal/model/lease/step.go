@@ -10,25 +10,25 @@ import (
 // Step applies one event, and returns the next state and what to do.
 func (r Rules) Step(s State, now time.Time, event Event) (State, []Action) {
 	s, actions := event.apply(s, r, now)
-	s = r.judge(s, now)
+	s = r.evaluate(s, now)
 	switch {
 	case s.stage == lent && s.onlyBlind():
 		s, _ = s.reclaim(now)
 		s.stage, s.graceEnds = stalled, now.Add(StallGrace)
-		return r.judge(s, now), append(actions, Reclaim)
+		return r.evaluate(s, now), append(actions, Reclaim)
 	case s.stage == stalled && s.Cause == NoCause:
 		s.stage = lent
 		return s, append(actions, Lend)
 	case s.stage == stalled && s.onlyBlind() && now.Before(s.graceEnds):
-	case s.onLoan() && s.Cause != NoCause:
+	case s.leased() && s.Cause != NoCause:
 		var more []Action
 		s, more = s.reclaim(now)
 		// Hysteresis makes the policy's answer depend on the stage.
-		return r.judge(s, now), append(actions, more...)
+		return r.evaluate(s, now), append(actions, more...)
 	case s.stage == idle && s.Cause == NoCause:
 		next := Snapshot
 		if s.snapshotted {
-			// The guest has been here, so the first snapshot is the true one.
+			// The guest has run since, so only the first snapshot shows the owner's memory.
 			next = Journal
 		}
 		s.stage, s.snapshotted = preparing, true
@@ -37,7 +37,7 @@ func (r Rules) Step(s State, now time.Time, event Event) (State, []Action) {
 	return s, actions
 }
 
-func (s State) onLoan() bool { return s.stage == lent || s.stage == stalled }
+func (s State) leased() bool { return s.stage == lent || s.stage == stalled }
 
 // onlyBlind reports whether unknown presence is all that the conditions hold
 // against a lease.
@@ -55,8 +55,8 @@ func (s State) reclaim(now time.Time) (State, []Action) {
 	return s, []Action{Reclaim, Restore}
 }
 
-// judge works out the state's Cause, and when it may change by itself.
-func (r Rules) judge(s State, now time.Time) State {
+// evaluate works out the state's Cause, and when it may change by itself.
+func (r Rules) evaluate(s State, now time.Time) State {
 	s.Wishes = s.Wishes.At(now)
 	if r.policyTakesOver(s, now) {
 		s.Wishes.LeftAt = time.Time{}
@@ -75,28 +75,28 @@ func (r Rules) judge(s State, now time.Time) State {
 // then on the policy predicts the return, as in any other absence.
 func (r Rules) policyTakesOver(s State, now time.Time) bool {
 	return s.stage == lent && !s.Wishes.LeftAt.IsZero() && s.Wishes.BackAt.IsZero() &&
-		!r.contractSpent(s, now) && !now.Before(r.recruited(s)) && r.Policy.Decide(r.query(s, now)).Lend
+		!r.dailyLimitReached(s, now) && !now.Before(r.recruited(s)) && r.Policy.Decide(r.query(s, now)).Lend
 }
 
 func (r Rules) cause(s State, now time.Time) (Cause, time.Time) {
-	w, leaving := s.Wishes, !s.Wishes.LeftAt.IsZero()
+	o, leaving := s.Wishes, !s.Wishes.LeftAt.IsZero()
 	quiet, barred := s.LastInput.Add(r.Quiet()), r.barred(s, now)
 	switch condition := s.Conditions.cause(); {
-	case w.Paused:
-		return ByPause, w.PausedUntil
+	case o.Paused:
+		return ByPause, o.PausedUntil
 	case now.Before(quiet) && !leaving:
 		return ByPresence, quiet
 	case condition != NoCause:
 		return condition, time.Time{}
-	case !w.BackAt.IsZero() && !now.Before(w.BackAt.Add(-r.Lead)):
-		return ByPromisedReturn, w.BackAt.Add(lateness)
+	case !o.BackAt.IsZero() && !now.Before(o.BackAt.Add(-r.Lead)):
+		return ByPromisedReturn, o.BackAt.Add(lateness)
 	case barred.Contains(now):
 		return ByPolicy, barred.End
 	case leaving && now.Before(s.gone()):
 		return ByLeaving, s.gone()
 	case leaving:
 		return NoCause, timeline.Sooner(barred.Start, now.Add(time.Minute))
-	case r.contractSpent(s, now):
+	case r.dailyLimitReached(s, now):
 		return ByContract, timeline.Midnight(now, 1, r.Zone)
 	case now.Before(r.recruited(s)):
 		return ByThreshold, r.recruited(s)
@@ -135,7 +135,7 @@ func (c Conditions) cause() Cause {
 	}
 }
 
-func (r Rules) contractSpent(s State, now time.Time) bool {
+func (r Rules) dailyLimitReached(s State, now time.Time) bool {
 	return r.MaxDisturbed > 0 && s.disturbedOn(now, r.Zone) >= r.MaxDisturbed
 }
 
@@ -146,5 +146,5 @@ func (r Rules) recruited(s State) time.Time {
 }
 
 func (r Rules) query(s State, now time.Time) policy.Query {
-	return policy.Query{Now: now, IdleSince: s.LastInput, Lent: s.onLoan(), Lead: r.Lead}
+	return policy.Query{Now: now, IdleSince: s.LastInput, Lent: s.leased(), Lead: r.Lead}
 }

@@ -73,8 +73,8 @@ func (p *player) play(t *testing.T, words []string) {
 	if len(words) > 2 {
 		when = p.next(t, words[2])
 	}
-	if words[1] == "outlook" {
-		until, chance := p.rules.Outlook(p.state, at)
+	if words[1] == "end" {
+		until, chance := p.rules.ExpectedEnd(p.state, at)
 		fmt.Fprintf(&p.out, "%s free until %s, likely: %v\n", at.Format(time.TimeOnly), until.Format(time.TimeOnly), chance > 0.8)
 		return
 	}

@@ -1,0 +1,7 @@
+package control
+
+// These verbs have been renamed.
+const (
+	Look    = Query
+	Examine = Diagnose
+)

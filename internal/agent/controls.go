@@ -1,0 +1,77 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"syscall"
+	"time"
+)
+
+// oneKeypress is the time within which a signal that comes again is the same
+// one, passed on by a parent as well as sent by the terminal.
+const oneKeypress = 500 * time.Millisecond
+
+// Control is a request from whoever started the agent: an Interrupt, a Forward or a Suspend.
+type Control interface{ apply(*agent) }
+
+// Interrupt asks the agent to stop. As the cause of its context's end, it says how. As a
+// Control after that, and typed, it kills the guest or cuts the restore short.
+type Interrupt struct {
+	// Signal is sent to the guest that the agent was started to run.
+	Signal syscall.Signal
+	// Typed is set if it came from a keyboard.
+	Typed bool
+}
+
+func (i Interrupt) Error() string { return i.Signal.String() }
+
+// interruptOf takes a context that has ended for any other cause as SIGTERM.
+func interruptOf(ctx context.Context) Interrupt {
+	if cause, ok := errors.AsType[Interrupt](context.Cause(ctx)); ok {
+		return cause
+	}
+	return Interrupt{Signal: syscall.SIGTERM}
+}
+
+func (i Interrupt) apply(a *agent) {
+	switch g := &a.guest; {
+	case (a.exiting || g.stopping) && (!i.Typed || a.clocks.Awake-a.interruptedAt < oneKeypress):
+		// Only a person who insists cuts the grace period or the restore short. A
+		// closing terminal and timeout(1) each signal twice.
+	case a.exiting:
+		if a.lease.cancelRestore != nil {
+			a.lease.cancelRestore()
+		}
+	case !a.hasCommand():
+		// An adopted guest is left frozen, for the next agent.
+		a.exiting = true
+	default:
+		g.command.Stop(i.Signal)
+		if i.Typed && !g.stopping && a.lease.snapshot != nil {
+			a.notify(Notice{Text: "Ending the guest. Press Ctrl-C again to kill it at once.", Advice: true})
+		}
+		g.stopping = true
+	}
+	if a.interruptedAt == 0 {
+		a.interruptedAt = a.clocks.Awake
+	}
+}
+
+// Forward passes a signal on to the guest, if that is a command.
+type Forward struct{ Signal syscall.Signal }
+
+func (f Forward) apply(a *agent) {
+	if a.guest.command != nil && !a.guest.ended {
+		_ = a.guest.command.Signal(f.Signal)
+	}
+}
+
+// Suspend freezes the guest, since a stopped agent sees no input, and then calls Stop.
+// The loop does nothing until that returns.
+type Suspend struct{ Stop func() }
+
+func (s Suspend) apply(a *agent) {
+	a.holdOff("sublet was suspended", staleSensors)
+	a.updateConditions()
+	s.Stop()
+}

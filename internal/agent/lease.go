@@ -1,0 +1,217 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"sublet/internal/agent/store"
+	"sublet/internal/host/guest"
+	"sublet/internal/model/health"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
+)
+
+const (
+	// retryAfter is how long a lease that could not be made is left alone.
+	retryAfter = 30 * time.Second
+	// inspectEvery paces the look at what a running guest has displaced.
+	inspectEvery = time.Minute
+	// firstInspection leaves a guest the time to open a GPU.
+	firstInspection = 2 * time.Second
+)
+
+// leaseState is the agent's side of the lease under way.
+type leaseState struct {
+	// open is set from Lend to Reclaim, and counted is how much of that time is
+	// in the totals.
+	open    bool
+	counted time.Time
+	harvest store.Harvest
+	// unused is set while there is no work to take the lease up, and used once there
+	// has been some in this absence.
+	unused, used bool
+
+	// snapshot is of this absence, or nil, and was taken at snapshotAt.
+	snapshotAt time.Time
+	snapshot   Snapshot
+	// forgotten is set until a snapshot that the owner wants erased has been restored.
+	forgotten bool
+	// cancelSnapshot cancels the snapshot being taken, and cancelRestore the restore.
+	cancelSnapshot, cancelRestore context.CancelFunc
+	// ownerBack is read by the restore under way.
+	ownerBack atomic.Bool
+
+	// inspectDue is by the awake clock.
+	inspectDue time.Duration
+	inspecting bool
+}
+
+// follow tells the jobs under way where the owner is.
+func (l *leaseState) follow(state lease.State) {
+	l.ownerBack.Store(state.Phase() == lease.Present)
+	if l.cancelSnapshot != nil && state.Cause != lease.NoCause {
+		l.cancelSnapshot()
+	}
+}
+
+// prepare takes a snapshot if fresh is set, and journals the coming lease.
+func (a *agent) prepare(fresh bool) {
+	a.sensors.SetAlert(true)
+	ctx, cancel := context.WithCancel(a.lifetime)
+	a.lease.cancelSnapshot = cancel
+	if fresh {
+		a.lease.snapshot, a.rules.Lead = nil, a.leadFor(0)
+		a.lease.snapshotAt = a.now()
+	}
+	// The journal comes first. It makes a restart restore, which does no harm
+	// if the guest then never ran.
+	a.saved.LeaseSince = a.lease.snapshotAt
+	a.saveState()
+	snapshot, scope := a.lease.snapshot, a.scope()
+	a.background(func() func() {
+		defer cancel()
+		if fresh {
+			// The journal must never point to an earlier absence's snapshot.
+			a.memory.Discard()
+		}
+		err := a.writes.flush()
+		if err == nil && fresh {
+			snapshot, err = a.memory.Take(ctx, scope)
+		}
+		return func() { a.prepared(snapshot, err) }
+	})
+}
+
+func (a *agent) prepared(snapshot Snapshot, err error) {
+	a.lease.snapshot, a.lease.cancelSnapshot = snapshot, nil
+	if err == nil && snapshot != nil {
+		a.warnOfSkips(health.PartialSnapshot, snapshot.Summary().Skipped)
+	}
+	if err != nil && !errors.Is(err, context.Canceled) {
+		a.holdOff("the snapshot or the journal cannot be stored: "+err.Error(), retryAfter)
+		a.updateConditions()
+	}
+	a.step(lease.Prepared{Failed: err != nil})
+	if a.state.Settled() {
+		a.saved.LeaseSince = time.Time{}
+		a.sensors.SetAlert(false)
+	}
+}
+
+func (a *agent) lend() {
+	// A batch system has yet to show that it has work.
+	a.lease.open, a.lease.counted, a.lease.unused = true, a.now(), a.guest.command == nil
+	a.lease.inspectDue = a.clocks.Awake + firstInspection
+	a.noteLend()
+	if !a.guest.exists() {
+		return
+	}
+	if e := a.guest.engine; e != nil {
+		a.forecastOffer(e)
+	}
+	a.sensors.HoldSleep(true)
+	a.guest.terminal.Lend()
+	a.runGuest()
+}
+
+// runGuest starts or thaws the guest, or gives a running one its present limit.
+func (a *agent) runGuest() {
+	limit, fits := a.memoryLimit()
+	if !fits {
+		return
+	}
+	err := a.guest.Run(limit)
+	if _, over := errors.AsType[*guest.OverMemoryError](err); over {
+		a.holdOff(err.Error(), overMemoryWait)
+	} else if err != nil {
+		a.holdOff("the guest cannot be run: "+err.Error(), retryAfter)
+	}
+}
+
+func (a *agent) reclaim() {
+	a.images.reclaim()
+	if a.guest.exists() && !a.guest.stopping && !a.guest.ended {
+		a.warnOf(a.guest.Reclaim(), health.FreezeIncomplete)
+	}
+	a.guest.terminal.Reclaim()
+	a.noteReclaim()
+	a.countLease()
+	a.lease.open = false
+	if e := a.guest.engine; e != nil && e.State().Frozen > 0 {
+		// A job may have started since the engine was last looked at.
+		a.saved.LeaseSince = a.lease.snapshotAt
+	}
+}
+
+// countLease adds the time lent since it was last called to the totals.
+func (a *agent) countLease() {
+	l := &a.lease
+	part := store.LeaseSpan{Span: timeline.Span{Start: l.counted, End: a.now()}, Offered: l.unused}
+	if !l.open || part.Empty() {
+		return
+	}
+	if part.Offered {
+		l.harvest.Offered += part.Duration()
+	} else {
+		l.harvest.Lent += part.Duration()
+		l.used = true
+	}
+	l.harvest.Since = timeline.Sooner(l.harvest.Since, part.Start)
+	a.writes.add(store.Batch{Leases: []store.LeaseSpan{part}})
+	l.counted = part.End
+}
+
+// countReturn counts the owner's return from an absence with a lease.
+func (a *agent) countReturn(predicted bool) {
+	s, hit := &a.saved, 0
+	if predicted {
+		hit = 1
+	}
+	s.Returns, s.Predicted = s.Returns+1, s.Predicted+hit
+	if !a.lease.used {
+		s.UnusedReturns, s.UnusedPredicted = s.UnusedReturns+1, s.UnusedPredicted+hit
+	}
+	a.lease.used = false
+}
+
+// inspectLease looks at a running guest now and then: whether it has taken a GPU,
+// and how much of the owner's memory it has displaced, which sets the lead.
+func (a *agent) inspectLease() {
+	l, command := &a.lease, a.guest.command
+	if l.forgotten && a.state.Settled() {
+		l.forgotten, l.snapshot = false, nil
+		_ = eraseSnapshots(a.StateDir)
+	}
+	if !l.open || !a.displaces() || l.inspecting || a.clocks.Awake < l.inspectDue {
+		return
+	}
+	l.inspecting, l.inspectDue = true, a.clocks.Awake+inspectEvery
+	snapshot, measure := l.snapshot, a.Lead == 0 && l.snapshot != nil
+	a.background(func() func() {
+		var missing int64
+		if measure {
+			var err error
+			if missing, err = snapshot.Missing(a.lifetime); err != nil {
+				missing = snapshot.Summary().ResidentBytes
+			}
+		}
+		// An engine's job that holds a GPU is evicted, so there is nothing to warn of.
+		var gpu string
+		if command != nil {
+			gpu = command.GPU()
+		}
+		return func() {
+			l.inspecting = false
+			a.noteGPU(gpu)
+			// The lead only grows during an absence. If it shrank once the memory
+			// was back, the machine would be lent again just before the return.
+			a.rules.Lead = max(a.rules.Lead, a.leadFor(missing))
+			a.step(lease.Tick{})
+		}
+	})
+}
+
+// displaces reports whether a lease may push the owner's memory out.
+func (a *agent) displaces() bool { return a.guest.exists() || a.images.store != nil }

@@ -1,0 +1,4 @@
+package agent
+
+// SensorNews has been renamed.
+type SensorNews = SensorEvent

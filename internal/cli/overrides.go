@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"sublet/internal/agent/control"
+	"sublet/internal/format"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/timeline"
+)
+
+// override makes a request that changes what the agent does, and confirms it.
+func (a *requestFlags) override(cmd *cobra.Command, request control.Request, confirmation string) error {
+	return a.ask(cmd, request, func(w io.Writer, status control.Status) error {
+		switch {
+		case !status.AgentRunning:
+			confirmation += "\nNo agent is running; this is stored for the next."
+		case request.Verb == control.Pause && status.MaxPause > 0 && !status.OwnPauseUntil.IsZero() &&
+			!status.OwnPauseUntil.Equal(request.Time.Truncate(time.Second)):
+			confirmation = fmt.Sprintf("Paused until %s: a pause on this machine lasts %v at most.", a.say(status.OwnPauseUntil), status.MaxPause)
+		case request.Verb == control.Resume && status.State == lease.Paused:
+			confirmation = "Your own wishes are withdrawn. " + status.Reason
+		case request.Verb == control.Away && status.Blocked:
+			confirmation = "Noted. " + status.Reason
+		case request.Verb == control.Back && status.State == lease.Restoring:
+			confirmation += " Restoring starts now."
+		}
+		_, err := fmt.Fprintln(w, confirmation)
+		return err
+	})
+}
+
+func newPause() *cobra.Command {
+	var a requestFlags
+	cmd := &cobra.Command{
+		Use:     "pause [DURATION]",
+		Short:   "Stop lending, for a while or until you resume",
+		Example: "  sublet pause\n  sublet pause 2h",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return a.override(cmd, control.Request{Verb: control.Pause}, "Paused until `sublet resume`.")
+			}
+			length, err := parseDuration(args[0])
+			if err != nil {
+				return usagef("cannot pause for %q: %w", args[0], err)
+			}
+			until := time.Now().Add(length)
+			return a.override(cmd, control.Request{Verb: control.Pause, Time: until}, "Paused until "+a.say(until)+".")
+		},
+	}
+	a.register(cmd)
+	return cmd
+}
+
+func newResume() *cobra.Command {
+	var a requestFlags
+	cmd := &cobra.Command{
+		Use:     "resume",
+		Short:   "End a pause, and withdraw any back or away",
+		Example: "  sublet resume",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.override(cmd, control.Request{Verb: control.Resume}, "Resumed: the machine may be lent again.")
+		},
+	}
+	a.register(cmd)
+	return cmd
+}
+
+func newBack() *cobra.Command {
+	var (
+		a  requestFlags
+		in time.Duration
+		at string
+	)
+	cmd := &cobra.Command{
+		Use:   "back [--in DURATION | --at TIME]",
+		Short: "Have the machine restored by the time you are back",
+		Long: `back has the machine restored by the time that you name, or now if you name none.
+It then waits a quarter of an hour for you. A door badge or a phone can run it.`,
+		Example: "  sublet back --in 10m\n  sublet back --at 14:30",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			when := time.Now().Add(in)
+			if at != "" && cmd.Flags().Changed("in") {
+				return usagef("give only one of --in and --at")
+			}
+			if at != "" {
+				if when, err = parseFuture(at, time.Now(), a.zone.orLocal()); err != nil {
+					return usagef("--at: %w", err)
+				}
+			}
+			return a.override(cmd, control.Request{Verb: control.Back, Time: when}, "Expecting you at "+a.say(when)+".")
+		},
+	}
+	a.register(cmd)
+	durationFlag(cmd, &in, "in", "how soon you will be back")
+	cmd.Flags().StringVar(&at, "at", "", "the `time` at which you will be back, like 14:30")
+	return cmd
+}
+
+func newAway() *cobra.Command {
+	var (
+		a     requestFlags
+		until string
+	)
+	cmd := &cobra.Command{
+		Use:   "away [--until TIME]",
+		Short: "Lend now, without waiting",
+		Long: `away lends the machine as soon as the keyboard and mouse have been still for three
+seconds. Any input after that takes it back as usual.`,
+		Example: "  sublet away\n  sublet away --until 14:30\n  sublet away --until 2h",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			request, confirmation := control.Request{Verb: control.Away}, "Lending starts once you leave the keyboard"
+			if until != "" {
+				if request.Time, err = parseFuture(until, time.Now(), a.zone.orLocal()); err != nil {
+					return usagef("--until: %w", err)
+				}
+				confirmation += ", and the machine will be ready for you at " + a.say(request.Time)
+			}
+			return a.override(cmd, request, confirmation+".")
+		},
+	}
+	a.register(cmd)
+	cmd.Flags().StringVar(&until, "until", "", "the `time` at which you will be back, like 14:30, 2h or 2027-01-04T09:00")
+	return cmd
+}
+
+// parseFuture reads a time that lies ahead: the next such time of day, a length
+// of time from now, or a date and time.
+func parseFuture(text string, now time.Time, zone *time.Location) (time.Time, error) {
+	for _, layout := range []string{"15:04", "15:04:05", "3pm", "3:04pm"} {
+		clock, err := time.Parse(layout, strings.ToLower(strings.ReplaceAll(text, " ", "")))
+		if err != nil {
+			continue
+		}
+		for days := 0; ; days++ {
+			year, month, day := timeline.Midnight(now, days, zone).Date()
+			if t := time.Date(year, month, day, clock.Hour(), clock.Minute(), clock.Second(), 0, zone); t.After(now) {
+				return t, nil
+			}
+		}
+	}
+	if length, err := parseDuration(text); err == nil {
+		return now.Add(length), nil
+	}
+	t, err := format.ParseTime(text, zone)
+	if err != nil {
+		return t, fmt.Errorf("%w, or like 14:30 or 2h", err)
+	}
+	if !t.After(now) {
+		return t, errors.New(text + " has already passed")
+	}
+	return t, nil
+}

@@ -1,0 +1,13 @@
+//go:build !linux
+
+package signals
+
+import (
+	"os"
+	"syscall"
+)
+
+var kinds = map[os.Signal]Kind{os.Interrupt: Keyboard, syscall.SIGTERM: Terminate}
+
+// StopSelf does nothing on this system.
+func StopSelf() {}
