@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"sublet/internal/host/proc"
 )
 
 const (
@@ -33,8 +35,7 @@ func unified() bool {
 
 // cgroupOf returns the folder of pid's cgroup, or "".
 func cgroupOf(pid int) string {
-	text, _ := os.ReadFile(procPath(pid, "cgroup"))
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(proc.Of(pid).Read("cgroup")) {
 		if path, ok := strings.CutPrefix(line, "0::"); ok && !strings.HasPrefix(path, "/..") {
 			return filepath.Join(cgroupRoot, strings.TrimSuffix(path, "\n"))
 		}
@@ -58,8 +59,8 @@ func delegated(dir string) bool {
 	return os.Geteuid() != 0 && unix.Stat(dir, &st) == nil && int(st.Uid) == os.Geteuid()
 }
 
-// enclose moves pid into a new cgroup, if one is delegated or systemd gives one.
-func enclose(pid int) cgroup {
+// moveToCgroup moves pid into a new cgroup, if one is delegated or systemd gives one.
+func moveToCgroup(pid int) cgroup {
 	if !unified() {
 		return ""
 	}
@@ -110,7 +111,7 @@ func (c cgroup) hasMemory() bool { return c.has("memory.high") }
 
 func (c cgroup) holds(pid int) bool { return strings.HasPrefix(cgroupOf(pid)+"/", string(c)+"/") }
 
-func (c cgroup) frozen() bool { return readCounters(c.path("cgroup.events"))["frozen"] == 1 }
+func (c cgroup) frozen() bool { return proc.Counters(c.path("cgroup.events"))["frozen"] == 1 }
 
 // freeze waits a bounded time. No thread returns to its own code after the
 // write, but each must be scheduled before the kernel calls the cgroup frozen.
@@ -123,7 +124,7 @@ func (c cgroup) freeze() error {
 	}
 	c.setIdle(false)
 	defer c.setIdle(true)
-	for began := time.Now(); !c.frozen() && time.Since(began) < freezePatience; {
+	for began := time.Now(); !c.frozen() && time.Since(began) < pendingTimeout; {
 		time.Sleep(freezePause)
 	}
 	return nil
@@ -166,11 +167,11 @@ func (c cgroup) swapped() int64 { return c.count("memory.swap.current") }
 
 func (c cgroup) count(name string) int64 {
 	text, _ := os.ReadFile(c.path(name))
-	return number(firstField(text))
+	return proc.Number(text)
 }
 
 func (c cgroup) footprint() footprint {
-	stat, charged := readCounters(c.path("memory.stat")), c.charged()
+	stat, charged := proc.Counters(c.path("memory.stat")), c.charged()
 	return footprint{resident: charged, private: max(charged-stat["active_file"]-stat["inactive_file"], 0), swapped: c.swapped()}
 }
 

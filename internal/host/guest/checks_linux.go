@@ -9,8 +9,8 @@ import (
 	"sublet/internal/model/health"
 )
 
-// abilities is what this machine lets this user do to a guest.
-type abilities struct {
+// support is what this machine lets this user do to a guest.
+type support struct {
 	unified bool
 	// scope says that systemd gives a cgroup, and delegated that sublet has one.
 	scope, delegated bool
@@ -22,16 +22,16 @@ type abilities struct {
 	swap   swap
 }
 
-// findAbilities changes nothing on the machine.
-func findAbilities() abilities {
-	a := abilities{unified: unified(), advise: mayAdvise()}
-	a.delegated = a.unified && delegated(cgroupOf(os.Getpid()))
+// findSupport changes nothing on the machine.
+func findSupport() support {
+	s := support{unified: unified(), advise: mayAdvise()}
+	s.delegated = s.unified && delegated(cgroupOf(os.Getpid()))
 	if dir, err := managerCgroup(); err == nil {
-		a.scope, a.memory = true, hasController(dir, "memory")
-		a.reclaim = a.memory && unix.Access(dir+"/memory.reclaim", unix.F_OK) == nil
+		s.scope, s.memory = true, hasController(dir, "memory")
+		s.reclaim = s.memory && unix.Access(dir+"/memory.reclaim", unix.F_OK) == nil
 	}
-	a.swap = readSwap(a.reclaim)
-	return a
+	s.swap = readSwap(s.reclaim)
+	return s
 }
 
 // mayAdvise reports whether the kernel has process_madvise, and this process
@@ -59,79 +59,83 @@ var notPermitted = obstacle{
 
 func whyNoPageOut() string {
 	// That saves asking systemd.
-	if s := readSwap(true); !s.freesMemory() {
-		return s.obstacle().reason
+	if swap := readSwap(true); !swap.freesMemory() {
+		return swap.obstacle().reason
 	}
-	return findAbilities().whyNoPageOut()
+	return findSupport().whyNoPageOut()
 }
 
-func (a abilities) whyNoPageOut() string {
-	if !a.reclaim && !a.advise && a.swap.freesMemory() {
+func (s support) whyNoPageOut() string {
+	if !s.reclaim && !s.advise && s.swap.freesMemory() {
 		return notPermitted.reason
 	}
-	return a.swap.obstacle().reason
+	return s.swap.obstacle().reason
 }
 
 // Checks says how a guest would be frozen, limited and paged out here.
 func Checks() []health.Check {
-	a := findAbilities()
-	return []health.Check{a.checkFreezer(), a.checkMemory(), a.checkSwap(), a.checkPageOut()}
+	s := findSupport()
+	return []health.Check{s.checkFreezer(), s.checkMemory(), s.checkSwap(), s.checkPageOut()}
 }
 
-func (a abilities) cgroupRemedy() string {
+func (s support) cgroupRemedy() string {
 	switch {
-	case !a.unified:
+	case !s.unified:
 		return "Boot with systemd and the unified cgroup hierarchy (systemd.unified_cgroup_hierarchy=1)."
-	case !a.scope:
+	case !s.scope:
 		return "Run sublet in a login session that has a systemd user manager and its bus (on Debian, the package dbus-user-session)."
 	}
 	return "Add Delegate=cpu io memory to user@.service (systemctl edit user@.service), and log in again."
 }
 
-func (a abilities) checkFreezer() health.Check {
+func (s support) checkFreezer() health.Check {
 	const name = "cgroup-freezer"
 	switch {
-	case a.scope:
+	case s.scope:
 		return health.Found(name, health.Works, "systemd gives the guest a scope of its own")
-	case a.delegated:
+	case s.delegated:
 		return health.Found(name, health.Works, "sublet's own cgroup is delegated to it")
 	}
-	return health.Found(name, health.Absent, "no cgroup v2 is delegated, so a guest is frozen with SIGSTOP").WithRemedy(a.cgroupRemedy())
+	return health.Found(name, health.Absent, "no cgroup v2 is delegated, so a guest is frozen with SIGSTOP").WithRemedy(s.cgroupRemedy())
 }
 
-func (a abilities) checkMemory() health.Check {
+func (s support) checkMemory() health.Check {
 	const name = "memory-controller"
-	if a.memory {
+	if s.memory {
 		return health.Found(name, health.Works, "the kernel holds a guest to its memory limit")
 	}
-	return health.Found(name, health.Absent, "none is delegated, so a guest that passes its memory limit is frozen").WithRemedy(a.cgroupRemedy())
+	return health.Found(name, health.Absent, "none is delegated, so a guest that passes its memory limit is frozen").WithRemedy(s.cgroupRemedy())
 }
 
-func (a abilities) checkSwap() health.Check {
+func (s support) checkSwap() health.Check {
 	const name = "swap"
-	if a.swap.freesMemory() {
-		return health.Found(name, health.Works, "%s of %s free on disk", size(a.swap.usable), size(a.swap.onDisk))
+	if s.swap.freesMemory() {
+		return health.Found(name, health.Works, "%s of %s free on disk", size(s.swap.usable), size(s.swap.onDisk))
 	}
-	status, why := health.Absent, a.swap.obstacle()
-	if a.swap.onDisk > 0 && !a.swap.zramFirst && a.swap.usable < leastSwap {
+	status, why := health.Absent, s.swap.obstacle()
+	if s.swap.onDisk > 0 && !s.swap.zramFirst && s.swap.usable < leastSwap {
 		status = health.Broken
 	}
 	return health.Found(name, status, "%s, so a frozen guest keeps memory", why.reason).WithRemedy(why.remedy + " Or use --on-reclaim terminate.")
 }
 
-func (a abilities) checkPageOut() health.Check {
+func (s support) checkPageOut() health.Check {
 	const name = "page-out"
 	var means string
 	switch {
-	case a.reclaim:
+	case s.reclaim:
 		means = "memory.reclaim"
-	case a.advise:
+	case s.advise:
 		means = "process_madvise"
 	default:
 		return health.Found(name, health.Absent, "a frozen guest cannot be paged out, so it gets only spare memory").WithRemedy(notPermitted.remedy)
 	}
-	if a.swap.total == 0 {
+	if s.swap.total == 0 {
 		return health.Found(name, health.Works, "through %s, but with no swap only for a guest's files", means)
 	}
 	return health.Found(name, health.Works, "through %s", means)
 }
+
+// KernelLimitsMemory reports whether a guest would get the memory controller,
+// which alone can limit its file cache too. It asks systemd.
+func KernelLimitsMemory() bool { return findSupport().memory }

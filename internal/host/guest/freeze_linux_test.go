@@ -29,7 +29,7 @@ var difficult = map[string]string{
 func TestFreezeStopsEveryProcess(t *testing.T) {
 	for name, script := range difficult {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, script)
+			r := newFixture(t, script)
 			g := r.start()
 			for range 3 {
 				must(t, g.Reclaim())
@@ -49,7 +49,7 @@ func TestFreezeStopsEveryProcess(t *testing.T) {
 
 func TestStopReachesAChildThatIsBeingForked(t *testing.T) {
 	for range 10 {
-		r := newRig(t, difficult["hops"])
+		r := newFixture(t, difficult["hops"])
 		g := r.start()
 		testenv.Eventually(t, "some hops", func() bool { return len(r.output()) > 10 })
 		g.Stop(syscall.SIGTERM)
@@ -58,7 +58,7 @@ func TestStopReachesAChildThatIsBeingForked(t *testing.T) {
 }
 
 func TestFreezeHoldsASignalUntilTheThaw(t *testing.T) {
-	r := newRig(t, `trap 'echo heard' USR1; echo ready; while :; do sleep 0.01; done`)
+	r := newFixture(t, `trap 'echo heard' USR1; echo ready; while :; do sleep 0.01; done`)
 	g := r.start()
 	must(t, errors.Join(g.Reclaim(), g.Signal(syscall.SIGUSR1), g.Signal(syscall.SIGCONT)))
 	r.staysQuiet()
@@ -71,7 +71,7 @@ func TestFreezeHoldsASignalUntilTheThaw(t *testing.T) {
 
 func TestFreezeIsRenewedAfterASIGCONTFromOutside(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, `echo ready; exec sleep 1000`)
+	r := newFixture(t, `echo ready; exec sleep 1000`)
 	must(t, r.start().Reclaim())
 	r.awaitFrozen()
 	must(t, syscall.Kill(r.pids()[0], syscall.SIGCONT))
@@ -80,9 +80,9 @@ func TestFreezeIsRenewedAfterASIGCONTFromOutside(t *testing.T) {
 
 // Wrappers such as su do this when they have seen their child stop.
 func TestFreezeIsUndoneForAProcessThatStopsItselfAfterTheThaw(t *testing.T) {
-	// On a busy machine the guest may not get to its stop within echoPatience.
+	// On a busy machine the guest may not get to its stop within selfStopWindow.
 	for range 10 {
-		r := newRig(t, `echo ready; until [ -e "$DIR/go" ]; do sleep 0.01; done; kill -STOP $$; exit 4`)
+		r := newFixture(t, `echo ready; until [ -e "$DIR/go" ]; do sleep 0.01; done; kill -STOP $$; exit 4`)
 		g := r.start()
 		must(t, g.Reclaim())
 		must(t, os.WriteFile(filepath.Dir(r.spec.StateDir)+"/go", nil, 0o600))
@@ -90,7 +90,7 @@ func TestFreezeIsUndoneForAProcessThatStopsItselfAfterTheThaw(t *testing.T) {
 		thawed := time.Now()
 		testenv.Eventually(t, "the guest to end or stay stopped", func() bool {
 			frozen, _ := r.frozen()
-			return len(g.Events()) > 0 || frozen > 0 && time.Since(thawed) > echoPatience
+			return len(g.Events()) > 0 || frozen > 0 && time.Since(thawed) > selfStopWindow
 		})
 		if len(g.Events()) > 0 {
 			r.awaitExit(g, 4)
@@ -101,8 +101,8 @@ func TestFreezeIsUndoneForAProcessThatStopsItselfAfterTheThaw(t *testing.T) {
 }
 
 func TestTreeFreezesProcessesThatItDidNotStart(t *testing.T) {
-	bystander := newRig(t, `echo ready; exec sleep 1000`)
-	r := newRig(t, `setsid sleep 1000 & sleep 1000 & echo ready; wait`)
+	bystander := newFixture(t, `echo ready; exec sleep 1000`)
+	r := newFixture(t, `setsid sleep 1000 & sleep 1000 & echo ready; wait`)
 	// Both are in the test's own process group, which must not be signalled.
 	startDirectly(bystander)
 	job := startDirectly(r)
@@ -127,7 +127,7 @@ func TestTreeFreezesProcessesThatItDidNotStart(t *testing.T) {
 	}
 }
 
-func startDirectly(r *rig) *exec.Cmd {
+func startDirectly(r *fixture) *exec.Cmd {
 	cmd := exec.Command(r.spec.Command[0], r.spec.Command[1:]...)
 	cmd.Stdout = r.spec.Stdout
 	must(r, cmd.Start())
@@ -152,10 +152,10 @@ func TestTreeRefusesWhatWouldFreezeItself(t *testing.T) {
 // the latest that the guest was seen to act, by its output's modification time.
 func BenchmarkReclaim(b *testing.B) {
 	const aim = 50 * time.Millisecond
-	startDirectly(newRig(b, `for i in $(seq $(nproc)); do while :; do :; done & done; echo ready; wait`))
+	startDirectly(newFixture(b, `for i in $(seq $(nproc)); do while :; do :; done & done; echo ready; wait`))
 	for name, script := range difficult {
 		b.Run(name, func(b *testing.B) {
-			r := newRig(b, script)
+			r := newFixture(b, script)
 			g := r.start()
 			var took []time.Duration
 			var acted time.Duration

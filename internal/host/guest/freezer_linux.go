@@ -2,34 +2,66 @@ package guest
 
 import (
 	"errors"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"sublet/internal/host/proc"
 )
 
-// freezer stops and continues a keeper's guest: through its cgroup if it has
-// one, and with signals for whatever is outside that.
+// freezer is the group of a keeper's descendants. It stops and continues them through
+// their cgroup if they have one, and with signals for whatever is outside that.
 type freezer struct {
 	tree   *Tree
 	cgroup cgroup
-	// raised holds the threads that hurry took out of idle priority.
-	raised map[int]bool
-	thawed time.Time
+	// boosted holds the threads that boost took out of idle priority.
+	boosted map[int]bool
+	thawed  time.Time
 }
 
-// echoPatience is how long after a thaw a stop is put down to the freeze.
-const echoPatience = 3 * time.Second
+// selfStopWindow is how long after a thaw a stop is put down to the freeze.
+const selfStopWindow = 3 * time.Second
 
-func (f *freezer) inCgroup() func(*process) bool {
+// watchGroup returns the agent's own view of a keeper's descendants.
+func watchGroup(keeper int) (watchedGroup, error) {
+	tree, err := treeUnder(keeper)
+	return &freezer{tree: tree}, err
+}
+
+func (f *freezer) follow(id groupID) { f.cgroup = cgroup(id) }
+
+func (f *freezer) wakeKeeper() {
+	if keeper := f.tree.keeper; keeper != nil {
+		_ = keeper.Signal(unix.SIGCONT)
+	}
+}
+
+func (f *freezer) close() { f.tree.Close() }
+
+func (f *freezer) signal(sig syscall.Signal) error { return f.tree.signal(sig) }
+
+func (f *freezer) list() []int {
+	pids, _ := f.tree.PIDs()
+	return pids
+}
+
+func (f *freezer) remove() {
+	f.cgroup.remove()
+	f.cgroup = ""
+	f.tree.refresh()
+}
+
+func (f *freezer) inCgroup() func(*proc.Handle) bool {
 	if f.cgroup == "" {
 		return nil
 	}
-	return func(p *process) bool { return f.cgroup.holds(p.pid) }
+	return func(p *proc.Handle) bool { return f.cgroup.holds(p.PID) }
 }
 
 func (f *freezer) freeze() error {
-	attempt := freezing{tree: f.tree, except: f.inCgroup(), hurry: f.hurry}
-	defer f.lower()
+	attempt := freezing{tree: f.tree, except: f.inCgroup(), boost: f.boost}
+	defer f.unboost()
 	if f.cgroup != "" && f.cgroup.freeze() != nil {
 		attempt.except = nil
 	}
@@ -40,7 +72,7 @@ func (f *freezer) freeze() error {
 func (f *freezer) thaw() error {
 	f.idleSessions()
 	if sessions := f.sessions(); len(sessions) > 0 {
-		insistOnIdleAutogroup(sessions[0])
+		awaitIdleAutogroup(sessions[0])
 	}
 	f.thawed = time.Now()
 	if f.cgroup == "" {
@@ -48,69 +80,69 @@ func (f *freezer) thaw() error {
 	}
 	// What the cgroup froze sleeps, and need not hear of it through SIGCONT.
 	inside := f.inCgroup()
-	err := f.tree.thaw(func(p *process) bool { return inside(p) && !p.halted() })
+	err := f.tree.thaw(func(p *proc.Handle) bool { return inside(p) && !p.Halted() })
 	return errors.Join(err, f.cgroup.thaw())
 }
 
-// continueEchoes is for wrappers such as su and nsenter, which stop themselves
+// continueSelfStopped is for wrappers such as su and nsenter, which stop themselves
 // when they see their child stop. They get to that only after the thaw, and
 // would then never pass on the child's end.
-func (f *freezer) continueEchoes() {
-	if time.Since(f.thawed) > echoPatience {
+func (f *freezer) continueSelfStopped() {
+	if time.Since(f.thawed) > selfStopWindow {
 		return
 	}
 	for _, p := range f.tree.members {
-		if p.state == 'T' {
-			_ = p.signal(unix.SIGCONT)
+		if p.State == 'T' {
+			_ = p.Signal(unix.SIGCONT)
 		}
 	}
 }
 
-// kill ends every process, and hurries them so that their memory comes back.
+// kill ends every process, and boosts them so that their memory comes back.
 func (f *freezer) kill() {
 	if f.cgroup != "" {
 		f.cgroup.kill()
 	}
 	_ = f.tree.signal(unix.SIGKILL)
-	var dying []thread
+	var dying []proc.Thread
 	for _, p := range f.tree.members {
-		if p.refresh() == nil {
-			dying = append(dying, p.awake()...)
+		if p.Refresh() == nil {
+			dying = append(dying, p.Awake()...)
 		}
 	}
-	f.hurry(dying)
-	clear(f.raised)
+	f.boost(dying)
+	clear(f.boosted)
 }
 
-// hurry raises threads that must be scheduled to act on a signal. At idle
+// boost raises threads that must be scheduled to act on a signal. At idle
 // priority on a busy machine, that would take up to seconds.
-func (f *freezer) hurry(threads []thread) {
-	if f.raised == nil {
-		f.raised = map[int]bool{}
+func (f *freezer) boost(threads []proc.Thread) {
+	if f.boosted == nil {
+		f.boosted = map[int]bool{}
 	}
 	tried := map[int]bool{}
 	for _, t := range threads {
-		if f.tree.sessions[t.session] && !tried[t.session] {
-			tried[t.session] = true
-			setAutogroup(t.pid, highestNice)
+		if f.tree.sessions[t.Session] && !tried[t.Session] {
+			tried[t.Session] = true
+			setAutogroup(t.PID, highestNice)
 		}
-		if !f.raised[t.tid] {
-			f.raised[t.tid] = true
-			raise(t.tid)
+		if !f.boosted[t.TID] {
+			f.boosted[t.TID] = true
+			boostThread(t.TID)
 		}
 	}
 }
 
-// lower undoes hurry. It takes all threads, because a raised one may have made
-// another. A session that the kernel will not change yet is left to a later look.
-func (f *freezer) lower() {
-	if len(f.raised) == 0 {
+// unboost undoes boost. It takes all threads, because a boosted one may have made
+// another. A session that the kernel will not change yet is left to a later poll.
+func (f *freezer) unboost() {
+	if len(f.boosted) == 0 {
 		return
 	}
-	clear(f.raised)
+	clear(f.boosted)
 	f.idleSessions()
 	for _, p := range f.tree.members {
-		for _, tid := range p.threadIDs() {
+		for _, tid := range p.ThreadIDs() {
 			_ = idleCPU(tid)
 		}
 	}
@@ -131,24 +163,24 @@ func (f *freezer) sessions() []int {
 	var pids []int
 	seen := map[int]bool{}
 	for _, p := range f.tree.members {
-		if !p.ended() && f.tree.sessions[p.session] && !seen[p.session] {
-			seen[p.session] = true
-			pids = append(pids, p.pid)
+		if !p.Ended() && f.tree.sessions[p.Session] && !seen[p.Session] {
+			seen[p.Session] = true
+			pids = append(pids, p.PID)
 		}
 	}
 	return pids
 }
 
-// stirring reports whether some of a frozen guest has been woken, as by a
+// woken reports whether some of a frozen guest has been woken, as by a
 // SIGCONT from outside. It looks only at known members, and so is cheap.
-func (f *freezer) stirring() bool {
+func (f *freezer) woken() bool {
 	f.tree.refresh()
 	inside := f.inCgroup()
 	if inside != nil && !f.cgroup.frozen() {
 		return true
 	}
 	for _, p := range f.tree.members {
-		if (!p.halted() || p.dead() && len(p.awake()) > 0) && (inside == nil || !inside(p)) {
+		if (!p.Halted() || p.Dead() && len(p.Awake()) > 0) && (inside == nil || !inside(p)) {
 			return true
 		}
 	}

@@ -3,187 +3,128 @@ package guest
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
-	"strconv"
-	"time"
-
-	"sublet/internal/host/self"
+	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"sublet/internal/host/guest/oomd"
 )
 
-// The keeper is started with its listening socket and its state folder open.
-const (
-	listenerFD = 3
-	folderFD   = 4
-)
+// errUnsupported is nil on a system that can run a guest.
+var errUnsupported error
 
-// Roles lists the parts that this package has the program play.
-func Roles() []self.Role {
-	return []self.Role{
-		{Name: keeperName, Main: keeperMain},
-		{Name: launcherName, Main: func(args []string) int { return launcherMain(args[0], args[1:]) }},
-	}
-}
-
-func keeperMain([]string) int {
-	// The guest's parent-death signal follows the thread that forked it.
-	runtime.LockOSThread()
-	k, err := newKeeper()
-	if err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", keeperName, err)
-		return 1
-	}
-	k.serve()
-	return 0
-}
-
-// keeper owns a job on behalf of at most one agent at a time.
-type keeper struct {
-	job      job
-	listener *net.UnixListener
-	// socket is the inode of the listener's file in the state folder.
-	socket uint64
-	agent  *link
-	// met is set once an agent has come, and forgotten once one has taken the
-	// exit status.
-	met, forgotten bool
-	// ending says that the keeper began a stop which no agent has repeated.
-	ending bool
-	// told is the state that the agent was last sent.
-	told  state
-	watch watch
-
-	arrivals chan *link
-	requests chan delivery
+// descendants is the ownGroup of a keeper that is a subreaper; see prctl(2).
+type descendants struct {
+	freezer
+	// first is the process that runs the command.
+	first    int
 	children chan os.Signal
-	signals  chan os.Signal
+	// limitBytes is the job's limit, and budget the part that the kernel lets it have now.
+	limitBytes int64
+	budget     budget
+	pressure   oomd.Watch
 }
 
-// delivery is a request, or the end of the link that it would have come on.
-type delivery struct {
-	from *link
-	request
-	hungUp bool
-}
-
-func newKeeper() (*keeper, error) {
-	runtime.GOMAXPROCS(2)
-	debug.SetGCPercent(25)
-	closeInherited()
+// becomeKeeper prepares this process to be the parent of a job.
+func becomeKeeper() (ownGroup, error) {
 	// With this name, a signal to everything called sublet spares the keeper.
 	_ = writeControl("/proc/self/comm", "guest-keeper")
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return nil, fmt.Errorf("become a subreaper: %w", err)
 	}
-	file := os.NewFile(listenerFD, socketName)
-	defer file.Close()
-	inherited, err := net.FileListener(file)
-	listener, ok := inherited.(*net.UnixListener)
-	if !ok {
-		return nil, errors.Join(errors.New("only sublet itself can start a keeper"), err)
-	}
 	tree, err := treeUnder(os.Getpid())
 	if err != nil {
 		return nil, err
 	}
-	k := &keeper{
-		job:      job{freezer: freezer{tree: tree}, phase: phaseIdle},
-		listener: listener,
-		socket:   socketInode(),
-		watch:    watch{measured: make(chan int64, 1)},
-		arrivals: make(chan *link),
-		requests: make(chan delivery),
-		children: make(chan os.Signal, 1),
-		signals:  make(chan os.Signal, 4),
-	}
-	signal.Notify(k.children, unix.SIGCHLD)
-	// These are caught, not ignored, so that the guest starts with the defaults.
-	signal.Notify(k.signals, unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT)
+	d := &descendants{freezer: freezer{tree: tree}, children: make(chan os.Signal, 1)}
+	signal.Notify(d.children, unix.SIGCHLD)
 	leaveUnit()
-	return k, nil
+	return d, nil
 }
 
-// closeInherited closes what sublet's own parent left open. Go marks all its
-// own descriptors close-on-exec, which tells them apart.
-func closeInherited() {
-	unix.CloseOnExec(folderFD)
-	entries, _ := os.ReadDir("/proc/self/fd")
-	for _, entry := range entries {
-		fd, _ := strconv.Atoi(entry.Name())
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > folderFD && err == nil && flags&unix.FD_CLOEXEC == 0 {
-			_ = unix.Close(fd)
+func (d *descendants) id() groupID { return groupID(d.cgroup) }
+
+func (d *descendants) exits() <-chan os.Signal { return d.children }
+
+func (d *descendants) start(s settings, stdio []*os.File, memory share) (started bool, err error) {
+	d.limitBytes = memory.limit(0, readMemory())
+	if d.limitBytes == 0 || nearSwapLimit() {
+		return false, &OverMemoryError{}
+	}
+	pid, gate, err := launch(s, stdio)
+	if err != nil {
+		return false, err
+	}
+	defer gate.Close()
+	d.first, d.cgroup = pid, moveToCgroup(pid)
+	err = d.applyLimit(memory)
+	awaitIdleAutogroup(pid)
+	_, _ = d.tree.scan()
+	if err == nil {
+		_, err = gate.Write([]byte{1})
+	}
+	return true, err
+}
+
+// reap relies on a subreaper with no child having no descendant.
+func (d *descendants) reap() (r reaped) {
+	for {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(-1, &status, unix.WNOHANG|unix.WALL, nil)
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case pid <= 0:
+			r.all = errors.Is(err, unix.ECHILD)
+			return r
+		case pid == d.first:
+			d.first, r.first, r.status = 0, true, exitStatus(status)
 		}
 	}
 }
 
-// socketInode returns 0 if the state folder has no socket.
-func socketInode() uint64 {
-	var st unix.Stat_t
-	if unix.Fstatat(folderFD, socketName, &st, 0) != nil {
-		return 0
-	}
-	return st.Ino
-}
-
-func (k *keeper) serve() {
-	go k.accept()
-	timer := time.NewTimer(0)
-	for !k.done() {
-		timer.Reset(time.Until(k.nextLook()))
-		select {
-		case l := <-k.arrivals:
-			k.greet(l)
-		case d := <-k.requests:
-			k.receive(d)
-		case <-k.children:
-			k.job.reap()
-		case sig := <-k.signals:
-			if sig == unix.SIGTERM {
-				k.end()
-			}
-		case used := <-k.watch.measured:
-			k.judgeMemory(used)
-		case <-timer.C:
-			k.look()
+func (d *descendants) roots() []int {
+	var pids []int
+	for _, p := range d.tree.members {
+		if p.Parent == os.Getpid() && !p.Ended() {
+			pids = append(pids, p.PID)
 		}
-		k.tellChanges()
 	}
-	k.withdraw()
+	return pids
 }
 
-// done reports whether there is nobody to serve and nothing to keep.
-func (k *keeper) done() bool { return k.met && k.agent == nil && k.nothingToKeep() }
-
-func (k *keeper) nothingToKeep() bool {
-	return k.job.phase == phaseIdle || k.job.phase == phaseEnded && (k.forgotten || k.job.stopped)
-}
-
-// withdraw removes the socket, unless a newer keeper's has taken its place.
-func (k *keeper) withdraw() {
-	if k.adoptable() {
-		_ = unix.Unlinkat(folderFD, socketName, 0)
+func (d *descendants) signalFirst(sig syscall.Signal, frozen bool) error {
+	if sig == unix.SIGCONT && frozen {
+		return nil
 	}
-	k.socket = 0
+	// The id cannot have been reused, because it has not been reaped.
+	return unix.Kill(d.first, sig)
 }
 
-func (k *keeper) adoptable() bool { return k.socket != 0 && socketInode() == k.socket && !unmounted() }
-
-// unmounted reports whether the state folder can be reached only through the
-// keeper's descriptor. The link under /proc follows a folder that is renamed.
-func unmounted() bool {
-	path, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(folderFD))
-	return err == nil && errors.Is(unix.Access(path+"/"+socketName, unix.F_OK), unix.ENOENT)
+func (d *descendants) terminateIgnoring(sig syscall.Signal) {
+	_, _ = d.tree.scan()
+	for _, p := range d.tree.members {
+		if p.Ignored.Has(sig) {
+			_ = p.Signal(unix.SIGTERM)
+		}
+	}
 }
 
-// end stops the guest on the keeper's own account, and never cuts a grace short.
-func (k *keeper) end() {
-	if !k.job.stopped {
-		k.ending = true
-		_ = k.job.stop(unix.SIGTERM)
+func (d *descendants) maintain(s state) {
+	switch {
+	case s.Frozen:
+		if d.woken() {
+			_ = d.freeze()
+		}
+		d.idleSessions()
+	case s.Phase == phaseStarted:
+		d.growBudget()
+		_, _ = d.tree.scan()
+		d.idleSessions()
+		d.continueSelfStopped()
+	default:
+		_, _ = d.tree.scan()
+		d.continueSelfStopped()
 	}
 }

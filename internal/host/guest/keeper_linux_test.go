@@ -1,16 +1,21 @@
 package guest
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
+	"sublet/internal/host/proc"
 	"sublet/test/testenv"
 )
 
@@ -19,7 +24,7 @@ const family = `(setsid sleep 1000 &); sleep 1000 & echo ready; wait`
 func TestKeeperFreezesWhenTheAgentIsKilled(t *testing.T) {
 	for _, onReclaim := range []OnReclaim{Freeze, Terminate} {
 		t.Run(onReclaim.String(), func(t *testing.T) {
-			r := newRig(t, family)
+			r := newFixture(t, family)
 			r.spec.OnReclaim = onReclaim
 			agent := r.startAgent(r.spec.Stdout)
 			must(t, syscall.Kill(-agent.Process.Pid, syscall.SIGKILL))
@@ -38,7 +43,7 @@ func TestKeeperFreezesWhenTheAgentIsKilled(t *testing.T) {
 }
 
 func TestKeeperFreezesAGuestInItsGracePeriod(t *testing.T) {
-	r := newRig(t, `trap 'echo saving' TERM; echo ready; while :; do sleep 0.01; done`)
+	r := newFixture(t, `trap 'echo saving' TERM; echo ready; while :; do sleep 0.01; done`)
 	r.spec.OnReclaim = Terminate
 	agent := r.startAgent(r.spec.Stdout)
 	must(t, agent.Process.Signal(syscall.SIGUSR1))
@@ -51,7 +56,7 @@ func TestKeeperFreezesAGuestInItsGracePeriod(t *testing.T) {
 
 func TestKeeperFreezesWhenTheAgentHangs(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, family)
+	r := newFixture(t, family)
 	agent := r.startAgent(r.spec.Stdout)
 	must(t, agent.Process.Signal(syscall.SIGSTOP))
 	r.awaitFrozen()
@@ -61,7 +66,7 @@ func TestKeeperFreezesWhenTheAgentHangs(t *testing.T) {
 }
 
 func TestKeeperKeepsTheStatusForTheNextAgent(t *testing.T) {
-	r := newRig(t, `sleep 1000 & echo $$ ready; wait`)
+	r := newFixture(t, `sleep 1000 & echo $$ ready; wait`)
 	must(t, r.startAgent(r.spec.Stdout).Process.Kill())
 	r.awaitFrozen()
 	first, err := strconv.Atoi(strings.Fields(r.output())[0])
@@ -81,9 +86,9 @@ func TestKeeperKeepsTheStatusForTheNextAgent(t *testing.T) {
 }
 
 func TestKeeperWithNothingStartedExits(t *testing.T) {
-	g := newRig(t, family).open()
+	g := newFixture(t, family).open()
 	must(t, g.Close())
-	awaitGone(t, g.keeper)
+	awaitGone(t, keeperOf(g))
 	if err := g.Run(AllMemory()); !errors.Is(err, os.ErrClosed) || len(g.Events()) > 0 {
 		t.Errorf("Run after Close: %v, with %d events", err, len(g.Events()))
 	}
@@ -91,27 +96,27 @@ func TestKeeperWithNothingStartedExits(t *testing.T) {
 
 func TestKeeperEndsTheGuestOfADeletedFolder(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, family)
+	r := newFixture(t, family)
 	g := r.start()
 	must(t, errors.Join(g.Close(), os.RemoveAll(r.spec.StateDir)))
-	awaitGone(t, g.keeper)
+	awaitGone(t, keeperOf(g))
 	if pids := r.pids(); len(pids) > 0 {
 		t.Errorf("%v are left", pids)
 	}
 }
 
 func TestKeeperDeathLeavesTheGuestFrozen(t *testing.T) {
-	r := newRig(t, `trap 'sleep 1000 & echo grown' USR1; (setsid sleep 1000 & echo $!); sleep 1000 & echo ready; wait; wait`)
+	r := newFixture(t, `trap 'sleep 1000 & echo grown' USR1; (setsid sleep 1000 & echo $!); sleep 1000 & echo ready; wait; wait`)
 	g := r.start()
 	orphan, err := strconv.Atoi(strings.Fields(r.output())[0])
 	must(t, err)
 	testenv.Eventually(t, "the keeper to tell the agent of the orphan", func() (known bool) {
-		g.withLocal(func(f *freezer) { known = f.tree.byPID[orphan] != nil })
+		withFreezer(g, func(f *freezer) { known = f.tree.byPID[orphan] != nil })
 		return known
 	})
 	must(t, g.Signal(syscall.SIGUSR1))
 	r.awaitOutput("grown")
-	must(t, syscall.Kill(g.keeper, syscall.SIGKILL))
+	must(t, syscall.Kill(keeperOf(g), syscall.SIGKILL))
 	e := r.await(g, Lost)
 	r.awaitFrozen()
 	for _, pid := range r.pids() {
@@ -126,16 +131,16 @@ func TestKeeperDeathLeavesTheGuestFrozen(t *testing.T) {
 	r.awaitExit(g, 143)
 }
 
-// A full channel of events holds the agent at the point where it has not yet
+// The lock of the queue of events holds the agent at the point where it has not yet
 // dealt with the keeper's death.
 func TestKeeperDeathNeverMakesTheGuestTheOwners(t *testing.T) {
-	r := newRig(t, `sleep 1000 & echo ready; wait`)
+	r := newFixture(t, `sleep 1000 & echo ready; wait`)
 	g := r.start()
-	for range cap(g.events) {
-		g.events <- Event{Kind: Stalled}
-	}
-	must(t, syscall.Kill(g.keeper, syscall.SIGKILL))
-	awaitGone(t, g.keeper)
+	g.events.mu.Lock()
+	unlock := sync.OnceFunc(g.events.mu.Unlock)
+	defer unlock()
+	must(t, syscall.Kill(keeperOf(g), syscall.SIGKILL))
+	awaitGone(t, keeperOf(g))
 	r.awaitFrozen()
 	for _, pid := range r.pids() {
 		if !g.Owns(pid) {
@@ -145,16 +150,14 @@ func TestKeeperDeathNeverMakesTheGuestTheOwners(t *testing.T) {
 	if g.Owns(os.Getpid()) {
 		t.Error("the agent is taken for a process of the guest")
 	}
-	for range cap(g.events) {
-		r.await(g, Stalled)
-	}
+	unlock()
 	r.await(g, Lost)
 }
 
 func TestKeeperThatIsStoppedDoesNotHoldUpReclaim(t *testing.T) {
-	r := newRig(t, family)
+	r := newFixture(t, family)
 	g := r.start()
-	must(t, syscall.Kill(g.keeper, syscall.SIGSTOP))
+	must(t, syscall.Kill(keeperOf(g), syscall.SIGSTOP))
 	must(t, g.Reclaim())
 	r.awaitFrozen()
 	must(t, g.Run(AllMemory()))
@@ -162,23 +165,20 @@ func TestKeeperThatIsStoppedDoesNotHoldUpReclaim(t *testing.T) {
 }
 
 func TestKeeperSurvivesUnknownVerbsAndNonsense(t *testing.T) {
-	r := newRig(t, family)
+	r := newFixture(t, family)
 	g := r.start()
-	if err := g.call(request{Verb: "migrate"}); err == nil || !strings.Contains(err.Error(), "older sublet") {
+	if err := g.Job("").call("migrate", request{}); err == nil || !strings.Contains(err.Error(), "older sublet") {
 		t.Errorf("an unknown verb: %v", err)
 	}
-	_, err := g.link.conn.Write([]byte("}{"))
-	must(t, err)
+	must(t, g.Job("").keeper.Send(verbStop, map[string]string{"id": "no number"}))
 	r.await(g, Lost)
 	must(t, r.open().Run(AllMemory()))
 	r.awaitThawed()
 }
 
 func TestKeeperOfANewerSubletIsLeftAlone(t *testing.T) {
-	f, err := openFolder(t.TempDir())
-	must(t, err)
-	defer f.Close()
-	listener, err := net.ListenUnix("unix", f.address())
+	t.Chdir(t.TempDir())
+	listener, err := net.Listen("unix", "keeper.sock")
 	must(t, err)
 	defer listener.Close()
 	go func() {
@@ -187,7 +187,7 @@ func TestKeeperOfANewerSubletIsLeftAlone(t *testing.T) {
 			_ = conn.Close()
 		}
 	}()
-	if _, err := Open(Spec{StateDir: f.Name(), Command: []string{"true"}}); err == nil || !strings.Contains(err.Error(), "newer sublet") {
+	if _, err := Open(Spec{StateDir: ".", Command: []string{"true"}}); err == nil || !strings.Contains(err.Error(), "newer sublet") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -197,7 +197,7 @@ func TestAnotherUsersKeeperIsNotAdopted(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("only root can be two users")
 	}
-	r := newRig(t, family)
+	r := newFixture(t, family)
 	r.spec.StateDir = testenv.DiskDir(t)
 	must(t, os.Chown(r.spec.StateDir, nobody, nobody))
 	r.binary, r.user = sharedCopy(t), &syscall.Credential{Uid: nobody, Gid: nobody}
@@ -206,13 +206,47 @@ func TestAnotherUsersKeeperIsNotAdopted(t *testing.T) {
 	if _, err := Adopt(r.spec.StateDir); err == nil || !strings.Contains(err.Error(), "another user") {
 		t.Errorf("Adopt: %v", err)
 	}
-	f, err := openFolder(r.spec.StateDir)
-	must(t, err)
-	defer f.Close()
-	conn, err := net.DialUnix("unix", nil, f.address())
+	t.Chdir(r.spec.StateDir)
+	conn, err := net.Dial("unix", "keeper.sock")
 	must(t, err)
 	defer conn.Close()
 	if n, err := conn.Read(make([]byte, 1)); n > 0 || !errors.Is(err, io.EOF) {
 		t.Errorf("the keeper spoke to another user: %v", err)
 	}
+}
+
+// release is the commit of the last release, whose keeper an upgrade may leave behind.
+const release = "c99a257"
+
+func TestAJobFrozenByTheReleaseIsAdopted(t *testing.T) {
+	source, err := exec.Command("git", "-C", "../../..", "archive", release, "go.mod", "go.sum", "internal", "test/testenv").Output()
+	if err != nil {
+		t.Skipf("the release's source is not in a git history here: %v", err)
+	}
+	dir := t.TempDir()
+	build := exec.Command("sh", "-c", "tar -x && go test -c -vet=off -o agent ./internal/guest")
+	build.Dir, build.Stdin = dir, bytes.NewReader(source)
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("build the release: %v\n%s", err, out)
+	}
+	r := newFixture(t, `trap 'echo heard' USR1; trap 'exit 5' INT; echo ready; while :; do sleep 0.01; done`)
+	r.binary = filepath.Join(dir, "agent")
+	must(t, r.startAgent(r.spec.Stdout).Process.Kill())
+	r.awaitFrozen()
+
+	g := r.open()
+	if program := proc.Of(keeperOf(g)).Link("exe"); !g.Adopted() || g.Running() || filepath.Base(program) != "agent" {
+		t.Fatalf("adopted %v, running %v, under %s", g.Adopted(), g.Running(), program)
+	}
+	if _, over := errors.AsType[*OverMemoryError](g.Run(Memory{1})); !over && !kernelSwapsGuests() {
+		t.Error("the keeper's refusal was not understood")
+	}
+	must(t, errors.Join(g.Run(AllMemory()), g.Signal(syscall.SIGUSR1)))
+	r.awaitOutput("heard")
+	must(t, g.Reclaim())
+	r.awaitFrozen()
+	g.Stop(syscall.SIGINT)
+	r.awaitExit(g, 5)
+	must(t, g.Close())
+	awaitGone(t, keeperOf(g))
 }

@@ -8,23 +8,20 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"sublet/internal/host/self"
 )
 
 const (
-	// ownBinary still works after the file has been replaced or deleted.
-	ownBinary = "/proc/self/exe"
-
-	// These names, as argument zero, tell the binary which part to play.
-	keeperName   = "sublet-keeper"
+	// launcherName is the role that lowers its own priority and becomes the job's command.
 	launcherName = "sublet-launcher"
-
 	// gateFD is the pipe on which the launcher waits for the keeper's word.
 	gateFD = 3
-
-	// These are the statuses that a shell gives.
-	statusCannotRun = 126
-	statusNotFound  = 127
+	// statusNotFound is the status that a shell gives for a command that does not exist.
+	statusNotFound = 127
 )
+
+func systemRoles() []self.Role { return []self.Role{{Name: launcherName, Main: launcherMain}} }
 
 // launch starts the launcher. It becomes the command when a byte is written to
 // the gate, and exits if the gate is closed without one.
@@ -32,17 +29,26 @@ const (
 // The guest gets a session of its own. So it has its own autogroup, a terminal
 // sends it no signal, and its process group is orphaned from the start: the
 // kernel hangs up a stopped group only at the moment when it becomes orphaned.
-func launch(t terms, stdio []*os.File) (pid int, gate *os.File, err error) {
+func launch(s settings, stdio []*os.File) (pid int, gate *os.File, err error) {
 	waiting, gate, err := os.Pipe()
 	if err != nil {
 		return 0, nil, err
 	}
 	defer waiting.Close()
-	pid, err = syscall.ForkExec(ownBinary, append([]string{launcherName, string(t.Path)}, t.command()...), &syscall.ProcAttr{
+	attr := syscall.ProcAttr{
 		Env:   os.Environ(),
 		Files: []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd(), waiting.Fd()},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
-	})
+	}
+	if s.Env != nil {
+		attr.Env = convert[string](s.Env)
+	}
+	if s.Chdir {
+		attr.Dir = string(s.Dir)
+	}
+	// The keeper reaps all its children itself, so package exec must not know of this one.
+	launcher := self.Command(launcherName, string(s.Path))
+	pid, err = syscall.ForkExec(launcher.Path, append(launcher.Args, convert[string](s.Command)...), &attr)
 	if err != nil {
 		_ = gate.Close()
 		return 0, nil, fmt.Errorf("start the guest: %w", err)
@@ -51,7 +57,8 @@ func launch(t terms, stdio []*os.File) (pid int, gate *os.File, err error) {
 }
 
 // launcherMain returns only if it could not become the command.
-func launcherMain(path string, command []string) int {
+func launcherMain(args []string) int {
+	path, command := args[0], args[1:]
 	// Priorities belong to a thread, and exec keeps those of the one that calls it.
 	runtime.LockOSThread()
 	gate := os.NewFile(gateFD, "gate")

@@ -1,26 +1,65 @@
 package guest
 
-const noLimit = -1
+import (
+	"sublet/internal/host/guest/oomd"
+	"sublet/internal/host/proc"
+)
 
-// limit returns the bytes that a guest may have, which now holds so many.
-func (m Memory) limit(held int64, meminfo map[string]int64) int64 {
-	switch m.bytes {
-	case allMemory:
-		return noLimit
-	case autoMemory, spareMemory:
-		return max(held+meminfo["MemAvailable"]-margin(meminfo["MemTotal"]), 0)
-	}
-	return m.bytes
+func readMemory() machineMemory {
+	info := proc.System.Meminfo()
+	return machineMemory{total: info["MemTotal"], free: info["MemFree"], available: info["MemAvailable"]}
 }
 
-// SpareBytes returns what spare would give a new guest now.
-func SpareBytes() int64 { return SpareMemory().limit(0, meminfo()) }
+func nearSwapLimit() bool { return oomd.NearSwapLimit(proc.System.Meminfo()) }
 
-// margin is for the owner's programs' code, and for what the guest takes
-// between two looks at it.
-func margin(total int64) int64 { return total / 16 }
+func (d *descendants) shortage() shortage {
+	switch {
+	case nearSwapLimit():
+		return lastingShortage
+	case d.pressure.MustPause():
+		return passingShortage
+	}
+	return noShortage
+}
 
-func meminfo() map[string]int64 { return readCounters("/proc/meminfo") }
+func (d *descendants) limit(memory share) error {
+	if nearSwapLimit() {
+		return &OverMemoryError{}
+	}
+	pids := d.list()
+	var size footprint
+	if d.cgroup.hasMemory() {
+		size = d.cgroup.footprint()
+	} else if memory.bytes != allMemory {
+		size = exactFootprint(pids)
+	}
+	d.limitBytes = memory.limit(size.held(d.cgroup.swap()), readMemory())
+	if limit, measure := d.meter(); measure != nil {
+		if used := measure(); used > limit {
+			return &OverMemoryError{used, limit}
+		}
+	}
+	return d.applyLimit(memory)
+}
+
+func (d *descendants) meter() (limit int64, measure func() int64) {
+	if !d.mayBeOver() {
+		return d.limitBytes, nil
+	}
+	c, pids := d.cgroup, d.tree.living()
+	return d.limitBytes, func() int64 { return needed(c, pids) }
+}
+
+// mayBeOver is the cheap test that comes before needed.
+func (d *descendants) mayBeOver() bool {
+	if d.limitBytes == noLimit {
+		return false
+	}
+	if d.cgroup.hasMemory() {
+		return d.cgroup.charged()+d.cgroup.swapped() > d.limitBytes
+	}
+	return roughFootprint(d.tree.members).needed() > d.limitBytes
+}
 
 // footprint is the memory of some processes, in bytes.
 type footprint struct{ resident, private, swapped int64 }
@@ -32,12 +71,12 @@ func (f footprint) needed() int64 { return f.private + f.swapped }
 func (f footprint) held(s swap) int64 { return f.private + s.inMemory(f.swapped) }
 
 // roughFootprint costs nothing, but counts a shared page once for each process.
-func roughFootprint(members []*process) footprint {
+func roughFootprint(members []*proc.Handle) footprint {
 	var sum footprint
 	for _, p := range members {
-		sum.resident += p.resident
-		sum.private += p.private
-		sum.swapped += p.swapped
+		sum.resident += p.Resident
+		sum.private += p.Private
+		sum.swapped += p.Swapped
 	}
 	return sum
 }
@@ -47,11 +86,11 @@ func roughFootprint(members []*process) footprint {
 func exactFootprint(pids []int) footprint {
 	var sum footprint
 	for _, pid := range pids {
-		rollup := readCounters(procPath(pid, "smaps_rollup"))
+		rollup := proc.Counters(proc.Of(pid).Path("smaps_rollup"))
 		if _, ok := rollup["Pss_Anon"]; !ok {
 			// The process forbids the look, or the kernel is older than 5.3.
-			s, _ := statusOf(pid)
-			rollup = map[string]int64{"Pss": s.resident, "Pss_Anon": s.private, "SwapPss": s.swapped}
+			s, _ := proc.Of(pid).Status()
+			rollup = map[string]int64{"Pss": s.Resident, "Pss_Anon": s.Private, "SwapPss": s.Swapped}
 		}
 		sum.resident += rollup["Pss"]
 		sum.private += rollup["Pss_Anon"] + rollup["Pss_Shmem"]

@@ -10,16 +10,17 @@ import (
 	"testing"
 	"time"
 
+	"sublet/internal/host/proc"
 	"sublet/internal/model/health"
 )
 
-func kernelSwapsGuests() bool { return findAbilities().memory && findAbilities().swap.freesMemory() }
+func kernelSwapsGuests() bool { return findSupport().memory && findSupport().swap.freesMemory() }
 
 func TestLimitFreezesTheGuestAndKeepsItsWork(t *testing.T) {
 	if kernelSwapsGuests() {
 		t.Skip("here the kernel holds a guest to its limit by swapping")
 	}
-	r := newRig(t, `exec "$SELF" --play hog 96`)
+	r := newFixture(t, `exec "$SELF" --play hog 96`)
 	g := r.open()
 	limit := Memory{48 << 20}
 	must(t, g.Run(limit))
@@ -38,41 +39,22 @@ func TestLimitFreezesTheGuestAndKeepsItsWork(t *testing.T) {
 }
 
 func TestLimitCountsSharedPagesOnce(t *testing.T) {
-	r := newRig(t, `x=$(head -c 8000000 /dev/zero | tr '\0' x); mkfifo "$DIR/f"
+	r := newFixture(t, `x=$(head -c 8000000 /dev/zero | tr '\0' x); mkfifo "$DIR/f"
 		for i in $(seq 16); do read y <"$DIR/f" & done; echo ready; wait`)
 	g := r.start()
 	must(t, g.Reclaim())
 	limit := Memory{64 << 20}
 	var rough int64
-	g.pids()
-	g.withLocal(func(f *freezer) { rough = roughFootprint(f.tree.members).needed() })
+	g.Job("").pids()
+	withFreezer(g, func(f *freezer) { rough = roughFootprint(f.tree.members).needed() })
 	if rough <= limit.bytes {
 		t.Fatalf("the processes add up to only %d bytes", rough)
 	}
 	must(t, g.Run(limit))
 }
 
-func TestSpareLeavesTheOwnersMemoryAndAMargin(t *testing.T) {
-	const gib = 1 << 30
-	for _, c := range []struct {
-		memory                   Memory
-		private, available, want int64
-	}{
-		{SpareMemory(), 0, 9 * gib, 8 * gib},
-		{SpareMemory(), 3 * gib, 6 * gib, 8 * gib},
-		{SpareMemory(), 0, gib / 2, 0},
-		{Memory{}, 0, 9 * gib, 8 * gib},
-		{Memory{2 * gib}, 0, gib, 2 * gib},
-		{AllMemory(), 0, 0, noLimit},
-	} {
-		if got := c.memory.limit(c.private, map[string]int64{"MemTotal": 16 * gib, "MemAvailable": c.available}); got != c.want {
-			t.Errorf("%+v: got %d", c, got)
-		}
-	}
-}
-
 func TestReleaseSaysWhatStays(t *testing.T) {
-	r := newRig(t, `exec "$SELF" --play hog 64`)
+	r := newFixture(t, `exec "$SELF" --play hog 64`)
 	g := r.open()
 	must(t, g.Run(AllMemory()))
 	r.awaitOutput("full")
@@ -86,20 +68,20 @@ func TestReleaseSaysWhatStays(t *testing.T) {
 		t.Errorf("Release when cancelled: %v", err)
 	}
 	freed, err := g.Release(t.Context())
-	after, _ := statusOf(r.pids()[0])
+	after, _ := proc.Of(r.pids()[0]).Status()
 	if whyNoPageOut() == "" {
-		if err != nil || freed < 56<<20 || after.private > 8<<20 {
-			t.Errorf("freed %d, and %d stay: %v", freed, after.private, err)
+		if err != nil || freed < 56<<20 || after.Private > 8<<20 {
+			t.Errorf("freed %d, and %d stay: %v", freed, after.Private, err)
 		}
-	} else if kept, ok := errors.AsType[*KeptError](err); !ok || kept.Bytes < 64<<20 || after.private < 64<<20 {
-		t.Errorf("freed %d, and %d stay: %v", freed, after.private, err)
+	} else if kept, ok := errors.AsType[*KeptError](err); !ok || kept.Bytes < 64<<20 || after.Private < 64<<20 {
+		t.Errorf("freed %d, and %d stay: %v", freed, after.Private, err)
 	}
 	must(t, errors.Join(g.Run(AllMemory()), g.Signal(syscall.SIGUSR1)))
 	r.awaitExit(g, 0)
 }
 
 func TestReleaseWaitsNoLongerThanItsContext(t *testing.T) {
-	r := newRig(t, `trap '' TERM; echo ready; exec sleep 1000`)
+	r := newFixture(t, `trap '' TERM; echo ready; exec sleep 1000`)
 	r.spec.OnReclaim = Terminate
 	g := r.start()
 	must(t, g.Reclaim())
@@ -115,17 +97,17 @@ func TestChecksAgreeWithResolve(t *testing.T) {
 	disk, zram := swapArea{size: gib}, swapArea{zram: "zram0", size: gib, priority: 100}
 	with := func(areas ...swapArea) swap { return sumSwap(areas) }
 	for name, c := range map[string]struct {
-		machine abilities
+		machine support
 		want    string
 	}{
-		"systemd":    {abilities{unified: true, scope: true, memory: true, reclaim: true, swap: with(disk)}, ""},
-		"root":       {abilities{advise: true, swap: with(disk)}, ""},
-		"user":       {abilities{unified: true, delegated: true, swap: with(disk)}, "takes root"},
-		"no swap":    {abilities{advise: true}, "no swap"},
-		"full":       {abilities{advise: true, swap: with(swapArea{size: gib, used: gib})}, "is full"},
-		"zram":       {abilities{advise: true, swap: with(zram)}, "only swap is zram"},
-		"zram first": {abilities{advise: true, swap: with(disk, zram)}, "filled before"},
-		"zswap":      {abilities{advise: true, swap: swap{total: gib, onDisk: gib, usable: gib, zswap: true}}, "zswap"},
+		"systemd":    {support{unified: true, scope: true, memory: true, reclaim: true, swap: with(disk)}, ""},
+		"root":       {support{advise: true, swap: with(disk)}, ""},
+		"user":       {support{unified: true, delegated: true, swap: with(disk)}, "takes root"},
+		"no swap":    {support{advise: true}, "no swap"},
+		"full":       {support{advise: true, swap: with(swapArea{size: gib, used: gib})}, "is full"},
+		"zram":       {support{advise: true, swap: with(zram)}, "only swap is zram"},
+		"zram first": {support{advise: true, swap: with(disk, zram)}, "filled before"},
+		"zswap":      {support{advise: true, swap: swap{total: gib, onDisk: gib, usable: gib, zswap: true}}, "zswap"},
 	} {
 		a := c.machine
 		why := a.whyNoPageOut()
@@ -142,19 +124,19 @@ func TestChecksAgreeWithResolve(t *testing.T) {
 }
 
 func TestGPUsAreFoundByTheirDevices(t *testing.T) {
-	proc := t.TempDir()
+	root := t.TempDir()
 	for link, target := range map[string]string{
 		"10/fd/0": "/dev/null", "10/fd/3": "/dev/nvidia0", "10/fd/4": "/dev/nvidia-uvm",
 		"11/fd/3": "/dev/nvidia0", "11/fd/5": "/dev/dri/renderD128", "11/fd/6": "/dev/kfd",
 		"12/fd/3": "/home/a/dev/nvidia0", "12/fd/4": "socket:[7]", "13/fd/3": "/dev/dri/card1",
 	} {
-		must(t, os.MkdirAll(filepath.Dir(filepath.Join(proc, link)), 0o700))
-		must(t, os.Symlink(target, filepath.Join(proc, link)))
+		must(t, os.MkdirAll(filepath.Dir(filepath.Join(root, link)), 0o700))
+		must(t, os.Symlink(target, filepath.Join(root, link)))
 	}
-	if got, want := gpusHeld(proc, []int{10, 11, 12, 99}), "/dev/dri/renderD128, /dev/kfd, /dev/nvidia-uvm, /dev/nvidia0"; got != want {
+	if got, want := gpusHeld(proc.Root(root), []int{10, 11, 12, 99}), "/dev/dri/renderD128, /dev/kfd, /dev/nvidia-uvm, /dev/nvidia0"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if got := gpusHeld(proc, []int{12}); got != "" {
+	if got := gpusHeld(proc.Root(root), []int{12}); got != "" {
 		t.Errorf("got %q for a process with no GPU", got)
 	}
 }

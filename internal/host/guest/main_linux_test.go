@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/host/self"
-
 	"golang.org/x/sys/unix"
+
+	"sublet/internal/host/self"
 )
 
 // playFlag, as the first argument, makes the test binary an agent or a guest.
@@ -38,6 +38,8 @@ func play(part string, args []string) error {
 	switch part {
 	case "agent":
 		return playAgent(args[0], args[1], args[2:])
+	case "supervisor":
+		return playSupervisor(args[0], args[1:])
 	case "threads":
 		for range 4 {
 			go spin()
@@ -109,4 +111,22 @@ func playHog(megabytes string) error {
 		}
 	}
 	return nil
+}
+
+// playSupervisor runs a job for each script, with its place in the list as its id,
+// until it is killed.
+func playSupervisor(stateDir string, scripts []string) error {
+	g, err := New(stateDir)
+	for i, script := range scripts {
+		if err == nil {
+			_, err = g.Add(Spec{ID: strconv.Itoa(i), Command: []string{"sh", "-c", script}, Stdout: os.Stdout})
+		}
+	}
+	if err != nil {
+		return err
+	}
+	for err = g.Run(AllMemory()); err == nil; time.Sleep(100 * time.Millisecond) {
+		g.Beat()
+	}
+	return err
 }

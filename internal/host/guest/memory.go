@@ -93,7 +93,7 @@ func (m Memory) Resolve(ownerRestorable bool) (Memory, string) {
 	return m, "all the memory" + asSet
 }
 
-// OverMemoryError is what Run returns while the guest needs more than its limit.
+// OverMemoryError is what Run returns while a job needs more than its limit.
 type OverMemoryError struct {
 	UsedBytes  int64 `json:"used_bytes"`
 	LimitBytes int64 `json:"limit_bytes"`

@@ -52,3 +52,32 @@ func FuzzMemory(f *testing.F) {
 		}
 	})
 }
+
+func TestSpareLeavesTheOwnersMemoryAndAMargin(t *testing.T) {
+	const gib = 1 << 30
+	for _, c := range []struct {
+		memory                   Memory
+		private, available, want int64
+	}{
+		{SpareMemory(), 0, 9 * gib, 8 * gib},
+		{SpareMemory(), 3 * gib, 6 * gib, 8 * gib},
+		{SpareMemory(), 0, gib / 2, 0},
+		{Memory{}, 0, 9 * gib, 8 * gib},
+		{Memory{2 * gib}, 0, gib, 2 * gib},
+		{AllMemory(), 0, 0, noLimit},
+	} {
+		if got := c.memory.among(1).limit(c.private, machineMemory{total: 16 * gib, available: c.available}); got != c.want {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
+}
+
+func TestJobsTogetherGetNoMoreThanOneWould(t *testing.T) {
+	const gib = 1 << 30
+	machine := machineMemory{total: 16 * gib, available: 9 * gib}
+	for memory, want := range map[Memory]int64{SpareMemory(): 3 * gib, {}: 3 * gib, {8 * gib}: 2 * gib, AllMemory(): noLimit} {
+		if got := memory.among(4).limit(gib, machine); got != want {
+			t.Errorf("one of four jobs gets %d of %v, want %d", got, memory, want)
+		}
+	}
+}

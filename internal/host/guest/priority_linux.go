@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"sublet/internal/host/proc"
 )
 
 const (
@@ -47,7 +49,7 @@ func idleIO() error {
 // tasks by session, this alone decides how a session fares against the others;
 // see sched(7). It reports false if the kernel wants it tried again later.
 func setAutogroup(pid, nice int) bool {
-	path, value := procPath(pid, "autogroup"), strconv.Itoa(nice)
+	path, value := proc.Of(pid).Path("autogroup"), strconv.Itoa(nice)
 	if now, err := os.ReadFile(path); err != nil || bytes.HasSuffix(now, []byte(" nice "+value+"\n")) {
 		return true
 	}
@@ -58,8 +60,8 @@ func setAutogroup(pid, nice int) bool {
 	return !errors.Is(err, unix.EAGAIN)
 }
 
-// insistOnIdleAutogroup waits out the kernel's limit on changes, within reason.
-func insistOnIdleAutogroup(pid int) {
+// awaitIdleAutogroup waits out the kernel's limit on changes, within reason.
+func awaitIdleAutogroup(pid int) {
 	for try := 0; try < 20 && !setAutogroup(pid, lowestNice); try++ {
 		time.Sleep(autogroupPause / 4)
 	}
@@ -79,9 +81,9 @@ func writeControl(path, value string) error {
 	return nil
 }
 
-// raise lets a thread that has only to stop or die have a processor soon. Only
+// boostThread lets a thread that has only to stop or die have a processor soon. Only
 // a privileged caller can take a thread out of SCHED_IDLE.
-func raise(tid int) {
+func boostThread(tid int) {
 	attr := unix.SchedAttr{Policy: unix.SCHED_NORMAL, Nice: highestNice, Flags: unix.SCHED_FLAG_RESET_ON_FORK}
 	_ = unix.SchedSetAttr(tid, &attr, 0)
 }

@@ -16,11 +16,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/proc"
 	"sublet/test/testenv"
 )
 
 func TestRunPassesStreamsArgumentsAndStatus(t *testing.T) {
-	r := newRig(t, `cat; printf '%s|' "$0" "$1" "$(pwd -P)"; echo err >&2; exit 7`)
+	r := newFixture(t, `cat; printf '%s|' "$0" "$1" "$(pwd -P)"; echo err >&2; exit 7`)
 	r.spec.Command = append(r.spec.Command, "a b\xff", "")
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
@@ -41,11 +42,11 @@ func TestRunPassesStreamsArgumentsAndStatus(t *testing.T) {
 		t.Errorf("output %q, want %q", got, want)
 	}
 	must(t, g.Close())
-	awaitGone(t, g.keeper)
+	awaitGone(t, keeperOf(g))
 }
 
 func TestRunLeaksNoVariable(t *testing.T) {
-	r := newRig(t, "")
+	r := newFixture(t, "")
 	r.spec.Command = []string{"env", "-0"}
 	g := r.open()
 	must(t, g.Run(AllMemory()))
@@ -56,14 +57,14 @@ func TestRunLeaksNoVariable(t *testing.T) {
 }
 
 func TestRunLeaksNoDescriptorAndKeeperHoldsNoStream(t *testing.T) {
-	r := newRig(t, `exec >/dev/null; echo ready >>"$DIR/out"; exec sleep 1000`)
+	r := newFixture(t, `exec >/dev/null; echo ready >>"$DIR/out"; exec sleep 1000`)
 	out, stream, err := os.Pipe()
 	must(t, err)
 	defer out.Close()
 	agent := r.startAgent(stream, stream, stream, stream, stream)
 	testenv.Eventually(t, "the guest to have only its three streams", func() bool {
 		return slices.ContainsFunc(r.pids(), func(pid int) bool {
-			fds, _ := os.ReadDir(procPath(pid, "fd"))
+			fds, _ := os.ReadDir(proc.Of(pid).Path("fd"))
 			return len(fds) == 3
 		})
 	})
@@ -76,7 +77,7 @@ func TestRunLeaksNoDescriptorAndKeeperHoldsNoStream(t *testing.T) {
 }
 
 func TestRunGivesLowestPriorityToTheGuestAlone(t *testing.T) {
-	r := newRig(t, `setsid sleep 1000 & echo ready; while :; do :; done`)
+	r := newFixture(t, `setsid sleep 1000 & echo ready; while :; do :; done`)
 	g := r.start()
 	// A freeze raises the guest for a moment, which must leave no trace.
 	for range 2 {
@@ -85,13 +86,13 @@ func TestRunGivesLowestPriorityToTheGuestAlone(t *testing.T) {
 				t.Errorf("policy, nice, I/O class and OOM score of the guest: %v", got)
 			}
 			testenv.Eventually(t, "the guest's autogroup to be at nice 19", func() bool {
-				text, _ := os.ReadFile(procPath(pid, "autogroup"))
+				text, _ := os.ReadFile(proc.Of(pid).Path("autogroup"))
 				return len(text) == 0 || strings.HasSuffix(string(text), "nice 19\n")
 			})
 		}
 		must(t, errors.Join(g.Reclaim(), g.Run(AllMemory())))
 	}
-	if got, want := priorities(t, g.keeper), priorities(t, os.Getpid()); got != want {
+	if got, want := priorities(t, keeperOf(g)), priorities(t, os.Getpid()); got != want {
 		t.Errorf("the keeper has %v, and sublet %v", got, want)
 	}
 }
@@ -101,7 +102,7 @@ func priorities(t *testing.T, pid int) [4]int {
 	attr, err := unix.SchedGetAttr(pid, 0)
 	must(t, err)
 	class, _, _ := unix.Syscall(unix.SYS_IOPRIO_GET, ioprioWhoProcess, uintptr(pid), 0)
-	text, err := os.ReadFile(procPath(pid, "oom_score_adj"))
+	text, err := os.ReadFile(proc.Of(pid).Path("oom_score_adj"))
 	must(t, err)
 	score, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	must(t, err)
@@ -118,7 +119,7 @@ func TestRunEndsStragglers(t *testing.T) {
 		"after the grace": {`trap '' TERM; setsid sleep 1000 & exit 3`, 50 * time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, c.script)
+			r := newFixture(t, c.script)
 			r.spec.Grace = c.grace
 			g := r.open()
 			must(t, g.Run(AllMemory()))
@@ -128,7 +129,7 @@ func TestRunEndsStragglers(t *testing.T) {
 }
 
 func TestRunReportsAFileThatIsNoProgram(t *testing.T) {
-	r := newRig(t, "")
+	r := newFixture(t, "")
 	r.spec.Command = []string{filepath.Join(t.TempDir(), "notes")}
 	must(t, os.WriteFile(r.spec.Command[0], []byte("notes"), 0o700))
 	g := r.open()
@@ -138,9 +139,9 @@ func TestRunReportsAFileThatIsNoProgram(t *testing.T) {
 }
 
 func TestRunOwnsGuestAndKeeperOnly(t *testing.T) {
-	r := newRig(t, `(setsid sleep 1000 &); echo ready; exec sleep 1000`)
+	r := newFixture(t, `(setsid sleep 1000 &); echo ready; exec sleep 1000`)
 	g := r.start()
-	for _, pid := range append(r.pids(), g.keeper) {
+	for _, pid := range append(r.pids(), keeperOf(g)) {
 		if !g.Owns(pid) {
 			t.Errorf("process %d is not owned", pid)
 		}
@@ -172,7 +173,7 @@ func TestOpenTellsWhyACommandCannotRun(t *testing.T) {
 }
 
 func TestOpenTakesALongPathAndRefusesASecondAgent(t *testing.T) {
-	r := newRig(t, `echo ready; exec sleep 1000`)
+	r := newFixture(t, `echo ready; exec sleep 1000`)
 	r.spec.StateDir += strings.Repeat("/a-long-name", 20)
 	g := r.start()
 	if _, err := Open(r.spec); !errors.Is(err, ErrBusy) {
@@ -183,19 +184,19 @@ func TestOpenTakesALongPathAndRefusesASecondAgent(t *testing.T) {
 }
 
 func TestOpenSaysHowToResumeOrEndAnotherCommand(t *testing.T) {
-	r := newRig(t, `echo ready; exec sleep 1000`)
+	r := newFixture(t, `echo ready; exec sleep 1000`)
 	g := r.start()
 	must(t, g.Close())
 	r.awaitFrozen()
 	other := Spec{StateDir: r.spec.StateDir, Command: []string{"true"}}
 	_, err := Open(other)
 	if !errors.Is(err, ErrOtherCommand) || !strings.Contains(err.Error(), `sh -c 'echo ready; exec sleep 1000'`) ||
-		!strings.Contains(err.Error(), "`kill "+strconv.Itoa(g.keeper)+"`") {
+		!strings.Contains(err.Error(), "`kill "+strconv.Itoa(keeperOf(g))+"`") {
 		t.Fatalf("got %v", err)
 	}
 	r.awaitFrozen()
-	must(t, syscall.Kill(g.keeper, syscall.SIGTERM))
-	awaitGone(t, g.keeper)
+	must(t, syscall.Kill(keeperOf(g), syscall.SIGTERM))
+	awaitGone(t, keeperOf(g))
 	if pids := r.pids(); len(pids) > 0 {
 		t.Errorf("%v outlived the keeper", pids)
 	}
@@ -206,7 +207,7 @@ func TestOpenSaysHowToResumeOrEndAnotherCommand(t *testing.T) {
 }
 
 func TestStopThawsSoThatTheSignalIsHandled(t *testing.T) {
-	r := newRig(t, `trap 'echo saved; exit 5' INT; sleep 1000 & echo ready; wait`)
+	r := newFixture(t, `trap 'echo saved; exit 5' INT; sleep 1000 & echo ready; wait`)
 	g := r.start()
 	must(t, g.Reclaim())
 	g.Stop(syscall.SIGINT)
@@ -217,10 +218,11 @@ func TestStopThawsSoThatTheSignalIsHandled(t *testing.T) {
 func TestStopKills(t *testing.T) {
 	for name, grace := range map[string]time.Duration{"after the grace": 50 * time.Millisecond, "at a second call": time.Hour} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, `trap '' INT TERM; setsid sleep 1000 & echo ready; wait`)
+			r := newFixture(t, `trap '' INT TERM; setsid sleep 1000 & echo ready; wait`)
 			r.spec.Grace = grace
 			g := r.start()
-			if g.Stop(syscall.SIGINT); grace == time.Hour {
+			g.Stop(syscall.SIGINT)
+			if grace == time.Hour {
 				r.awaitThawed()
 				g.Stop(syscall.SIGINT)
 			}
@@ -230,7 +232,7 @@ func TestStopKills(t *testing.T) {
 }
 
 func TestStopBeforeTheStart(t *testing.T) {
-	r := newRig(t, `echo started`)
+	r := newFixture(t, `echo started`)
 	g := r.open()
 	g.Stop(syscall.SIGINT)
 	must(t, g.Run(AllMemory()))
@@ -244,7 +246,7 @@ const checkpointer = `trap 'echo saving; while [ ! -e "$DIR/go" ]; do sleep 0.01
 echo ready; while :; do sleep 0.01; done 2>/dev/null`
 
 func TestTerminateRestartsAtTheNextRun(t *testing.T) {
-	r := newRig(t, checkpointer)
+	r := newFixture(t, checkpointer)
 	r.spec.OnReclaim, r.spec.Signal = Terminate, syscall.SIGUSR2
 	g := r.start()
 	must(t, g.Reclaim())
@@ -264,7 +266,7 @@ func TestTerminateRestartsAtTheNextRun(t *testing.T) {
 }
 
 func TestTerminateKillsAfterTheGrace(t *testing.T) {
-	r := newRig(t, `trap '' TERM; setsid sleep 1000 & echo ready; wait`)
+	r := newFixture(t, `trap '' TERM; setsid sleep 1000 & echo ready; wait`)
 	r.spec.OnReclaim, r.spec.Grace = Terminate, 200*time.Millisecond
 	g := r.start()
 	must(t, g.Reclaim())
@@ -274,5 +276,5 @@ func TestTerminateKillsAfterTheGrace(t *testing.T) {
 		t.Fatalf("processes %v, %d events", r.pids(), len(g.Events()))
 	}
 	must(t, g.Close())
-	awaitGone(t, g.keeper)
+	awaitGone(t, keeperOf(g))
 }

@@ -15,8 +15,8 @@ import (
 const (
 	systemdName = "org.freedesktop.systemd1"
 	systemdPath = "/org/freedesktop/systemd1"
-	// systemdPatience bounds a whole conversation with systemd.
-	systemdPatience = 5 * time.Second
+	// systemdTimeout bounds a whole conversation with systemd.
+	systemdTimeout = 5 * time.Second
 )
 
 type unitProperty struct {
@@ -45,7 +45,7 @@ func askSystemd(ask func(context.Context, dbus.BusObject) error) error {
 	if _, err := os.Stat("/run/systemd/system"); err != nil || !unified() {
 		return errors.New("systemd does not manage cgroup v2 here")
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), systemdPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), systemdTimeout)
 	defer cancel()
 	socket, err := new(net.Dialer).DialContext(ctx, "unix", busSocket())
 	if err != nil {

@@ -28,19 +28,6 @@ func ParseSignal(name string) (syscall.Signal, error) {
 	return sig, nil
 }
 
-// signalSet is a mask of signals, as /proc prints it.
-type signalSet uint64
-
-func parseSignalSet(hex []byte) signalSet {
-	mask, _ := strconv.ParseUint(string(hex), 16, 64)
-	return signalSet(mask)
-}
-
-func (s signalSet) has(sig syscall.Signal) bool { return sig > 0 && s&(1<<(sig-1)) != 0 }
-
-// signalStatus is the status that a shell reports for a death by sig.
-func signalStatus(sig syscall.Signal) int { return 128 + int(sig) }
-
 func exitStatus(status unix.WaitStatus) int {
 	if status.Signaled() {
 		return signalStatus(status.Signal())

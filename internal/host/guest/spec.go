@@ -1,15 +1,15 @@
-// Package guest starts, freezes, thaws and pages out the work that borrows the
-// machine.
-//
-// Three processes take part. The agent holds a Guest. The keeper, which is the
-// same binary in a session of its own, is the guest's parent and outlives the
-// agent. The launcher lowers its own priority and becomes the guest's command.
 package guest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -18,12 +18,18 @@ import (
 // otherwise.
 const DefaultGrace = 10 * time.Second
 
-// Spec describes a guest. Its environment and working directory are those of
-// the process that calls Open.
+// Spec describes a job.
 type Spec struct {
-	// StateDir is a private folder for the keeper's socket and lock.
-	StateDir  string
-	Command   []string
+	// StateDir is a private folder for the keepers' sockets and locks.
+	StateDir string
+	// ID tells the job from the others in the state folder. It is empty, or fit to be
+	// a folder's name.
+	ID      string
+	Command []string
+	// Dir is the working directory and Env the environment. If Dir is empty or Env is
+	// nil, the job has that of the process which added it.
+	Dir       string
+	Env       []string
 	OnReclaim OnReclaim
 	// Signal is what Terminate sends. Zero means SIGTERM.
 	Signal syscall.Signal
@@ -33,10 +39,10 @@ type Spec struct {
 	Stdin, Stdout, Stderr *os.File
 }
 
-// OnReclaim is what happens to the guest when a lease ends.
+// OnReclaim is what happens to a job when a lease ends.
 type OnReclaim int
 
-// Freeze keeps the guest's processes for the next lease. Terminate ends them,
+// Freeze keeps the job's processes for the next lease. Terminate ends them,
 // and the next lease starts the command again.
 const (
 	Freeze OnReclaim = iota
@@ -66,32 +72,6 @@ func (o *OnReclaim) Set(text string) error {
 // Type names the value in a flag's help.
 func (OnReclaim) Type() string { return "freeze|terminate" }
 
-// EventKind says what happened to a guest.
-type EventKind string
-
-// The kinds of event. Nothing follows Lost but the Exited that Stop brings.
-const (
-	// Exited means that the guest has ended for good, and none of it is left.
-	Exited EventKind = "exited"
-	// Stalled means that the keeper froze the guest because the beats stopped.
-	Stalled EventKind = "stalled"
-	// OverMemory means that the keeper froze the guest at its memory limit.
-	OverMemory EventKind = "over-memory"
-	// Lost means that the keeper is gone. The guest has been frozen without it,
-	// and stays so unless Stop ends it.
-	Lost EventKind = "lost"
-)
-
-// Event is something that happened to a guest without the agent's asking.
-type Event struct {
-	Kind EventKind `json:"kind"`
-	// Status is the exit status for Exited: 128+n for signal n.
-	Status int `json:"status"`
-	// Detail is a phrase for the owner, with no full stop. It is empty for an
-	// ordinary exit.
-	Detail string `json:"detail"`
-}
-
 var (
 	// ErrNone means that no guest is left in the state folder.
 	ErrNone = errors.New("no guest is left in the state folder")
@@ -102,3 +82,76 @@ var (
 	// ErrLost means that the keeper has died or does not answer.
 	ErrLost = errors.New("the guest's keeper is gone")
 )
+
+func (s Spec) settings() (settings, error) {
+	switch {
+	case len(s.Command) == 0:
+		return settings{}, errors.New("the guest has no command")
+	case s.Grace < 0:
+		return settings{}, fmt.Errorf("the grace period %v is negative", s.Grace)
+	}
+	dir, _ := syscall.Getwd()
+	if s.Dir != "" {
+		dir, _ = filepath.Abs(s.Dir)
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return settings{}, fmt.Errorf("the working directory %s is no folder that this user can reach", s.Dir)
+		}
+		s.Dir = dir
+	}
+	path, err := s.findCommand()
+	if err != nil {
+		return settings{}, fmt.Errorf("cannot run %q: %w", s.Command[0], err)
+	}
+	return settings{
+		Path:      []byte(path),
+		Command:   convert[[]byte](s.Command),
+		Dir:       []byte(dir),
+		Chdir:     s.Dir != "",
+		Env:       convert[[]byte](s.Env),
+		Terminate: s.OnReclaim == Terminate,
+		Signal:    cmp.Or(s.Signal, syscall.SIGTERM),
+		Grace:     cmp.Or(s.Grace, DefaultGrace),
+	}, nil
+}
+
+// noSuchFile is a path that does not exist. It matches exec.ErrNotFound, whose
+// own text speaks of $PATH.
+type noSuchFile struct{}
+
+func (noSuchFile) Error() string        { return "no such file" }
+func (noSuchFile) Is(target error) bool { return target == exec.ErrNotFound }
+
+func (s Spec) findCommand() (string, error) {
+	path, err := s.lookPath(s.Command[0])
+	switch {
+	case err == nil || errors.Is(err, exec.ErrDot):
+		return path, nil
+	case errors.Is(err, exec.ErrNotFound):
+		return "", exec.ErrNotFound
+	case errors.Is(err, syscall.EISDIR):
+		return "", fmt.Errorf("it is a folder: %w", fs.ErrPermission)
+	case errors.Is(err, fs.ErrPermission):
+		return "", fs.ErrPermission
+	}
+	return "", noSuchFile{}
+}
+
+// lookPath is exec.LookPath from the job's own folder, and along its own PATH if it has one.
+func (s Spec) lookPath(name string) (string, error) {
+	if dir, _ := filepath.Split(name); dir != "" {
+		if s.Dir != "" && !filepath.IsAbs(name) {
+			name = s.Dir + string(filepath.Separator) + name
+		}
+		return exec.LookPath(name)
+	}
+	i := slices.IndexFunc(s.Env, func(entry string) bool { return strings.HasPrefix(entry, "PATH=") })
+	if i < 0 {
+		return exec.LookPath(name)
+	}
+	for _, dir := range filepath.SplitList(strings.TrimPrefix(s.Env[i], "PATH=")) {
+		if path, err := s.lookPath(cmp.Or(dir, ".") + string(filepath.Separator) + name); err == nil {
+			return path, nil
+		}
+	}
+	return "", exec.ErrNotFound
+}

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"sublet/internal/host/proc"
 )
 
 // leastSwap is the free swap below which there is as good as none.
@@ -27,7 +29,7 @@ func parseSwaps(text []byte) []swapArea {
 			continue
 		}
 		last := fields[len(fields)-4:]
-		area := swapArea{size: number(last[1]) << 10, used: number(last[2]) << 10, priority: number(last[3])}
+		area := swapArea{size: proc.Number(last[1]) << 10, used: proc.Number(last[2]) << 10, priority: proc.Number(last[3])}
 		if name := filepath.Base(string(fields[0])); string(last[0]) == "partition" && strings.HasPrefix(name, "zram") {
 			area.zram = name
 		}
@@ -85,11 +87,11 @@ func readSwap(bypassesZswap bool) swap {
 		// The third field is mem_used_total; see zram in the kernel's admin guide.
 		stat, _ := os.ReadFile("/sys/block/" + area.zram + "/mm_stat")
 		if fields := bytes.Fields(stat); len(fields) > 2 {
-			s.compressed += number(fields[2])
+			s.compressed += proc.Number(fields[2])
 		}
 	}
 	if enabled, _ := os.ReadFile("/sys/module/zswap/parameters/enabled"); !bypassesZswap && bytes.HasPrefix(enabled, []byte("Y")) {
-		s.zswap, s.compressed = true, s.compressed+meminfo()["Zswap"]
+		s.zswap, s.compressed = true, s.compressed+proc.System.Meminfo()["Zswap"]
 	}
 	return s
 }

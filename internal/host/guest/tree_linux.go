@@ -1,16 +1,15 @@
 package guest
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"sublet/internal/host/proc"
 )
 
 // Tree is some processes and all that descend from them. A process that has
@@ -18,23 +17,23 @@ import (
 // keeper, and is not safe for concurrent use.
 type Tree struct {
 	// keeper, if not nil, is a subreaper whose children are all members.
-	keeper *process
+	keeper *proc.Handle
 	// members has parents before their children.
-	members []*process
-	byPID   map[int]*process
+	members []*proc.Handle
+	byPID   map[int]*proc.Handle
 	// sessions holds those that a member made, so that all in them are members.
 	sessions map[int]bool
-	// outsiders spares each scan from reading the rest of the machine. It holds
+	// others spares each scan from reading the rest of the machine. It holds
 	// the inode of /proc/PID, which changes when an id is reused.
-	outsiders map[int]uint64
+	others map[int]uint64
 }
 
 // NewTree returns the tree under the given processes, which the caller must be
 // allowed to signal. It holds a descriptor for each member until Close.
 func NewTree(pids ...int) (*Tree, error) {
-	t := &Tree{byPID: map[int]*process{}, sessions: map[int]bool{}}
+	t := &Tree{byPID: map[int]*proc.Handle{}, sessions: map[int]bool{}}
 	for _, pid := range pids {
-		if err := t.adopt(pid); err != nil {
+		if err := t.addRoot(pid); err != nil {
 			t.Close()
 			return nil, err
 		}
@@ -45,14 +44,14 @@ func NewTree(pids ...int) (*Tree, error) {
 // Add makes more processes members. One that has just ended is no error.
 func (t *Tree) Add(pids ...int) (err error) {
 	for _, pid := range pids {
-		if refused := t.adopt(pid); !gone(refused) {
+		if refused := t.addRoot(pid); !proc.Gone(refused) {
 			err = errors.Join(err, refused)
 		}
 	}
 	return err
 }
 
-func (t *Tree) adopt(pid int) error {
+func (t *Tree) addRoot(pid int) error {
 	if t.byPID[pid] != nil {
 		return nil
 	}
@@ -67,44 +66,27 @@ func (t *Tree) adopt(pid int) error {
 // Stopped reports whether the first living member is stopped by a signal.
 func (t *Tree) Stopped() bool {
 	for _, p := range t.members {
-		if !gone(p.refresh()) && !p.ended() {
-			return p.state == 'T'
+		if !proc.Gone(p.Refresh()) && !p.Ended() {
+			return p.State == 'T'
 		}
 	}
 	return false
 }
 
-func openOther(pid int) (*process, error) {
+func openOther(pid int) (*proc.Handle, error) {
 	if pid == 1 || descends(os.Getpid(), pid) {
 		return nil, errors.New("freezing it would freeze sublet too")
 	}
-	return openProcess(pid)
+	return proc.Open(pid)
 }
 
 // treeUnder returns the tree of a keeper's descendants.
 func treeUnder(keeper int) (*Tree, error) {
-	p, err := openProcess(keeper)
+	p, err := proc.Open(keeper)
 	if err != nil {
 		return nil, fmt.Errorf("keeper %d: %w", keeper, err)
 	}
-	return &Tree{keeper: p, byPID: map[int]*process{}, sessions: map[int]bool{}}, nil
-}
-
-// descends reports whether pid is ancestor or one of its descendants.
-func descends(pid, ancestor int) bool {
-	return Descends(pid, func(other int) bool { return other == ancestor })
-}
-
-// Descends reports whether a process, or any of its ancestors, is a chosen one.
-func Descends(pid int, chosen func(pid int) bool) bool {
-	for pid > 0 && !chosen(pid) {
-		s, err := statusOf(pid)
-		if err != nil {
-			return false
-		}
-		pid = s.parent
-	}
-	return pid > 0
+	return &Tree{keeper: p, byPID: map[int]*proc.Handle{}, sessions: map[int]bool{}}, nil
 }
 
 // PIDs returns the ids of the living members, parents first.
@@ -116,8 +98,8 @@ func (t *Tree) PIDs() ([]int, error) {
 func (t *Tree) living() []int {
 	var pids []int
 	for _, p := range t.members {
-		if !p.ended() {
-			pids = append(pids, p.pid)
+		if !p.Ended() {
+			pids = append(pids, p.PID)
 		}
 	}
 	return pids
@@ -126,12 +108,12 @@ func (t *Tree) living() []int {
 // Close forgets the processes, and leaves them as they are.
 func (t *Tree) Close() {
 	for _, p := range t.members {
-		p.close()
+		p.Close()
 	}
 	if t.keeper != nil {
-		t.keeper.close()
+		t.keeper.Close()
 	}
-	*t = Tree{byPID: map[int]*process{}, sessions: map[int]bool{}}
+	*t = Tree{byPID: map[int]*proc.Handle{}, sessions: map[int]bool{}}
 }
 
 // signal sends sig to every member, through its process group where it can.
@@ -140,11 +122,11 @@ func (t *Tree) signal(sig syscall.Signal) error {
 	groups := map[int]bool{}
 	for _, p := range t.members {
 		// It may have changed its group since the scan.
-		if gone(p.refresh()) || t.signalGroup(p, sig, groups) {
+		if proc.Gone(p.Refresh()) || t.signalGroup(p, sig, groups) {
 			continue
 		}
-		if refused := p.signal(sig); refused != nil {
-			err = fmt.Errorf("signal process %d: %w", p.pid, refused)
+		if refused := p.Signal(sig); refused != nil {
+			err = fmt.Errorf("signal process %d: %w", p.PID, refused)
 		}
 	}
 	return err
@@ -153,44 +135,44 @@ func (t *Tree) signal(sig syscall.Signal) error {
 // signalGroup signals p's process group if that holds only members and is not
 // in done, and reports whether the group has been signalled. Unlike a signal to
 // a process, this also reaches a child that is being forked.
-func (t *Tree) signalGroup(p *process, sig syscall.Signal, done map[int]bool) bool {
-	if p.group > 1 && t.sessions[p.session] && !done[p.group] {
-		done[p.group] = unix.Kill(-p.group, sig) == nil
+func (t *Tree) signalGroup(p *proc.Handle, sig syscall.Signal, done map[int]bool) bool {
+	if p.Group > 1 && t.sessions[p.Session] && !done[p.Group] {
+		done[p.Group] = unix.Kill(-p.Group, sig) == nil
 	}
-	return done[p.group]
+	return done[p.Group]
 }
 
 // scan brings the members and their status up to date. It reports whether the
 // tree may have changed meanwhile, and so may have a member that was missed.
 func (t *Tree) scan() (changed bool, err error) {
-	listed, err := listProcesses()
+	listed, err := proc.Inodes()
 	if err != nil {
 		return true, fmt.Errorf("list /proc: %w", err)
 	}
 	changed = t.refresh()
-	s := survey{tree: t, listed: listed, outsiders: make(map[int]uint64, len(listed))}
+	c := classifier{tree: t, listed: listed, others: make(map[int]uint64, len(listed))}
 	for pid := range listed {
-		s.place(pid)
+		c.classify(pid)
 	}
-	t.outsiders = s.outsiders
-	return changed || s.changed, s.err
+	t.others = c.others
+	return changed || c.changed, c.err
 }
 
 // refresh rereads the members, and reports whether it dropped any.
 func (t *Tree) refresh() bool {
-	if t.keeper != nil && gone(t.keeper.refresh()) {
-		t.keeper.close()
+	if t.keeper != nil && proc.Gone(t.keeper.Refresh()) {
+		t.keeper.Close()
 		t.keeper = nil
 	}
 	before, sessions := len(t.members), map[int]bool{}
-	t.members = slices.DeleteFunc(t.members, func(p *process) bool {
-		if gone(p.refresh()) {
-			p.close()
-			delete(t.byPID, p.pid)
+	t.members = slices.DeleteFunc(t.members, func(p *proc.Handle) bool {
+		if proc.Gone(p.Refresh()) {
+			p.Close()
+			delete(t.byPID, p.PID)
 			return true
 		}
 		if t.madeSession(p) {
-			sessions[p.session] = true
+			sessions[p.Session] = true
 		}
 		return false
 	})
@@ -198,80 +180,80 @@ func (t *Tree) refresh() bool {
 	return len(t.members) != before
 }
 
-func (t *Tree) add(p *process) {
+func (t *Tree) add(p *proc.Handle) {
 	t.members = append(t.members, p)
-	t.byPID[p.pid] = p
+	t.byPID[p.PID] = p
 	if t.madeSession(p) {
-		t.sessions[p.session] = true
+		t.sessions[p.Session] = true
 	}
 }
 
 // madeSession reports whether a member began the session that p is in.
-func (t *Tree) madeSession(p *process) bool {
-	underKeeper := t.keeper != nil && p.session != t.keeper.session
-	return p.session > 1 && (underKeeper || p.session == p.pid || t.sessions[p.session])
+func (t *Tree) madeSession(p *proc.Handle) bool {
+	underKeeper := t.keeper != nil && p.Session != t.keeper.Session
+	return p.Session > 1 && (underKeeper || p.Session == p.PID || t.sessions[p.Session])
 }
 
-func (t *Tree) claims(s status) bool {
-	return t.byPID[s.parent] != nil || t.sessions[s.session] || t.keeper != nil && s.parent == t.keeper.pid
+func (t *Tree) includes(s proc.Status) bool {
+	return t.byPID[s.Parent] != nil || t.sessions[s.Session] || t.keeper != nil && s.Parent == t.keeper.PID
 }
 
-// survey sorts the processes of one listing into members and outsiders.
-type survey struct {
-	tree              *Tree
-	listed, outsiders map[int]uint64
-	changed           bool
-	err               error
+// classifier sorts the processes of one listing into members and others.
+type classifier struct {
+	tree           *Tree
+	listed, others map[int]uint64
+	changed        bool
+	err            error
 }
 
-// place sorts pid after its ancestors, and reports whether it could tell.
-func (s *survey) place(pid int) bool {
-	t, inode := s.tree, s.listed[pid]
-	if _, known := s.outsiders[pid]; known || pid == 0 || t.byPID[pid] != nil {
+// classify sorts pid after its ancestors, and reports whether it could tell.
+func (c *classifier) classify(pid int) bool {
+	t, inode := c.tree, c.listed[pid]
+	if _, known := c.others[pid]; known || pid == 0 || t.byPID[pid] != nil {
 		return true
 	}
-	// The kernel lists inode 1 when it could not make the real one.
-	if inode > 1 && t.outsiders[pid] == inode {
-		s.outsiders[pid] = inode
+	// Inode 1 stands for any that the kernel could not make.
+	if inode > 1 && t.others[pid] == inode {
+		c.others[pid] = inode
 		return true
 	}
-	st, err := statusOf(pid)
+	st, err := proc.Of(pid).Status()
 	if errors.Is(err, os.ErrPermission) {
-		s.outsiders[pid] = inode
+		c.others[pid] = inode
 		return true
 	}
 	if err != nil {
-		return s.missed(err)
+		return c.missed(err)
 	}
-	if !s.place(st.parent) && !hiddenParent(pid, st.parent) {
-		return s.missed(nil)
+	if !c.classify(st.Parent) && !hiddenParent(pid, st.Parent) {
+		return c.missed(nil)
 	}
-	if !t.claims(st) {
-		s.outsiders[pid] = inode
+	if !t.includes(st) {
+		c.others[pid] = inode
 		return true
 	}
-	return s.admit(pid)
+	return c.admit(pid)
 }
 
 // admit looks again through a handle, in case the id was reused meanwhile.
-func (s *survey) admit(pid int) bool {
-	p, err := openProcess(pid)
+func (c *classifier) admit(pid int) bool {
+	p, err := proc.Open(pid)
 	if err != nil {
-		return s.missed(err)
+		return c.missed(err)
 	}
-	if !s.tree.claims(p.status) {
-		p.close()
-		return s.missed(nil)
+	if !c.tree.includes(p.Status) {
+		p.Close()
+		return c.missed(nil)
 	}
-	s.tree.add(p)
-	s.changed = true
+	c.tree.add(p)
+	c.changed = true
 	return true
 }
 
-func (s *survey) missed(err error) bool {
-	s.changed = true
-	if err != nil && !gone(err) {
-		s.err = fmt.Errorf("read /proc: %w", err)
+func (c *classifier) missed(err error) bool {
+	c.changed = true
+	if err != nil && !proc.Gone(err) {
+		c.err = fmt.Errorf("read /proc: %w", err)
 	}
 	return false
 }
@@ -279,32 +261,6 @@ func (s *survey) missed(err error) bool {
 // hiddenParent tells a parent that the hidepid mount option hides from one that
 // has just exited, whose children have another parent by now.
 func hiddenParent(pid, parent int) bool {
-	again, err := statusOf(pid)
-	return err == nil && again.parent == parent && errors.Is(unix.Kill(parent, 0), unix.EPERM)
-}
-
-// listProcesses returns the inode of each process's folder under /proc.
-func listProcesses() (map[int]uint64, error) {
-	dir, err := unix.Open("/proc", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(dir)
-	// These are the offsets in struct linux_dirent64; see getdents(2).
-	const lengthAt, nameAt = 16, 19
-	listed := map[int]uint64{}
-	var buf [16 << 10]byte
-	for {
-		n, err := unix.Getdents(dir, buf[:])
-		if n <= 0 {
-			return listed, err
-		}
-		for rest := buf[:n]; len(rest) > 0; rest = rest[binary.NativeEndian.Uint16(rest[lengthAt:]):] {
-			name, _, _ := bytes.Cut(rest[nameAt:], []byte{0})
-			if name[0] >= '1' && name[0] <= '9' {
-				pid, _ := strconv.Atoi(string(name))
-				listed[pid] = binary.NativeEndian.Uint64(rest)
-			}
-		}
-	}
+	again, err := proc.Of(pid).Status()
+	return err == nil && again.Parent == parent && errors.Is(unix.Kill(parent, 0), unix.EPERM)
 }

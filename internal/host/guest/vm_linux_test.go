@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"sublet/internal/host/proc"
 	"sublet/internal/model/health"
 	"sublet/test/testenv"
 )
@@ -45,8 +46,8 @@ func TestVMWithoutSwap(t *testing.T) {
 	rerun(t, owner, "^TestLimitFreezes|^TestReleaseSays")
 }
 
-// service runs the tests in a system service that cannot reach systemd.
-func service(properties ...string) []string {
+// inService runs the tests in a system service that cannot reach systemd.
+func inService(properties ...string) []string {
 	words := []string{"systemd-run", "--quiet", "--wait", "--pipe", "--collect", "-E", "SUBLET_VM=1", "-p", "InaccessiblePaths=/run/dbus /run/user"}
 	for _, p := range properties {
 		words = append(words, "-p", p)
@@ -57,10 +58,12 @@ func service(properties ...string) []string {
 func TestVMWithoutSystemd(t *testing.T) {
 	needVM(t)
 	const common = "|^TestReleaseSays|^TestLimitFreezes|^TestKeeperFreezesWhenTheAgentIsKilled"
-	t.Run("root", func(t *testing.T) { rerun(t, 0, "^TestUndelegated"+common, service()...) })
-	t.Run("user", func(t *testing.T) { rerun(t, 0, "^TestUndelegated"+common, service("User=owner")...) })
-	t.Run("delegated root", func(t *testing.T) { rerun(t, 0, "^TestDelegated"+common, service("Delegate=memory")...) })
-	t.Run("delegated user", func(t *testing.T) { rerun(t, 0, "^TestDelegated"+common, service("Delegate=memory", "User=owner")...) })
+	t.Run("root", func(t *testing.T) { rerun(t, 0, "^TestUndelegated"+common, inService()...) })
+	t.Run("user", func(t *testing.T) { rerun(t, 0, "^TestUndelegated"+common, inService("User=owner")...) })
+	t.Run("delegated root", func(t *testing.T) { rerun(t, 0, "^TestDelegated"+common, inService("Delegate=memory")...) })
+	t.Run("delegated user", func(t *testing.T) {
+		rerun(t, 0, "^TestDelegated"+common, inService("Delegate=memory", "User=owner")...)
+	})
 }
 
 func readFile(t *testing.T, path string) string {
@@ -80,7 +83,7 @@ func awaitRemoved(t *testing.T, dir string) {
 
 func TestUndelegatedCgroupIsLeftAlone(t *testing.T) {
 	needVM(t)
-	r := newRig(t, `echo ready; exec sleep 1000`)
+	r := newFixture(t, `echo ready; exec sleep 1000`)
 	must(t, r.start().Reclaim())
 	r.awaitFrozen()
 	if got := cgroupOf(r.pids()[0]); got != cgroupOf(os.Getpid()) || Checks()[0].Status != health.Absent {
@@ -93,7 +96,7 @@ func TestUndelegatedCgroupIsLeftAlone(t *testing.T) {
 
 func TestDelegatedCgroupFreezes(t *testing.T) {
 	needVM(t)
-	r := newRig(t, `echo ready; exec sleep 1000`)
+	r := newFixture(t, `echo ready; exec sleep 1000`)
 	g := r.start()
 	must(t, g.Reclaim())
 	r.awaitFrozen()
@@ -116,10 +119,10 @@ func TestScopeIsIdleAndGoesWithTheGuest(t *testing.T) {
 	if m, why := (Memory{}).Resolve(true); m != AllMemory() {
 		t.Errorf("auto became %v: %s", m, why)
 	}
-	r := newRig(t, `echo ready; while :; do :; done`)
+	r := newFixture(t, `echo ready; while :; do :; done`)
 	g := r.start()
 	must(t, g.Reclaim())
-	dir, keepers := cgroupOf(r.pids()[0]), cgroupOf(g.keeper)
+	dir, keepers := cgroupOf(r.pids()[0]), cgroupOf(keeperOf(g))
 	if readFile(t, dir+"/cgroup.freeze") != "1" || readFile(t, dir+"/../cpu.idle") != "1" {
 		t.Errorf("%s is not frozen and idle", dir)
 	}
@@ -135,12 +138,12 @@ func TestScopeIsIdleAndGoesWithTheGuest(t *testing.T) {
 
 func TestScopeSwapsAGuestThatPassesItsLimit(t *testing.T) {
 	needVM(t)
-	r := newRig(t, `exec "$SELF" --play hog 96`)
+	r := newFixture(t, `exec "$SELF" --play hog 96`)
 	g := r.open()
 	must(t, g.Run(Memory{48 << 20}))
 	r.awaitOutput("full")
-	if s, err := statusOf(r.pids()[0]); err != nil || s.private > 52<<20 || s.swapped < 40<<20 {
-		t.Errorf("%d bytes in memory and %d in swap (%v)", s.private, s.swapped, err)
+	if s, err := proc.Of(r.pids()[0]).Status(); err != nil || s.Private > 52<<20 || s.Swapped < 40<<20 {
+		t.Errorf("%d bytes in memory and %d in swap (%v)", s.Private, s.Swapped, err)
 	}
 	must(t, g.Signal(syscall.SIGUSR1))
 	r.awaitExit(g, 0)
@@ -148,7 +151,7 @@ func TestScopeSwapsAGuestThatPassesItsLimit(t *testing.T) {
 
 func TestScopeDoesNotLoseAProcessThatLeavesIt(t *testing.T) {
 	needVM(t)
-	r := newRig(t, `[ $(id -u) = 0 ] || user=--user
+	r := newFixture(t, `[ $(id -u) = 0 ] || user=--user
 		systemd-run $user --quiet --scope sh -c 'echo ready; while :; do echo; done' & wait`)
 	g := r.start()
 	must(t, g.Reclaim())
@@ -185,7 +188,7 @@ func TestVMTreeIsNotFooledByReusedIDs(t *testing.T) {
 	needVM(t)
 	const membersID, outsidersID = 20000, 20100
 	member, outsider := startAs(t, membersID), startAs(t, outsidersID)
-	r := newRig(t, `mkfifo "$DIR/go"; echo ready; read id <"$DIR/go"; echo $id >`+lastPID+`; sleep 1000 & echo "got $!"; wait`)
+	r := newFixture(t, `mkfifo "$DIR/go"; echo ready; read id <"$DIR/go"; echo $id >`+lastPID+`; sleep 1000 & echo "got $!"; wait`)
 	tree, err := NewTree(membersID, startDirectly(r).Process.Pid)
 	must(t, err)
 	defer tree.Close()
@@ -199,8 +202,8 @@ func TestVMTreeIsNotFooledByReusedIDs(t *testing.T) {
 	r.awaitOutput("got " + strconv.Itoa(outsidersID))
 	must(t, tree.Freeze())
 	r.awaitFrozen()
-	if s, err := statusOf(membersID); err != nil || s.halted() {
-		t.Errorf("the stranger is in state %c (%v)", s.state, err)
+	if s, err := proc.Of(membersID).Status(); err != nil || s.Halted() {
+		t.Errorf("the stranger is in state %c (%v)", s.State, err)
 	}
 }
 
@@ -208,15 +211,15 @@ func TestVMTreeIsNotFooledByReusedIDs(t *testing.T) {
 func TestVMReclaimDoesNotWaitForAStuckProcess(t *testing.T) {
 	needVM(t)
 	disk := testenv.DiskDir(t)
-	r := newRig(t, `echo ready; while :; do echo >`+disk+`/file; done`)
+	r := newFixture(t, `echo ready; while :; do echo >`+disk+`/file; done`)
 	g := r.start()
 	must(t, exec.Command("fsfreeze", "--freeze", "/var/tmp").Run())
 	thawDisk := sync.OnceFunc(func() { must(t, exec.Command("fsfreeze", "--unfreeze", "/var/tmp").Run()) })
 	defer thawDisk()
 	pid := r.pids()[0]
 	testenv.Eventually(t, "the guest to be stuck", func() bool {
-		s, _ := statusOf(pid)
-		return s.state == 'D'
+		s, _ := proc.Of(pid).Status()
+		return s.State == 'D'
 	})
 	tree, err := NewTree(pid)
 	must(t, err)
@@ -228,15 +231,15 @@ func TestVMReclaimDoesNotWaitForAStuckProcess(t *testing.T) {
 
 func TestVMKeeperFollowsARenamedFolderButNotAnUnmountedOne(t *testing.T) {
 	needVM(t)
-	r, disk := newRig(t, family), t.TempDir()
+	r, disk := newFixture(t, family), t.TempDir()
 	must(t, syscall.Mount("tmpfs", disk, "tmpfs", 0, ""))
 	r.spec.StateDir = disk + "/old"
 	g := r.start()
 	must(t, errors.Join(g.Close(), os.Rename(disk+"/old", disk+"/new")))
-	time.Sleep(2 * slowLook)
+	time.Sleep(2 * slowPoll)
 	r.awaitFrozen()
 	must(t, syscall.Unmount(disk, syscall.MNT_DETACH))
-	awaitGone(t, g.keeper)
+	awaitGone(t, keeperOf(g))
 	if pids := r.pids(); len(pids) > 0 {
 		t.Errorf("%v are left", pids)
 	}

@@ -2,21 +2,18 @@ package guest
 
 import (
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
+
+	"sublet/internal/host/proc"
 )
 
 // gpusHeld lists the GPU devices that the processes hold open, in order.
-func gpusHeld(proc string, pids []int) string {
+func gpusHeld(table proc.Root, pids []int) string {
 	held := map[string]bool{}
 	for _, pid := range pids {
-		dir := filepath.Join(proc, strconv.Itoa(pid), "fd")
-		entries, _ := os.ReadDir(dir)
-		for _, entry := range entries {
-			if target, err := os.Readlink(filepath.Join(dir, entry.Name())); err == nil && isGPU(target) {
+		for _, target := range table.Dir(pid).OpenFiles() {
+			if isGPU(target) {
 				held[target] = true
 			}
 		}
@@ -29,4 +26,4 @@ func isGPU(path string) bool {
 }
 
 // GPUsHeld names the GPU devices that the processes hold open, or is "".
-func GPUsHeld(pids []int) string { return gpusHeld("/proc", pids) }
+func GPUsHeld(pids []int) string { return gpusHeld(proc.System, pids) }

@@ -14,12 +14,13 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"sublet/internal/host/proc"
 	"sublet/test/testenv"
 )
 
-// rig is one guest under test. It finds the guest's processes by a variable in
+// fixture is one guest under test. It finds the guest's processes by a variable in
 // their environment, and so owes nothing to the code that freezes them.
-type rig struct {
+type fixture struct {
 	testing.TB
 	spec Spec
 	mark string
@@ -28,14 +29,14 @@ type rig struct {
 	user   *syscall.Credential
 }
 
-// newRig makes a guest of a shell script, in which $SELF is the test binary
+// newFixture makes a guest of a shell script, in which $SELF is the test binary
 // and $DIR a scratch folder.
-func newRig(tb testing.TB, script string) *rig {
+func newFixture(tb testing.TB, script string) *fixture {
 	tb.Helper()
 	dir := tb.TempDir()
 	out, err := os.OpenFile(filepath.Join(dir, "out"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	must(tb, err)
-	r := &rig{TB: tb, mark: "DIR=" + dir, binary: thisProgram(tb)}
+	r := &fixture{TB: tb, mark: "DIR=" + dir, binary: thisProgram(tb)}
 	r.spec = Spec{
 		StateDir: filepath.Join(dir, "state"),
 		Command:  []string{"env", r.mark, "SELF=" + thisProgram(tb), "sh", "-c", script},
@@ -56,13 +57,6 @@ func newRig(tb testing.TB, script string) *rig {
 	return r
 }
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
 func thisProgram(tb testing.TB) string {
 	tb.Helper()
 	path, err := os.Executable()
@@ -71,7 +65,7 @@ func thisProgram(tb testing.TB) string {
 }
 
 // open opens the guest, and beats for it until the test ends.
-func (r *rig) open() *Guest {
+func (r *fixture) open() *Guest {
 	r.Helper()
 	g, err := Open(r.spec)
 	must(r, err)
@@ -88,7 +82,7 @@ func (r *rig) open() *Guest {
 }
 
 // start runs the guest until it prints "ready".
-func (r *rig) start() *Guest {
+func (r *fixture) start() *Guest {
 	r.Helper()
 	g := r.open()
 	must(r, g.Run(AllMemory()))
@@ -97,7 +91,7 @@ func (r *rig) start() *Guest {
 }
 
 // startAgent does the same under an agent in a process group of its own.
-func (r *rig) startAgent(stdout *os.File, extra ...*os.File) *exec.Cmd {
+func (r *fixture) startAgent(stdout *os.File, extra ...*os.File) *exec.Cmd {
 	r.Helper()
 	agent := exec.Command(r.binary, slices.Concat([]string{playFlag, "agent", r.spec.StateDir, r.spec.OnReclaim.String()}, r.spec.Command)...)
 	agent.Stdout, agent.Stderr, agent.ExtraFiles = stdout, r.spec.Stderr, extra
@@ -111,18 +105,18 @@ func (r *rig) startAgent(stdout *os.File, extra ...*os.File) *exec.Cmd {
 	return agent
 }
 
-func (r *rig) output() string {
+func (r *fixture) output() string {
 	text, err := os.ReadFile(r.spec.Stderr.Name())
 	must(r, err)
 	return string(text)
 }
 
-func (r *rig) awaitOutput(want string) {
+func (r *fixture) awaitOutput(want string) {
 	r.Helper()
 	testenv.Eventually(r, "the guest to print "+want, func() bool { return strings.Contains(r.output(), want) })
 }
 
-func (r *rig) await(g *Guest, kind EventKind) Event {
+func (r *fixture) await(g *Guest, kind EventKind) Event {
 	r.Helper()
 	select {
 	case e := <-g.Events():
@@ -136,7 +130,7 @@ func (r *rig) await(g *Guest, kind EventKind) Event {
 	}
 }
 
-func (r *rig) awaitExit(g *Guest, status int) {
+func (r *fixture) awaitExit(g *Guest, status int) {
 	r.Helper()
 	if e := r.await(g, Exited); e.Status != status {
 		r.Fatalf("status %d, want %d; output: %.500q", e.Status, status, r.output())
@@ -146,24 +140,14 @@ func (r *rig) awaitExit(g *Guest, status int) {
 	}
 }
 
-func (r *rig) pids() []int {
-	entries, err := os.ReadDir("/proc")
+func (r *fixture) pids() []int {
+	all, err := proc.System.PIDs()
 	must(r, err)
-	var pids []int
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		if env, _ := os.ReadFile(procPath(pid, "environ")); bytes.Contains(env, []byte(r.mark+"\x00")) {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
+	return slices.DeleteFunc(all, func(pid int) bool { return !strings.Contains(proc.Of(pid).Read("environ"), r.mark+"\x00") })
 }
 
 // frozen counts the guest's threads, and those that the kernel shows as frozen.
-func (r *rig) frozen() (frozen, all int) {
+func (r *fixture) frozen() (frozen, all int) {
 	for _, pid := range r.pids() {
 		events, _ := os.ReadFile(cgroupOf(pid) + "/cgroup.events")
 		threads, _ := procfs.AllThreads(pid)
@@ -172,7 +156,8 @@ func (r *rig) frozen() (frozen, all int) {
 			if err != nil {
 				continue
 			}
-			if all++; stat.State == "T" || bytes.Contains(events, []byte("frozen 1")) {
+			all++
+			if stat.State == "T" || bytes.Contains(events, []byte("frozen 1")) {
 				frozen++
 			}
 		}
@@ -180,7 +165,7 @@ func (r *rig) frozen() (frozen, all int) {
 	return frozen, all
 }
 
-func (r *rig) awaitFrozen() {
+func (r *fixture) awaitFrozen() {
 	r.Helper()
 	testenv.Eventually(r, "every thread to be alive and frozen", func() bool {
 		frozen, all := r.frozen()
@@ -188,7 +173,7 @@ func (r *rig) awaitFrozen() {
 	})
 }
 
-func (r *rig) awaitThawed() {
+func (r *fixture) awaitThawed() {
 	r.Helper()
 	testenv.Eventually(r, "every thread to be alive and thawed", func() bool {
 		frozen, all := r.frozen()
@@ -198,7 +183,7 @@ func (r *rig) awaitThawed() {
 
 // staysQuiet fails unless the guest freezes, and prints nothing more. A thread
 // that was signalled inside a write still finishes that line.
-func (r *rig) staysQuiet() {
+func (r *fixture) staysQuiet() {
 	r.Helper()
 	lines := strings.Count(r.output(), "\n")
 	r.awaitFrozen()
@@ -215,8 +200,8 @@ func (r *rig) staysQuiet() {
 func awaitGone(tb testing.TB, pid int) {
 	tb.Helper()
 	testenv.Eventually(tb, "process "+strconv.Itoa(pid)+" to exit", func() bool {
-		s, err := statusOf(pid)
-		return err != nil || s.dead()
+		s, err := proc.Of(pid).Status()
+		return err != nil || s.Dead()
 	})
 }
 
@@ -251,7 +236,7 @@ func rerun(t *testing.T, uid uint32, pattern string, wrapper ...string) {
 }
 
 // behaviours matches the tests that must hold for any user and any freezer.
-const behaviours = "^Test(Run|Freeze|Terminate|Stop|Keeper|Open|Limit|Tree)"
+const behaviours = "^Test(Run|Freeze|Terminate|Stop|Keeper|Open|Limit|Tree|Jobs)"
 
 const nobody = 65534
 
@@ -260,4 +245,11 @@ func TestAllHoldsForAnOrdinaryUser(t *testing.T) {
 		t.Skip("the other tests have run as an ordinary user")
 	}
 	rerun(t, nobody, behaviours)
+}
+
+func keeperOf(g *Guest) int { return g.Job("").keeperPID() }
+
+// withFreezer gives do the agent's own view of the job's processes.
+func withFreezer(g *Guest, do func(*freezer)) {
+	g.Job("").withGroup(func(group watchedGroup) { do(group.(*freezer)) })
 }

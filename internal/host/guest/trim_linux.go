@@ -1,7 +1,6 @@
 package guest
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -10,85 +9,57 @@ import (
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"sublet/internal/host/proc"
 )
 
 const (
-	// releaseStep is how much is paged out between two looks at whether to go on.
+	// releaseStep is how much is paged out between two checks of whether to go on.
 	releaseStep = 32 << 20
 	// negligible is memory that is not worth a complaint. Page tables and kernel
 	// stacks never leave.
 	negligible = 8 << 20
 )
 
-var errThawed = errors.New("the guest is running, so its memory was not released")
-
-// Release gives the guest's memory back: it pages out a frozen guest, and waits
-// for a terminating one to be gone. It gives up when ctx ends or the guest is
-// thawed. The count holds with any error; a *KeptError says what had to stay.
-func (g *Guest) Release(ctx context.Context) (freedBytes int64, err error) {
-	s := g.current()
-	switch {
-	case !s.alive():
-		return 0, nil
-	case s.Frozen:
-		return g.pageOut(ctx, s.Cgroup)
-	case s.Phase == phaseStarted:
-		return 0, errThawed
+// charged returns the bytes that the kernel counts against the group, if it counts any.
+func (id groupID) charged() int64 {
+	if c := cgroup(id); c.hasMemory() {
+		return c.charged()
 	}
-	before := g.footprint(s.Cgroup).resident
-	for ; g.current() == s; time.Sleep(5 * time.Millisecond) {
-		if err := ctx.Err(); err != nil {
-			return 0, fmt.Errorf("wait for the guest to end: %w", err)
-		}
-	}
-	if now := g.current(); now.alive() && now.Phase != phaseStarted {
-		return g.Release(ctx)
-	}
-	return before, nil
+	return 0
 }
 
-func (g *Guest) footprint(c cgroup) footprint {
-	if c.hasMemory() {
+// resident returns the bytes that the group, which has those processes, has in memory.
+func (id groupID) resident(pids func() []int) int64 { return id.footprint(pids).resident }
+
+func (id groupID) footprint(pids func() []int) footprint {
+	if c := cgroup(id); c.hasMemory() {
 		return c.footprint()
 	}
-	return exactFootprint(g.pids())
-}
-
-func (g *Guest) pageOut(ctx context.Context, c cgroup) (int64, error) {
-	proceed := func() error {
-		if g.Running() {
-			return errThawed
-		}
-		return ctx.Err()
-	}
-	return account(c, func() footprint { return g.footprint(c) }, proceed, func() error {
-		if c.has("memory.reclaim") {
-			return reclaimCgroup(c, proceed)
-		}
-		return pageOutEach(g.pids(), g.Owns, proceed)
-	})
-}
-
-// PageOut is Release for frozen processes that have no keeper. Each must still
-// be owned when its turn comes, since its id may have been reused.
-func PageOut(ctx context.Context, pids []int, owned func(pid int) bool) (freedBytes int64, err error) {
-	return account("", func() footprint { return exactFootprint(pids) }, ctx.Err, func() error { return pageOutEach(pids, owned, ctx.Err) })
+	return exactFootprint(pids())
 }
 
 func pageOutEach(pids []int, owned func(int) bool, proceed func() error) (refused error) {
 	for _, pid := range pids {
-		if err := pageOutProcess(pid, owned, proceed); err != nil && !gone(err) {
+		if err := pageOutProcess(pid, owned, proceed); err != nil && !proc.Gone(err) {
 			refused = err
 		}
 	}
 	return refused
 }
 
-// account pages out, and says what that freed and what had to stay.
-func account(c cgroup, measure func() footprint, proceed, pageOut func() error) (int64, error) {
-	before, swapBefore := measure(), c.swap()
-	refused := pageOut()
-	after, swapAfter := measure(), c.swap()
+// trim pages a frozen group out for as long as proceed returns nil, and says what that
+// freed and what had to stay. It skips a process that is no longer owned.
+func (id groupID) trim(pids func() []int, owned func(int) bool, proceed func() error) (int64, error) {
+	c := cgroup(id)
+	before, swapBefore := id.footprint(pids), c.swap()
+	var refused error
+	if c.has("memory.reclaim") {
+		refused = reclaimCgroup(c, proceed)
+	} else {
+		refused = pageOutEach(pids(), owned, proceed)
+	}
+	after, swapAfter := id.footprint(pids), c.swap()
 	compressed := max(swapAfter.compressed-swapBefore.compressed, 0)
 	freed := max(before.resident-after.resident-compressed, 0)
 	if err := proceed(); err != nil {
@@ -127,9 +98,12 @@ func reclaimCgroup(c cgroup, proceed func() error) error {
 		}
 		if before-c.charged() >= 1<<20 {
 			fruitless = 0
-		} else if fruitless++; c.charged() > negligible {
+			continue
+		}
+		fruitless++
+		if c.charged() > negligible {
 			// Pages on their way to swap can be freed once they have arrived.
-			time.Sleep(firstLook)
+			time.Sleep(firstPoll)
 		}
 	}
 	return nil
@@ -146,11 +120,11 @@ func pageOutProcess(pid int, owned func(int) bool, proceed func() error) error {
 	if !owned(pid) {
 		return nil
 	}
-	proc, err := procfs.NewProc(pid)
+	process, err := procfs.NewProc(pid)
 	if err != nil {
 		return err
 	}
-	mappings, err := proc.ProcMaps()
+	mappings, err := process.ProcMaps()
 	if err != nil {
 		return err
 	}

@@ -2,11 +2,11 @@ package guest
 
 import "testing"
 
-func TestRationGrowsUntilOthersAreSwapped(t *testing.T) {
+func TestBudgetGrowsUntilOthersAreSwapped(t *testing.T) {
 	const mib, gib = 1 << 20, 1 << 30
-	machine := gauges{total: 16 * gib, free: 3 * gib, othersSwap: 100 * mib, swapLeft: true}
-	r := newRation(8*gib, machine)
-	for _, look := range []struct {
+	machine := reading{total: 16 * gib, free: 3 * gib, othersSwap: 100 * mib, swapLeft: true}
+	r := newBudget(8*gib, share{}, machine)
+	for _, poll := range []struct {
 		what                      string
 		charged, othersSwap, want int64
 	}{
@@ -16,24 +16,26 @@ func TestRationGrowsUntilOthersAreSwapped(t *testing.T) {
 		{"others are swapped", 2*gib + 128*mib, 60 * mib, 2*gib + 128*mib},
 		{"and that is final", 2*gib + 128*mib, 50 * mib, 2*gib + 128*mib},
 	} {
-		machine.charged, machine.othersSwap = look.charged, look.othersSwap
-		if r = r.after(machine); r.granted != look.want {
-			t.Fatalf("%s: %+v, want %d", look.what, r, look.want)
+		machine.charged, machine.othersSwap = poll.charged, poll.othersSwap
+		if r = r.after(machine); r.granted != poll.want {
+			t.Fatalf("%s: %+v, want %d", poll.what, r, poll.want)
 		}
 	}
-	if machine.swapLeft = false; r.after(machine).partial() || newRation(8*gib, machine).partial() {
+	machine.swapLeft = false
+	if r.after(machine).partial() || newBudget(8*gib, share{}, machine).partial() {
 		t.Error("memory is held back although nobody can be swapped")
 	}
 }
 
-func TestRationStaysBetweenAStepAndItsCeiling(t *testing.T) {
+func TestBudgetStaysBetweenAStepAndItsCeiling(t *testing.T) {
 	const mib, gib = 1 << 20, 1 << 30
-	full := gauges{total: 16 * gib, charged: gib, swapLeft: true}
-	r := newRation(gib+100*mib, full)
+	full := reading{total: 16 * gib, charged: gib, swapLeft: true}
+	r := newBudget(gib+100*mib, share{}, full)
 	if r.granted != gib+64*mib {
 		t.Errorf("with nothing free: %+v", r)
 	}
-	if full.charged = r.granted; r.after(full).granted != gib+100*mib {
+	full.charged = r.granted
+	if r.after(full).granted != gib+100*mib {
 		t.Errorf("near the ceiling: %+v", r.after(full))
 	}
 }

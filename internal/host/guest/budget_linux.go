@@ -1,0 +1,95 @@
+package guest
+
+import "sublet/internal/host/proc"
+
+const (
+	// The guest's budget grows by a share of the machine's memory at each poll.
+	budgetSteps = 256
+	largestStep = 64 << 20
+	// swapNoise covers swap slots that the kernel has set aside and not yet
+	// charged to anybody.
+	swapNoise = 2 << 20
+)
+
+// budget hands out spare memory. MemAvailable is what could be freed without
+// swapping, but a kernel that has swap does not keep to that: it swaps idle
+// programs while it still caches files. So a guest starts with the memory that
+// is free, and gets more only until somebody else's memory goes to swap.
+type budget struct {
+	// granted is the guest's memory.high, and never passes ceiling.
+	granted, ceiling int64
+	// othersSwap is the least swap that others have used during this lease.
+	othersSwap int64
+	// exhausted is set once they have been pushed out.
+	exhausted bool
+}
+
+// reading is the machine's memory at one moment, in bytes.
+type reading struct {
+	total, free int64
+	// charged is the guest's memory, and othersSwap the swap that is not its.
+	charged, othersSwap int64
+	// swapLeft is set while pages can go to a disk.
+	swapLeft bool
+}
+
+func takeReading(c cgroup) reading {
+	before, info := c.swapped(), proc.System.Meminfo()
+	return reading{
+		total: info["MemTotal"], free: info["MemFree"], charged: c.charged(),
+		// The larger reading keeps the guest's own swapping from passing for others'.
+		othersSwap: info["SwapTotal"] - info["SwapFree"] - max(before, c.swapped()),
+		swapLeft:   c.swap().freesMemory(),
+	}
+}
+
+func (r reading) step() int64 { return min(r.total/budgetSteps, largestStep) }
+
+func newBudget(ceiling int64, memory share, r reading) budget {
+	b := budget{granted: ceiling, ceiling: ceiling, othersSwap: r.othersSwap}
+	if r.swapLeft {
+		b.granted = min(ceiling, r.charged+max(memory.of(r.free-margin(r.total)), r.step()))
+	}
+	return b
+}
+
+func (b budget) partial() bool { return b.granted < b.ceiling }
+
+// after returns the budget that follows a reading.
+func (b budget) after(r reading) budget {
+	b.othersSwap = min(b.othersSwap, r.othersSwap)
+	b.exhausted = b.exhausted || r.othersSwap > b.othersSwap+swapNoise
+	switch {
+	case !r.swapLeft:
+		// Nobody can be pushed out to a disk, and neither can the guest.
+		b.granted = b.ceiling
+	case !b.exhausted && r.charged > b.granted-r.step():
+		b.granted = min(b.granted+r.step(), b.ceiling)
+	}
+	return b
+}
+
+// applyLimit begins a lease's budget. Only spare memory is given in parts.
+func (d *descendants) applyLimit(memory share) error {
+	d.budget = budget{granted: d.limitBytes, ceiling: d.limitBytes}
+	if !d.cgroup.hasMemory() {
+		return nil
+	}
+	if memory.spare() {
+		d.budget = newBudget(d.limitBytes, memory, takeReading(d.cgroup))
+	}
+	return d.cgroup.limit(d.budget.granted)
+}
+
+// growBudget only ever raises memory.high, because a write that lowers it waits for
+// the swapping, and would hold up a freeze.
+func (d *descendants) growBudget() {
+	before := d.budget
+	if !before.partial() {
+		return
+	}
+	d.budget = before.after(takeReading(d.cgroup))
+	if d.budget.granted != before.granted {
+		_ = d.cgroup.limit(d.budget.granted)
+	}
+}

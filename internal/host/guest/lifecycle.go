@@ -1,0 +1,239 @@
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"sublet/internal/host/keeper"
+)
+
+// statusCannotRun is the status that a shell gives for a command that cannot be run.
+const statusCannotRun = 126
+
+// signalStatus is the status that a shell reports for a death by sig.
+func signalStatus(sig syscall.Signal) int { return 128 + int(sig) }
+
+// lifecycle is the state machine of a job, as its keeper runs it. The keeper's loop
+// alone calls its methods.
+type lifecycle struct {
+	group    ownGroup
+	settings settings
+	phase    phase
+	frozen   bool
+	// paused is set while the job is frozen for memory pressure alone. To the
+	// agent it is running.
+	paused bool
+	// hasFirst is set until the process that runs the command has been reaped.
+	hasFirst bool
+	status   int
+	// stopped says that the end was asked for, so nobody will come for the status.
+	stopped bool
+	// sent is the signal that began the grace period.
+	sent syscall.Signal
+	// killAt ends a grace period. It is zero outside one, and while frozen.
+	killAt time.Time
+	// next is a run request that waits for the previous processes to be gone.
+	next *runRequest
+	// failure is why that request could not be carried out.
+	failure error
+}
+
+type runRequest struct {
+	memory share
+	stdio  []*os.File
+}
+
+func (j *lifecycle) state() state { return state{j.phase, j.frozen, j.group.id()} }
+
+// run takes over the request's files.
+func (j *lifecycle) run(r runRequest) error {
+	j.reap()
+	if j.phase == phaseTerminating {
+		j.cancelNext()
+		j.next = &r
+		return j.resume()
+	}
+	defer keeper.CloseAll(r.stdio)
+	switch j.phase {
+	case phaseIdle:
+		return j.start(r)
+	case phaseStarted:
+		if err := j.group.limit(r.memory); err != nil {
+			return errors.Join(err, j.suspend())
+		}
+		return j.resume()
+	}
+	return nil
+}
+
+func (j *lifecycle) start(r runRequest) error {
+	if len(r.stdio) != 3 || len(j.settings.Command) == 0 {
+		return errors.New("the keeper was not given a command and its three streams")
+	}
+	started, err := j.group.start(j.settings, r.stdio, r.memory)
+	if started {
+		j.hasFirst, j.phase = true, phaseStarted
+	}
+	return err
+}
+
+func (j *lifecycle) reclaim() error {
+	j.cancelNext()
+	if !j.settings.Terminate {
+		return j.suspend()
+	}
+	// An end that came before the signal is a real one.
+	j.reap()
+	switch j.phase {
+	case phaseStarted:
+		return j.beginGrace(phaseTerminating, j.settings.Signal)
+	case phaseTerminating:
+		return j.resume()
+	}
+	return j.suspend()
+}
+
+// suspend freezes whatever is running, unless it has been told to end for good.
+func (j *lifecycle) suspend() error {
+	j.cancelNext()
+	switch j.phase {
+	case phaseStarted, phaseTerminating:
+		j.frozen, j.paused, j.killAt = true, false, time.Time{}
+		return j.group.freeze()
+	case phaseDraining:
+		j.killNow()
+	}
+	return nil
+}
+
+// setPaused freezes or thaws a running job within its lease.
+func (j *lifecycle) setPaused(paused bool) {
+	if paused && !j.paused {
+		j.paused = true
+		_ = j.group.freeze()
+	} else if !paused {
+		_ = j.resume()
+	}
+}
+
+// resume thaws. A grace period that was interrupted begins again.
+func (j *lifecycle) resume() error {
+	if !j.frozen && !j.paused {
+		return nil
+	}
+	j.frozen, j.paused = false, false
+	if j.phase != phaseStarted {
+		j.killAt = time.Now().Add(j.settings.Grace)
+	}
+	return j.group.thaw()
+}
+
+// beginGrace signals every process and begins a grace period.
+func (j *lifecycle) beginGrace(next phase, sig syscall.Signal) error {
+	j.phase, j.sent, j.killAt = next, sig, time.Now().Add(j.settings.Grace)
+	err := errors.Join(j.group.signal(sig), j.resume())
+	if sig == syscall.SIGKILL {
+		j.killNow()
+	}
+	return err
+}
+
+func (j *lifecycle) stop(sig syscall.Signal) error {
+	j.cancelNext()
+	j.reap()
+	j.stopped = true
+	switch j.phase {
+	case phaseIdle:
+		j.phase, j.status = phaseEnded, signalStatus(sig)
+	case phaseStarted:
+		return j.beginGrace(phaseStopping, sig)
+	case phaseTerminating:
+		// The first process may be gone already, with a status that was not its own.
+		j.status = signalStatus(sig)
+		return j.beginGrace(phaseStopping, sig)
+	case phaseStopping, phaseDraining:
+		j.killNow()
+	}
+	return nil
+}
+
+func (j *lifecycle) killNow() {
+	j.killAt = time.Now()
+	j.group.kill()
+}
+
+func (j *lifecycle) signalFirst(sig syscall.Signal) error {
+	if !j.hasFirst {
+		return nil
+	}
+	if err := j.group.signalFirst(sig, j.frozen); err != nil {
+		return fmt.Errorf("signal the guest: %w", err)
+	}
+	return nil
+}
+
+// reap takes note of the processes that have ended.
+func (j *lifecycle) reap() {
+	if !j.state().alive() {
+		return
+	}
+	r := j.group.reap()
+	if r.first {
+		j.hasFirst, j.status = false, r.status
+	}
+	if r.all {
+		j.finish()
+	} else {
+		j.drain()
+	}
+}
+
+// drain ends what the first process left behind. What is frozen is killed
+// without being thawed, since the owner may be at the machine.
+func (j *lifecycle) drain() {
+	switch {
+	case j.hasFirst:
+	case j.phase != phaseStarted:
+		j.terminateIgnoring()
+	case j.frozen:
+		j.phase = phaseDraining
+		j.killNow()
+	default:
+		_ = j.beginGrace(phaseDraining, syscall.SIGTERM)
+	}
+}
+
+// terminateIgnoring sends SIGTERM, once, to those that ignore the signal which was
+// sent. A shell starts its background commands with SIGINT ignored, and they
+// would otherwise make every Ctrl-C last the whole grace period.
+func (j *lifecycle) terminateIgnoring() {
+	if j.sent == syscall.SIGTERM || j.frozen {
+		return
+	}
+	j.group.terminateIgnoring(j.sent)
+	j.sent = syscall.SIGTERM
+}
+
+func (j *lifecycle) finish() {
+	j.group.remove()
+	j.frozen, j.paused, j.killAt = false, false, time.Time{}
+	if j.phase != phaseTerminating {
+		j.phase = phaseEnded
+		return
+	}
+	j.phase = phaseIdle
+	if j.next != nil {
+		j.failure = j.start(*j.next)
+		j.cancelNext()
+	}
+}
+
+func (j *lifecycle) cancelNext() {
+	if j.next != nil {
+		keeper.CloseAll(j.next.stdio)
+		j.next = nil
+	}
+}

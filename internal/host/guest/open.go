@@ -1,0 +1,157 @@
+package guest
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"sublet/internal/host/keeper"
+)
+
+// openJob adopts the job that was left in spec.StateDir, or makes a keeper for a new one.
+func openJob(spec Spec, events *eventQueue) (*Job, error) {
+	wanted, err := spec.settings()
+	if err != nil {
+		return nil, err
+	}
+	c, adopted, err := attachOrStart(spec, wanted)
+	if err != nil {
+		return nil, notTheCommands(inGuestWords(err, spec.StateDir))
+	}
+	j, err := newJob(spec.ID, c, events)
+	if err != nil {
+		return nil, notTheCommands(err)
+	}
+	j.adopted, j.settings = adopted, wanted
+	j.Redirect(spec.Stdin, spec.Stdout, spec.Stderr)
+	if err := c.SetUp(wanted); err != nil {
+		_ = j.close()
+		return nil, inGuestWords(err, spec.StateDir)
+	}
+	return j, nil
+}
+
+// adoptJob takes over the job that was left in a folder.
+func adoptJob(id, dir string, events *eventQueue) (*Job, error) {
+	folder, err := keeperKind.Open(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrNone
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	c, err := folder.Attach()
+	if err != nil {
+		return nil, inGuestWords(err, dir)
+	}
+	j, err := newJob(id, c, events)
+	if err != nil {
+		return nil, err
+	}
+	j.adopted = true
+	if id == "" {
+		j.Redirect(os.Stdin, os.Stdout, os.Stderr)
+	}
+	return j, nil
+}
+
+func attachOrStart(spec Spec, wanted settings) (c *keeper.Client, adopted bool, err error) {
+	if err := os.MkdirAll(spec.StateDir, 0o700); err != nil {
+		return nil, false, fmt.Errorf("make the state folder: %w", err)
+	}
+	folder, err := keeperKind.Open(spec.StateDir)
+	if err != nil {
+		return nil, false, err
+	}
+	defer folder.Close()
+	lock, err := folder.Lock()
+	if err != nil {
+		return nil, false, err
+	}
+	defer lock.Close()
+	c, err = folder.Attach()
+	if err == nil {
+		err = leaveIfOther(c, spec, wanted)
+	}
+	if !errors.Is(err, keeper.ErrNone) {
+		return c, true, err
+	}
+	c, err = folder.Start()
+	return c, false, err
+}
+
+// leaveIfOther closes the client unless its keeper has the job that is wanted. The error
+// is keeper.ErrNone if only the exit status of another command was left.
+func leaveIfOther(c *keeper.Client, spec Spec, wanted settings) error {
+	var left settings
+	greeting, err := readGreeting(c, &left)
+	if err != nil {
+		c.Drop()
+		return err
+	}
+	command := convert[string](left.Command)
+	if slices.Equal(command, spec.Command) && slices.Equal(left.Dir, wanted.Dir) {
+		return nil
+	}
+	c.Watch(keeper.Hooks{})
+	err = c.Close(request{Forget: !greeting.State.alive()})
+	if !greeting.State.alive() {
+		return cmp.Or(err, keeper.ErrNone)
+	}
+	return fmt.Errorf("%w in %s: resume it with `sublet run --state-dir %s -- %s` from %s, end it with `kill %d`, or give another --state-dir",
+		ErrOtherCommand, spec.StateDir, quote(spec.StateDir), quote(command...), quote(string(left.Dir)), c.Greeting.Hello.PID)
+}
+
+// readGreeting returns a keeper's first notice, and fills in its settings if it has any.
+func readGreeting(c *keeper.Client, into *settings) (greeting notice, err error) {
+	if text := c.Greeting.Hello.Settings; text != nil {
+		err = json.Unmarshal(text, into)
+	}
+	if err = cmp.Or(err, c.Greeting.Body(&greeting)); err != nil {
+		return greeting, fmt.Errorf("hear from the keeper: %w", err)
+	}
+	return greeting, nil
+}
+
+// inGuestWords turns the errors of package keeper, about a folder, into this package's.
+func inGuestWords(err error, dir string) error {
+	switch {
+	case errors.Is(err, keeper.ErrNone):
+		return ErrNone
+	case errors.Is(err, keeper.ErrBusy):
+		return fmt.Errorf("%w in %s", ErrBusy, dir)
+	case errors.Is(err, keeper.ErrLost):
+		return ErrLost
+	}
+	return err
+}
+
+// notTheCommands keeps a folder's error from passing for a command that cannot be run.
+func notTheCommands(err error) error {
+	if errors.Is(err, fs.ErrPermission) {
+		return errors.New(err.Error())
+	}
+	return err
+}
+
+// quote writes words so that a person can paste them into a shell.
+func quote(words ...string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%"
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if word == "" || strings.Trim(word, plain) != "" {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+// KeptFolder returns a link to the folder of a process that is a job's keeper, and ""
+// for any other process.
+func KeptFolder(pid int) string { return keeperKind.FolderOf(pid) }

@@ -1,0 +1,219 @@
+package guest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"syscall"
+	"time"
+
+	"sublet/internal/host/keeper"
+	"sublet/internal/host/self"
+)
+
+// Roles lists the parts that this package has the program play.
+func Roles() []self.Role {
+	return append(systemRoles(), self.Role{Name: keeperKind.Role, Main: keeperMain})
+}
+
+func keeperMain([]string) int {
+	// The job's parent-death signal follows the thread that forked it.
+	runtime.LockOSThread()
+	runtime.GOMAXPROCS(2)
+	debug.SetGCPercent(25)
+	// These are caught, not ignored, so that the job starts with the defaults.
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	s := newService()
+	var err error
+	if s.agent, err = keeperKind.Listen(s); err == nil {
+		s.job.group, err = becomeKeeper()
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", keeperKind.Role, err)
+		return 1
+	}
+	s.serve(signals)
+	return 0
+}
+
+// agentLink is a keeper.Server.
+type agentLink interface {
+	Steps() <-chan func()
+	Attached() bool
+	Silence() time.Duration
+	Reachable() bool
+	Withdraw()
+	Tell(body any)
+}
+
+// service is the keeper's loop. It has one job, on behalf of at most one agent at a time.
+type service struct {
+	job   lifecycle
+	agent agentLink
+	// met is set once an agent has come, and forgotten once one has taken the
+	// exit status.
+	met, forgotten bool
+	// ending says that the keeper began a stop which no agent has repeated.
+	ending bool
+	// told is the state that the agent was last sent, and roots the keeper's children then.
+	told  state
+	roots []int
+	// pollAt is when the next poll is due.
+	pollAt time.Time
+	usage  measurement
+}
+
+func newService() *service {
+	return &service{job: lifecycle{phase: phaseIdle}, usage: measurement{result: make(chan int64, 1)}}
+}
+
+func (s *service) serve(signals <-chan os.Signal) {
+	timer := time.NewTimer(0)
+	for !s.done() {
+		timer.Reset(time.Until(s.nextPoll()))
+		select {
+		case step := <-s.agent.Steps():
+			step()
+		case <-s.job.group.exits():
+			s.job.reap()
+		case sig := <-signals:
+			if sig == syscall.SIGTERM {
+				s.end()
+			}
+		case used := <-s.usage.result:
+			s.checkUsage(used)
+		case <-timer.C:
+			s.poll()
+		}
+		s.tellChanges()
+	}
+	s.agent.Withdraw()
+}
+
+// done reports whether there is nobody to serve and nothing to keep.
+func (s *service) done() bool { return s.met && !s.agent.Attached() && s.nothingToKeep() }
+
+func (s *service) nothingToKeep() bool {
+	return s.job.phase == phaseIdle || s.job.phase == phaseEnded && (s.forgotten || s.job.stopped)
+}
+
+// end stops the job on the keeper's own account, and never cuts a grace period short.
+func (s *service) end() {
+	if !s.job.stopped {
+		s.ending = true
+		_ = s.job.stop(syscall.SIGTERM)
+	}
+}
+
+// Greet tells a new agent the whole state, with the exit status if there is one.
+func (s *service) Greet() (any, bool) {
+	if s.done() {
+		return nil, false
+	}
+	s.job.reap()
+	s.met, s.told = true, state{}
+	return s.complete(notice{}), true
+}
+
+// Abandon is the keeper's reason to exist: with no agent, nothing runs.
+func (s *service) Abandon() { _ = s.job.suspend() }
+
+// Handle answers each request with the state that it led to.
+func (s *service) Handle(m keeper.Message) (any, error) {
+	var r request
+	err := m.Body(&r)
+	if err == nil {
+		err = s.carryOut(m, r)
+	}
+	over, _ := errors.AsType[*OverMemoryError](err)
+	return s.complete(notice{Over: over}), err
+}
+
+func (s *service) carryOut(m keeper.Message, r request) error {
+	switch m.Verb {
+	case keeper.SetUp:
+		s.job.settings = settings{}
+		return json.Unmarshal(m.Settings, &s.job.settings)
+	case verbRun:
+		s.pollAt = time.Now().Add(firstPoll)
+		return s.job.run(runRequest{share{r.Memory, r.Sharers}, m.Files})
+	case verbReclaim:
+		return s.job.reclaim()
+	case verbStop:
+		// At shutdown both keeper and agent get SIGTERM, which is one stop.
+		if s.ending {
+			s.ending = false
+			return nil
+		}
+		return s.job.stop(r.Signal)
+	case verbSignal:
+		return s.job.signalFirst(r.Signal)
+	case keeper.Close:
+		return s.prepareClose(r.Forget)
+	}
+	return keeper.Unknown(m.Verb)
+}
+
+// prepareClose prepares for an agent's orderly leaving. A job that the agent has
+// told to terminate is left to finish.
+func (s *service) prepareClose(forget bool) error {
+	s.forgotten = forget && s.job.phase == phaseEnded
+	s.job.cancelNext()
+	if s.nothingToKeep() {
+		s.agent.Withdraw()
+	}
+	if s.job.phase == phaseTerminating {
+		return nil
+	}
+	return s.job.suspend()
+}
+
+// complete adds the state to a notice that is about to be sent, and Exited if the
+// agent has not heard of the end.
+func (s *service) complete(n notice) notice {
+	n.State = s.job.state()
+	if n.State.Phase == phaseEnded && s.told.Phase != phaseEnded {
+		n.Event = &Event{Kind: Exited, Status: s.job.status}
+	}
+	n.Roots = s.hasNewRoot()
+	s.told, s.roots = n.State, s.job.group.roots()
+	return n
+}
+
+func (s *service) hasNewRoot() bool {
+	return slices.ContainsFunc(s.job.group.roots(), func(pid int) bool { return !slices.Contains(s.roots, pid) })
+}
+
+// tell sends the state, and an event unless that is nil.
+func (s *service) tell(e *Event) {
+	if s.agent.Attached() {
+		s.agent.Tell(s.complete(notice{Event: e}))
+	}
+}
+
+func (s *service) tellChanges() {
+	if err := s.job.failure; err != nil {
+		s.job.failure = nil
+		s.restartFailed(err)
+	}
+	if s.job.state() != s.told {
+		s.tell(nil)
+	}
+}
+
+// restartFailed reports a start that came too late for Run to return its error.
+func (s *service) restartFailed(err error) {
+	if errors.As(err, new(*OverMemoryError)) {
+		s.tell(&Event{Kind: OverMemory, Detail: err.Error()})
+	} else if s.job.phase == phaseIdle {
+		s.job.phase, s.job.status = phaseEnded, statusCannotRun
+		s.told = s.job.state()
+		s.tell(&Event{Kind: Exited, Status: statusCannotRun, Detail: err.Error()})
+	}
+}

@@ -1,0 +1,101 @@
+package guest
+
+import (
+	"os"
+	"syscall"
+)
+
+// This file is the seam to the operating system. Each system implements its interfaces,
+// and the functions that system_other.go lists.
+
+// group is all the processes of one job. It is not safe for concurrent use.
+type group interface {
+	// freeze returns once nothing runs, or after a bounded wait.
+	freeze() error
+	thaw() error
+	// signal asks every process to end. A frozen one hears of it when it is thawed.
+	signal(syscall.Signal) error
+	kill()
+	// list returns the living processes, parents first.
+	list() []int
+	// remove clears up after the last process has gone.
+	remove()
+}
+
+// groupID is the system's name for a group, by which another process can reach it. It
+// is empty if the system knows the job only as a tree of processes.
+type groupID string
+
+// ownGroup is a group as its keeper has it. Only the keeper is the job's parent.
+type ownGroup interface {
+	group
+	id() groupID
+	// start runs the command at the lowest priority. It may fail after it has started.
+	start(s settings, stdio []*os.File, memory share) (started bool, err error)
+	// limit returns an *OverMemoryError if the job is over the new limit already.
+	limit(memory share) error
+	// meter returns the limit, and a slow function for any goroutine that gives the
+	// bytes which count against it. That is nil if the job cannot be over its limit.
+	meter() (limit int64, measure func() int64)
+	shortage() shortage
+
+	// exits has a value when there may be something to reap.
+	exits() <-chan os.Signal
+	reap() reaped
+	// roots returns the keeper's children, as of the last look at the processes.
+	roots() []int
+	// signalFirst signals the first process, which is not reaped yet, and never thaws it.
+	signalFirst(sig syscall.Signal, frozen bool) error
+	// terminateIgnoring sends SIGTERM to the processes that ignore sig.
+	terminateIgnoring(sig syscall.Signal)
+	// maintain undoes what the job, or somebody else, has done to its priority or to
+	// its being frozen. It is called at each poll.
+	maintain(state)
+}
+
+// reaped is what has ended since the last reap.
+type reaped struct {
+	// first is set if the first process has, with this status.
+	first  bool
+	status int
+	// all is set if no process is left.
+	all bool
+}
+
+// shortage says how near the system is to killing something for want of memory.
+type shortage int
+
+const (
+	noShortage shortage = iota
+	// passingShortage ends if the job pauses for a while.
+	passingShortage
+	lastingShortage
+)
+
+// watchedGroup is a group as the agent has it, which outlasts the keeper.
+type watchedGroup interface {
+	group
+	// follow takes the group's present name.
+	follow(groupID)
+	// wakeKeeper continues a keeper that has been stopped.
+	wakeKeeper()
+	// close leaves the processes as they are.
+	close()
+}
+
+// machineMemory is the memory of the machine, in bytes. Available adds to what is free
+// the cached files that could be dropped.
+type machineMemory struct{ total, free, available int64 }
+
+// tree is what a Tree does on every system.
+type tree interface {
+	Add(pids ...int) error
+	Stopped() bool
+	Freeze() error
+	Thaw() error
+	Kill() error
+	PIDs() ([]int, error)
+	Close()
+}
+
+var _ tree = (*Tree)(nil)

@@ -1,0 +1,42 @@
+//go:build !linux
+
+package guest
+
+import (
+	"errors"
+	"syscall"
+
+	"sublet/internal/host/self"
+	"sublet/internal/model/health"
+)
+
+var errUnsupported = errors.New("running a guest is Linux only")
+
+func becomeKeeper() (ownGroup, error)      { return nil, errUnsupported }
+func watchGroup(int) (watchedGroup, error) { return nil, errUnsupported }
+func systemRoles() []self.Role             { return nil }
+func readMemory() machineMemory            { return machineMemory{} }
+func whyNoPageOut() string                 { return errUnsupported.Error() }
+
+func (groupID) charged() int64              { return 0 }
+func (groupID) resident(func() []int) int64 { return 0 }
+func (groupID) trim(func() []int, func(int) bool, func() error) (int64, error) {
+	return 0, errUnsupported
+}
+
+// Tree cannot be made on this system.
+type Tree struct{ tree }
+
+// NewTree fails on this system.
+func NewTree(...int) (*Tree, error) { return nil, errUnsupported }
+
+// ParseSignal fails on this system.
+func ParseSignal(string) (syscall.Signal, error) { return 0, errUnsupported }
+
+// KernelLimitsMemory is always false on this system.
+func KernelLimitsMemory() bool { return false }
+
+// Checks says that guests are Linux only.
+func Checks() []health.Check {
+	return []health.Check{health.Found("guest", health.Absent, "%v", errUnsupported)}
+}
