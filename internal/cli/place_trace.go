@@ -61,12 +61,9 @@ func (p *placeTrace) read(cmd *cobra.Command) (trace timeline.Trace, at time.Tim
 
 func (p *placeTrace) answer(cmd *cobra.Command, q placement.Question, trace timeline.Trace, at time.Time) (placement.Answer, error) {
 	fleet := placement.FleetAt(trace, at, at.Location())
-	names, idle, watched := map[string]bool{}, 0, map[string]bool{}
+	names := map[string]bool{}
 	for _, m := range fleet.Machines {
-		names[m.Name], watched[m.Name] = true, m.Present || !m.IdleSince.IsZero()
-		if !m.IdleSince.IsZero() {
-			idle++
-		}
+		names[m.Name] = true
 	}
 	if err := p.applySpecs(cmd, fleet.Machines, names); err != nil {
 		return placement.Answer{}, err
@@ -82,15 +79,7 @@ func (p *placeTrace) answer(cmd *cobra.Command, q placement.Question, trace time
 		}
 	}
 	noteHistory(cmd, trace.Extent(), at)
-	if idle >= max(1, q.Count) {
-		// A machine in a gap may be switched off, so it is taken only for want of others.
-		careful := fleet
-		careful.Usable = func(name string, _ timeline.Span) bool { return watched[name] }
-		if answer, err := careful.Answer(q); err == nil {
-			return answer, nil
-		}
-	}
-	return fleet.Answer(q)
+	return fleet.AnswerFromKnown(q)
 }
 
 func (p *placeTrace) applySpecs(cmd *cobra.Command, machines []placement.Machine, names map[string]bool) error {
@@ -117,20 +106,12 @@ func (p *placeTrace) applyLoads(cmd *cobra.Command, fleet placement.Fleet, q pla
 	if p.loads == "" {
 		return nil
 	}
-	zone, start := fleet.Now.Location(), timeline.Later(fleet.Now, q.Start)
+	zone := fleet.Now.Location()
 	series, err := format.Read(p.loads, cmd.InOrStdin(), func(s format.Source) (map[string]loadline.Series, error) { return format.ReadLoads(s, zone) })
 	if err != nil {
 		return err
 	}
-	forecaster := loadline.Forecaster{Length: max(time.Duration(q.Length), q.By.Sub(start)), Zone: zone}
-	for i := range fleet.Machines {
-		m := &fleet.Machines[i]
-		if own, sampled := series[m.Name]; sampled {
-			if forecast, known := forecaster.At(own.Until(fleet.Now), start); known {
-				m.Load = forecast.Load[loadline.Blend]
-			}
-		}
-	}
+	fleet.ForecastLoads(series, q)
 	return nil
 }
 

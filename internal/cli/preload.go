@@ -104,15 +104,15 @@ func (p *preloadFlags) readFiles(cmd *cobra.Command, others ...string) (reservat
 	return readZoned(cmd, p.reservations, p.log.zone.Location, format.ReadImageReservations)
 }
 
-// noteStrangers points out load times for images that nothing else names, which
+// noteUnusedLoadTimes points out load times for images that nothing else names, which
 // may be misspelt.
-func (p *preloadFlags) noteStrangers(cmd *cobra.Command, known []string) {
-	strangers := maps.Clone(p.loadTimes.ByImage)
+func (p *preloadFlags) noteUnusedLoadTimes(cmd *cobra.Command, known []string) {
+	unused := maps.Clone(p.loadTimes.ByImage)
 	for _, name := range known {
-		delete(strangers, name)
+		delete(unused, name)
 	}
-	if len(strangers) > 0 {
-		note(cmd, "%s: nobody asks for %s, which will count as images all the same.", p.loadTimeFile, some(slices.Sorted(maps.Keys(strangers))))
+	if len(unused) > 0 {
+		note(cmd, "%s: nobody asks for %s, which will count as images all the same.", p.loadTimeFile, some(slices.Sorted(maps.Keys(unused))))
 	}
 }
 

@@ -73,7 +73,7 @@ func (p *preloadPlan) run(cmd *cobra.Command, args []string) error {
 			names = append(names, m.Image)
 		}
 	}
-	p.noteStrangers(cmd, names)
+	p.noteUnusedLoadTimes(cmd, names)
 	images, err := p.loadTimes.Catalogue(names)
 	if err != nil {
 		return usageError{err}

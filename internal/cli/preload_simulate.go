@@ -178,7 +178,7 @@ func (s *preloadSimulate) scenario(cmd *cobra.Command, args []string) (scenario 
 	}
 	scenario.LoadTimes = s.loadTimes
 	if scenario.Log != nil {
-		s.noteStrangers(cmd, preloadsim.ImageNames(scenario.Log, scenario.Reservations))
+		s.noteUnusedLoadTimes(cmd, preloadsim.ImageNames(scenario.Log, scenario.Reservations))
 	}
 	return scenario, err
 }

@@ -36,22 +36,22 @@ type Batch struct {
 }
 
 // placeBatch simulates the batch against owners drawn from the model.
-func (f Fleet) placeBatch(q Question, machines []*outlook) (Answer, error) {
+func (f Fleet) placeBatch(q Question, machines []*candidate) (Answer, error) {
 	window := timeline.Span{Start: q.Start, End: q.By}
 	pool := f.poolFor(q, machines)
 	if len(pool) == 0 {
 		return Answer{}, tooFew(1, 0)
 	}
 	horizon := timeline.Span{Start: q.Start, End: q.By.Add(max(window.Duration(), timeline.Week))}
-	world := newWorld(pool, newCutter(f.Now, horizon), rand.New(rand.NewPCG(q.Seed, 1)))
+	owners := newSampler(pool, newCutter(f.Now, horizon), rand.New(rand.NewPCG(q.Seed, 1)))
 	queue := newQueue(q, pool, horizon.Duration().Hours())
 	var (
 		ends  []float64
 		batch = Batch{Jobs: q.Jobs, By: q.By}
 	)
-	for batch.Runs < leastRuns || batch.Runs < mostRuns && world.steps+queue.steps < mostSteps {
-		world.begin()
-		run := queue.run(world.free)
+	for batch.Runs < leastRuns || batch.Runs < mostRuns && owners.steps+queue.steps < mostSteps {
+		owners.begin()
+		run := queue.run(owners.free)
 		if math.IsNaN(run.end) {
 			return Answer{}, fmt.Errorf("%w stay free for long enough: the batch would be interrupted about a million times; ask about fewer or shorter jobs", ErrTooFew)
 		}
@@ -76,7 +76,7 @@ func (f Fleet) placeBatch(q Question, machines []*outlook) (Answer, error) {
 
 // poolFor returns the usable machines, those that would finish the most jobs an
 // hour first. Each has its mean chance of finishing one, over several starts.
-func (f Fleet) poolFor(q Question, machines []*outlook) []rated {
+func (f Fleet) poolFor(q Question, machines []*candidate) []rated {
 	const starts = 7
 	window := timeline.Span{Start: q.Start, End: q.By}
 	pool := make([]rated, len(machines))
@@ -85,14 +85,14 @@ func (f Fleet) poolFor(q Question, machines []*outlook) []rated {
 		_, part := math.Modf(float64(i) * math.Phi)
 		start := q.Start.Add(time.Duration(part * float64(max(0, window.Duration()-time.Duration(q.Length)))))
 		cuts := newCutter(f.Now, timeline.Span{Start: start, End: start.Add(time.Duration(q.Length))})
-		for j, o := range machines {
+		for j, c := range machines {
 			// A machine that takes twice as long must stay free twice over.
-			chance := math.Pow(o.free(cuts.of(o.Room.zone)), float64(o.takes)/float64(q.Length))
-			pool[j] = rated{o, pool[j].chance + chance/starts}
+			chance := math.Pow(c.free(cuts.of(c.Room.zone)), float64(c.takes)/float64(q.Length))
+			pool[j] = rated{c, pool[j].chance + chance/starts}
 		}
 	}
 	yield := func(r rated) float64 { return r.chance / r.takes.Hours() }
-	slices.SortFunc(pool, func(a, b rated) int { return cmp.Or(cmp.Compare(yield(b), yield(a)), byMerit(a, b)) })
+	slices.SortFunc(pool, func(a, b rated) int { return cmp.Or(cmp.Compare(yield(b), yield(a)), byChance(a, b)) })
 	most := int(mostMachineHours / max(window.Duration().Hours(), 24))
 	return f.firstUsable(pool, min(cmp.Or(q.Count, most), most), window)
 }

@@ -25,12 +25,12 @@ var (
 
 // rated is a machine with its chance of staying free through some span.
 type rated struct {
-	*outlook
+	*candidate
 	chance float64
 }
 
-// byMerit puts the likelier first, and of equals the faster.
-func byMerit(a, b rated) int {
+// byChance puts the likelier first, and of equals the faster.
+func byChance(a, b rated) int {
 	if a.chance != b.chance {
 		return cmp.Compare(b.chance, a.chance)
 	}
@@ -38,17 +38,17 @@ func byMerit(a, b rated) int {
 }
 
 // rank returns the machines in order of merit for the span.
-func rank(machines []*outlook, now time.Time, span timeline.Span) []rated {
+func rank(machines []*candidate, now time.Time, span timeline.Span) []rated {
 	all, cuts := make([]rated, len(machines)), newCutter(now, span)
-	for i, o := range machines {
-		all[i] = rated{o, o.free(cuts.of(o.Room.zone))}
+	for i, c := range machines {
+		all[i] = rated{c, c.free(cuts.of(c.Room.zone))}
 	}
-	slices.SortFunc(all, byMerit)
+	slices.SortFunc(all, byChance)
 	return all
 }
 
 // best returns the count usable machines that are likeliest to stay free.
-func (f Fleet) best(machines []*outlook, count int, span timeline.Span) ([]rated, error) {
+func (f Fleet) best(machines []*candidate, count int, span timeline.Span) ([]rated, error) {
 	chosen := f.firstUsable(rank(machines, f.Now, span), count, span)
 	if len(chosen) < count {
 		return nil, tooFew(count, len(chosen))
@@ -74,7 +74,7 @@ func tooFew(wanted, found int) error {
 // span. One whose owner is there at the start is taken last, and makes the
 // chance 0. The only error is ErrTooFew.
 func (f Fleet) Choose(count int, span timeline.Span) (Choice, error) {
-	chosen, err := f.best(f.outlooks(), count, span)
+	chosen, err := f.best(f.candidates(), count, span)
 	if err != nil {
 		return Choice{}, err
 	}
@@ -93,36 +93,36 @@ func (f Fleet) Rate(machines []string, span timeline.Span) Choice {
 func (f Fleet) Replace(machines, lost []string, span timeline.Span) (Choice, error) {
 	named, others := f.split(machines)
 	count := len(named)
-	named = slices.DeleteFunc(named, func(o *outlook) bool { return slices.Contains(lost, o.Name) })
-	others = slices.DeleteFunc(others, func(o *outlook) bool { return slices.Contains(lost, o.Name) })
+	named = slices.DeleteFunc(named, func(c *candidate) bool { return slices.Contains(lost, c.Name) })
+	others = slices.DeleteFunc(others, func(c *candidate) bool { return slices.Contains(lost, c.Name) })
 	chosen, err := f.best(others, count-len(named), span)
 	if err != nil {
 		return Choice{}, err
 	}
 	chosen = append(chosen, rank(named, f.Now, span)...)
-	slices.SortFunc(chosen, byMerit)
+	slices.SortFunc(chosen, byChance)
 	return f.explain(chosen, span), nil
 }
 
 // split returns the named machines, each once, and the rest of the fleet.
-func (f Fleet) split(names []string) (named, others []*outlook) {
+func (f Fleet) split(names []string) (named, others []*candidate) {
 	wanted := make(map[string]bool, len(names))
 	for _, name := range names {
 		wanted[name] = true
 	}
-	for _, o := range f.outlooks() {
-		if wanted[o.Name] {
-			named = append(named, o)
-			delete(wanted, o.Name)
+	for _, c := range f.candidates() {
+		if wanted[c.Name] {
+			named = append(named, c)
+			delete(wanted, c.Name)
 		} else {
-			others = append(others, o)
+			others = append(others, c)
 		}
 	}
-	strangers := Fleet{Now: f.Now}
+	unknown := Fleet{Now: f.Now}
 	for name := range wanted {
-		strangers.Machines = append(strangers.Machines, Machine{Name: name})
+		unknown.Machines = append(unknown.Machines, Machine{Name: name})
 	}
-	return append(named, strangers.outlooks()...), others
+	return append(named, unknown.candidates()...), others
 }
 
 // Earliest returns the first choice that has at least the given chance. It tries
@@ -131,7 +131,7 @@ func (f Fleet) split(names []string) (named, others []*outlook) {
 // If no start has enough machines, the error is ErrTooFew.
 func (f Fleet) Earliest(count int, first timeline.Span, chance float64) (Choice, error) {
 	var (
-		machines = f.outlooks()
+		machines = f.candidates()
 		best     []rated
 		bestSpan timeline.Span
 		most     = -1.0

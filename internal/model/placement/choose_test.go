@@ -21,7 +21,7 @@ import (
 func TestTheCopulaIsAsDefined(t *testing.T) {
 	first, second := &Room{independence: 0.5}, &Room{independence: 0.5}
 	machine := func(room *Room, hazard float64) rated {
-		return rated{&outlook{Machine: Machine{Room: room}}, math.Exp(-hazard)}
+		return rated{&candidate{Machine: Machine{Room: room}}, math.Exp(-hazard)}
 	}
 	pair := []rated{machine(first, 0.3), machine(first, 0.4)}
 	near(t, "one room", together(pair), math.Exp(-0.5), 1e-12)

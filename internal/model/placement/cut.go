@@ -14,26 +14,26 @@ type piece struct {
 	// length are in hours.
 	hour         int
 	lead, length float64
-	// fades is how much of what is happening now still shows, on average over the
-	// piece, and firstFades is that at its start.
-	fades, firstFades fades
+	// decays is how much of the present state still counts, on average over the piece,
+	// and firstDecays is that at its start.
+	decays, firstDecays decays
 }
 
-// fades holds a value for each of fadeHours.
-type fades [4]float64
+// decays holds a value for each of decayHours.
+type decays [4]float64
 
-// lasting is the index of the slowest fade.
-const lasting = len(fades{}) - 1
+// lasting is the index of the slowest decay.
+const lasting = len(decays{}) - 1
 
-// fadeHours returns the time constants with which the present is forgotten.
-func fadeHours() fades { return fades{0.3, 2, 16, 150} }
+// decayHours returns the time constants with which the present is forgotten.
+func decayHours() decays { return decays{0.3, 2, 16, 150} }
 
 func newPiece(hour int, lead, length float64) piece {
 	p := piece{hour: hour, lead: lead, length: length}
-	for i, hours := range fadeHours() {
+	for i, hours := range decayHours() {
 		// The bound keeps the value out of the subnormal numbers.
-		p.firstFades[i] = math.Exp(-min(lead/hours, 50))
-		p.fades[i] = p.firstFades[i] * -math.Expm1(-length/hours) * hours / length
+		p.firstDecays[i] = math.Exp(-min(lead/hours, 50))
+		p.decays[i] = p.firstDecays[i] * -math.Expm1(-length/hours) * hours / length
 	}
 	return p
 }

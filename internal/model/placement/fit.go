@@ -24,7 +24,7 @@ type example struct {
 // sampledSite is a site with the examples of each regression.
 type sampledSite struct {
 	timeline.Site
-	returns, there []example
+	returns, occupied []example
 }
 
 // plainWeights take the usual rates as they are, and owe nothing to any trace.
@@ -33,19 +33,19 @@ func plainWeights() *Weights { return &Weights{regression{1}, regression{1}} }
 // Fit returns the weights that best explain the sites. It leaves out those that are no
 // longer than Memory, which have too few events to count for as much as the others.
 func Fit(sites []timeline.Site) (*Weights, error) {
-	var returns, there [][]example
+	var returns, occupied [][]example
 	for _, site := range sites {
 		if site.Trace.Extent().Duration() > Memory {
 			s := sampledSite{Site: site}
 			s.sample()
-			returns, there = append(returns, s.returns), append(there, s.there)
+			returns, occupied = append(returns, s.returns), append(occupied, s.occupied)
 		}
 	}
 	if len(returns) == 0 {
 		return nil, fmt.Errorf("fitting needs a trace of over %d weeks", Memory/timeline.Week)
 	}
 	w := plainWeights()
-	return w, cmp.Or(w.returns.fit(returns), w.there.fit(there))
+	return w, cmp.Or(w.returns.fit(returns), w.occupied.fit(occupied))
 }
 
 // fit maximises the likelihood by Fisher scoring, with a prior whose mean is the
@@ -70,22 +70,22 @@ func (s *sampledSite) sample() {
 	step := (extent.Duration() - week.WarmUp) / moments
 	for from := extent.Start.Add(week.WarmUp); from.Before(extent.End); from = from.Add(step) {
 		fleet := w.Fleet(from.Add(time.Duration(draw.Int64N(int64(step)))).Truncate(time.Second))
-		outlooks := drawMachines(fleet, requests/moments, draw)
+		candidates := drawMachines(fleet, requests/moments, draw)
 		for _, r := range w.rooms {
-			returns, use := r.learner.room.returns.roomTraits(), r.learner.room.use.roomTraits()
+			returns, use := r.learner.room.returns.roomLogRates(), r.learner.room.use.roomLogRates()
 			for i, m := range r.trace {
-				o := outlooks[m.Name]
-				if o == nil {
+				c := candidates[m.Name]
+				if c == nil {
 					continue
 				}
-				var habits [2][WeekHours]traits
-				r.learner.pupils[i].returns.traits(returns, &habits[0])
-				r.learner.pupils[i].use.traits(use, &habits[1])
+				var habits [2][WeekHours]habitFeatures
+				r.learner.machines[i].returns.habitFeatures(returns, &habits[0])
+				r.learner.machines[i].use.habitFeatures(use, &habits[1])
 				for _, lead := range []float64{0, math.Pow(2*WeekHours*4, draw.Float64()) / 4} {
 					start := fleet.Now.Add(time.Duration(lead * float64(time.Hour)))
 					span := timeline.Span{Start: start, End: start.Add(time.Duration(math.Pow(24, draw.Float64()) * float64(time.Hour)))}
-					if span.End.Before(extent.End) && o.staying(lead) < 0.05 {
-						s.follow(m, o, &habits, span, newCutter(fleet.Now, span).of(s.Zone))
+					if span.End.Before(extent.End) && c.stillPresent(lead) < 0.05 {
+						s.follow(m, c, &habits, span, newCutter(fleet.Now, span).of(s.Zone))
 					}
 				}
 			}
@@ -95,51 +95,51 @@ func (s *sampledSite) sample() {
 
 // drawMachines returns up to about n machines whose state is known. Choices fall
 // on the quiet ones, so those are drawn more often.
-func drawMachines(fleet Fleet, n int, draw *rand.Rand) map[string]*outlook {
-	known := slices.DeleteFunc(fleet.outlooks(), func(o *outlook) bool { return !o.Known() })
-	busy := func(o *outlook) float64 {
-		return float64(o.desk.usual[WeekHours]) / ((1 + o.spurned) * (1 + o.spurned))
+func drawMachines(fleet Fleet, n int, draw *rand.Rand) map[string]*candidate {
+	known := slices.DeleteFunc(fleet.candidates(), func(c *candidate) bool { return !c.Known() })
+	busy := func(c *candidate) float64 {
+		return float64(c.model.usual[WeekHours]) / ((1 + c.missedInRoom) * (1 + c.missedInRoom))
 	}
-	slices.SortFunc(known, func(a, b *outlook) int { return cmp.Compare(busy(a), busy(b)) })
-	drawn := map[string]*outlook{}
-	for place, o := range known {
+	slices.SortFunc(known, func(a, b *candidate) int { return cmp.Compare(busy(a), busy(b)) })
+	drawn := map[string]*candidate{}
+	for place, c := range known {
 		if draw.Float64() < float64(n)/4/float64(place+1) {
-			drawn[o.Name] = o
+			drawn[c.Name] = c
 		}
 	}
 	return drawn
 }
 
 // follow adds the examples of one request, up to the first return or gap.
-func (s *sampledSite) follow(m timeline.Machine, o *outlook, habits *[2][WeekHours]traits, span timeline.Span, pieces []piece) {
-	add := func(to *[]example, span timeline.Span, habit traits, fades fades, lull lull, scale float64) (free bool) {
+func (s *sampledSite) follow(m timeline.Machine, c *candidate, habits *[2][WeekHours]habitFeatures, span timeline.Span, pieces []piece) {
+	add := func(to *[]example, span timeline.Span, habit habitFeatures, decays decays, absenceFeatures absenceFeatures, scale float64) (free bool) {
 		met := m.Presences.Overlaps(span)
 		if !met && m.Gaps.Overlaps(span) {
 			return false
 		}
 		x := habit[:]
-		for _, fade := range fades {
-			x = append(x, floats.ScaleTo(make([]float64, len(o.signs)), fade, o.signs[:])...)
+		for _, decay := range decays {
+			x = append(x, floats.ScaleTo(make([]float64, len(c.state)), decay, c.state[:])...)
 		}
 		// Choices fall on the quiet machines, so those count for more.
-		e := example{scale: scale, outcome: indicator(met), weight: 1 / math.Sqrt(0.1+math.Exp(habit[0])/(1+o.spurned))}
-		for i, value := range append(x, lull[:]...) {
+		e := example{scale: scale, outcome: indicator(met), weight: 1 / math.Sqrt(0.1+math.Exp(habit[0])/(1+c.missedInRoom))}
+		for i, value := range append(x, absenceFeatures[:]...) {
 			e.x[i] = float32(value)
 		}
 		*to = append(*to, e)
 		return !met
 	}
 	at, first, passed := span.Start, pieces[0], 0.0
-	if first.lead > 0 && !add(&s.there, timeline.Span{Start: at, End: at.Add(time.Second)}, habits[1][first.hour], first.firstFades, lull{}, o.opening(first.lead)) {
+	if first.lead > 0 && !add(&s.occupied, timeline.Span{Start: at, End: at.Add(time.Second)}, habits[1][first.hour], first.firstDecays, absenceFeatures{}, c.arrivalShare(first.lead)) {
 		return
 	}
 	for _, p := range pieces {
 		end := at.Add(time.Duration(p.length * float64(time.Hour)))
-		x := lullOf(o.Room.public, float64(o.desk.returns[p.hour]), passed, o.missed*p.fades[lasting], o.spurned*p.fades[lasting])
-		if !add(&s.returns, timeline.Span{Start: at, End: end}, habits[0][p.hour], p.fades, x, p.length) {
+		x := absenceFeaturesOf(c.Room.public, float64(c.model.returns[p.hour]), passed, c.missed*p.decays[lasting], c.missedInRoom*p.decays[lasting])
+		if !add(&s.returns, timeline.Span{Start: at, End: end}, habits[0][p.hour], p.decays, x, p.length) {
 			return
 		}
-		at, passed = end, passed+p.length*float64(o.desk.returns[p.hour])
+		at, passed = end, passed+p.length*float64(c.model.returns[p.hour])
 	}
 }
 

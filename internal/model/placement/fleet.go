@@ -35,8 +35,8 @@ func (m Machine) Known() bool { return m.Present || !m.IdleSince.IsZero() }
 // Idle reports whether the owner is known to be away.
 func (m Machine) Idle() bool { return !m.Present && !m.IdleSince.IsZero() }
 
-// Fleet is the machines at one time. Its methods change nothing, so any number
-// of goroutines may call them, if Usable allows that.
+// Fleet is the machines at one time. Its methods but for ForecastLoads change nothing,
+// so any number of goroutines may call them, if Usable allows that.
 type Fleet struct {
 	Now time.Time
 	// Machines have distinct names. List those that may not be used too, since

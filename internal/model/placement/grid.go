@@ -27,10 +27,10 @@ func (f Fleet) Grid(start time.Time) []Row {
 		hours[h] = newCutter(f.Now, timeline.Span{Start: from, End: from.Add(time.Hour)})
 	}
 	rows := make([]Row, len(f.Machines))
-	for i, o := range f.outlooks() {
-		rows[i].Name, rows[i].Record = o.Name, o.desk.record
+	for i, c := range f.candidates() {
+		rows[i].Name, rows[i].Record = c.Name, c.model.record
 		for h, hour := range hours {
-			rows[i].Busy[h] = float32(1 - o.free(hour.of(o.Room.zone)))
+			rows[i].Busy[h] = float32(1 - c.free(hour.of(c.Room.zone)))
 		}
 	}
 	return rows

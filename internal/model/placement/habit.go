@@ -12,17 +12,17 @@ func (t *tally) add(keep, count, base float64) {
 	t.count, t.base = t.count*keep+count+1e-30, t.base*keep+base+1e-30
 }
 
-// rate returns count over base, as if there had been firmness more events at
+// rate returns count over base, as if there had been priorStrength more events at
 // the prior rate. That is the mean under a gamma prior.
-func (t tally) rate(prior, firmness float64) float64 {
-	return prior * (t.count + firmness) / (t.base*prior + firmness)
+func (t tally) rate(prior, priorStrength float64) float64 {
+	return prior * (t.count + priorStrength) / (t.base*prior + priorStrength)
 }
 
-// The paces at which habits are forgotten.
+// The timescales at which habits are forgotten.
 const (
 	slow = iota
 	fast
-	paces
+	timescales
 )
 
 const (
@@ -37,20 +37,20 @@ func dayTypeHour(hour int) int { return hour%24 + 24*(hour/(5*24)) }
 // habit is how often something happens by the hour of the week. A count fades
 // only when it is added to, so a gap forgets nothing.
 type habit struct {
-	week [WeekHours][paces]tally
+	week [WeekHours][timescales]tally
 	// dayType and all are sums over week.
-	dayType [dayTypeHours][paces]tally
-	all     [paces]tally
+	dayType [dayTypeHours][timescales]tally
+	all     [timescales]tally
 }
 
 func (b *habit) add(hour int, count, base float64) {
 	cell, day := &b.week[hour], &b.dayType[dayTypeHour(hour)]
-	for pace, keep := range [paces]float64{slowKeep, fastKeep} {
-		before := cell[pace]
-		cell[pace].add(keep, count, base)
-		count, base := cell[pace].count-before.count, cell[pace].base-before.base
-		day[pace].add(1, count, base)
-		b.all[pace].add(1, count, base)
+	for scale, keep := range [timescales]float64{slowKeep, fastKeep} {
+		before := cell[scale]
+		cell[scale].add(keep, count, base)
+		count, base := cell[scale].count-before.count, cell[scale].base-before.base
+		day[scale].add(1, count, base)
+		b.all[scale].add(1, count, base)
 	}
 }
 
@@ -74,15 +74,15 @@ func (b *habit) shareAt(hour int) float64 {
 	return b.dayType[dayTypeHour(hour)][slow].rate(b.all[fast].rate(b.share(), 2), 3)
 }
 
-// traits is what the model is told of a machine's habit in one hour. The first
-// is the logarithm of its usual rate, and each of the others corrects that.
-type traits [11]float64
+// habitFeatures describe a machine's habit in one hour. The first is the logarithm of
+// its usual rate, and each of the others corrects that.
+type habitFeatures [11]float64
 
-// roomTraits holds the logarithms of roomRates for each hour.
-type roomTraits [WeekHours][3]float64
+// roomLogRates holds the logarithms of roomRates for each hour.
+type roomLogRates [WeekHours][3]float64
 
-func (b *habit) roomTraits() *roomTraits {
-	var all roomTraits
+func (b *habit) roomLogRates() *roomLogRates {
+	var all roomLogRates
 	for hour := range all {
 		for i, rate := range b.roomRates(hour) {
 			all[hour][i] = math.Log(rate)
@@ -91,25 +91,27 @@ func (b *habit) roomTraits() *roomTraits {
 	return &all
 }
 
-// traits describes each hour of a machine's week, given its room's.
-func (b *habit) traits(room *roomTraits, all *[WeekHours]traits) {
+// habitFeatures describes each hour of a machine's week, given its room's.
+func (b *habit) habitFeatures(room *roomLogRates, all *[WeekHours]habitFeatures) {
 	share := b.share()
 	late := b.all[fast].rate(share, 2)
 	shareLog, lateLog := math.Log(share), math.Log(late/share)
 	var day, dayLog, lateDayLog [dayTypeHours]float64
 	for h := range day {
 		before, after := h/24*24+(h+23)%24, h/24*24+(h+1)%24
-		smooth := func(pace int) tally { return blur(b.dayType[before][pace], b.dayType[h][pace], b.dayType[after][pace]) }
+		smooth := func(scale int) tally {
+			return smoothed(b.dayType[before][scale], b.dayType[h][scale], b.dayType[after][scale])
+		}
 		day[h] = smooth(slow).rate(share, 2)
 		lateDay := day[h] * late / share
 		dayLog[h], lateDayLog[h] = math.Log(day[h]/share), math.Log(smooth(fast).rate(lateDay, 3)/lateDay)
 	}
 	for hour := range all {
 		h, r := dayTypeHour(hour), &room[hour]
-		week := blur(b.week[(hour+WeekHours-1)%WeekHours][slow], b.week[hour][slow], b.week[(hour+1)%WeekHours][slow])
+		week := smoothed(b.week[(hour+WeekHours-1)%WeekHours][slow], b.week[hour][slow], b.week[(hour+1)%WeekHours][slow])
 		weekLog := math.Log(week.rate(day[h], 3) / day[h])
 		usual := r[2] + shareLog + lateLog + dayLog[h] + lateDayLog[h]/2 + weekLog
-		all[hour] = traits{
+		all[hour] = habitFeatures{
 			usual, 1, max(0, usual+3), min(0, usual+5),
 			r[1] - r[0], r[2] - r[1],
 			shareLog, lateLog, dayLog[h], lateDayLog[h], weekLog,
@@ -117,24 +119,24 @@ func (b *habit) traits(room *roomTraits, all *[WeekHours]traits) {
 	}
 }
 
-// blur counts the hours on either side of one at half their weight.
-func blur(before, at, after tally) tally {
+// smoothed counts the hours on either side of one at half their weight.
+func smoothed(before, at, after tally) tally {
 	return tally{at.count + (before.count+after.count)/2, at.base + (before.base+after.base)/2}
 }
 
-// surprise counts recent returns against those that the habit expected, with
+// recentRatios counts recent returns against those that the habit expected, with
 // half-lives of 3 hours, a day and 4 days.
-type surprise [3]tally
+type recentRatios [3]tally
 
-func surpriseKeeps() [3]float64 { return [...]float64{0.794, 0.9715, 0.9928} }
+func recentKeeps() [3]float64 { return [...]float64{0.794, 0.9715, 0.9928} }
 
-func (s *surprise) add(returns, expected float64) {
-	for i, keep := range surpriseKeeps() {
+func (s *recentRatios) add(returns, expected float64) {
+	for i, keep := range recentKeeps() {
 		s[i].add(keep, returns, expected)
 	}
 }
 
-func (s *surprise) logs() (logs [3]float64) {
+func (s *recentRatios) logs() (logs [3]float64) {
 	for i, t := range s {
 		logs[i] = math.Log(t.rate(1, 1))
 	}

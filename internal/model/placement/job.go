@@ -12,8 +12,8 @@ import (
 // mostPaces is how many lengths of a job are tried.
 const mostPaces = 12
 
-// team is some machines for a parallel job.
-type team struct {
+// allocation is some machines for a parallel job.
+type allocation struct {
 	members []rated
 	span    timeline.Span
 	// spiky counts the members that were taken in spite of a spiky path.
@@ -22,22 +22,22 @@ type team struct {
 	yield float64
 }
 
-func (t team) better(other team) bool {
+func (t allocation) better(other allocation) bool {
 	return cmp.Or(cmp.Compare(indicator(t.yield > 0), indicator(other.yield > 0)), cmp.Compare(other.spiky, t.spiky), cmp.Compare(t.yield, other.yield)) > 0
 }
 
 // placeJob weighs speed against safety. The slowest machine sets the pace, so for
 // each of several paces it takes the safest of the machines that can keep it.
-// It returns the team that would finish the most runs in an hour.
-func (f Fleet) placeJob(q Question, machines []*outlook) (Answer, error) {
-	slices.SortStableFunc(machines, func(a, b *outlook) int { return cmp.Compare(a.takes, b.takes) })
+// It returns the allocation that would finish the most runs in an hour.
+func (f Fleet) placeJob(q Question, machines []*candidate) (Answer, error) {
+	slices.SortStableFunc(machines, func(a, b *candidate) int { return cmp.Compare(a.takes, b.takes) })
 	var (
-		best   team
+		best   allocation
 		found  int
 		spikes = spikesOf(q.Paths)
 	)
 	for _, n := range paceSteps(machines, q.Count) {
-		t := f.teamOf(machines[:n], q, spikes)
+		t := f.allocate(machines[:n], q, spikes)
 		found = max(found, len(t.members))
 		if len(t.members) == q.Count && (best.members == nil || t.better(best)) {
 			best = t
@@ -60,7 +60,7 @@ func byTime(a, b rated) int { return cmp.Compare(a.takes, b.takes) }
 
 // paceSteps returns the numbers of fastest machines to choose from, in rising
 // order. The last is all of them, and none parts two of the same pace.
-func paceSteps(machines []*outlook, count int) (steps []int) {
+func paceSteps(machines []*candidate, count int) (steps []int) {
 	for n := min(max(1, count), len(machines)); n > 0 && n <= len(machines); n++ {
 		if n == len(machines) || machines[n].takes > machines[n-1].takes {
 			steps = append(steps, n)
@@ -77,8 +77,8 @@ func paceSteps(machines []*outlook, count int) (steps []int) {
 	return slices.Compact(few)
 }
 
-// teamOf returns the safest of some machines, of which the last is the slowest.
-func (f Fleet) teamOf(machines []*outlook, q Question, spikes spikes) (t team) {
+// allocate returns the safest of some machines, of which the last is the slowest.
+func (f Fleet) allocate(machines []*candidate, q Question, spikes spikes) (t allocation) {
 	lasting := func(length time.Duration) timeline.Span {
 		return timeline.Span{Start: q.Start, End: q.Start.Add(length)}
 	}
@@ -87,9 +87,9 @@ func (f Fleet) teamOf(machines []*outlook, q Question, spikes spikes) (t team) {
 	if len(t.members) < q.Count {
 		return t
 	}
-	members := make([]*outlook, len(t.members))
+	members := make([]*candidate, len(t.members))
 	for i, r := range t.members {
-		members[i] = r.outlook
+		members[i] = r.candidate
 	}
 	t.span = lasting(slices.MaxFunc(t.members, byTime).takes)
 	t.members = rank(members, f.Now, t.span)

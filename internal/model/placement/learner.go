@@ -14,42 +14,43 @@ type learner struct {
 	weights *Weights
 	// origin is where reading began, and cursor is how far it has come.
 	origin, cursor time.Time
-	pupils         []pupil
+	machines       []machineState
 	// room counts all the machines together.
-	room   counts
-	bursts bursts
-	waits  waits
+	room         counts
+	dependence   dependence
+	returnTiming returnTiming
 }
 
 // counts is what is kept of a machine or a room.
 type counts struct {
-	// returns is the habit of coming back, and use that of being there.
+	// returns is the rate of coming back, and use the share of time that the owner is
+	// there.
 	returns, use habit
-	surprise     surprise
-	// visits sets the hours of presence against the returns.
-	visits tally
+	recent       recentRatios
+	// presences sets the hours of presence against the returns.
+	presences tally
 	// known is the hours that were read, less those in gaps.
 	known float64
 }
 
-// pupil is one machine, as it is being read.
-type pupil struct {
+// machineState is the model's state for one machine, while its history is read.
+type machineState struct {
 	name string
 	reader
 	counts
 	// last is the hour just read, and rate the returns an hour that were expected in it.
 	last sample
 	rate float64
-	// spurned is the returns that it would have had in the absence under way, at
-	// its share of those that the room did have.
-	spurned float64
+	// missedInRoom is the returns that the machine should have had in the absence under
+	// way, given how many its room had in that time and its usual share of them.
+	missedInRoom float64
 }
 
 func newLearner(trace timeline.Trace, origin time.Time, zone *time.Location, w *Weights) *learner {
-	l := &learner{zone: zone, weights: w, origin: origin, pupils: make([]pupil, len(trace))}
+	l := &learner{zone: zone, weights: w, origin: origin, machines: make([]machineState, len(trace))}
 	l.cursor = hourStart(timeline.Later(origin, trace.Extent().Start), zone)
 	for i, m := range trace {
-		l.pupils[i].name, l.pupils[i].reader = m.Name, newReader(m)
+		l.machines[i].name, l.machines[i].reader = m.Name, newReader(m)
 	}
 	return l
 }
@@ -73,58 +74,59 @@ func (l *learner) read(hour int, from, to int64) {
 		expected float64
 		roomRate = l.room.returns.roomRates(hour)[2]
 	)
-	for i := range l.pupils {
-		p := &l.pupils[i]
-		p.last, p.rate = p.read(from, to), roomRate*p.returns.shareAt(hour)
-		sum.known, sum.present = sum.known+p.last.known, sum.present+p.last.present
-		sum.exposed, sum.returns = sum.exposed+p.last.exposed, sum.returns+p.last.returns
-		expected += p.rate * p.last.exposed
+	for i := range l.machines {
+		m := &l.machines[i]
+		m.last, m.rate = m.read(from, to), roomRate*m.returns.shareAt(hour)
+		sum.known, sum.present = sum.known+m.last.known, sum.present+m.last.present
+		sum.exposed, sum.returns = sum.exposed+m.last.exposed, sum.returns+m.last.returns
+		expected += m.rate * m.last.exposed
 	}
-	l.bursts.add(hour, l.pupils)
+	l.dependence.add(hour, l.machines)
 	l.room.add(hour, sum, 1, 1, expected)
 	// A machine is set against what its room did in this very hour, so that its
 	// share is not moved by holidays or the end of a term.
 	const tiny = 1e-3
 	returnRate, useRate := sum.returns/(sum.exposed+tiny), sum.present/(sum.known+tiny)
-	for i := range l.pupils {
-		p := &l.pupils[i]
-		l.waits.add(p)
-		p.spurned += p.last.exposed * returnRate * p.returns.share()
-		if p.last.present > 0 {
-			p.spurned = 0
+	for i := range l.machines {
+		m := &l.machines[i]
+		l.returnTiming.add(m)
+		m.missedInRoom += m.last.exposed * returnRate * m.returns.share()
+		if m.last.present > 0 {
+			m.missedInRoom = 0
 		}
-		p.add(hour, p.last, returnRate, useRate, p.rate*p.last.exposed)
+		m.add(hour, m.last, returnRate, useRate, m.rate*m.last.exposed)
 	}
 }
 
 // add counts a sample against the given rates.
 func (c *counts) add(hour int, s sample, returnRate, useRate, expected float64) {
-	c.surprise.add(s.returns, expected)
+	c.recent.add(s.returns, expected)
 	if s.known > 0 {
 		c.returns.add(hour, s.returns, s.exposed*returnRate)
 		c.use.add(hour, s.present, s.known*useRate)
-		c.visits.add(1, s.present, s.returns)
+		c.presences.add(1, s.present, s.returns)
 		c.known += s.known
 	}
 }
 
-// waits sets a room's returns against those expected, early in an absence and
-// after a few have been spurned.
-type waits struct{ early, late tally }
+// returnTiming sets a room's returns against those expected, both early in an absence
+// and once a few expected returns have failed to come.
+type returnTiming struct{ early, late tally }
 
-func (w *waits) add(p *pupil) {
-	switch expected := p.rate * p.last.exposed; {
-	case p.spurned < 0.5:
-		w.early.add(1, p.last.returns, expected)
-	case p.spurned < 3:
-		w.late.add(1, p.last.returns, expected)
+func (t *returnTiming) add(m *machineState) {
+	expected := m.rate * m.last.exposed
+	switch {
+	case m.missedInRoom < 0.5:
+		t.early.add(1, m.last.returns, expected)
+	case m.missedInRoom < 3:
+		t.late.add(1, m.last.returns, expected)
 	}
 }
 
 // public tells two kinds of room apart. An owner who is late may not come that
-// day, whereas a public machine is as likely as ever to get the next visitor. It
+// day, whereas a public machine is as likely as ever to get the next user. It
 // is below 0 for desks with owners, above for public rooms, and 0 with no history.
-func (w *waits) public() float64 {
-	usual := 0.7 * w.early.rate(1, 10)
-	return min(max(math.Log(w.late.rate(usual, 20)/usual), -0.8), 0.4)
+func (t *returnTiming) public() float64 {
+	usual := 0.7 * t.early.rate(1, 10)
+	return min(max(math.Log(t.late.rate(usual, 20)/usual), -0.8), 0.4)
 }

@@ -79,7 +79,7 @@ func BenchmarkAsk(b *testing.B) {
 			for _, m := range trace {
 				// Each room is a copy, under names of its own.
 				name := fmt.Sprint(room, m.Name)
-				learned.desks[name] = learned.desks[m.Name]
+				learned.models[name] = learned.models[m.Name]
 				m.Name = name
 				f.Machines = append(f.Machines, StateAt(m, now, learned))
 			}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"sublet/internal/model/loadline"
+	"sublet/internal/model/timeline"
 )
 
 // mostSlowdown bounds what a wild speed or load can do to a job's length, either way.
@@ -12,22 +13,36 @@ const mostSlowdown = 20
 
 // timed returns the machines that have the cores for the job, each with the time
 // that it would take.
-func (f Fleet) timed(q Question) []*outlook {
-	machines := slices.DeleteFunc(f.outlooks(), func(o *outlook) bool { return o.Cores > 0 && o.Cores < q.Cores })
+func (f Fleet) timed(q Question) []*candidate {
+	machines := slices.DeleteFunc(f.candidates(), func(c *candidate) bool { return c.Cores > 0 && c.Cores < q.Cores })
 	median := f.medianSpeed()
-	for _, o := range machines {
-		slowdown := 1 + loadline.Machine{Load: o.load(), Cores: max(1, o.Cores), Own: max(1, q.Cores) * o.slots(q)}.Excess()
-		if o.Cores <= 0 {
+	for _, c := range machines {
+		slowdown := 1 + loadline.Machine{Load: c.load(), Cores: max(1, c.Cores), Own: max(1, q.Cores) * c.slots(q)}.Excess()
+		if c.Cores <= 0 {
 			// Without a count of cores, nothing says that the load is in the way.
 			slowdown = 1
 		}
-		if o.Speed > 0 {
-			slowdown *= median / o.Speed
+		if c.Speed > 0 {
+			slowdown *= median / c.Speed
 		}
 		slowdown = min(max(slowdown, 1.0/mostSlowdown), mostSlowdown)
-		o.takes = max(time.Second, time.Duration(float64(q.Length)*slowdown).Round(time.Second))
+		c.takes = max(time.Second, time.Duration(float64(q.Length)*slowdown).Round(time.Second))
 	}
 	return machines
+}
+
+// ForecastLoads replaces the Load of each machine that has samples by the one forecast
+// for the question's time. Habits of load are kept by the zone of the fleet's Now.
+func (f Fleet) ForecastLoads(samples map[string]loadline.Series, q Question) {
+	start := timeline.Later(f.Now, q.Start)
+	forecaster := loadline.Forecaster{Length: max(time.Duration(q.Length), q.By.Sub(start)), Zone: f.Now.Location()}
+	for i, m := range f.Machines {
+		if own, sampled := samples[m.Name]; sampled {
+			if forecast, known := forecaster.At(own.Until(f.Now), start); known {
+				f.Machines[i].Load = forecast.Load[loadline.Blend]
+			}
+		}
+	}
 }
 
 func (m Machine) load() float64 {

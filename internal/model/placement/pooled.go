@@ -12,23 +12,23 @@ const leastPooled = 72
 // and nothing shows of any one desk or of the last days. It is nil unless so many desks
 // have some days of history.
 func (r *Room) Pooled(least int) *Room {
-	var known []*desk
-	for _, name := range slices.Sorted(maps.Keys(r.desks)) {
-		if d := r.desks[name]; d.history >= leastPooled {
+	var known []*machineModel
+	for _, name := range slices.Sorted(maps.Keys(r.models)) {
+		if d := r.models[name]; d.history >= leastPooled {
 			known = append(known, d)
 		}
 	}
 	if len(known) < least {
 		return nil
 	}
-	mean, share := new(desk), 1/float64(len(known))
+	mean, share := new(machineModel), 1/float64(len(known))
 	for _, d := range known {
 		for h := range WeekHours {
 			mean.returns[h] += float32(share) * d.returns[h]
-			mean.there[h] += float32(share) * d.there[h]
+			mean.occupied[h] += float32(share) * d.occupied[h]
 			mean.usual[h+1] += float32(share) * d.usual[h+1]
 		}
-		mean.visit, mean.history = mean.visit+share*d.visit, mean.history+share*d.history
+		mean.meanPresence, mean.history = mean.meanPresence+share*d.meanPresence, mean.history+share*d.history
 		mean.record.Hours += d.record.Hours
 		mean.record.Usage += d.record.Usage * float64(d.record.Hours)
 		mean.record.HitRatio += d.record.HitRatio * float64(d.record.Hours)

@@ -111,6 +111,26 @@ func (f Fleet) Answer(q Question) (Answer, error) {
 	return f.placeJob(q, machines)
 }
 
+// AnswerFromKnown is Answer, from the machines whose state is known if they will do.
+// One in a gap may be switched off, so it is taken only for want of others.
+func (f Fleet) AnswerFromKnown(q Question) (Answer, error) {
+	known, idle := map[string]bool{}, 0
+	for _, m := range f.Machines {
+		known[m.Name] = m.Known()
+		if m.Idle() {
+			idle++
+		}
+	}
+	if idle >= max(1, q.Count) {
+		careful := f
+		careful.Usable = func(name string, span timeline.Span) bool { return known[name] && f.usable(name, span) }
+		if answer, err := careful.Answer(q); err == nil {
+			return answer, nil
+		}
+	}
+	return f.Answer(q)
+}
+
 // answerFor describes a choice of machines that have been timed.
 func (f Fleet) answerFor(chosen []rated, span timeline.Span) Answer {
 	choice := f.explain(chosen, span)

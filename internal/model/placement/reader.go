@@ -6,14 +6,15 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-// settle is the seconds after which a break is an absence. Returns from shorter
+// shortBreak is the seconds after which a break is an absence. Returns from shorter
 // breaks say nothing of the machines that a job would be put on.
-const settle = 20 * 60
+const shortBreak = 20 * 60
 
 // sample is what one machine did in one hour. Its times are in hours.
 type sample struct {
 	known, present float64
-	// exposed is the time in a settled absence, and returns counts the ends of those.
+	// exposed is the time in absences that have outlasted shortBreak, and returns counts
+	// the ends of those.
 	exposed, returns float64
 	// first is the time from the hour's start to the first return, or else 1.
 	first float64
@@ -73,7 +74,7 @@ func (r *reader) read(from, to int64) sample {
 			s.known, s.present = s.known+length, s.present+length
 		case timeline.Absence:
 			s.known += length
-			s.exposed += float64(max(0, end-max(start, r.since+settle))) / hour
+			s.exposed += float64(max(0, end-max(start, r.since+shortBreak))) / hour
 		case timeline.Gap:
 		}
 		if r.until >= to {
@@ -81,9 +82,9 @@ func (r *reader) read(from, to int64) sample {
 			s.exposed = max(s.exposed, 0.2*s.returns)
 			return s
 		}
-		settled := r.kind == timeline.Absence && r.until-r.since > settle
+		longEnough := r.kind == timeline.Absence && r.until-r.since > shortBreak
 		r.next()
-		if settled && r.kind == timeline.Presence && r.since >= from {
+		if longEnough && r.kind == timeline.Presence && r.since >= from {
 			s.returns++
 			s.first = min(s.first, float64(r.since-from)/hour)
 		}

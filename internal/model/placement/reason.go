@@ -16,9 +16,9 @@ const unsureReason = "this is a rough guess, from history that is short or old"
 func (f Fleet) explain(chosen []rated, span timeline.Span) Choice {
 	c, cuts := Choice{Span: span, Chance: together(chosen)}, newCutter(f.Now, span)
 	for _, r := range chosen {
-		doubt := r.doubt(span.Start)
-		c.Unsure = c.Unsure || doubt != ""
-		c.Picks = append(c.Picks, Pick{r.Name, r.chance, r.sayState(f.Now) + "; " + r.sayHabit(cuts.of(r.Room.zone)) + doubt})
+		caveat := r.caveat(span.Start)
+		c.Unsure = c.Unsure || caveat != ""
+		c.Picks = append(c.Picks, Pick{r.Name, r.chance, r.sayState(f.Now) + "; " + r.sayHabit(cuts.of(r.Room.zone)) + caveat})
 	}
 	c.Reason = sayTogether(chosen)
 	if c.Unsure {
@@ -47,20 +47,20 @@ func sayTogether(chosen []rated) string {
 		len(chosen), percent(least), percent(product))
 }
 
-func (o *outlook) sayState(now time.Time) string {
+func (c *candidate) sayState(now time.Time) string {
 	switch {
-	case o.Present:
+	case c.Present:
 		return "in use now"
-	case o.Idle():
-		return "idle for " + timeline.SayDuration(max(0, now.Sub(o.IdleSince)))
+	case c.Idle():
+		return "idle for " + timeline.SayDuration(max(0, now.Sub(c.IdleSince)))
 	}
 	return "its state is unknown"
 }
 
-func (o *outlook) sayHabit(pieces []piece) string {
+func (c *candidate) sayHabit(pieces []piece) string {
 	usual := 0.0
 	for _, p := range pieces {
-		usual += p.length * float64(o.desk.returns[p.hour])
+		usual += p.length * float64(c.model.returns[p.hour])
 	}
 	switch used := -math.Expm1(-usual); {
 	case used < 0.05:
@@ -69,23 +69,23 @@ func (o *outlook) sayHabit(pieces []piece) string {
 		return "seldom used in these hours"
 	case used < 0.7:
 		return "sometimes used in these hours"
-	case o.missed > 3:
+	case c.missed > 3:
 		return "usually used in these hours, but not of late"
 	}
 	return "usually used in these hours"
 }
 
-// doubt says why the machine's chance for a start is unsure, if it is.
-func (o *outlook) doubt(start time.Time) string {
+// caveat says why the machine's chance for a start is unsure, if it is.
+func (c *candidate) caveat(start time.Time) string {
 	switch {
-	case len(o.Room.desks) == 0 && !o.Room.pooled:
+	case len(c.Room.models) == 0 && !c.Room.pooled:
 		return "; nothing is known of its room"
-	case o.desk == o.Room.newcomer && !o.Room.pooled:
+	case c.model == c.Room.newcomer && !c.Room.pooled:
 		return "; it has no history, so its room's stands in"
-	case o.desk.history < week.WarmUp.Hours():
+	case c.model.history < week.WarmUp.Hours():
 		return "; it has under two weeks of history"
-	case start.Sub(o.Room.known) > week.Horizon:
-		return "; its history ends " + timeline.SayDuration(start.Sub(o.Room.known).Truncate(timeline.Day)) + " before the start"
+	case start.Sub(c.Room.known) > week.Horizon:
+		return "; its history ends " + timeline.SayDuration(start.Sub(c.Room.known).Truncate(timeline.Day)) + " before the start"
 	}
 	return ""
 }

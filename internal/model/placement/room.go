@@ -22,30 +22,32 @@ type Room struct {
 	zone    *time.Location
 	weights *Weights
 	// known is the end of the history that was read.
-	known time.Time
-	desks map[string]*desk
-	// newcomer stands for any machine that is not in desks.
-	newcomer *desk
-	surprise [3]float64
-	// These are as bursts and waits give them.
+	known  time.Time
+	models map[string]*machineModel
+	// newcomer stands for any machine that is not in models.
+	newcomer *machineModel
+	recent   [3]float64
+	// These are as dependence and returnTiming give them.
 	independence, public float64
-	// pooled is set if the newcomer is the mean of the room's desks, and they are gone.
+	// pooled is set if newcomer is the mean of the room's models, which have been
+	// dropped.
 	pooled bool
 }
 
-// desk is what was learned of one machine.
-type desk struct {
-	// returns is the rate of return in each hour of the week, and there the hazard
-	// of finding the owner there. What is happening now is in neither.
-	returns, there [WeekHours]float32
+// machineModel is what was learned of one machine.
+type machineModel struct {
+	// returns is the rate of return in each hour of the week, and occupied is the hazard
+	// of finding the owner there. Neither depends on the present state.
+	returns, occupied [WeekHours]float32
 	// usual sums returns from the start of the week to that of each hour.
-	usual    [WeekHours + 1]float32
-	surprise [3]float64
-	// visit is the mean length of one, and history all that is known, in hours.
-	visit, history float64
-	record         Record
-	// spurned is as in pupil.
-	spurned float64
+	usual  [WeekHours + 1]float32
+	recent [3]float64
+	// meanPresence is the mean length of a presence, and history is all the time that is
+	// known. Both are in hours.
+	meanPresence, history float64
+	record                Record
+	// missedInRoom is as in machineState.
+	missedInRoom float64
 }
 
 // Learn reads the part of one room's trace that is before at. The trace may be
@@ -58,7 +60,7 @@ func Learn(trace timeline.Trace, at time.Time, zone *time.Location) *Room {
 	l.advance(known)
 	room := l.learned()
 	for i, m := range trace {
-		if d := room.desks[m.Name]; d != nil {
+		if d := room.models[m.Name]; d != nil {
 			d.record = records[i]
 		}
 	}
@@ -84,31 +86,31 @@ func originFor(known time.Time) time.Time { return known.Add(stride - Memory).Tr
 // learned returns the room as it is known so far.
 func (l *learner) learned() *Room {
 	room := &Room{
-		zone: l.zone, weights: l.weights, known: l.cursor, desks: make(map[string]*desk, len(l.pupils)),
-		surprise: l.room.surprise.logs(), independence: l.bursts.independence(),
-		public: l.waits.public(),
+		zone: l.zone, weights: l.weights, known: l.cursor, models: make(map[string]*machineModel, len(l.machines)),
+		recent: l.room.recent.logs(), independence: l.dependence.independence(),
+		public: l.returnTiming.public(),
 	}
-	returns, use, visit := l.room.returns.roomTraits(), l.room.use.roomTraits(), l.room.visits.rate(2, 4)
-	var hours [WeekHours]traits
-	describe := func(c *counts) *desk {
-		d := &desk{surprise: c.surprise.logs(), visit: c.visits.rate(visit, 4*visit), history: c.known}
-		c.returns.traits(returns, &hours)
+	returns, use, meanPresence := l.room.returns.roomLogRates(), l.room.use.roomLogRates(), l.room.presences.rate(2, 4)
+	var hours [WeekHours]habitFeatures
+	describe := func(c *counts) *machineModel {
+		d := &machineModel{recent: c.recent.logs(), meanPresence: c.presences.rate(meanPresence, 4*meanPresence), history: c.known}
+		c.returns.habitFeatures(returns, &hours)
 		for h := range hours {
 			d.returns[h] = float32(math.Exp(l.weights.returns.habit(&hours[h])))
 			d.usual[h+1] = d.usual[h] + d.returns[h]
 		}
-		c.use.traits(use, &hours)
+		c.use.habitFeatures(use, &hours)
 		for h := range hours {
-			d.there[h] = float32(math.Exp(l.weights.there.habit(&hours[h])))
+			d.occupied[h] = float32(math.Exp(l.weights.occupied.habit(&hours[h])))
 		}
 		return d
 	}
 	room.newcomer = describe(&counts{})
-	for i := range l.pupils {
-		if p := &l.pupils[i]; p.known > 0 {
+	for i := range l.machines {
+		if p := &l.machines[i]; p.known > 0 {
 			d := describe(&p.counts)
-			d.spurned = p.spurned
-			room.desks[p.name] = d
+			d.missedInRoom = p.missedInRoom
+			room.models[p.name] = d
 		}
 	}
 	return room

@@ -10,29 +10,29 @@ import (
 
 // Weights are those of two regressions: of the rate of return, and of the hazard
 // of finding the owner there at the start.
-type Weights struct{ returns, there regression }
+type Weights struct{ returns, occupied regression }
 
 // Where each group of a regression's weights begins.
 const (
-	stateAt      = len(traits{})
-	absenceAt    = stateAt + len(fades{})*len(signs{})
-	featureCount = absenceAt + len(lull{})
+	stateAt      = len(habitFeatures{})
+	absenceAt    = stateAt + len(decays{})*len(stateFeatures{})
+	featureCount = absenceAt + len(absenceFeatures{})
 )
 
 // regression gives the logarithm of a hazard as a weighted sum.
 type regression [featureCount]float64
 
-func (r *regression) habit(x *traits) float64 { return regress.Dot(r[:stateAt], x[:]) }
+func (r *regression) habit(x *habitFeatures) float64 { return regress.Dot(r[:stateAt], x[:]) }
 
-// state returns one sum for each of fadeHours.
-func (r *regression) state(x *signs) (sums fades) {
+// state returns one sum for each of decayHours.
+func (r *regression) state(x *stateFeatures) (sums decays) {
 	for i := range sums {
 		sums[i] = regress.Dot(r[stateAt+i*len(x):][:len(x)], x[:])
 	}
 	return sums
 }
 
-func (r *regression) absence(x *lull) float64 { return regress.Dot(r[absenceAt:], x[:]) }
+func (r *regression) absence(x *absenceFeatures) float64 { return regress.Dot(r[absenceAt:], x[:]) }
 
 // weightsFile names the features in the order in which they are worked out.
 func weightsFile() regress.File {
@@ -40,7 +40,7 @@ func weightsFile() regress.File {
 		"usual", "constant", "usual_hinge_high", "usual_hinge_low", "room_lately", "room_weekday",
 		"share", "share_lately", "hour", "hour_lately", "weekday",
 	}
-	for _, hours := range fadeHours() {
+	for _, hours := range decayHours() {
 		for _, name := range []string{
 			"recent_3h", "recent_1d", "recent_4d", "room_recent_3h", "room_recent_1d", "room_recent_4d", "occupancy",
 			"known", "idle_12m", "idle_2h", "idle_30h", "idle_120h", "missed", "missed_in_room", "missed_in_room_many",
@@ -60,7 +60,7 @@ var shipped []byte
 
 var defaultWeights = sync.OnceValue(func() *Weights {
 	w := new(Weights)
-	weightsFile().MustUnmarshal(shipped, w.returns[:], w.there[:])
+	weightsFile().MustUnmarshal(shipped, w.returns[:], w.occupied[:])
 	return w
 })
 
@@ -70,5 +70,5 @@ func DefaultWeights() *Weights { return defaultWeights() }
 
 // MarshalJSON writes a weights file.
 func (w *Weights) MarshalJSON() ([]byte, error) {
-	return weightsFile().Marshal(w.returns[:], w.there[:])
+	return weightsFile().Marshal(w.returns[:], w.occupied[:])
 }

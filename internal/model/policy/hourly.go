@@ -36,18 +36,18 @@ const hmmHours = int((timeline.Week+MaxLead)/time.Hour) + 2
 // newHMM forecasts each week from the two that ended on its Monday.
 func newHMM(s Settings) Policy {
 	var (
-		record = week.NewRecord(s.Zone)
-		monday week.Hour
-		sequel []bool
+		record       = week.NewRecord(s.Zone)
+		monday       week.Hour
+		continuation []bool
 	)
 	return hourly{
 		Record: record, zone: s.Zone,
 		busy: func(now, h week.Hour) bool {
 			if now.Monday() != monday {
 				monday = now.Monday()
-				sequel = record.HMM(monday, hmmHours, week.AllDay)
+				continuation = record.HMM(monday, hmmHours, week.AllDay)
 			}
-			return h >= monday && int(h-monday) < len(sequel) && sequel[h-monday]
+			return h >= monday && int(h-monday) < len(continuation) && continuation[h-monday]
 		},
 		whyBusy: func(hour string) string {
 			return "the pattern of your last two weeks has you here in the hour that starts at " + hour

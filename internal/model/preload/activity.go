@@ -15,7 +15,7 @@ const (
 	day    = 24 * hour
 )
 
-// The memories of a faded count.
+// The timescales of a decayed count.
 const (
 	oneMinute = iota
 	fiveMinutes
@@ -24,24 +24,24 @@ const (
 	oneDay
 	fiveDays
 	month
-	memoryCount
+	timescaleCount
 )
 
-// memories are the times in which a count fades to 1/e.
-var memories = [memoryCount]float64{minute, 5 * minute, 30 * minute, 3 * hour, day, 5 * day, 30 * day}
+// timescales are the times in which a count fades to 1/e.
+var timescales = [timescaleCount]float64{minute, 5 * minute, 30 * minute, 3 * hour, day, 5 * day, 30 * day}
 
-// faded is one count, as each of the memories has it.
-type faded [memoryCount]float64
+// decayedCount is one count, as each of the timescales has it.
+type decayedCount [timescaleCount]float64
 
-// fading returns what is left of 1 after so many seconds.
-func fading(seconds float64) (factors faded) {
-	for i, memory := range memories {
-		factors[i] = math.Exp(-min(seconds/memory, 100))
+// decayFactors returns what is left of 1 after so many seconds.
+func decayFactors(seconds float64) (factors decayedCount) {
+	for i, timescale := range timescales {
+		factors[i] = math.Exp(-min(seconds/timescale, 100))
 	}
 	return factors
 }
 
-func (c *faded) fade(factors *faded) {
+func (c *decayedCount) decay(factors *decayedCount) {
 	for i := range c {
 		// A count is cut off before it becomes subnormal, which is slow.
 		c[i] *= factors[i]
@@ -51,7 +51,7 @@ func (c *faded) fade(factors *faded) {
 	}
 }
 
-func (c *faded) add(n float64) {
+func (c *decayedCount) add(n float64) {
 	for i := range c {
 		c[i] += n
 	}
@@ -81,7 +81,7 @@ type activity struct {
 	now, first, last float64
 	// hour is the local hour of the week, with its fraction.
 	hour      float64
-	visits    faded
+	visits    decayedCount
 	allVisits float64
 	byHour    [24]float64
 	byWeek    [7 * 24]float64
@@ -92,12 +92,12 @@ type activity struct {
 	busy, usual float64
 	// step and factors are the latest answer of fading, which most images share.
 	step    float64
-	factors faded
+	factors decayedCount
 }
 
-func (a *activity) fading(seconds float64) *faded {
+func (a *activity) decayFactors(seconds float64) *decayedCount {
 	if seconds != a.step || a.factors[month] == 0 {
-		a.step, a.factors = seconds, fading(seconds)
+		a.step, a.factors = seconds, decayFactors(seconds)
 	}
 	return &a.factors
 }
@@ -107,7 +107,7 @@ func (a *activity) moveTo(at time.Time) {
 	if a.allVisits == 0 {
 		a.now, a.first, a.last = now, now, now
 	}
-	a.visits.fade(a.fading(now - a.now))
+	a.visits.decay(a.decayFactors(now - a.now))
 	a.now = now
 	a.hour = float64(timeline.LocalAt(at, at.Location())%timeline.WeekSeconds) / hour
 	a.hourShare = (hourly(a.byHour[:]).at(a.hour) + 1) / (a.allVisits + 24)
@@ -115,8 +115,8 @@ func (a *activity) moveTo(at time.Time) {
 	const priorVisits = 50
 	weekShare := (hourly(a.byWeek[:]).at(a.hour) + priorVisits*a.hourShare) / (a.allVisits + 7*priorVisits)
 	a.usual = ln(weekShare * float64(len(a.byWeek)))
-	meanRate := (a.visits[fiveDays] + 1) / min(memories[fiveDays], now-a.first+hour)
-	a.busy = ln(0.1 + a.visits[halfHour]/memories[halfHour]/meanRate)
+	meanRate := (a.visits[fiveDays] + 1) / min(timescales[fiveDays], now-a.first+hour)
+	a.busy = ln(0.1 + a.visits[halfHour]/timescales[halfHour]/meanRate)
 }
 
 func (a *activity) record(visit float64) {

@@ -117,23 +117,23 @@ func (f *fleet) soonest(wanted *image) int {
 }
 
 // cheapest returns an empty machine, else the one with the least worth, or -1.
-func (f *fleet) cheapest(judge policy) int {
+func (f *fleet) cheapest(rule policy) int {
 	if at := f.empty(); at >= 0 {
 		return at
 	}
-	at, _ := f.leastWorth(judge)
+	at, _ := f.leastWorth(rule)
 	return at
 }
 
 // leastWorth returns the open machine whose copy is worth least, or -1. Of one
 // image's copies, it is the one that is furthest from ready.
-func (f *fleet) leastWorth(judge policy) (int, float64) {
+func (f *fleet) leastWorth(rule policy) (int, float64) {
 	worst, least := -1, math.Inf(1)
 	for at, s := range f.slots {
 		if !s.open || s.image == nil {
 			continue
 		}
-		if worth := judge.worth(f, s.image); worth < least || worth == least && f.wait(at) > f.wait(worst) {
+		if worth := rule.worth(f, s.image); worth < least || worth == least && f.wait(at) > f.wait(worst) {
 			worst, least = at, worth
 		}
 	}

@@ -33,18 +33,18 @@ type forecast struct {
 	// watched are the images that are forecast. The others are given no chance.
 	watched     []*history
 	mostWatched int
-	// leaders are the images last asked for, the latest first.
-	leaders []*history
-	models  [3]*regress.Filter
+	// predecessors are the images last asked for, the latest first.
+	predecessors []*history
+	models       [3]*regress.Filter
 	// due is when every forecast is next renewed. It is zero before any request.
 	due time.Time
-	// quietTrials counts the unlikely requests that did not come.
-	quietTrials int
+	// quietExamples counts the unlikely requests that did not come.
+	quietExamples int
 }
 
-// trial is a forecast whose outcome is not yet known.
-type trial struct {
-	outlook  outlook
+// example is a training example whose outcome is not yet known.
+type example struct {
+	inputs   inputs
 	chance   float64
 	end      float64
 	requests int
@@ -52,20 +52,20 @@ type trial struct {
 }
 
 // reached returns 1 if k or more requests came, and otherwise 0.
-func (t *trial) reached(k int) float64 { return float64(min(1, t.requests/k)) }
+func (t *example) reached(k int) float64 { return float64(min(1, t.requests/k)) }
 
-// An image has two trials at a time, so that the models learn from both kinds of
+// An image has two examples at a time, so that the models learn from both kinds of
 // moment at which they are asked.
 const (
 	atRenewal = iota
 	atRequest
-	trialKinds
+	exampleKinds
 )
 
 func newForecast(c *catalogue) *forecast {
 	const priorVariance = 0.1
 	f := &forecast{catalogue: c, mostWatched: leastWatched}
-	for i, prior := range [...]signs{firstPrior(), furtherPrior(), furtherPrior()} {
+	for i, prior := range [...]features{firstPrior(), furtherPrior(), furtherPrior()} {
 		f.models[i] = regress.NewFilter(prior[:], priorVariance)
 	}
 	return f
@@ -84,8 +84,8 @@ func (f *forecast) observe(at time.Time, wanted *image) {
 		f.histories[wanted.id] = newHistory(wanted, f.activity.now)
 	}
 	h := f.histories[wanted.id]
-	for i := range h.trials {
-		if t := &h.trials[i]; t.open && f.activity.now <= t.end {
+	for i := range h.examples {
+		if t := &h.examples[i]; t.open && f.activity.now <= t.end {
 			t.requests++
 		}
 	}
@@ -93,8 +93,8 @@ func (f *forecast) observe(at time.Time, wanted *image) {
 	visit := h.record(&f.activity)
 	f.activity.record(visit)
 	f.renew(h)
-	f.try(h, atRequest)
-	f.foretell(h, visit)
+	f.openExample(h, atRequest)
+	f.predictSuccessors(h, visit)
 	f.due = timeline.Sooner(f.due, at.Add(f.interval()))
 }
 
@@ -112,7 +112,7 @@ func (f *forecast) advance(now time.Time) {
 			if now := f.activity.now; now-h.renewed >= min(h.age(now)/imageSlowing, stalest) {
 				h.renewed = now
 				f.renew(h)
-				f.try(h, atRenewal)
+				f.openExample(h, atRenewal)
 			}
 		}
 		f.trim()
@@ -126,52 +126,52 @@ func (f *forecast) trim() {
 	if len(f.watched) <= f.mostWatched+f.mostWatched/8 {
 		return
 	}
-	slices.SortStableFunc(f.watched, func(a, b *history) int { return cmp.Compare(b.standing(), a.standing()) })
+	slices.SortStableFunc(f.watched, func(a, b *history) int { return cmp.Compare(b.priority(), a.priority()) })
 	for _, h := range f.watched[f.mostWatched:] {
-		h.watched, h.trials = false, [trialKinds]trial{}
+		h.watched, h.examples = false, [exampleKinds]example{}
 	}
 	f.watched = f.watched[:f.mostWatched]
 }
 
-// renew learns from an image's trials that have ended, and forecasts it afresh.
+// renew learns from an image's examples that have ended, and forecasts it afresh.
 func (f *forecast) renew(h *history) {
 	if !h.watched {
 		h.watched = true
 		f.watched = append(f.watched, h)
 	}
-	for i := range h.trials {
-		if t := &h.trials[i]; t.open && t.end <= f.activity.now {
+	for i := range h.examples {
+		if t := &h.examples[i]; t.open && t.end <= f.activity.now {
 			f.learn(t)
 		}
 	}
-	h.look(&f.activity)
-	h.chances = append(h.chances[:0], f.models[0].Chance(h.outlook.first[:]))
+	h.updateInputs(&f.activity)
+	h.chances = append(h.chances[:0], f.models[0].Chance(h.inputs.first[:]))
 }
 
-// try puts an image's forecast on trial, unless one of this kind is running.
-func (f *forecast) try(h *history, kind int) {
-	if t := &h.trials[kind]; !t.open {
-		t.outlook, t.chance = h.outlook, h.chances[0]
+// openExample makes an example of an image's forecast, unless one of this kind is open.
+func (f *forecast) openExample(h *history, kind int) {
+	if t := &h.examples[kind]; !t.open {
+		t.inputs, t.chance = h.inputs, h.chances[0]
 		t.end, t.requests, t.open = f.activity.now+h.window(), 0, true
 	}
 }
 
-func (f *forecast) learn(t *trial) {
+func (f *forecast) learn(t *example) {
 	t.open = false
-	// Most trials are of unlikely requests that did not come, and one of those
+	// Most examples are of unlikely requests that did not come, and one of those
 	// stands for several. Their number is prime, so that it seldom keeps step with
 	// the list of images.
 	const unlikely, thinning = 0.02, 17
 	if t.requests == 0 && t.chance < unlikely {
-		f.quietTrials++
-		if f.quietTrials%thinning == 0 {
-			f.models[0].LearnLogistic(t.outlook.first[:], 0, thinning)
+		f.quietExamples++
+		if f.quietExamples%thinning == 0 {
+			f.models[0].LearnLogistic(t.inputs.first[:], 0, thinning)
 		}
 		return
 	}
-	f.models[0].LearnLogistic(t.outlook.first[:], t.reached(1), 1)
+	f.models[0].LearnLogistic(t.inputs.first[:], t.reached(1), 1)
 	for k := 2; k <= t.requests+1; k++ {
-		x := t.outlook.further(k)
+		x := t.inputs.further(k)
 		f.model(k).LearnLogistic(x[:], t.reached(k), 1)
 	}
 }
@@ -189,7 +189,7 @@ func (f *forecast) chance(of *image, k int) float64 {
 
 func (f *forecast) atLeast(h *history, k int) float64 {
 	for n := len(h.chances); n < k; n++ {
-		x := h.outlook.further(n + 1)
+		x := h.inputs.further(n + 1)
 		h.chances = append(h.chances, h.chances[n-1]*f.model(n+1).Chance(x[:]))
 	}
 	return h.chances[k-1]

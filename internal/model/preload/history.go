@@ -24,13 +24,13 @@ type history struct {
 	now, first float64
 	// arrivals are the latest request and those within a load time before it.
 	arrivals                   []float64
-	requests, visits, sessions faded
-	// foretold counts the visits to be expected from those to other images.
-	foretold  faded
-	followers []follower
+	requests, visits, sessions decayedCount
+	// predicted counts the visits to be expected from those to other images.
+	predicted  decayedCount
+	successors []successor
 	// saved[k] is the waiting, in load times, that copy k+1 would have saved. It
 	// fades only at a request, since it is the ratios that matter.
-	saved     []faded
+	saved     []decayedCount
 	byHour    [24]float64
 	allVisits float64
 	// labVisits is the lab's count of visits at the latest request.
@@ -39,10 +39,10 @@ type history struct {
 	watched bool
 	// renewed is the time of its latest regular renewal.
 	renewed float64
-	outlook outlook
+	inputs  inputs
 	// chances[k] is that of more than k requests. It grows as it is asked for.
-	chances []float64
-	trials  [trialKinds]trial
+	chances  []float64
+	examples [exampleKinds]example
 }
 
 func newHistory(of *image, now float64) *history { return &history{image: of, now: now, first: now} }
@@ -58,23 +58,23 @@ func (h *history) age(now float64) float64 {
 	return now - h.arrivals[len(h.arrivals)-1]
 }
 
-// standing ranks the images that are worth forecasting.
-func (h *history) standing() float64 { return h.sessions[fiveDays] + h.sessions[month]/10 }
+// priority ranks the images that are worth forecasting.
+func (h *history) priority() float64 { return h.sessions[fiveDays] + h.sessions[month]/10 }
 
-func (h *history) fade(a *activity) {
+func (h *history) decay(a *activity) {
 	if a.now > h.now {
-		factors := a.fading(a.now - h.now)
-		h.requests.fade(factors)
-		h.visits.fade(factors)
-		h.sessions.fade(factors)
-		h.foretold.fade(factors)
+		factors := a.decayFactors(a.now - h.now)
+		h.requests.decay(factors)
+		h.visits.decay(factors)
+		h.sessions.decay(factors)
+		h.predicted.decay(factors)
 		h.now = a.now
 	}
 }
 
 // record counts a request, and returns how much of a visit it is.
 func (h *history) record(a *activity) (visit float64) {
-	h.fade(a)
+	h.decay(a)
 	h.recordSavings(a.now)
 	age := h.age(a.now)
 	visit = min(1, age/h.window())
@@ -98,9 +98,9 @@ func (h *history) within(now float64) []float64 {
 // them, each replaced as it is taken, the request gets the one that began to load
 // k requests ago.
 func (h *history) recordSavings(now float64) {
-	factors := fading(h.age(now))
+	factors := decayFactors(h.age(now))
 	for k := range h.saved {
-		h.saved[k].fade(&factors)
+		h.saved[k].decay(&factors)
 	}
 	for k, covered := 0, 0.0; covered < 1 && k < deepest; k++ {
 		loaded := 1.0
@@ -108,7 +108,7 @@ func (h *history) recordSavings(now float64) {
 			loaded = min(1, (now-h.arrivals[len(h.arrivals)-1-k])/h.window())
 		}
 		if k == len(h.saved) {
-			h.saved = append(h.saved, faded{})
+			h.saved = append(h.saved, decayedCount{})
 		}
 		h.saved[k].add(loaded - covered)
 		covered = loaded

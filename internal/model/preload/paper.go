@@ -49,7 +49,8 @@ func (r *fewestCopies) plan(f *fleet) time.Time {
 func (r *fewestCopies) mostRequested() (best *image) {
 	for _, next := range r.catalogue.popular.order {
 		if next.listed && (best == nil || r.copies(next) < r.copies(best)) {
-			if best = next; r.copies(best) == 0 {
+			best = next
+			if r.copies(best) == 0 {
 				break
 			}
 		}

@@ -4,15 +4,13 @@ package backtest
 
 import (
 	"maps"
-	"runtime"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"sublet/internal/model/forecast/week"
 	"sublet/internal/model/timeline"
 	"sublet/internal/study/calibration"
+	"sublet/internal/study/parallel"
 )
 
 const (
@@ -123,17 +121,11 @@ type weekScore struct {
 func (s *scorer) scoreWeek(at, end time.Time) []weekScore {
 	slots := slices.DeleteFunc(week.ClockSlots(at, 7*24+2, s.Zone), func(h week.Slot) bool { return week.NextHour(h.Start, s.Zone).After(end) })
 	results := make([]weekScore, len(s.Trace))
-	var workers errgroup.Group
-	workers.SetLimit(runtime.GOMAXPROCS(0))
-	for i, machine := range s.Trace {
-		if len(machine.Presences) > 0 && at.Sub(machine.Presences[0].Start) >= week.WarmUp {
-			workers.Go(func() error {
-				s.machineWeek(&results[i], i, at, slots)
-				return nil
-			})
+	parallel.For(len(s.Trace), func(i int) {
+		if presences := s.Trace[i].Presences; len(presences) > 0 && at.Sub(presences[0].Start) >= week.WarmUp {
+			s.machineWeek(&results[i], i, at, slots)
 		}
-	}
-	_ = workers.Wait()
+	})
 	return results
 }
 

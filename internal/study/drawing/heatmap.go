@@ -87,7 +87,8 @@ func (t *heatText) cell(chance float64, width int) {
 	}
 	shades := heatShades()
 	shade := shades[slices.IndexFunc(shades[:], func(s heatShade) bool { return chance < s.under })]
-	if marks := strings.Repeat(shade.mark, width); t.colour {
+	marks := strings.Repeat(shade.mark, width)
+	if t.colour {
 		fmt.Fprintf(t, "\x1b[38;5;%dm%s\x1b[0m", shade.colour, marks)
 	} else {
 		t.WriteString(marks)

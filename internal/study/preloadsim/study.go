@@ -1,27 +1,19 @@
 package preloadsim
 
 import (
-	"runtime"
+	"cmp"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"sublet/internal/model/preload"
 	"sublet/internal/model/timeline"
+	"sublet/internal/study/parallel"
 )
 
-// inParallel returns f's answer for each policy, in their order.
-func inParallel[T any](policies []preload.Settings, f func(preload.Settings) (T, error)) ([]T, error) {
-	answers := make([]T, len(policies))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, settings := range policies {
-		group.Go(func() (err error) {
-			answers[i], err = f(settings)
-			return err
-		})
-	}
-	return answers, group.Wait()
+// forEachPolicy returns f's answer for each policy, in their order.
+func forEachPolicy[T any](policies []preload.Settings, f func(preload.Settings) (T, error)) ([]T, error) {
+	answers, errs := make([]T, len(policies)), make([]error, len(policies))
+	parallel.For(len(policies), func(i int) { answers[i], errs[i] = f(policies[i]) })
+	return answers, cmp.Or(errs...)
 }
 
 // overall simulates, and leaves out the measures by image.
@@ -33,7 +25,7 @@ func overall(lab Lab, settings preload.Settings) (Result, error) {
 
 // Compare runs each policy on the same lab. The results have no Images.
 func Compare(lab Lab, policies []preload.Settings) (Comparison, error) {
-	results, err := inParallel(policies, func(s preload.Settings) (Result, error) { return overall(lab, s) })
+	results, err := forEachPolicy(policies, func(s preload.Settings) (Result, error) { return overall(lab, s) })
 	return Comparison{results}, err
 }
 
@@ -61,7 +53,7 @@ type Size struct {
 // the target while one fewer does not. It doubles and then bisects, so it takes
 // more machines to do no harm, which holds but for noise.
 func SizeFor(lab Lab, policies []preload.Settings, target Target) (Sizes, error) {
-	sizes, err := inParallel(policies, func(s preload.Settings) (Size, error) { return sizeFor(lab, s, target) })
+	sizes, err := forEachPolicy(policies, func(s preload.Settings) (Size, error) { return sizeFor(lab, s, target) })
 	return Sizes{timeline.Seconds(target.Wait), target.Blocking, sizes}, err
 }
 

@@ -65,7 +65,7 @@ func Vary(s Scenario, policies []preload.Settings, axis Axis, value float64) (Po
 	if err != nil {
 		return Point{}, err
 	}
-	results, err := inParallel(policies, func(settings preload.Settings) (Result, error) {
+	results, err := forEachPolicy(policies, func(settings preload.Settings) (Result, error) {
 		if axis == ThresholdAxis {
 			settings.Threshold = int(value)
 		}

@@ -3,14 +3,13 @@
 package replay
 
 import (
-	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"sublet/internal/model/lease"
 	"sublet/internal/model/policy"
 	"sublet/internal/model/timeline"
+	"sublet/internal/study/parallel"
 )
 
 // Trial is a trace, and the terms on which policies are tried on it.
@@ -78,7 +77,7 @@ func (t Trial) run(settings policy.Settings, fleet fleet) Result {
 // apart replays one machine at a time on each core, up to its last presence.
 func (t Trial) apart(start func(int) *driver, leases []timeline.Spans) {
 	var done atomic.Int64
-	inParallel(len(t.Trace), func(i int) {
+	parallel.For(len(t.Trace), func(i int) {
 		d := start(i)
 		d.advance(timeline.Extent(t.Trace[i].Presences).End)
 		leases[i] = d.scorable()
@@ -96,7 +95,7 @@ func (t Trial) together(start func(int) *driver, begin func(timeline.Span), zone
 	days := timeline.Days(t.Trace.Extent(), zone)
 	for n, day := range days {
 		begin(day)
-		inParallel(len(drivers), func(i int) { drivers[i].advance(day.End) })
+		parallel.For(len(drivers), func(i int) { drivers[i].advance(day.End) })
 		t.report(n+1, len(days))
 	}
 	for i, d := range drivers {
@@ -108,20 +107,4 @@ func (t Trial) report(done, total int) {
 	if t.Progress != nil {
 		t.Progress.Set(int64(done), int64(total))
 	}
-}
-
-// inParallel calls work for each number below n, and returns when all are done.
-func inParallel(n int, work func(int)) {
-	var (
-		next    atomic.Int64
-		workers sync.WaitGroup
-	)
-	for range min(n, runtime.GOMAXPROCS(0)) {
-		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-				work(i)
-			}
-		})
-	}
-	workers.Wait()
 }

@@ -16,7 +16,8 @@ const (
 	minTrust, maxTrust = 0.25, 1.5
 )
 
-// Advice is what a room is doing now. It is the same for all of its machines.
+// Advice is a hub's correction to the forecasts of a room's machines, for what the
+// room is doing now. It is the same for all of them.
 type Advice struct {
 	Version int `json:"version"`
 	// Trust scales how far the log of a machine's rate of return is from a
@@ -39,11 +40,11 @@ func (a *Advice) Check() error {
 	return nil
 }
 
-// counsel is the advice that a forecaster has taken. Times are Unix seconds.
-type counsel struct {
-	// latest stands from the second heard until expiry.
+// takenAdvice is the advice that a forecaster has taken. Times are Unix seconds.
+type takenAdvice struct {
+	// latest stands from the second at which it was taken until expiry.
 	latest        Advice
-	heard, expiry int64
+	taken, expiry int64
 	// held is the advice for the step that starts at heldFor. Holding it for a
 	// whole step keeps a lease from following each report up and down.
 	held    Advice
@@ -61,15 +62,15 @@ func (f *Forecaster) TakeAdvice(advice *Advice, now time.Time) error {
 	if err := advice.Check(); err != nil {
 		return err
 	}
-	f.counsel.latest, f.counsel.heard, f.counsel.expiry = *advice, now.Unix(), now.Add(AdviceLife).Unix()
+	f.takenAdvice.latest, f.takenAdvice.taken, f.takenAdvice.expiry = *advice, now.Unix(), now.Add(AdviceLife).Unix()
 	return nil
 }
 
 // advised returns the rate in the step under way, and the second until which it
 // stands.
 func (f *Forecaster) advised() (rate float64, until int64) {
-	c, s := &f.counsel, &f.step
-	if f.cursor < c.heard || f.cursor >= c.expiry {
+	c, s := &f.takenAdvice, &f.step
+	if f.cursor < c.taken || f.cursor >= c.expiry {
 		return s.rate, s.end
 	}
 	if c.heldFor != s.start {

@@ -29,17 +29,17 @@ func returnsAfter(seconds int64) int {
 	return breakReturns
 }
 
-func habitShapes() [habitCount]habit {
+func newHabits() [habitCount]habit {
 	return [...]habit{
-		allReturns:   {shape: shape{halfLife: 90, width: 20, shrink: 1, prior: 1.0 / 500}},
-		longReturns:  {shape: shape{halfLife: 35, width: 25, shrink: 0.5, prior: 1.0 / 1500}},
-		breakReturns: {shape: shape{halfLife: 45, width: 40, shrink: 2, prior: 1.0 / 100}},
-		presence:     {shape: shape{halfLife: 16, width: 20, shrink: 60, prior: 0.15}},
+		allReturns:   {smoothing: smoothing{halfLife: 90, width: 20, shrink: 1, prior: 1.0 / 500}},
+		longReturns:  {smoothing: smoothing{halfLife: 35, width: 25, shrink: 0.5, prior: 1.0 / 1500}},
+		breakReturns: {smoothing: smoothing{halfLife: 45, width: 40, shrink: 2, prior: 1.0 / 100}},
+		presence:     {smoothing: smoothing{halfLife: 16, width: 20, shrink: 60, prior: 0.15}},
 	}
 }
 
-func recentShapes() [3]surprise {
-	return [...]surprise{{halfLife: 180, damping: 0.5}, {halfLife: 1440, damping: 1}, {halfLife: 10080, damping: 1}}
+func newRecentRatios() [3]recentRatio {
+	return [...]recentRatio{{halfLife: 180, damping: 0.5}, {halfLife: 1440, damping: 1}, {halfLife: 10080, damping: 1}}
 }
 
 // idleKnots are the knots, in minutes, of a linear spline in the log of idle time.
@@ -57,10 +57,10 @@ const (
 	todayAt   = missedAt + 1
 	soloCount = todayAt + 1
 	roomAt    = soloCount
-	fleetAt   = roomAt + crowdCount
-	allCount  = fleetAt + crowdCount
+	fleetAt   = roomAt + groupCount
+	allCount  = fleetAt + groupCount
 
-	crowdCount = len(levels{}) + 5
+	groupCount = len(levels{}) + 5
 )
 
 type features [allCount]float64
@@ -85,9 +85,9 @@ func featureNames() []string {
 	add("early", names[clockAt:earlyAt]...)
 	add("recent", "3h", "1d", "7d")
 	names = append(names, "missed_returns", "seen_today")
-	for _, crowd := range []string{"room", "fleet"} {
-		add(crowd, byLevel...)
-		add(crowd, "busier_than_usual", "fullness", "recent_10m", "recent_1h", "recent_1d")
+	for _, group := range []string{"room", "fleet"} {
+		add(group, byLevel...)
+		add(group, "busier_than_usual", "fullness", "recent_10m", "recent_1h", "recent_1d")
 	}
 	return names
 }
@@ -126,9 +126,9 @@ var clockWaves = func() (waves [slots][4]float64) {
 	return waves
 }()
 
-// setMoment sets the features that depend only on the slot of the week, and
+// setWeekSlot sets the features that depend only on the slot of the week, and
 // returns each habit's rate there.
-func (x *features) setMoment(at moment, habits *[habitCount]habit) (usual [habitCount]float64) {
+func (x *features) setWeekSlot(at weekSlot, habits *[habitCount]habit) (usual [habitCount]float64) {
 	copy(x[clockAt:], clockWaves[at.slot][:])
 	x[habitsAt-1] = float64(at.weekend())
 	for i := range habits {

@@ -52,27 +52,27 @@ func sampleSteps(site timeline.Site) (examples []example, counted float64) {
 	for _, machine := range site.Trace {
 		presences += float64(len(machine.Presences))
 	}
-	share, worth := min(1, sampledReturns/presences), min(1, siteReturns/presences)
-	var returnsOwed, stepsOwed float64
-	witness := func(s *step, minutes, returns float64) {
-		returnsOwed += returns * share
-		if returnsOwed >= 1 {
-			returnsOwed--
-			examples, counted = append(examples, example{x: s.x, returns: worth / share}), counted+worth/share
+	share, weight := min(1, sampledReturns/presences), min(1, siteReturns/presences)
+	var returnsCarry, stepsCarry float64
+	onStep := func(s *step, minutes, returns float64) {
+		returnsCarry += returns * share
+		if returnsCarry >= 1 {
+			returnsCarry--
+			examples, counted = append(examples, example{x: s.x, returns: weight / share}), counted+weight/share
 		}
 		guess := s.usual[allReturns] + 0.3/(float64(s.start-s.since)/60+5) + 0.0002
 		chance := min(1, 2*guess*share*minutes)
-		stepsOwed += chance
-		if stepsOwed >= 1 {
-			stepsOwed--
-			examples = append(examples, example{x: s.x, minutes: worth * minutes / chance})
+		stepsCarry += chance
+		if stepsCarry >= 1 {
+			stepsCarry--
+			examples = append(examples, example{x: s.x, minutes: weight * minutes / chance})
 		}
 	}
 	fleet := NewFleet(site.Trace, zeroWeights(), site.Zone)
 	for _, day := range timeline.Days(site.Trace.Extent(), site.Zone) {
 		fleet.Begin(day)
 		for i, machine := range site.Trace {
-			fleet.machines[i].witness, fleet.machines[i].frozen = witness, true
+			fleet.machines[i].onStep, fleet.machines[i].frozen = onStep, true
 			for segment := range machine.Segments(day) {
 				fleet.machines[i].Observe(segment)
 			}

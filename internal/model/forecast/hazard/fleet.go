@@ -16,7 +16,7 @@ import (
 type Fleet struct {
 	zone     *time.Location
 	machines []*Forecaster
-	crowds   []*crowd
+	groups   []*group
 	// offset learns how far the weights lie from the fitted ones.
 	offset *regress.Filter
 	// weights are the fitted ones, as the fleet has adapted them.
@@ -26,18 +26,18 @@ type Fleet struct {
 // NewFleet returns a forecaster for each machine of the trace. They must be
 // taken through it a local day at a time, with Begin before each.
 func NewFleet(trace timeline.Trace, weights Weights, zone *time.Location) *Fleet {
-	everyone := newCrowd(trace)
+	everyone := newGroup(trace)
 	f := &Fleet{
-		zone: zone, crowds: []*crowd{everyone}, offset: newOffset(allCount, fleetDeviation),
+		zone: zone, groups: []*group{everyone}, offset: newOffset(allCount, fleetDeviation),
 		fitted: weights.room, weights: slices.Clone(weights.room),
 	}
 	members := trace.Rooms()
-	rooms := map[string]*crowd{}
+	rooms := map[string]*group{}
 	for name := range members {
 		rooms[name] = everyone
 		if len(members) > 1 {
-			rooms[name] = newCrowd(members[name])
-			f.crowds = append(f.crowds, rooms[name])
+			rooms[name] = newGroup(members[name])
+			f.groups = append(f.groups, rooms[name])
 		}
 	}
 	for _, machine := range trace {
@@ -54,10 +54,10 @@ func (f *Fleet) Machine(i int) *Forecaster { return f.machines[i] }
 // Begin starts a day. Every machine must have observed the one before, and until
 // the next call they may all run at the same time.
 func (f *Fleet) Begin(day timeline.Span) {
-	var crowds sync.WaitGroup
-	defer crowds.Wait()
-	for _, crowd := range f.crowds {
-		crowds.Go(func() { crowd.begin(day, f.zone) })
+	var groups sync.WaitGroup
+	defer groups.Wait()
+	for _, group := range f.groups {
+		groups.Go(func() { group.begin(day, f.zone) })
 	}
 	yesterday := timeline.LocalAt(day.Start, f.zone).Day() - 1
 	var batches []*regress.Batch

@@ -14,19 +14,19 @@ const (
 	negligible = 1e-30
 )
 
-// moment is a slot of the local week.
-type moment struct{ weekday, slot int }
+// weekSlot is a slot of the local week.
+type weekSlot struct{ weekday, slot int }
 
-func momentAt(l timeline.Local) moment {
-	return moment{l.Day() % 7, int(l % timeline.DaySeconds / slotSeconds)}
+func weekSlotAt(l timeline.Local) weekSlot {
+	return weekSlot{l.Day() % 7, int(l % timeline.DaySeconds / slotSeconds)}
 }
 
 // weekend is 1 on Saturday and Sunday, and otherwise 0.
-func (m moment) weekend() int { return m.weekday / 5 }
+func (m weekSlot) weekend() int { return m.weekday / 5 }
 
-// later returns the moment so many slots on.
-func (m moment) later(by int) moment {
-	return moment{(m.weekday + (m.slot+by)/slots) % 7, (m.slot + by) % slots}
+// later returns the slot so many slots on.
+func (m weekSlot) later(by int) weekSlot {
+	return weekSlot{(m.weekday + (m.slot+by)/slots) % 7, (m.slot + by) % slots}
 }
 
 // tally counts events in each slot of a day, and the minutes in which one could
@@ -38,8 +38,8 @@ func (t *tally) count(slot int, events, minutes float64) {
 	t.minutes[slot] += minutes
 }
 
-// shape says how a habit is estimated.
-type shape struct {
+// smoothing says how a habit is estimated.
+type smoothing struct {
 	// halfLife is in days, and width is the kernel's, in minutes.
 	halfLife, width float64
 	// shrink is how many events of evidence each level takes from the one before.
@@ -51,13 +51,13 @@ type shape struct {
 // habit is a rate by time of day. It is estimated for all days, for working days
 // and weekends, and for each weekday, each level shrunk toward the one before.
 type habit struct {
-	shape
+	smoothing
 	events, minutes float64
 	all             tally
 	dayType         [2]tally
 	weekday         [7]tally
-	// borrowed is the room's habit, while the machine has a head start.
-	borrowed borrowed
+	// roomPrior is the room's habit, while the machine has a head start.
+	roomPrior roomPrior
 }
 
 // learn adds one day.
@@ -70,9 +70,9 @@ func (h *habit) learn(weekday int, day *tally) {
 	fade := func(days float64) float64 { return math.Exp2(-days / h.halfLife) }
 	h.events, h.minutes = h.events*fade(1)+events, h.minutes*fade(1)+minutes
 
-	reach := math.Exp(-slotSeconds / 60 / h.width)
-	smooth := tally{spread(&day.events, reach), spread(&day.minutes, reach)}
-	weekend := moment{weekday: weekday}.weekend()
+	decay := math.Exp(-slotSeconds / 60 / h.width)
+	smooth := tally{convolve(&day.events, decay), convolve(&day.minutes, decay)}
+	weekend := weekSlot{weekday: weekday}.weekend()
 	h.all.add(&smooth, fade(1))
 	h.dayType[weekend].add(&smooth, fade([...]float64{7.0 / 5, 7.0 / 2}[weekend]))
 	h.weekday[weekday].add(&smooth, fade(7))
@@ -85,15 +85,15 @@ func (t *tally) add(day *tally, fade float64) {
 	}
 }
 
-// spread convolves a day, around midnight, with a kernel that is 1 at its centre
-// and falls by reach with each slot.
-func spread(day *[slots]float64, reach float64) (smooth [slots]float64) {
+// convolve convolves a day, around midnight, with a kernel that is 1 at its centre
+// and falls by decay with each slot.
+func convolve(day *[slots]float64, decay float64) (smooth [slots]float64) {
 	var forward, backward float64
 	for i := range slots {
-		forward, backward = forward*reach+day[i], backward*reach+day[slots-1-i]
+		forward, backward = forward*decay+day[i], backward*decay+day[slots-1-i]
 	}
 	for i := range slots {
-		forward, backward = forward*reach+day[i], backward*reach
+		forward, backward = forward*decay+day[i], backward*decay
 		smooth[i] += forward
 		smooth[slots-1-i] += backward
 		backward += day[slots-1-i]
@@ -101,7 +101,7 @@ func spread(day *[slots]float64, reach float64) (smooth [slots]float64) {
 	return smooth
 }
 
-// levels is a habit at one moment: its overall rate over the prior, and then
+// levels is a habit at one slot: its overall rate over the prior, and then
 // each level over the one before.
 type levels [4]float64
 
@@ -112,11 +112,11 @@ func (l levels) putLogs(x []float64) {
 }
 
 // at returns the levels, and the rate that they come to.
-func (h *habit) at(m moment) (l levels, rate float64) {
+func (h *habit) at(m weekSlot) (l levels, rate float64) {
 	const overallShrink = 3
-	toward, firmness := h.borrowed.at(m)
+	toward, priorStrength := h.roomPrior.at(m)
 	shrunk := func(level int, events, expected, shrink float64) float64 {
-		return (events + shrink*firmness) / (expected + shrink*firmness/toward[level])
+		return (events + shrink*priorStrength) / (expected + shrink*priorStrength/toward[level])
 	}
 	ratio := shrunk(0, h.events, h.minutes*h.prior, overallShrink)
 	l[0], rate = ratio, h.prior*ratio
@@ -127,15 +127,15 @@ func (h *habit) at(m moment) (l levels, rate float64) {
 	return l, rate
 }
 
-// surprise compares the events of the recent past with those expected.
-type surprise struct {
+// recentRatio compares the events of the recent past with those expected.
+type recentRatio struct {
 	// halfLife is in minutes, and damping in events.
 	halfLife, damping float64
 	seen, expected    float64
 }
 
 // pass lets time go by, in which so many events were expected and seen.
-func (s *surprise) pass(minutes, expected, seen float64) {
+func (s *recentRatio) pass(minutes, expected, seen float64) {
 	// This is close to the exponential for a step, and cheaper.
 	fade := 1 / (1 + minutes*math.Ln2/s.halfLife)
 	s.seen, s.expected = s.seen*fade+seen, s.expected*fade+expected
@@ -147,4 +147,4 @@ func (s *surprise) pass(minutes, expected, seen float64) {
 	}
 }
 
-func (s *surprise) log() float64 { return math.Log((s.seen + s.damping) / (s.expected + s.damping)) }
+func (s *recentRatio) log() float64 { return math.Log((s.seen + s.damping) / (s.expected + s.damping)) }

@@ -35,11 +35,11 @@ type Forecaster struct {
 	own   *regress.Filter
 	batch *regress.Batch
 	// room and fleet are nil for a machine that is alone.
-	room, fleet *crowd
-	// counsel is what a hub has said of the room, to a machine that is alone.
-	counsel counsel
-	// witness, if set, is shown each step that weights can be learned from.
-	witness func(s *step, minutes, returns float64)
+	room, fleet *group
+	// takenAdvice is what a hub has said of the room, to a machine that is alone.
+	takenAdvice takenAdvice
+	// onStep, if set, is shown each step that weights can be learned from.
+	onStep func(s *step, minutes, returns float64)
 	// frozen keeps the weights from adapting.
 	frozen bool
 
@@ -55,8 +55,8 @@ type Forecaster struct {
 	// step is under way if open is set. Otherwise the next starts at its end.
 	step step
 	open bool
-	// unsure is set in an absence that follows a gap, whose start is not known.
-	unsure bool
+	// censored is set in an absence that follows a gap, whose start is not known.
+	censored bool
 }
 
 // New returns the forecaster of a machine that is alone, and has no history.
@@ -66,7 +66,7 @@ func newForecaster(shared []float64, zone *time.Location) *Forecaster {
 	return &Forecaster{
 		zone: zone, shared: shared, weights: slices.Clone(shared),
 		own: newOffset(len(shared), machineDeviation), batch: regress.NewBatch(len(shared)),
-		habits: habitShapes(), step: step{recent: recentShapes()},
+		habits: newHabits(), step: step{recent: newRecentRatios()},
 	}
 }
 
@@ -88,19 +88,19 @@ func (f *Forecaster) Observe(segment timeline.Segment) {
 	f.cursor = max(from, to)
 	switch segment.Kind {
 	case timeline.Absence:
-		f.wait(to)
+		f.observeAbsence(to)
 	case timeline.Presence:
-		f.attend(from, to)
+		f.observePresence(from, to)
 	}
 }
 
 func (f *Forecaster) change(kind timeline.Kind, at int64) {
 	if f.kind == timeline.Absence && kind == timeline.Presence {
-		f.wait(at)
+		f.observeAbsence(at)
 		f.begin()
 		f.finish(at, 1)
 	}
-	f.unsure, f.kind, f.open = f.kind == timeline.Gap, kind, false
+	f.censored, f.kind, f.open = f.kind == timeline.Gap, kind, false
 	f.step.end, f.step.missed = at, 0
 	f.leftAt(at)
 }
@@ -113,9 +113,9 @@ func (f *Forecaster) local(second int64) timeline.Local {
 	return timeline.LocalAt(time.Unix(second, 0), f.zone)
 }
 
-// wait lets an absence go on. A step that starts just at until is not begun,
+// observeAbsence lets an absence go on. A step that starts just at until is not begun,
 // since its room's day may not have been.
-func (f *Forecaster) wait(until int64) {
+func (f *Forecaster) observeAbsence(until int64) {
 	for f.step.end < until || f.open && f.step.end == until {
 		if f.open {
 			f.finish(f.step.end, 0)
@@ -125,9 +125,9 @@ func (f *Forecaster) wait(until int64) {
 	}
 }
 
-func (f *Forecaster) attend(from, to int64) {
+func (f *Forecaster) observePresence(from, to int64) {
 	for from < to {
-		slot, end := momentAt(f.turnTo(from)).slot, min(to, from-from%slotSeconds+slotSeconds)
+		slot, end := weekSlotAt(f.turnDay(from)).slot, min(to, from-from%slotSeconds+slotSeconds)
 		minutes := float64(end-from) / 60
 		f.today[presence].count(slot, minutes, minutes)
 		for i := range f.step.recent {
@@ -137,8 +137,8 @@ func (f *Forecaster) attend(from, to int64) {
 	}
 }
 
-// turnTo returns the local time, having learned from the last day if it is over.
-func (f *Forecaster) turnTo(second int64) timeline.Local {
+// turnDay returns the local time, having learned from the last day if it is over.
+func (f *Forecaster) turnDay(second int64) timeline.Local {
 	local := f.local(second)
 	if local.Day() <= f.day {
 		return local
@@ -166,7 +166,7 @@ func (f *Forecaster) begin() {
 		return
 	}
 	s := &f.step
-	s.next(f, f.turnTo(s.end))
+	s.next(f, f.turnDay(s.end))
 	if f.room != nil {
 		copy(s.x[roomAt:], f.room.at(s.start))
 		copy(s.x[fleetAt:], f.fleet.at(s.start))
@@ -181,10 +181,10 @@ func (f *Forecaster) finish(at int64, returns float64) {
 	f.today[allReturns].count(s.at.slot, returns, minutes)
 	f.today[presence].count(s.at.slot, 0, minutes)
 	// After a gap, idle time is only known to be at least what was seen.
-	if !f.unsure || length == longReturns {
+	if !f.censored || length == longReturns {
 		f.today[length].count(s.at.slot, returns, minutes)
-		if f.witness != nil {
-			f.witness(s, minutes, returns)
+		if f.onStep != nil {
+			f.onStep(s, minutes, returns)
 		}
 		if !f.frozen {
 			f.batch.Add(s.x[:len(f.weights)], returns, s.rate*minutes)
@@ -198,7 +198,7 @@ func (f *Forecaster) finish(at int64, returns float64) {
 // lead, and the time until which that answer stands. Habits are smoother than
 // five minutes, so a shorter lead changes nothing.
 func (f *Forecaster) Risk(now, idleSince time.Time, lead time.Duration) (float64, time.Time) {
-	f.reach(now, idleSince)
+	f.seek(now, idleSince)
 	risk, until := f.advised()
 	horizon := time.Unix(f.step.start, 0).Add(lead)
 	if lead >= coarseSeconds*time.Second {
@@ -212,8 +212,8 @@ func (f *Forecaster) Risk(now, idleSince time.Time, lead time.Duration) (float64
 	return risk, time.Unix(until, 0)
 }
 
-// reach makes the step under way the one that holds now.
-func (f *Forecaster) reach(now, idleSince time.Time) {
+// seek makes the step under way the one that holds now.
+func (f *Forecaster) seek(now, idleSince time.Time) {
 	// A recorded presence ends up to a second after its last input.
 	const rounding = 2
 	second := max(now.Unix(), f.cursor)
@@ -223,10 +223,10 @@ func (f *Forecaster) reach(now, idleSince time.Time) {
 	if since := min(idleSince.Unix(), second); since < f.step.since-rounding || since > f.step.since+rounding {
 		// The sensors know of a last input that history does not.
 		f.leftAt(since)
-		f.step.end, f.open, f.unsure = second, false, false
+		f.step.end, f.open, f.censored = second, false, false
 	}
 	f.cursor = second
-	f.wait(second)
+	f.observeAbsence(second)
 	f.begin()
 }
 
@@ -235,7 +235,7 @@ func (f *Forecaster) reach(now, idleSince time.Time) {
 // A hub's advice counts for the first step only. It does not end.
 func (f *Forecaster) Ahead(now, idleSince time.Time) iter.Seq2[timeline.Span, float64] {
 	return func(yield func(timeline.Span, float64) bool) {
-		f.reach(now, idleSince)
+		f.seek(now, idleSince)
 		s := f.step
 		for s.rate, _ = f.advised(); yield(s.span(), s.rate); s.rate = rate(f.weights, &s.x) {
 			s.pass(float64(s.end-s.start)/60, 0)

@@ -17,7 +17,7 @@ func near(got, want float64) bool { return math.Abs(got-want) < 1e-9 }
 func TestTheKernelFallsEvenlyAndWrapsAtMidnight(t *testing.T) {
 	var day [slots]float64
 	day[0] = 8
-	smooth := spread(&day, 0.5)
+	smooth := convolve(&day, 0.5)
 	for slot, want := range map[int]float64{0: 8, 1: 4, 2: 2, slots - 1: 4, slots - 3: 1, slots / 2: 0} {
 		if !near(smooth[slot], want) {
 			t.Errorf("slot %d: %v, want %v", slot, smooth[slot], want)
@@ -29,14 +29,14 @@ func TestTheKernelFallsEvenlyAndWrapsAtMidnight(t *testing.T) {
 // minutes each. Overall, (1 + 3) / (30 × 0.1 + 3) × 0.1 = 1/15. Each level then
 // multiplies the one before by (1 + 1) / (10 × rate + 1).
 func TestEachLevelOfAHabitShrinksTowardTheOneBefore(t *testing.T) {
-	h := habit{shape: shape{halfLife: 30, width: 1e-3, shrink: 1, prior: 0.1}}
+	h := habit{smoothing: smoothing{halfLife: 30, width: 1e-3, shrink: 1, prior: 0.1}}
 	var monday tally
 	monday.count(54, 1, 10)
 	monday.count(60, 0, 10)
 	monday.count(70, 0, 10)
 	h.learn(0, &monday)
 	for weekday, want := range map[int]float64{5: 2.0 / 25, 1: 4.0 / 45, 0: 8.0 / 85} {
-		if _, got := h.at(moment{weekday, 54}); !near(got, want) {
+		if _, got := h.at(weekSlot{weekday, 54}); !near(got, want) {
 			t.Errorf("weekday %d: %v, want %v", weekday, got, want)
 		}
 	}

@@ -9,14 +9,15 @@ import (
 )
 
 const (
-	// A machine counts toward MinRoom once it has been watched for so long, and
-	// used so often. Otherwise four idle machines would uncover a fifth.
+	// A machine counts toward MinRoom once it has been watched for so long, and used so
+	// often. Otherwise a room with four unused machines would give away the habits of
+	// the fifth.
 	memberWatched   = 2 * timeline.Day
 	memberPresences = 3
-	// pooledWorth is how many machines' evidence a head start is scaled to. The
+	// pooledMachines is how many machines' evidence a head start is scaled to. The
 	// weights were fitted to single machines, whose habits are never as sharp
 	// as a whole room's.
-	pooledWorth = 3
+	pooledMachines = 3
 )
 
 // sampleOf returns the machines that count, or RoomSample of them evenly spaced.
@@ -42,17 +43,18 @@ func evenly(members timeline.Trace, most int) timeline.Trace {
 	return sample
 }
 
-// pool returns the habits of the sample's average machine, and teaches the crowd.
-func pool(sample timeline.Trace, window timeline.Span, zone *time.Location, c *crowd) *[habitCount]habit {
+// pool returns the habits of the sample's average machine, and adds the same days to
+// those of the group.
+func pool(sample timeline.Trace, window timeline.Span, zone *time.Location, g *group) *[habitCount]habit {
 	p := pooling{zone: zone, first: timeline.LocalAt(window.Start, zone).Day(), days: make([][habitCount]tally, RoomDays)}
 	for _, machine := range sample {
 		p.add(machine, window)
 	}
-	habits, scale := habitShapes(), pooledWorth/float64(len(sample))
+	habits, scale := newHabits(), pooledMachines/float64(len(sample))
 	for n := range p.days {
 		day, weekday := &p.days[n], (p.first+n)%7
-		c.returns.learn(weekday, &day[allReturns])
-		c.use.learn(weekday, &day[presence])
+		g.returns.learn(weekday, &day[allReturns])
+		g.use.learn(weekday, &day[presence])
 		for i := range habits {
 			floats.Scale(scale, day[i].events[:])
 			floats.Scale(scale, day[i].minutes[:])
@@ -106,5 +108,5 @@ func (p *pooling) watch(segment timeline.Segment) {
 
 // at clamps the day, since a clock that changes at midnight can show one more.
 func (p *pooling) at(local timeline.Local) (day *[habitCount]tally, slot int) {
-	return &p.days[min(max(local.Day()-p.first, 0), len(p.days)-1)], momentAt(local).slot
+	return &p.days[min(max(local.Day()-p.first, 0), len(p.days)-1)], weekSlotAt(local).slot
 }

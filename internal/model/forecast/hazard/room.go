@@ -33,12 +33,12 @@ type Room struct {
 	zone    *time.Location
 
 	mu sync.Mutex
-	// headStart is nil unless the crowd's habits have been learned.
+	// headStart is nil unless the group's habits have been learned.
 	headStart *HeadStart
-	crowd     *crowd
-	// blend was fitted to the days before blended.
-	blend   blend
-	blended time.Time
+	group     *group
+	// adviceModel was fitted to the days before blended.
+	adviceModel adviceModel
+	fittedUntil time.Time
 	// counted is the time of the last census, and expected the arrivals a
 	// minute that habit gave then.
 	counted  time.Time
@@ -48,7 +48,7 @@ type Room struct {
 // NewRoom returns a room that has learned nothing. Its habits are kept by the
 // zone's clock, which need not be the one that its agents use.
 func NewRoom(weights Weights, zone *time.Location) *Room {
-	return &Room{weights: weights, zone: zone, crowd: newCrowd(nil), blend: neutralBlend()}
+	return &Room{weights: weights, zone: zone, group: newGroup(nil), adviceModel: neutralModel()}
 }
 
 // Learn replaces the room's habits by those of the RoomDays whole days before
@@ -60,15 +60,15 @@ func (r *Room) Learn(trace timeline.Trace, now time.Time) {
 	r.LearnHabits(trace, now)
 	window := r.window(now)
 	r.mu.Lock()
-	due := r.headStart != nil && window.End.Sub(r.blended).Abs() >= blendLife
+	due := r.headStart != nil && window.End.Sub(r.fittedUntil).Abs() >= adviceModelLife
 	r.mu.Unlock()
 	if !due {
 		return
 	}
-	fitted := fitBlend(sampleOf(trace, window), window, r.weights, r.zone)
+	fitted := fitAdviceModel(sampleOf(trace, window), window, r.weights, r.zone)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.blend, r.blended = fitted, window.End
+	r.adviceModel, r.fittedUntil = fitted, window.End
 }
 
 func (r *Room) window(now time.Time) timeline.Span {
@@ -78,7 +78,7 @@ func (r *Room) window(now time.Time) timeline.Span {
 // LearnHabits is the part of Learn that a head start needs.
 func (r *Room) LearnHabits(trace timeline.Trace, now time.Time) {
 	window := r.window(now)
-	learned := newCrowd(nil)
+	learned := newGroup(nil)
 	var headStart *HeadStart
 	if sample := sampleOf(trace, window); len(sample) >= MinRoom {
 		habits := pool(sample, window, r.zone, learned)
@@ -86,7 +86,7 @@ func (r *Room) LearnHabits(trace timeline.Trace, now time.Time) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.headStart, r.crowd.returns, r.crowd.use = headStart, learned.returns, learned.use
+	r.headStart, r.group.returns, r.group.use = headStart, learned.returns, learned.use
 }
 
 // HeadStart returns the same value until the next Learn. It is nil unless
@@ -103,34 +103,34 @@ func (r *Room) HeadStart() *HeadStart {
 func (r *Room) Advise(census Census, now time.Time) *Advice {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c, since := r.crowd, now.Sub(r.counted)
+	c, since := r.group, now.Sub(r.counted)
 	if r.headStart == nil || census.Known < MinRoom {
 		return nil
 	}
 	if since < 0 || since > AdviceLife {
 		// Arrivals in time that was not watched say nothing of the present.
-		c.recent = newCrowd(nil).recent
+		c.recent = newGroup(nil).recent
 	} else {
 		for i := range c.recent {
 			c.recent[i].pass(since.Minutes(), r.expected*since.Minutes(), float64(max(0, census.Arrivals)))
 		}
 	}
 	known, present := float64(census.Known), float64(min(max(0, census.Present), census.Known))
-	at := momentAt(timeline.LocalAt(now, r.zone))
+	at := weekSlotAt(timeline.LocalAt(now, r.zone))
 	ratios, usualReturns := c.returns.at(at)
 	_, usualPresent := c.use.at(at)
 	r.counted, r.expected = now, usualReturns*(known-present)
 
-	var x [crowdCount]float64
+	var x [groupCount]float64
 	ratios.putLogs(x[:])
 	c.putLive(x[len(ratios):], present, known, usualPresent)
-	return r.blend.advice(x[:])
+	return r.adviceModel.advice(x[:])
 }
 
 // Censuses returns what a hub would have counted at the end of each minute of
 // the span.
 func Censuses(members timeline.Trace, span timeline.Span) []Census {
-	c := crowd{members: members}
+	c := group{members: members}
 	c.count(span)
 	censuses := make([]Census, 0, len(c.changes))
 	known, present := c.changes[0].known, c.changes[0].present

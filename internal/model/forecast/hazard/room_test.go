@@ -169,12 +169,12 @@ func TestExpiredAdviceLeavesNoTrace(t *testing.T) {
 		return with / without, until
 	}
 	for day := range 5 {
-		heard := labWednesday.AddDate(0, 0, day).Add(20*time.Hour + time.Minute)
-		expiry := heard.Add(AdviceLife)
-		if err := advised.TakeAdvice(&Advice{adviceVersion, 1, 2}, heard); err != nil {
+		taken := labWednesday.AddDate(0, 0, day).Add(20*time.Hour + time.Minute)
+		expiry := taken.Add(AdviceLife)
+		if err := advised.TakeAdvice(&Advice{adviceVersion, 1, 2}, taken); err != nil {
 			t.Fatal(err)
 		}
-		early, _ := ratio(heard.Add(-time.Second))
+		early, _ := ratio(taken.Add(-time.Second))
 		fresh, until := ratio(expiry.Add(-time.Second))
 		if stale, _ := ratio(expiry); early != 1 || !near(fresh, math.Exp(2)) || !until.Equal(expiry) || stale != 1 {
 			t.Errorf("day %d: the risk is multiplied by %v, then by %v until %v, then by %v", day, early, fresh, until, stale)
@@ -182,7 +182,7 @@ func TestExpiredAdviceLeavesNoTrace(t *testing.T) {
 	}
 }
 
-func TestBadWordFromAHubIsRefusedAndChangesNothing(t *testing.T) {
+func TestBadAdviceOrABadHeadStartIsRefusedAndChangesNothing(t *testing.T) {
 	f, now := New(DefaultWeights(), time.UTC), labWednesday
 	refused := func(err error, want string) {
 		t.Helper()

@@ -22,8 +22,8 @@ type step struct {
 	since, start, end int64
 	// sinceDay and day are the local days of since and of start.
 	sinceDay, day int
-	at            moment
-	recent        [3]surprise
+	at            weekSlot
+	recent        [3]recentRatio
 	// missed is how many returns habit has expected so far in this absence.
 	missed float64
 
@@ -41,8 +41,8 @@ func (s *step) next(f *Forecaster, local timeline.Local) {
 	}
 	s.end = s.start - s.start%length + length
 
-	if at := momentAt(local); at != s.at || local.Day() != s.day {
-		s.at, s.day, s.usual = at, local.Day(), s.x.setMoment(at, &f.habits)
+	if at := weekSlotAt(local); at != s.at || local.Day() != s.day {
+		s.at, s.day, s.usual = at, local.Day(), s.x.setWeekSlot(at, &f.habits)
 	}
 	s.x.setIdle(float64(s.start+s.end-2*s.since) / 120)
 	for i := range s.recent {

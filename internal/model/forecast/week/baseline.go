@@ -92,14 +92,14 @@ func (p published) Observe(hour timeline.Span, kinds []timeline.Kind) {
 
 func (p published) Busy(machine int, at time.Time, hours []Slot, mode Mode) []float64 {
 	record, now := &p.records[machine], HourAt(at, p.zone)
-	var sequel []bool
+	var continuation []bool
 	if p.model == HMM {
-		sequel = record.HMM(now, weekHours, mode)
+		continuation = record.HMM(now, weekHours, mode)
 	}
 	chances := make([]float64, len(hours))
 	for i, s := range hours {
 		if p.model == HMM {
-			chances[i] = float64(symbol(sequel[(s.Hour - now + weekHours).ofWeek()]))
+			chances[i] = float64(symbol(continuation[(s.Hour - now + weekHours).ofWeek()]))
 		} else {
 			chances[i] = float64(symbol(record.TwoWeek(now, s.Hour)))
 		}

@@ -10,45 +10,45 @@ import (
 )
 
 const (
-	// Each hour has two trials for each machine, up to mostTrials. They overlap
+	// Each hour has two examples for each machine, up to mostExamples. They overlap
 	// in what they tell, so each counts for less than one.
-	mostTrials  = 24
-	trialWeight = 1.0 / 3
-	// longestStay is about the hours of the longest trial of staying free.
+	mostExamples  = 24
+	exampleWeight = 1.0 / 3
+	// longestStay is about the hours of the longest example of staying free.
 	longestStay = 72
 	// These are the days after which an outcome counts half.
-	weightsHalfLife = 365.0
-	trimHalfLife    = 45.0
+	weightsHalfLife    = 365.0
+	calibratorHalfLife = 45.0
 	// These are the precisions of the priors, which hold each regression to its starting weights.
-	hourlyPrecision = 200
-	trimPrecision   = 30
-	stayPrecision   = 10
+	hourlyPrecision     = 200
+	calibratorPrecision = 30
+	stayPrecision       = 10
 )
 
 // blend is the default model: a logistic regression over a machine's habits,
 // its room's, and the absence under way. It adapts its weights to the trace.
-// Each hour it makes a few trial forecasts, and it learns from each when its
+// Each hour it makes a few sample forecasts, and it learns from each when its
 // hour has passed.
 type blend struct {
-	trace timeline.Trace
-	zone  *time.Location
-	keep  forgetting
-	desks []desk
-	rooms []*room
-	// trim corrects what hourly says by how such forecasts have fared of late.
-	hourly, trim *regress.Logistic
-	stay         stay
+	trace    timeline.Trace
+	zone     *time.Location
+	keep     decays
+	machines []machineHabit
+	rooms    []*room
+	// calibrator corrects what hourly says by how such forecasts have fared of late.
+	hourly, calibrator *regress.Logistic
+	stay               stay
 	// watched are the machines whose last hour was known.
 	watched []int
-	// passed counts the hours observed. The trials of each coming hour wait at
+	// passed counts the hours observed. The examples of each coming hour wait at
 	// its number's remainder.
-	passed int
-	trials [weekHours][]trial
-	draw   *rand.Rand
+	passed  int
+	pending [weekHours][]example
+	draw    *rand.Rand
 }
 
-// desk is what blend knows of one machine.
-type desk struct {
+// machineHabit is what blend knows of one machine.
+type machineHabit struct {
 	habit
 	room *room
 	// missed counts the busy hours that were expected since the last one.
@@ -61,19 +61,20 @@ type room struct {
 	hour tally
 }
 
-// trial is a forecast of one hour, with the log-odds that hourly gave it then.
-type trial struct {
+// example is a training example whose hour has not yet passed, with the log-odds that
+// hourly gave it when it was drawn.
+type example struct {
 	machine  int
 	features features
 	odds     float64
 }
 
-// bends are the features of trim: log-odds, and the share of each of seven
-// knots, from -4 to 2, in a broken line that is added to them.
-type bends [8]float64
+// spline is the features of the calibrator: the log-odds, and the basis of a linear
+// spline in them with seven knots, from -4 to 2.
+type spline [8]float64
 
-func bend(odds float64) *bends {
-	x := bends{odds}
+func splineOf(odds float64) *spline {
+	x := spline{odds}
 	knot, part := math.Modf(min(max(odds+4, 0), 6-1e-9))
 	x[1+int(knot)], x[2+int(knot)] = 1-part, part
 	return &x
@@ -81,10 +82,10 @@ func bend(odds float64) *bends {
 
 func newBlend(trace timeline.Trace, zone *time.Location, start Weights) *blend {
 	b := &blend{
-		trace: trace, zone: zone, keep: newForgetting(), desks: make([]desk, len(trace)), draw: rand.New(rand.NewPCG(1, 1)),
-		hourly: regress.NewLogistic(regress.NewPrior(start.hourly[:], hourlyPrecision)),
-		trim:   regress.NewLogistic(regress.NewPrior((&bends{1})[:], trimPrecision)),
-		stay:   stay{Logistic: regress.NewLogistic(regress.NewPrior(start.stay[:], stayPrecision))},
+		trace: trace, zone: zone, keep: newDecays(), machines: make([]machineHabit, len(trace)), draw: rand.New(rand.NewPCG(1, 1)),
+		hourly:     regress.NewLogistic(regress.NewPrior(start.hourly[:], hourlyPrecision)),
+		calibrator: regress.NewLogistic(regress.NewPrior((&spline{1})[:], calibratorPrecision)),
+		stay:       stay{Logistic: regress.NewLogistic(regress.NewPrior(start.stay[:], stayPrecision))},
 	}
 	byName := map[string]*room{}
 	for i, machine := range trace {
@@ -93,24 +94,24 @@ func newBlend(trace timeline.Trace, zone *time.Location, start Weights) *blend {
 			byName[name] = &room{}
 			b.rooms = append(b.rooms, byName[name])
 		}
-		b.desks[i].room = byName[name]
+		b.machines[i].room = byName[name]
 	}
 	return b
 }
 
 func (b *blend) Observe(hour timeline.Span, kinds []timeline.Kind) {
 	b.count(HourAt(hour.Start, b.zone), kinds)
-	b.settle(kinds)
-	b.stay.settle(kinds)
+	b.learnOutcomes(kinds)
+	b.stay.learnOutcomes(kinds)
 	b.passed++
 	if b.passed%dayHours == 0 {
 		b.hourly.Refit(math.Exp2(-1 / weightsHalfLife))
 		b.stay.Refit(math.Exp2(-1 / weightsHalfLife))
-		b.trim.Refit(math.Exp2(-1 / trimHalfLife))
+		b.calibrator.Refit(math.Exp2(-1 / calibratorHalfLife))
 	}
 	if len(b.watched) > 0 {
-		b.tryHours(hour.End)
-		b.tryStay(hour.End)
+		b.drawHours(hour.End)
+		b.drawStay(hour.End)
 	}
 }
 
@@ -121,7 +122,7 @@ func (b *blend) count(h Hour, kinds []timeline.Kind) {
 		if kind == timeline.Gap {
 			continue
 		}
-		d, busy := &b.desks[i], outcome(kind)
+		d, busy := &b.machines[i], outcome(kind)
 		d.missed = (1 - busy) * (d.missed + d.add(&b.keep, h, busy, 1))
 		d.room.hour.add(1, busy, 1)
 		b.watched = append(b.watched, i)
@@ -134,48 +135,48 @@ func (b *blend) count(h Hour, kinds []timeline.Kind) {
 	}
 }
 
-// settle learns from the trials of the hour that has just passed.
-func (b *blend) settle(kinds []timeline.Kind) {
-	due := &b.trials[b.passed%weekHours]
+// learnOutcomes learns from the examples of the hour that has just passed.
+func (b *blend) learnOutcomes(kinds []timeline.Kind) {
+	due := &b.pending[b.passed%weekHours]
 	for i := range *due {
 		if t := &(*due)[i]; kinds[t.machine] != timeline.Gap {
-			b.hourly.Learn(t.features[:], outcome(kinds[t.machine]), trialWeight)
-			b.trim.Learn(bend(t.odds)[:], outcome(kinds[t.machine]), trialWeight)
+			b.hourly.Learn(t.features[:], outcome(kinds[t.machine]), exampleWeight)
+			b.calibrator.Learn(splineOf(t.odds)[:], outcome(kinds[t.machine]), exampleWeight)
 		}
 	}
 	*due = (*due)[:0]
 }
 
-// drawTrial returns a machine, and a lead in hours. Short leads are drawn more
+// drawMachineAndLead returns a machine, and a lead in hours. Short leads are drawn more
 // often, since the weights that concern them can be learned from no others.
-func (b *blend) drawTrial() (machine, lead int) {
+func (b *blend) drawMachineAndLead() (machine, lead int) {
 	return b.watched[b.draw.IntN(len(b.watched))], int(weekHours * math.Pow(b.draw.Float64(), 1.6))
 }
 
-func (b *blend) tryHours(now time.Time) {
-	for range min(mostTrials, 2*len(b.watched)) {
-		machine, lead := b.drawTrial()
-		o, due := b.outlook(machine, now), &b.trials[(b.passed+lead)%weekHours]
-		*due = append(*due, trial{machine: machine, features: o.features(slotAt(now.Add(time.Duration(lead)*time.Hour), b.zone))})
+func (b *blend) drawHours(now time.Time) {
+	for range min(mostExamples, 2*len(b.watched)) {
+		machine, lead := b.drawMachineAndLead()
+		o, due := b.machineState(machine, now), &b.pending[(b.passed+lead)%weekHours]
+		*due = append(*due, example{machine: machine, features: o.features(slotAt(now.Add(time.Duration(lead)*time.Hour), b.zone))})
 		t := &(*due)[len(*due)-1]
 		t.odds = b.hourly.LogOdds(t.features[:])
 	}
 }
 
-func (b *blend) tryStay(now time.Time) {
-	machine, lead := b.drawTrial()
+func (b *blend) drawStay(now time.Time) {
+	machine, lead := b.drawMachineAndLead()
 	slots := make([]Slot, 2+int(math.Pow(longestStay, b.draw.Float64())))
 	for i := range slots {
 		slots[i] = slotAt(now.Add(time.Duration(lead+i)*time.Hour), b.zone)
 	}
-	b.stay.try(machine, lead, b.Busy(machine, now, slots, AllDay))
+	b.stay.addExample(machine, lead, b.Busy(machine, now, slots, AllDay))
 }
 
 func (b *blend) Busy(machine int, at time.Time, hours []Slot, _ Mode) []float64 {
-	o, chances := b.outlook(machine, at), make([]float64, len(hours))
+	o, chances := b.machineState(machine, at), make([]float64, len(hours))
 	for i, s := range hours {
 		x := o.features(s)
-		chances[i] = b.trim.Chance(bend(b.hourly.LogOdds(x[:]))[:])
+		chances[i] = b.calibrator.Chance(splineOf(b.hourly.LogOdds(x[:]))[:])
 	}
 	return chances
 }

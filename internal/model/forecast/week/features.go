@@ -7,57 +7,57 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-// outlook is what is known of a machine at the time of a forecast, whatever
+// machineState is what is known of a machine at the time of a forecast, whatever
 // hour is to be forecast.
-type outlook struct {
+type machineState struct {
 	at time.Time
-	*desk
+	*machineHabit
 	// idle is the hours since the last presence.
 	idle float64
 	// weekend is 1 from Saturday morning to Monday morning, when an absence
 	// says little about the week to come.
 	weekend float64
-	// The rest are logarithms. A trend is the level at one pace over that at the
+	// The rest are logarithms. A trend is the level at one timescale over that at the
 	// next, and share is the machine's level over its room's.
-	ownSurprise, roomSurprise [paces]float64
-	ownTrend, roomTrend       [slow]float64
-	missedLog, share          float64
+	ownRecent, roomRecent [timescales]float64
+	ownTrend, roomTrend   [slow]float64
+	missedLog, share      float64
 }
 
-func (b *blend) outlook(machine int, at time.Time) outlook {
-	d := &b.desks[machine]
+func (b *blend) machineState(machine int, at time.Time) machineState {
+	d := &b.machines[machine]
 	past := b.trace[machine].Presences.Touching(timeline.Span{End: at})
-	o := outlook{at: at, desk: d, idle: max(0, at.Sub(past[len(past)-1].End).Hours())}
+	o := machineState{at: at, machineHabit: d, idle: max(0, at.Sub(past[len(past)-1].End).Hours())}
 	o.weekend = float64(symbol((HourAt(at, b.zone) - 9).weekend()))
 	if o.idle >= 1 {
 		o.missedLog = math.Log1p(d.missed)
 	}
-	for pace := range paces {
-		o.ownSurprise[pace], o.roomSurprise[pace] = d.surprised(pace), d.room.surprised(pace)
+	for scale := range timescales {
+		o.ownRecent[scale], o.roomRecent[scale] = d.logRecentRatio(scale), d.room.logRecentRatio(scale)
 	}
-	for pace := range slow {
-		o.ownTrend[pace] = logit(d.level(pace)) - logit(d.level(pace+1))
-		o.roomTrend[pace] = logit(d.room.level(pace)) - logit(d.room.level(pace+1))
+	for scale := range slow {
+		o.ownTrend[scale] = logit(d.level(scale)) - logit(d.level(scale+1))
+		o.roomTrend[scale] = logit(d.room.level(scale)) - logit(d.room.level(scale+1))
 	}
 	o.share = logit(d.level(medium)) - logit(d.room.level(medium))
 	return o
 }
 
 // rates are the log-odds of use in an hour, by type of day and by day of the
-// week, at each pace.
-type rates struct{ dayType, week [paces]float64 }
+// week, at each timescale.
+type rates struct{ dayType, week [timescales]float64 }
 
 // rates shrinks each of a room's rates toward a broader one, and each of the
 // machine's toward what its room suggests, which weighs as much as four days.
-func (o *outlook) rates(h Hour) (own, room rates) {
+func (o *machineState) rates(h Hour) (own, room rates) {
 	roomDay := o.room.level(slow)
-	for pace := slow; pace >= fast; pace-- {
-		roomDay = o.room.dayType[h.ofDayType()][pace].shrunk(roomDay, 1)
-		roomWeek := o.room.week[h.ofWeek()][pace].shrunk(roomDay, 4)
-		ownDay := o.dayType[h.ofDayType()][pace].shrunk(scaleOdds(roomDay, o.level(pace), o.room.level(pace)), 4)
-		ownWeek := o.week[h.ofWeek()][pace].shrunk(scaleOdds(ownDay, roomWeek, roomDay), 4)
-		room.dayType[pace], room.week[pace] = logit(roomDay), logit(roomWeek)
-		own.dayType[pace], own.week[pace] = logit(ownDay), logit(ownWeek)
+	for scale := slow; scale >= fast; scale-- {
+		roomDay = o.room.dayType[h.ofDayType()][scale].shrunk(roomDay, 1)
+		roomWeek := o.room.week[h.ofWeek()][scale].shrunk(roomDay, 4)
+		ownDay := o.dayType[h.ofDayType()][scale].shrunk(scaleOdds(roomDay, o.level(scale), o.room.level(scale)), 4)
+		ownWeek := o.week[h.ofWeek()][scale].shrunk(scaleOdds(ownDay, roomWeek, roomDay), 4)
+		room.dayType[scale], room.week[scale] = logit(roomDay), logit(roomWeek)
+		own.dayType[scale], own.week[scale] = logit(ownDay), logit(ownWeek)
 	}
 	return own, room
 }
@@ -71,14 +71,14 @@ func scaleOdds(p, a, b float64) float64 {
 
 // around returns how far the log-odds of the machine's use in the hours on either
 // side of h, on that day of the week, lie above those on its type of day.
-func (o *outlook) around(h Hour, pace int) float64 {
+func (o *machineState) around(h Hour, scale int) float64 {
 	var week, dayType tally
 	for _, side := range [...]Hour{h - 2, h - 1, h - 1, h + 1, h + 1, h + 2} {
-		w, d := o.week[side.ofWeek()][pace], o.dayType[side.ofDayType()][pace]
+		w, d := o.week[side.ofWeek()][scale], o.dayType[side.ofDayType()][scale]
 		week.add(1, w.busy, w.seen)
 		dayType.add(1, d.busy, d.seen)
 	}
-	usual := dayType.shrunk(o.level(pace), 2)
+	usual := dayType.shrunk(o.level(scale), 2)
 	return logit(week.shrunk(usual, 12)) - logit(usual)
 }
 
@@ -86,17 +86,17 @@ func (o *outlook) around(h Hour, pace int) float64 {
 // machine's usual log-odds, and each of the others corrects it.
 type features [39]float64
 
-func (o *outlook) features(s Slot) features {
+func (o *machineState) features(s Slot) features {
 	own, room := o.rates(s.Hour)
 	usual := own.week[medium]
 	lead := s.Start.Sub(o.at).Hours()
 	// What is happening now says less, the further ahead the hour is.
 	hours, day, days := math.Exp(-lead/3), math.Exp(-lead/16), math.Exp(-lead/72)
-	stepped := math.Exp(-(lead + o.idle) / 3)
-	// The factors make the weights of a size, since all are held equally firmly.
+	shortBreak := math.Exp(-(lead + o.idle) / 3)
+	// The factors bring the weights to one scale, since they share one prior precision.
 	return features{
 		usual, 1, max(0, usual+2), max(0, usual),
-		// The machine's habit at other paces, and over more hours.
+		// The machine's habit at other timescales, and over more hours.
 		own.week[fast] - usual, own.week[slow] - usual, own.dayType[medium] - usual,
 		own.dayType[fast] - own.dayType[medium], own.dayType[slow] - own.dayType[medium],
 		o.around(s.Hour, medium), o.around(s.Hour, slow),
@@ -106,12 +106,12 @@ func (o *outlook) features(s Slot) features {
 		room.dayType[fast] - room.dayType[medium], room.dayType[slow] - room.dayType[medium],
 		// The level of late.
 		o.ownTrend[fast], o.ownTrend[medium], o.roomTrend[fast], o.roomTrend[medium],
-		o.ownSurprise[fast] * hours, o.ownSurprise[medium] * days, o.ownSurprise[slow],
-		o.roomSurprise[fast] * hours, o.roomSurprise[medium] * day, o.roomSurprise[medium] * days, o.roomSurprise[slow],
+		o.ownRecent[fast] * hours, o.ownRecent[medium] * days, o.ownRecent[slow],
+		o.roomRecent[fast] * hours, o.roomRecent[medium] * day, o.roomRecent[medium] * days, o.roomRecent[slow],
 		// The absence under way.
 		o.missedLog, o.missedLog * days, o.missedLog * day, o.weekend * (usual + 3) / 3,
-		// The visit under way, or just over.
-		hours, days, 4 * math.Exp(-4*lead-20*o.idle), 2 * math.Exp(-lead/1.5-6*o.idle), 2 * stepped, stepped * usual,
+		// The presence under way, or just over.
+		hours, days, 4 * math.Exp(-4*lead-20*o.idle), 2 * math.Exp(-lead/1.5-6*o.idle), 2 * shortBreak, shortBreak * usual,
 	}
 }
 

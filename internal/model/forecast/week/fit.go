@@ -9,9 +9,9 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-// plainWeights take a machine's usual rate as it is, and hours as independent.
-// They know only that someone who is there now tends to stay, which the few
-// trials at the shortest leads would be slow to teach.
+// plainWeights take a machine's usual rate as it is, and hours as independent. They
+// know only that someone who is there now tends to stay, which would be slow to learn
+// from the few examples at the shortest leads.
 func plainWeights() Weights {
 	return Weights{features{0: 1, 33: -0.7, 35: 1, 36: 0.7, 37: 1}, [stayFeatures]float64{1}}
 }

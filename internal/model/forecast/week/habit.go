@@ -25,65 +25,64 @@ func (t tally) rateOr(unseen float64) float64 {
 	return t.busy / t.seen
 }
 
-// The paces at which habits are forgotten.
+// The timescales at which habits are forgotten.
 const (
 	fast = iota
 	medium
 	slow
-	paces
+	timescales
 )
 
-// fading holds what a count keeps of itself at each pace, each time it is added to.
-type fading [paces]float64
+// decay holds what a count keeps of itself at each timescale, each time it is added to.
+type decay [timescales]float64
 
-func fadeBy(halfLives [paces]float64, addsPerUnit float64) (f fading) {
-	for pace, halfLife := range halfLives {
-		f[pace] = math.Exp2(-1 / (halfLife * addsPerUnit))
+func decayBy(halfLives [timescales]float64, addsPerUnit float64) (f decay) {
+	for scale, halfLife := range halfLives {
+		f[scale] = math.Exp2(-1 / (halfLife * addsPerUnit))
 	}
 	return f
 }
 
-// paced is one tally at every pace.
-type paced [paces]tally
+// multiscale is one tally at every timescale.
+type multiscale [timescales]tally
 
-func (p *paced) add(keep *fading, busy, seen float64) {
-	for pace := range p {
-		p[pace].add(keep[pace], busy, seen)
+func (p *multiscale) add(keep *decay, busy, seen float64) {
+	for scale := range p {
+		p[scale].add(keep[scale], busy, seen)
 	}
 }
 
-// forgetting is how each part of a habit fades. A count fades only when it is
+// decays is how each part of a habit fades. A count fades only when it is
 // added to, so a gap forgets nothing.
-type forgetting struct{ week, weekday, weekend, surprise fading }
+type decays struct{ week, weekday, weekend, recent decay }
 
-func newForgetting() forgetting {
-	// Habits have their half-lives in weeks, and surprises in hours.
-	weeks := [paces]float64{1, 4, 20}
-	hours := [paces]float64{3, 24, 96}
-	return forgetting{fadeBy(weeks, 1), fadeBy(weeks, 5), fadeBy(weeks, 2), fadeBy(hours, 1)}
+func newDecays() decays {
+	// Habits have their half-lives in weeks, and recent counts in hours.
+	weeks := [timescales]float64{1, 4, 20}
+	hours := [timescales]float64{3, 24, 96}
+	return decays{decayBy(weeks, 1), decayBy(weeks, 5), decayBy(weeks, 2), decayBy(hours, 1)}
 }
 
 // habit is when one machine, or the machines of a room, have been in use.
 type habit struct {
-	week    [weekHours]paced
-	dayType [2 * dayHours]paced
+	week    [weekHours]multiscale
+	dayType [2 * dayHours]multiscale
 	// all is the sum of week. Fading by the hour would make it sag each weekend.
-	all paced
-	// surprise counts recent busy hours against those that were expected, in
-	// the place of those seen.
-	surprise paced
+	all multiscale
+	// recent counts the latest busy hours. Its seen holds those that were expected.
+	recent multiscale
 }
 
 // add counts an hour in which busy of seen machines were used, and returns how
 // many were expected to be.
-func (b *habit) add(keep *forgetting, h Hour, busy, seen float64) float64 {
+func (b *habit) add(keep *decays, h Hour, busy, seen float64) float64 {
 	week, dayType := &b.week[h.ofWeek()], &b.dayType[h.ofDayType()]
 	expected := seen * week[medium].shrunk(dayType[medium].shrunk(b.level(medium), 1), 1)
-	b.surprise.add(&keep.surprise, busy, expected)
+	b.recent.add(&keep.recent, busy, expected)
 	before := *week
 	week.add(&keep.week, busy, seen)
-	for pace := range paces {
-		b.all[pace].add(1, week[pace].busy-before[pace].busy, week[pace].seen-before[pace].seen)
+	for scale := range timescales {
+		b.all[scale].add(1, week[scale].busy-before[scale].busy, week[scale].seen-before[scale].seen)
 	}
 	if h.weekend() {
 		dayType.add(&keep.weekend, busy, seen)
@@ -94,7 +93,7 @@ func (b *habit) add(keep *forgetting, h Hour, busy, seen float64) float64 {
 }
 
 // level returns the busy rate over all hours. With no history it is a fifth.
-func (b *habit) level(pace int) float64 { return b.all[pace].shrunk(0.2, 2) }
+func (b *habit) level(scale int) float64 { return b.all[scale].shrunk(0.2, 2) }
 
-// surprised returns the logarithm of recent use over what was expected.
-func (b *habit) surprised(pace int) float64 { return math.Log(b.surprise[pace].shrunk(1, 1)) }
+// logRecentRatio returns the logarithm of recent use over what was expected.
+func (b *habit) logRecentRatio(scale int) float64 { return math.Log(b.recent[scale].shrunk(1, 1)) }

@@ -65,7 +65,7 @@ func forecastSymbols(past []uint8, n int) []uint8 {
 		m.refit(past, belief)
 	}
 	m.filter(past, belief)
-	return m.sequel(belief[len(past)-1], n)
+	return m.continuation(belief[len(past)-1], n)
 }
 
 // newHMM returns the model from which fitting starts, which the paper leaves
@@ -150,9 +150,9 @@ func (m *hmm) refit(symbols []uint8, belief []states) {
 	m.first.normalise()
 }
 
-// sequel is Viterbi's algorithm with the symbols left free. It returns those of
+// continuation is Viterbi's algorithm with the symbols left free. It returns those of
 // the most probable n steps from a state that is believed to be as in last.
-func (m *hmm) sequel(last states, n int) []uint8 {
+func (m *hmm) continuation(last states, n int) []uint8 {
 	best, from := last, make([][hmmStates]uint8, n)
 	for t := range n {
 		var next states

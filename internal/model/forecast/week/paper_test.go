@@ -70,7 +70,7 @@ func TestOneRoundOfBaumWelch(t *testing.T) {
 // holds up to n = 19. After that it is best to move to B at once.
 func TestViterbiChoosesTheWholeSequence(t *testing.T) {
 	for n, want := range map[int]uint8{1: 0, 19: 0, 20: 1} {
-		if got := twoStates().sequel(states{1}, n); !slices.Equal(got, slices.Repeat([]uint8{want}, n)) {
+		if got := twoStates().continuation(states{1}, n); !slices.Equal(got, slices.Repeat([]uint8{want}, n)) {
 			t.Errorf("%d steps: %v, want all %d", n, got, want)
 		}
 	}

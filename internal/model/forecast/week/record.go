@@ -41,7 +41,7 @@ func (r *Record) TwoWeek(now, h Hour) (busy bool) {
 
 // HMM fits a hidden Markov model to the mode's hours in the two weeks before
 // from, and says which of the next n hours are busy in its most probable
-// sequel. Hours outside the mode are given as idle.
+// continuation. Hours outside the mode are given as idle.
 func (r *Record) HMM(from Hour, n int, mode Mode) []bool {
 	past := make([]uint8, 0, 2*weekHours)
 	for h := from - 2*weekHours; h < from; h++ {

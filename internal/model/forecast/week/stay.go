@@ -9,19 +9,19 @@ import (
 )
 
 // stay turns hourly chances into the chance of staying free through them all.
-// Their product would be too low: one visit fills several hours, and an owner
+// Their product would be too low: one presence fills several hours, and an owner
 // who has not come by noon may not come that day. So each hour after the first
 // has its chance given that those before it were free, which a regression learns.
 type stay struct {
 	*regress.Logistic
-	trials []stayTrial
+	pending []stayExample
 }
 
 const stayFeatures = 8
 
-// stayTrial is a run of hourly chances, of which next is the coming one. Until
+// stayExample is a run of hourly chances, of which next is the coming one. Until
 // the run begins, next is negative.
-type stayTrial struct {
+type stayExample struct {
 	machine, next int
 	busy          []float64
 	run           freeRun
@@ -39,7 +39,7 @@ func (r *freeRun) pass(busy float64) { *r = freeRun{r.missed + busy, 0.7*r.recen
 // features describes an hour that follows the run, and has the given chance
 // when nothing is known of the run.
 func (r *freeRun) features(busy float64) [stayFeatures]float64 {
-	// Were a visit never to end, the chance would be what it has risen by.
+	// Were a presence never to end, the chance would be what it has risen by.
 	rise := max(0, busy-r.last) / (1 - r.last + 1e-9)
 	odds := logit(busy)
 	return [...]float64{
@@ -63,16 +63,16 @@ func (s *stay) free(busy []float64, hours float64) float64 {
 	return min(chance, whole)
 }
 
-// try starts a trial of a run that begins lead hours from now.
-func (s *stay) try(machine, lead int, busy []float64) {
-	s.trials = append(s.trials, stayTrial{machine: machine, next: -lead, busy: busy})
+// addExample starts an example of a run that begins lead hours from now.
+func (s *stay) addExample(machine, lead int, busy []float64) {
+	s.pending = append(s.pending, stayExample{machine: machine, next: -lead, busy: busy})
 }
 
-// settle learns from the hour that has just passed. A trial ends with its first
+// learnOutcomes learns from the hour that has just passed. An example ends with its first
 // hour that is not known to be free.
-func (s *stay) settle(kinds []timeline.Kind) {
-	for i := range s.trials {
-		t := &s.trials[i]
+func (s *stay) learnOutcomes(kinds []timeline.Kind) {
+	for i := range s.pending {
+		t := &s.pending[i]
 		kind := kinds[t.machine]
 		if t.next > 0 && kind != timeline.Gap {
 			x := t.run.features(t.busy[t.next])
@@ -86,5 +86,5 @@ func (s *stay) settle(kinds []timeline.Kind) {
 		}
 		t.next++
 	}
-	s.trials = slices.DeleteFunc(s.trials, func(t stayTrial) bool { return t.next >= len(t.busy) })
+	s.pending = slices.DeleteFunc(s.pending, func(t stayExample) bool { return t.next >= len(t.busy) })
 }

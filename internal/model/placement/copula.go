@@ -52,72 +52,72 @@ func join(hazards []float64, independence float64) float64 {
 	return most * math.Pow(sum, independence)
 }
 
-// bursts measures how far a room's machines fill together. It counts the first
+// dependence measures how far a room's machines fill together. It counts the first
 // return of each block to a single machine, and the first to any of a group,
 // each against the returns that were expected until then. If machines are
 // independent the two ratios are equal. If n always fill at once, the group's
 // is n times less.
-type bursts struct {
+type dependence struct {
 	single, group tally
 	// size sums the logarithm of the groups' effective sizes, by their weight in group.
 	size float64
-	// members are the pupils that were idle when the block began, in groups.
+	// members are the machines that were idle when the block began, in groups.
 	members []member
 }
 
 type member struct {
-	pupil int
+	machine int
 	// taken says that the machine has had a return in this block, and broken that its group has.
 	taken, broken bool
 }
 
-func (b *bursts) add(hour int, pupils []pupil) {
-	for group := range slices.Chunk(b.members, groupSize) {
-		b.addGroup(group, pupils)
+func (d *dependence) add(hour int, machines []machineState) {
+	for group := range slices.Chunk(d.members, groupSize) {
+		d.addGroup(group, machines)
 	}
 	if (hour+1)%blockHours != 0 {
 		return
 	}
-	b.members = b.members[:0]
-	for i := range pupils {
-		if s := &pupils[i].last; s.exposed > 0 && s.present == 0 {
-			b.members = append(b.members, member{pupil: i})
+	d.members = d.members[:0]
+	for i := range machines {
+		if s := &machines[i].last; s.exposed > 0 && s.present == 0 {
+			d.members = append(d.members, member{machine: i})
 		}
 	}
 }
 
-func (b *bursts) addGroup(group []member, pupils []pupil) {
+func (d *dependence) addGroup(group []member, machines []machineState) {
 	first, rates, squares := 1.0, 0.0, 0.0
 	for i := range group {
-		if m, p := &group[i], &pupils[group[i].pupil]; !m.taken && p.last.exposed+p.last.returns > 0 {
-			m.taken = p.last.returns > 0
-			b.single.add(1, min(1, p.last.returns), p.rate*p.last.first)
-			first, rates, squares = min(first, p.last.first), rates+p.rate, squares+p.rate*p.rate
+		if m, state := &group[i], &machines[group[i].machine]; !m.taken && state.last.exposed+state.last.returns > 0 {
+			m.taken = state.last.returns > 0
+			d.single.add(1, min(1, state.last.returns), state.rate*state.last.first)
+			first, rates, squares = min(first, state.last.first), rates+state.rate, squares+state.rate*state.rate
 		}
 	}
 	if group[0].broken || rates == 0 {
 		return
 	}
 	if group[0].broken = first < 1; group[0].broken {
-		b.group.count++
+		d.group.count++
 	}
-	b.group.base += rates * first
-	b.size += rates * first * math.Log(rates*rates/squares)
+	d.group.base += rates * first
+	d.size += rates * first * math.Log(rates*rates/squares)
 }
 
 // independence returns the exponent of the room's copula, from 0 to 1.
-func (b *bursts) independence() float64 {
+func (d *dependence) independence() float64 {
 	// The usual value weighs as much as this many first returns to groups of three.
-	const firmness = 10
-	size := b.size / (b.group.base + 1e-9)
-	weight := b.group.count * size * size
+	const priorStrength = 10
+	size := d.size / (d.group.base + 1e-9)
+	weight := d.group.count * size * size
 	if weight < 1e-6 {
 		return usualIndependence
 	}
-	measured := 1 + math.Log(b.group.rate(1, 1)/b.single.rate(1, 1))/size
-	shrunk := (weight*measured + firmness*usualIndependence) / (weight + firmness)
-	// The signs of the present explain a part of a mild dependence, and that part
-	// is already in each machine's own chance.
-	dependence := math.Pow(min(max(1-shrunk, 0), 1), 1.5)
-	return min(max(1-dependence, leastIndependence), roomsIndependence)
+	measured := 1 + math.Log(d.group.rate(1, 1)/d.single.rate(1, 1))/size
+	shrunk := (weight*measured + priorStrength*usualIndependence) / (weight + priorStrength)
+	// The state features explain a part of a mild dependence, and that part is already
+	// in each machine's own chance.
+	strength := math.Pow(min(max(1-shrunk, 0), 1), 1.5)
+	return min(max(1-strength, leastIndependence), roomsIndependence)
 }

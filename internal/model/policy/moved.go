@@ -1,0 +1,4 @@
+package policy
+
+// Hear is the old name of ApplyAdvice.
+var Hear = ApplyAdvice
