@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -65,24 +64,6 @@ func sayHitRate(hits hubapi.Hits) string {
 		return "-"
 	}
 	return report.Percent(hits.HitRate)
-}
-
-// sayReadiness returns the lines about a reservation's image, if it has one.
-func sayReadiness(r hubapi.Reservation) []string {
-	if r.Image == "" {
-		return nil
-	}
-	byState := map[hubapi.CopyState][]string{}
-	for _, each := range r.Copies {
-		byState[each.State] = append(byState[each.State], each.Machine)
-	}
-	lines := []string{r.SayImage()}
-	for _, state := range []hubapi.CopyState{hubapi.CopyReady, hubapi.CopyLoading, hubapi.CopyWaiting, hubapi.CopyFailed} {
-		if machines := byState[state]; len(machines) > 0 && len(machines) < len(r.Copies) {
-			lines = append(lines, fmt.Sprintf("  %s: %s", state, strings.Join(machines, " ")))
-		}
-	}
-	return lines
 }
 
 // awaitImage asks after a reservation until its image is ready. It gives up if the

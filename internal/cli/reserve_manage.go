@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"net/http"
 	"strconv"
 	"strings"
 
@@ -72,10 +71,7 @@ func newReserveCancel() *cobra.Command {
 		if err := client.Cancel(cmd.Context(), id); err != nil {
 			return err
 		}
-		cancelled := struct {
-			ID string `json:"cancelled"`
-		}{id}
-		return flags.out.print(cmd, cancelled, func(w io.Writer) error {
+		return flags.out.print(cmd, map[string]string{"cancelled": id}, func(w io.Writer) error {
 			_, err := fmt.Fprintf(w, "Cancelled %s.\n", id)
 			return err
 		})
@@ -84,14 +80,12 @@ func newReserveCancel() *cobra.Command {
 
 func newReserveRooms() *cobra.Command {
 	return reserveCommand("rooms", "List the rooms, and what their machines are doing", func(cmd *cobra.Command, flags *reserveFlags, client *hubapi.Client, _ string) error {
-		list, err := hubapi.Call[struct {
-			Rooms []hubapi.Room `json:"rooms"`
-		}](cmd.Context(), client, http.MethodGet, "/machines?limit=1", nil)
+		rooms, err := client.Rooms(cmd.Context())
 		if err != nil {
 			return err
 		}
 		table := report.Table{{"room", "machines", "now"}}
-		for _, room := range list.Rooms {
+		for _, room := range rooms {
 			var states []string
 			for _, state := range hubapi.States {
 				if count := room.States[state]; count > 0 {
@@ -100,6 +94,6 @@ func newReserveRooms() *cobra.Command {
 			}
 			table.Add(room.Title(), strconv.Itoa(room.Machines), cmp.Or(strings.Join(states, ", "), "hidden"))
 		}
-		return flags.out.print(cmd, list, table.Write)
+		return flags.out.print(cmd, map[string][]hubapi.Room{"rooms": rooms}, table.Write)
 	})
 }

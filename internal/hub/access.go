@@ -4,10 +4,6 @@ import (
 	"errors"
 	"net"
 	"slices"
-	"sync"
-	"time"
-
-	"golang.org/x/time/rate"
 
 	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
@@ -100,41 +96,25 @@ func (h *Hub) admit(token store.Token, err error) (Caller, error) {
 	return caller, nil
 }
 
-// allowance is the requests a second, and how many may come at once.
-type allowance struct {
-	steady rate.Limit
-	burst  int
-}
-
-var (
-	personRate   = allowance{100, 1000}
-	agentRate    = allowance{2, 60}
-	strangerRate = allowance{10, 200}
-)
-
-// maxPayers bounds the memory that strangers' addresses can take.
-const maxPayers = 100_000
-
-// payer is whom a request counts against.
-type payer struct {
-	token   int64
-	address string
-}
-
-// pace limits the rate of requests. Its zero value is ready for use.
-type pace struct {
-	mu      sync.Mutex
-	buckets map[payer]*rate.Limiter
-}
-
-func (p *pace) allows(who payer, allowed allowance, now time.Time) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.buckets == nil || len(p.buckets) >= maxPayers {
-		p.buckets = map[payer]*rate.Limiter{}
+// groupsIn returns the named room, or every room if the name is empty. It refuses a
+// caller who is not one of the People.
+func (h *Hub) groupsIn(caller Caller, name string) ([]group, error) {
+	if err := caller.Must(People...); err != nil {
+		return nil, err
 	}
-	if p.buckets[who] == nil {
-		p.buckets[who] = rate.NewLimiter(allowed.steady, allowed.burst)
+	groups, err := h.groups()
+	if err != nil {
+		return nil, err
 	}
-	return p.buckets[who].AllowN(now, 1)
+	return within(groups, caller, name)
+}
+
+func within(groups []group, caller Caller, name string) ([]group, error) {
+	if name == "" {
+		return groups, nil
+	}
+	if i := slices.IndexFunc(groups, func(g group) bool { return g.Name == name && caller.counts(g) }); i >= 0 {
+		return groups[i : i+1], nil
+	}
+	return nil, refuse(Invalid, "there is no room %.80q that you can ask for; `sublet reserve rooms` lists them", name)
 }

@@ -42,7 +42,8 @@ func (m *machine) attention(now time.Time) []string {
 		note("It cannot load or erase its image: %s. `sublet status` there has the details.", shelf.Fault.Say())
 	}
 	const setClock = "Turn on network time there, as with `timedatectl set-ntp true`."
-	if skew := m.skew().Abs(); m.astray() {
+	skew := m.skew().Abs()
+	if m.astray() {
 		note("Its clock says %s, so it is not offered, and its history is not taken. %s", status.Clock.UTC().Format(time.DateOnly), setClock)
 	} else if skew > 0 {
 		note("Its clock differs from the hub's by %s. %s", timeline.SayDuration(skew), setClock)

@@ -56,7 +56,9 @@ func (a *attempt) refused(cause error) error {
 	if !a.deed.Probe || KindOf(cause) == 0 {
 		return cause
 	}
-	if a.open(); !a.barredUntil.IsZero() {
+	// This brings barredUntil up to date.
+	a.open()
+	if !a.barredUntil.IsZero() {
 		return refuse(RateLimited,
 			"the shared machines will not do, and private desks are closed to you until %s: in a day, you have had %d requests for them that were refused, cancelled or very short",
 			sayTime(a.barredUntil, a.from.zone), maxProbes)

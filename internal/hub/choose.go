@@ -14,7 +14,8 @@ import (
 func (s supply) choose(o order) (placement.Choice, error) {
 	o.MinChance = s.least(o.MinChance)
 	choice, err := s.pick(o)
-	switch choice = s.told(choice); {
+	choice = s.told(choice)
+	switch {
 	case errors.Is(err, placement.ErrTooFew):
 		return choice, cmp.Or(s.shortage(o), refuse(Conflict,
 			"too few machines: at no time in the next two weeks can %d be had together; ask for fewer, or for less time", o.Count))

@@ -84,9 +84,6 @@ type gridRow struct {
 // Grid returns the coming week of each machine that the caller may see, and the
 // mean of each other room that is large enough to hide its owners.
 func (h *Hub) Grid(ctx context.Context, caller Caller, query GridQuery) (hubapi.Grid, error) {
-	if err := caller.Must(People...); err != nil {
-		return hubapi.Grid{}, err
-	}
 	groups, err := h.groupsIn(caller, query.Room)
 	if err != nil {
 		return hubapi.Grid{}, err
@@ -170,7 +167,8 @@ func (b *book) hoursOfRoom(machines []*machine, caller Caller, start, now time.T
 		var isTaken, isOwn [placement.WeekHours]int
 		for _, booked := range b.hoursOf(m.Name, caller, start, now) {
 			for hour := booked.From; hour < booked.To; hour++ {
-				if isTaken[hour] = 1; booked.Own {
+				isTaken[hour] = 1
+				if booked.Own {
 					isOwn[hour] = 1
 				}
 			}
@@ -209,7 +207,8 @@ func (r *gridRow) measure(from int) {
 		}
 	}
 	for hour := from; hour < end && r.forecast != nil; hour++ {
-		if r.risk += r.forecast.Busy[hour]; r.forecast.Busy[hour] >= LikelyFree {
+		r.risk += r.forecast.Busy[hour]
+		if r.forecast.Busy[hour] >= LikelyFree {
 			return
 		}
 		r.run++

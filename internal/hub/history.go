@@ -42,7 +42,8 @@ func (h *Hub) History(caller Caller, name string, length time.Duration, until ti
 		window.End = now
 	}
 	traced, zone := record.Machine(name, window.End), h.zoneOf(own)
-	if window.End = cmp.Or(until, window.End, now); length > 0 || window.Start.IsZero() {
+	window.End = cmp.Or(until, window.End, now)
+	if length > 0 || window.Start.IsZero() {
 		window.Start = window.End.Add(-length)
 	}
 	within := func(spans timeline.Spans) timeline.Spans {
@@ -69,7 +70,8 @@ func returnsIn(record timeline.Record, window timeline.Span, zone *time.Location
 		}
 		// A lease outlasts the input that ends it by some milliseconds.
 		absence.Start = presence.End.Add(time.Second)
-		if end := timeline.Extent(leases).End; len(leases) > 0 && window.Contains(presence.Start) {
+		end := timeline.Extent(leases).End
+		if len(leases) > 0 && window.Contains(presence.Start) {
 			disturbed := presence.Start.Sub(end) < lease.DisturbWindow
 			returns = append(returns, hubapi.Return{At: presence.Start.In(zone), LeaseEnd: end.In(zone), Disturbed: disturbed, Unused: unused})
 		}

@@ -46,7 +46,8 @@ var (
 )
 
 func (s *saga) must(err error) {
-	if s.Helper(); err != nil {
+	s.Helper()
+	if err != nil {
 		s.Fatal(err)
 	}
 }

@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -64,10 +63,9 @@ func (h *Hub) recallImages() error {
 	return nil
 }
 
-func (h *Hub) policyName() string { return cmp.Or(h.options.Preload.Policy, preload.Demand) }
+func (h *Hub) orderOf(machine string) store.Order { return h.images.stock.Load().orders[machine] }
 
-func (h *Hub) orderOf(machine string) hubapi.Order {
-	o := h.images.stock.Load().orders[machine]
+func showOrder(o store.Order) hubapi.Order {
 	return hubapi.Order{Ticket: o.Ticket, Image: hubapi.Image(o.Image)}
 }
 
@@ -76,8 +74,8 @@ func (h *Hub) orderFor(m *machine, now time.Time) *hubapi.Instruction {
 	if m.said().Shelf == nil {
 		return nil
 	}
-	o := h.images.stock.Load().orders[m.Name]
-	return &hubapi.Instruction{Order: hubapi.Order{Ticket: o.Ticket, Image: hubapi.Image(o.Image)}, InUse: used(o, now)}
+	o := h.orderOf(m.Name)
+	return &hubapi.Instruction{Order: showOrder(o), InUse: used(o, now)}
 }
 
 // AwaitOrder returns the order of the agent's machine, as soon as that has another
@@ -96,7 +94,7 @@ func (h *Hub) AwaitOrder(ctx context.Context, caller Caller, ticket string, wait
 		case <-ctx.Done():
 		}
 	}
-	return h.orderOf(caller.Name), nil
+	return showOrder(h.orderOf(caller.Name)), nil
 }
 
 func (d *depot) ring(machine string) {

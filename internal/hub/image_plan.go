@@ -181,7 +181,8 @@ func (r *round) outcome() *stock {
 		s.orders = maps.Clone(s.orders)
 	}
 	for _, o := range r.changes.Orders {
-		if s.orders[o.Machine] = o; o.Ticket == "" {
+		s.orders[o.Machine] = o
+		if o.Ticket == "" {
 			delete(s.orders, o.Machine)
 		}
 	}

@@ -83,7 +83,8 @@ func (r *round) serve(m *machine, o store.Order, claim *store.Reservation) store
 		At: r.now, Image: claim.Image, Length: claim.End.Sub(o.Start),
 		Hit: m.copyState(o, r.now) == hubapi.CopyReady, Ahead: o.Start.Sub(claim.Created) > shortNotice || o.Start.After(claim.Start),
 	}
-	if r.changes.Requests = append(r.changes.Requests, request); !request.Ahead {
+	r.changes.Requests = append(r.changes.Requests, request)
+	if !request.Ahead {
 		if found.State == preload.Unavailable {
 			found = preload.Machine{State: preload.Loading, Image: claim.Image}
 		}

@@ -5,7 +5,6 @@ import (
 
 	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/model/lease"
 	"sublet/internal/model/timeline"
 )
 
@@ -18,8 +17,6 @@ type stock struct {
 	// worth ranks each image's free copies, as the policy does.
 	worth map[string]float64
 }
-
-func (m *machine) lent(now time.Time) bool { return m.state(now) == hubapi.State(lease.Lent) }
 
 // progress returns what the agent has said of this very order, if anything. So a
 // copy that someone has used, or of an older version, is never taken for a new one.
@@ -88,7 +85,7 @@ func (s *stock) readiness(m *machine, w want, booked *book, now time.Time) hubap
 
 // imageFailed reports whether the machine cannot load the reservation's image.
 func (h *Hub) imageFailed(m *machine, r *store.Reservation, now time.Time) bool {
-	o := h.images.stock.Load().orders[m.Name]
+	o := h.orderOf(m.Name)
 	return r.Image != "" && (m.said().Shelf == nil || o.Reservation == r.ID && m.copyState(o, now) == hubapi.CopyFailed)
 }
 

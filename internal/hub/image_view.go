@@ -9,16 +9,14 @@ import (
 	"sublet/internal/format/report"
 	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
+	"sublet/internal/model/preload"
 	"sublet/internal/model/timeline"
 )
 
 // Stock returns the catalogue, the hit rate and what is loaded where. A copy tells
 // whether its machine is lent, so a user is told of none on a private desk.
 func (h *Hub) Stock(caller Caller) (hubapi.Stock, error) {
-	if err := caller.Must(People...); err != nil {
-		return hubapi.Stock{}, err
-	}
-	groups, err := h.groups()
+	groups, err := h.groupsIn(caller, "")
 	if err != nil {
 		return hubapi.Stock{}, err
 	}
@@ -26,7 +24,7 @@ func (h *Hub) Stock(caller Caller) (hubapi.Stock, error) {
 	if err != nil {
 		return hubapi.Stock{}, err
 	}
-	shown := hubapi.Stock{Policy: h.policyName(), Hits: hits, Images: make([]hubapi.Stocked, len(listings)), Copies: []hubapi.Copy{}}
+	shown := hubapi.Stock{Policy: cmp.Or(h.options.Preload.Policy, preload.Demand), Hits: hits, Images: make([]hubapi.Stocked, len(listings)), Copies: []hubapi.Copy{}}
 	s := stock{catalogue: catalogue{}, orders: h.images.stock.Load().orders}
 	counts, now := map[string]*hubapi.Stocked{}, h.Now()
 	for i, l := range listings {

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"sublet/internal/hubapi"
-	"sublet/internal/model/lease"
-	"sublet/internal/model/timeline"
 )
 
 // Page asks for some of a list of machines.
@@ -27,9 +25,6 @@ func pageLimit(limit int) int { return min(max(1, cmp.Or(limit, hubapi.MaxPage))
 
 // Machines returns those that the caller may see, and the totals of the rest.
 func (h *Hub) Machines(caller Caller, page Page) (hubapi.Machines, error) {
-	if err := caller.Must(People...); err != nil {
-		return hubapi.Machines{}, err
-	}
 	groups, err := h.groupsIn(caller, page.Room)
 	if err != nil {
 		return hubapi.Machines{}, err
@@ -87,64 +82,6 @@ func roomTotals(caller Caller, groups []group, now time.Time) []hubapi.Room {
 		rooms = append(rooms, folded)
 	}
 	return rooms
-}
-
-// Fleet returns what the fleet gives, and what that costs its owners.
-func (h *Hub) Fleet(caller Caller) (hubapi.Fleet, error) {
-	if err := caller.Must(People...); err != nil {
-		return hubapi.Fleet{}, err
-	}
-	groups, err := h.groups()
-	if err != nil {
-		return hubapi.Fleet{}, err
-	}
-	now := h.Now()
-	fleet := hubapi.Fleet{
-		Generated: h.generated, Rooms: roomTotals(caller, groups, now), States: map[hubapi.State]int{},
-		Lent: []hubapi.Machine{}, Attention: []hubapi.Machine{},
-	}
-	var restores []timeline.Seconds
-	for _, g := range groups {
-		if fleet.Machines += len(g.machines); !caller.sees(g.room) {
-			fleet.Hidden += len(g.machines)
-			continue
-		}
-		for _, m := range g.machines {
-			m.addTo(&fleet, caller, now)
-			if took := m.said().Restore; took > 0 {
-				restores = append(restores, took)
-			}
-		}
-	}
-	if slices.Sort(restores); len(restores) > 0 {
-		n := len(restores)
-		fleet.Restores = hubapi.Restores{Machines: n, Median: restores[n/2], P95: restores[n*95/100], Longest: restores[n-1]}
-	}
-	return fleet, nil
-}
-
-func (m *machine) addTo(fleet *hubapi.Fleet, caller Caller, now time.Time) {
-	state, harvest := m.doing(now), m.said().Harvest
-	used, unused := harvest.Used(), harvest.Unused()
-	fleet.States[state]++
-	fleet.LentHours += time.Duration(harvest.Lent).Hours()
-	fleet.OfferedHours += time.Duration(harvest.Offered).Hours()
-	fleet.Returns += used.All
-	fleet.Predicted += used.All - used.Disturbed
-	fleet.Disturbed += used.Disturbed
-	fleet.UnusedReturns += unused.All
-	fleet.WouldHaveDisturbed += unused.Disturbed
-	if !m.astray() {
-		fleet.Since = timeline.Sooner(fleet.Since, harvest.Since.UTC())
-	}
-	if state == hubapi.State(lease.Lent) && len(fleet.Lent) < hubapi.MaxPage {
-		fleet.Lent = append(fleet.Lent, m.shownTo(caller, now))
-	}
-	if caller.Role == hubapi.Admin && len(m.attention(now)) > 0 {
-		if fleet.Troubled++; len(fleet.Attention) < hubapi.MaxPage {
-			fleet.Attention = append(fleet.Attention, m.shownTo(caller, now))
-		}
-	}
 }
 
 // Search returns the machines that an admin may mean: the one of that name, or else those

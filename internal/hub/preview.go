@@ -31,7 +31,8 @@ var ErrNoPreview = refuse(Conflict,
 func (m *machine) standIn(now time.Time) *machine {
 	has := m.said()
 	status := &hubapi.Status{State: lease.Lent, Engine: has.Engine, Hardware: has.Hardware}
-	if status.Speed = 0; has.Shelf != nil {
+	status.Speed = 0
+	if has.Shelf != nil {
 		status.Shelf = &hubapi.Shelf{Driver: has.Shelf.Driver, QuotaBytes: has.Shelf.QuotaBytes}
 	}
 	return &machine{store.Machine{Name: m.Name, Room: m.Room, Seen: now}, status}

@@ -37,7 +37,8 @@ func (s supply) restOf(r *store.Reservation) timeline.Span {
 // split returns a reservation's machines, and those of them that it has lost.
 func split(r *store.Reservation) (members, lost []string) {
 	for _, booking := range r.Bookings {
-		if members = append(members, booking.Machine); booking.Lost != "" {
+		members = append(members, booking.Machine)
+		if booking.Lost != "" {
 			lost = append(lost, booking.Machine)
 		}
 	}
@@ -46,14 +47,16 @@ func split(r *store.Reservation) (members, lost []string) {
 
 func (s supply) replace(r *store.Reservation, terms hubapi.Terms) (replacement, error) {
 	members, lost := split(r)
-	if named := among(terms.Machines); len(terms.Machines)+terms.Private > 0 {
+	named := among(terms.Machines)
+	if len(terms.Machines)+terms.Private > 0 {
 		s = s.only(func(name string) bool { return named(name) && s.shows(name) || terms.Private > 0 && s.hides(name) })
 	}
 	choice, err := s.Replace(members, lost, s.restOf(r))
 	if err == nil && s.image.Name != "" {
 		choice = s.replaceWithImage(choice, members, lost)
 	}
-	switch choice = s.told(choice); {
+	choice = s.told(choice)
+	switch {
 	case errors.Is(err, placement.ErrTooFew):
 		err = refuse(Conflict, "too few machines can be had in place of the %d lost; try again later", len(lost))
 	case choice.Chance < terms.MinChance:

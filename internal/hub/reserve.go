@@ -64,9 +64,6 @@ func (s supply) check(request hubapi.Request) (order, error) {
 // Reserve holds machines for the caller: all that were asked for, or none. The
 // reservation is on the disk when it returns.
 func (h *Hub) Reserve(ctx context.Context, caller Caller, request hubapi.Request) (hubapi.Reservation, error) {
-	if err := caller.Must(People...); err != nil {
-		return hubapi.Reservation{}, err
-	}
 	s, err := h.supplyFor(ctx, caller, request.Needs)
 	if err != nil {
 		return hubapi.Reservation{}, err
@@ -154,39 +151,4 @@ func (s supply) draft(o order, choice placement.Choice) *store.Reservation {
 		r.Bookings = append(r.Bookings, store.Booking{Machine: name, Start: r.Start})
 	}
 	return r
-}
-
-// ErrCancelled refuses to cancel a reservation again.
-var ErrCancelled = refuse(NotFound, "that reservation has been cancelled")
-
-// owned returns an open reservation that the caller may see and change. Someone
-// else's is no different from one that does not exist.
-func (h *Hub) owned(caller Caller, id string) (*store.Reservation, error) {
-	if err := caller.Must(People...); err != nil {
-		return nil, err
-	}
-	if r := h.book.Load().find(id); r != nil && caller.owns(r.Holder) && r.End.After(h.Now()) {
-		return r, nil
-	}
-	if last, err := h.store.LastDeed(id); err == nil && caller.owns(last.Holder) && last.Action == string(hubapi.DidCancel) {
-		return nil, ErrCancelled
-	}
-	return nil, refuse(NotFound, "you have no reservation %.40q; it may have ended", id)
-}
-
-func (c Caller) owns(holder string) bool { return c.Role == hubapi.Admin || holder == c.Name }
-
-// Cancel ends a reservation, and frees its machines.
-func (h *Hub) Cancel(caller Caller, id string) error {
-	h.booking.Lock()
-	defer h.booking.Unlock()
-	r, err := h.owned(caller, id)
-	if err != nil {
-		return err
-	}
-	if err := h.store.Cancel(h.deed(caller, hubapi.DidCancel, r)); err != nil {
-		return err
-	}
-	h.book.Store(indexed(h.book.Load().without(id, h.Now())))
-	return nil
 }

@@ -5,79 +5,10 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"time"
 
 	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
-	"sublet/internal/model/lease"
-	"sublet/internal/model/placement"
-	"sublet/internal/model/timeline"
 )
-
-// machine is one of the fleet. It is never changed: a report makes a new one.
-type machine struct {
-	store.Machine
-	// status is nil unless an agent has reported.
-	status *hubapi.Status
-}
-
-func (m *machine) state(now time.Time) hubapi.State {
-	switch {
-	case m.Seen.IsZero() && !m.Imported.IsZero():
-		return hubapi.Imported
-	case m.status == nil || m.status.Stopping || now.Sub(m.Seen) > silentAfter:
-		return hubapi.Silent
-	default:
-		return hubapi.State(m.status.State)
-	}
-}
-
-// said returns the latest status, which is all zeros if there has been none.
-func (m *machine) said() *hubapi.Status {
-	if m.status == nil {
-		return new(hubapi.Status)
-	}
-	return m.status
-}
-
-// skew returns how far the machine's clock is ahead of the hub's. Up to maxSkew it
-// returns zero, since a report's time on its way looks the same.
-func (m *machine) skew() time.Duration {
-	if clock := m.said().Clock; !clock.IsZero() && clock.Sub(m.Seen).Abs() > maxSkew {
-		return clock.Sub(m.Seen)
-	}
-	return 0
-}
-
-// astray reports whether the machine's clock is so far off that its times mean nothing.
-func (m *machine) astray() bool { return m.skew().Abs() > timeline.MostAhead }
-
-// byHubClock returns the hub's time for one that the machine has told. Zero stays zero.
-func (m *machine) byHubClock(t time.Time) time.Time {
-	if t.IsZero() {
-		return t
-	}
-	return t.Add(-m.skew())
-}
-
-// joined reports whether an agent has ever reported, even if that has since been erased.
-func (m *machine) joined() bool { return m.Instance != "" || !m.Seen.IsZero() }
-
-// candidate returns the machine as placement sees it.
-func (m *machine) candidate(learned *placement.Room, now time.Time) placement.Machine {
-	status := m.said()
-	c := placement.Machine{Name: m.Name, Room: learned, Speed: status.Speed, Cores: status.Cores, Barred: status.Barred}
-	if m.astray() {
-		return c
-	}
-	switch lease.Phase(m.state(now)) {
-	case lease.Present:
-		c.Present = true
-	case lease.Away, lease.Lent, lease.Restoring, lease.Ready:
-		c.IdleSince, c.Load = m.byHubClock(status.LastInput), status.Load15
-	}
-	return c
-}
 
 // roster is the stored rooms and machines, as of one edition and the reports since.
 type roster struct {

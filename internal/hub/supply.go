@@ -41,7 +41,7 @@ type supply struct {
 // supplyFor returns the machines, of which only those that meet the needs, can run a
 // job and are not reserved are usable. It may have to learn their rooms first.
 func (h *Hub) supplyFor(ctx context.Context, caller Caller, needs hubapi.Needs) (supply, error) {
-	all, err := h.groups()
+	all, err := h.groupsIn(caller, "")
 	if err != nil {
 		return supply{}, err
 	}
@@ -102,25 +102,6 @@ func (s supply) count(passes func(name string) bool) (n int) {
 		}
 	}
 	return n
-}
-
-// groupsIn returns the named room, or every room if the name is empty.
-func (h *Hub) groupsIn(caller Caller, name string) ([]group, error) {
-	groups, err := h.groups()
-	if err != nil {
-		return nil, err
-	}
-	return within(groups, caller, name)
-}
-
-func within(groups []group, caller Caller, name string) ([]group, error) {
-	if name == "" {
-		return groups, nil
-	}
-	if i := slices.IndexFunc(groups, func(g group) bool { return g.Name == name && caller.counts(g) }); i >= 0 {
-		return groups[i : i+1], nil
-	}
-	return nil, refuse(Invalid, "there is no room %.80q that you can ask for; `sublet reserve rooms` lists them", name)
 }
 
 // obstacle says why a machine cannot be reserved for a span, as a clause. It is empty

@@ -10,10 +10,7 @@ import (
 // Zone returns the clock by which the caller reads the whole fleet: that of the
 // largest room that they may count, as in the week grid.
 func (h *Hub) Zone(caller Caller) (*time.Location, error) {
-	if err := caller.Must(People...); err != nil {
-		return nil, err
-	}
-	groups, err := h.groups()
+	groups, err := h.groupsIn(caller, "")
 	return h.zoneFor(caller, groups), err
 }
 

@@ -1,13 +1,9 @@
 package hubapi
 
 import (
-	"context"
 	"errors"
-	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"time"
 
 	"sublet/internal/model/timeline"
@@ -180,16 +176,4 @@ type Copy struct {
 	Lent     bool      `json:"lent"`
 	Reserved bool      `json:"reserved,omitempty"`
 	Reason   string    `json:"reason" doc:"Why it was ordered, or why it failed."`
-}
-
-// AwaitOrder returns the machine's order once that has another ticket, or else
-// after the whole seconds of the wait, which is at most OrderWait.
-func (c *Client) AwaitOrder(ctx context.Context, ticket string, wait time.Duration) (Order, error) {
-	query := url.Values{"ticket": {ticket}, "wait_s": {strconv.Itoa(int(wait.Seconds()))}}
-	return Call[Order](ctx, c, http.MethodGet, "/order?"+query.Encode(), nil)
-}
-
-// Stock fetches the catalogue, and what is loaded where.
-func (c *Client) Stock(ctx context.Context) (Stock, error) {
-	return Call[Stock](ctx, c, http.MethodGet, "/images", nil)
 }

@@ -1,9 +1,7 @@
 package hubapi
 
 import (
-	"context"
 	"fmt"
-	"net/http"
 
 	"sublet/internal/model/placement"
 )
@@ -27,9 +25,4 @@ type Placement struct {
 // SayUnable says that an answer counts on machines that cannot run a job.
 func SayUnable(machines int) string {
 	return fmt.Sprintf("This is only a plan: %d of its machines cannot run a job, being known just from a trace, or having no batch system.", machines)
-}
-
-// Place asks where to run.
-func (c *Client) Place(ctx context.Context, job Job) (Placement, error) {
-	return Call[Placement](ctx, c, http.MethodPost, "/placements", job)
 }

@@ -131,12 +131,14 @@ func TestForgettingErasesTheSnapshot(t *testing.T) {
 		run := d.Start("run", "--", "sleep", "600")
 		d.Await(lease.Lent)
 		d.Sublet("back", "--in", "10s")
-		if d.Await(lease.Ready); stopped {
+		d.Await(lease.Ready)
+		if stopped {
 			run.Signal(syscall.SIGTERM)
 			run.ExitStatus()
 		}
 		before := hasSnapshot()
-		if d.Sublet("history", "forget"); !before || hasSnapshot() {
+		d.Sublet("history", "forget")
+		if !before || hasSnapshot() {
 			t.Errorf("with the agent stopped %v, there was a snapshot: %v, and is one: %v", stopped, before, hasSnapshot())
 		}
 		if !stopped {
@@ -158,13 +160,15 @@ func TestAClockFarAheadSpoilsNoHistoryAndWinsNoJob(t *testing.T) {
 		s.Must(err)
 	}
 	s.Must(os.WriteFile(s.Dir+"/export.csv", []byte(s.Sublet("hub", "export")), 0o644))
-	if s.Sublet("forecast", "export.csv"); strings.Contains(read(s.Desk, "export.csv"), "2099") {
+	s.Sublet("forecast", "export.csv")
+	if strings.Contains(read(s.Desk, "export.csv"), "2099") {
 		t.Error("the hub has taken a presence in 2099")
 	}
 	admin := s.Client(hubapi.Admin, "root")
 	made, err := admin.Reserve(t.Context(), hubapi.Request{Count: 1, Duration: timeline.Seconds(time.Hour)})
 	_, second := admin.Reserve(t.Context(), hubapi.Request{Count: 1, Duration: timeline.Seconds(time.Hour)})
-	if s.Must(err); made.Machines[0] != "lab-2" || hubapi.StatusOf(second) != http.StatusConflict {
+	s.Must(err)
+	if made.Machines[0] != "lab-2" || hubapi.StatusOf(second) != http.StatusConflict {
 		t.Errorf("it gave %v, and then %v", made.Machines, second)
 	}
 	s.Expect(get[hubapi.Fleet](t, admin, "/fleet").Attention[0].Attention[0], "Its clock says 9999-01-01", "timedatectl")

@@ -93,7 +93,8 @@ func TestAReturnBreaksAReservationWhileTheHubsDiskIsFull(t *testing.T) {
 	limitFiles(unix.RLIM_INFINITY)
 	m.awaitHub()
 	s.Process.Kill()
-	if s.Serve(); !isBroken() {
+	s.Serve()
+	if !isBroken() {
 		t.Error("the loss was not stored once there was room")
 	}
 }

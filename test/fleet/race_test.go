@@ -95,7 +95,8 @@ func TestFiftyClientsRaceAndNoMachineIsBookedTwice(t *testing.T) {
 		})
 	}
 	clients.Wait()
-	if r.audit(); r.won() != 10 || r.refused != racers-10 {
+	r.audit()
+	if r.won() != 10 || r.refused != racers-10 {
 		t.Errorf("%d won three of the 31 machines, and %d were refused", r.won(), r.refused)
 	}
 }

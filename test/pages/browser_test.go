@@ -74,7 +74,8 @@ func (b browser) until(format string, args ...any) {
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		ctx, cancel := context.WithTimeout(b.ctx, patience/10)
 		met, _ := chromedp.Run(ctx, chromedp.Evaluate[bool](script))
-		if cancel(); met {
+		cancel()
+		if met {
 			return
 		}
 	}
@@ -151,7 +152,8 @@ func (b browser) tabTo(selector string) {
 	b.Helper()
 	b.await(selector)
 	for presses := 0; !eval[bool](b, "document.activeElement.matches(%q)", selector); presses++ {
-		if b.keys(kb.Tab); presses == 40 {
+		b.keys(kb.Tab)
+		if presses == 40 {
 			b.Fatalf("Tab does not soon reach %s", selector)
 		}
 	}
@@ -160,7 +162,8 @@ func (b browser) tabTo(selector string) {
 // logIn pastes a token, in place of whoever was logged in.
 func (b browser) logIn(h *hub, token string) {
 	b.Helper()
-	if b.open(h.url + "/login"); eval[bool](b, `!!document.getElementById("logout")`) {
+	b.open(h.url + "/login")
+	if eval[bool](b, `!!document.getElementById("logout")`) {
 		b.click("#logout")
 	}
 	b.enterToken(token)

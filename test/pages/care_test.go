@@ -61,7 +61,8 @@ func (l lab) reserve(token string, request hubapi.Request) hubapi.Reservation {
 }
 
 func (l lab) expectReservations(want int) {
-	if l.Helper(); len(l.reservations()) != want {
+	l.Helper()
+	if len(l.reservations()) != want {
 		l.Fatalf("the hub holds %+v, want %d", l.reservations(), want)
 	}
 }
@@ -145,7 +146,8 @@ func staleOffersAreNotTaken(b browser, l lab) {
 	b.awaitText("That offer no longer stands")
 	offered := b.text(".actions b")
 	b.sendTwice(".actions .primary")
-	if b.awaitText("have been replaced"); b.text(".names li") != offered {
+	b.awaitText("have been replaced")
+	if b.text(".names li") != offered {
 		b.Errorf("%s was offered, and %s taken", offered, b.text(".names li"))
 	}
 }

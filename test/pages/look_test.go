@@ -52,7 +52,8 @@ func (b browser) look(name, address string, generated bool) {
 	b.shoot(name)
 	paper := func() string { return eval[string](b, "getComputedStyle(document.body).backgroundColor") }
 	light := paper()
-	if b.colourScheme("dark"); paper() == light {
+	b.colourScheme("dark")
+	if paper() == light {
 		b.Errorf("%s is %s in dark mode too", name, light)
 	}
 	b.shoot(name + "-dark")

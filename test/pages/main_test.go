@@ -70,7 +70,8 @@ func (h *hub) reservations() []hubapi.Reservation {
 	h.Must(err)
 	defer response.Body.Close()
 	var list hubapi.Reservations
-	if h.Must(json.NewDecoder(response.Body).Decode(&list)); response.StatusCode != http.StatusOK {
+	h.Must(json.NewDecoder(response.Body).Decode(&list))
+	if response.StatusCode != http.StatusOK {
 		h.Fatalf("the API answers %s", response.Status)
 	}
 	return list.Reservations

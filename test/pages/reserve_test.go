@@ -87,7 +87,8 @@ func (b browser) reserved(h *hub, count int, start string, hours float64) hubapi
 
 func (b browser) cancelled(h *hub) {
 	b.Helper()
-	if b.await("#done ~ .empty"); len(h.reservations()) > 0 {
+	b.await("#done ~ .empty")
+	if len(h.reservations()) > 0 {
 		b.Fatalf("the hub still holds %+v", h.reservations())
 	}
 }

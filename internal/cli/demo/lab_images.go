@@ -47,10 +47,12 @@ func (m *labMachine) shelf(state lease.Phase, now time.Time) *hubapi.Shelf {
 	if shelf.Ticket == "" {
 		return shelf
 	}
-	if shelf.State = hubapi.CopyWaiting; state == lease.Lent {
+	shelf.State = hubapi.CopyWaiting
+	if state == lease.Lent {
 		shelf.State, m.load.spent = hubapi.CopyLoading, min(m.load.spent+now.Sub(m.through), m.load.takes())
 	}
-	if shelf.Spent = timeline.Seconds(m.load.spent); m.load.spent == m.load.takes() {
+	shelf.Spent = timeline.Seconds(m.load.spent)
+	if m.load.spent == m.load.takes() {
 		shelf.State = hubapi.CopyReady
 	}
 	return shelf

@@ -93,7 +93,8 @@ func (m *labMachine) report(now time.Time) hubapi.Report {
 	m.describe(&status, record, now)
 	status.Held = m.held
 	status.Shelf = m.shelf(status.State, now)
-	if status.Load1 = 0.1; status.GuestRunning {
+	status.Load1 = 0.1
+	if status.GuestRunning {
 		status.Load1 = float64(status.Cores) * (0.8 + 0.2*m.random(now).Float64())
 	}
 	if m.trouble == holdsGPU {
@@ -108,7 +109,8 @@ func (m *labMachine) harvest(past timeline.Record) hubapi.Harvest {
 	harvest := hubapi.Harvest{Lent: timeline.Seconds(past.Lent.Duration()), Offered: timeline.Seconds(past.Offered.Duration())}
 	harvest.Since = timeline.Extent(past.Lent, past.Offered).Start
 	for _, presence := range past.Presences {
-		if harvest.Returns++; !past.Lent.Overlaps(timeline.Span{Start: presence.Start.Add(-time.Minute), End: presence.Start}) {
+		harvest.Returns++
+		if !past.Lent.Overlaps(timeline.Span{Start: presence.Start.Add(-time.Minute), End: presence.Start}) {
 			harvest.Predicted++
 		}
 	}

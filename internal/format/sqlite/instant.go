@@ -23,7 +23,8 @@ func (i Instant) Scan(value any) error {
 	if !ok {
 		return fmt.Errorf("%w: a time is stored as %T", errDamaged, value)
 	}
-	if *i.Time = (time.Time{}); count != 0 {
+	*i.Time = time.Time{}
+	if count != 0 {
 		*i.Time = time.Unix(0, count)
 	}
 	return nil

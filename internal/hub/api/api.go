@@ -2,6 +2,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -36,6 +37,7 @@ func Register(mux *http.ServeMux, h *hub.Hub) {
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
 	config.RejectUnknownQueryParameters = true
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[timeline.Seconds](), reflect.TypeFor[float64]())
 	r := router{h, humago.New(mux, config)}
 	r.health()
@@ -43,6 +45,14 @@ func Register(mux *http.ServeMux, h *hub.Hub) {
 	r.fleet()
 	r.reservations()
 	r.images()
+}
+
+// schemaName keeps the names in /openapi.json, from which users may have generated clients,
+// apart from those of the Go types.
+func schemaName(t reflect.Type, hint string) string {
+	name := huma.DefaultSchemaNamer(t, hint)
+	published := map[string]string{"AuditEntry": "Deed", "LoaderStatus": "Shelf", "Images": "Stock", "ImageCopies": "Stocked"}
+	return cmp.Or(published[name], name)
 }
 
 type callerKey struct{}

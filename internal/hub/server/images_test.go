@@ -69,7 +69,8 @@ func (r *imageRig) bring(state hubapi.CopyState, spent timeline.Seconds, machine
 
 func (r *imageRig) reserve(image string, request hubapi.Request) hubapi.Reservation {
 	r.Helper()
-	if request.Image, request.Duration = image, max(request.Duration, hours(1)); request.Machines == nil {
+	request.Image, request.Duration = image, max(request.Duration, hours(1))
+	if request.Machines == nil {
 		request.Count = max(1, request.Count)
 	}
 	made, err := r.user.Reserve(r.Context(), request)
@@ -121,7 +122,8 @@ func TestAUsedCopyIsNeverOfferedAgain(t *testing.T) {
 	r.must(r.user.Cancel(t.Context(), first.ID))
 	// The agent still says "ready", and the hub has had no round since.
 	second := r.reserve("maths", hubapi.Request{})
-	if r.sync(); !*first.Ready || *second.Ready || *second.Wait != loadTime || r.orders["a"].Ticket == used {
+	r.sync()
+	if !*first.Ready || *second.Ready || *second.Wait != loadTime || r.orders["a"].Ticket == used {
 		t.Errorf("first %s, then %s", asJSON(first), asJSON(second))
 	}
 	if got := get[hubapi.Stock](r.rig, r.user, "/images").Hits; got != (hubapi.Hits{Requests: 2, Hits: 1, HitRate: 0.5}) {
@@ -150,7 +152,8 @@ func TestAClassIsReadyOnTime(t *testing.T) {
 	r := newImageRig(t, "a", "b", "c")
 	start := monday.Add(16 * time.Hour)
 	class := r.reserve("art", hubapi.Request{Count: 3, Start: start})
-	if r.sync(); *class.Wait != 0 || *class.Ready || r.orders["a"].Ticket != "" {
+	r.sync()
+	if *class.Wait != 0 || *class.Ready || r.orders["a"].Ticket != "" {
 		t.Errorf("the evening before: %s, %+v", asJSON(class), r.orders)
 	}
 	// A reservation that ended just before would leave no time to load.
@@ -165,7 +168,8 @@ func TestAClassIsReadyOnTime(t *testing.T) {
 		t.Errorf("at the start: %+v, %s", hits, asJSON(r.show(class.ID)))
 	}
 	r.pass(time.Hour)
-	if r.sync(); r.orders["a"] != (hubapi.Order{}) {
+	r.sync()
+	if r.orders["a"] != (hubapi.Order{}) {
 		t.Errorf("a class teaches the policy nothing, so its machines are only erased: %+v", r.orders)
 	}
 }
@@ -179,7 +183,8 @@ func TestAMachineThatCannotLoadIsReplacedByOneThatHasTheImage(t *testing.T) {
 		t.Fatalf("%s", asJSON(shown))
 	}
 	mended, err := r.user.Replace(t.Context(), made.ID, hubapi.Terms{})
-	if r.must(err); mended.Machines[0] != "c" || !*mended.Ready {
+	r.must(err)
+	if mended.Machines[0] != "c" || !*mended.Ready {
 		t.Errorf("%s", asJSON(mended))
 	}
 }
@@ -203,7 +208,8 @@ func TestARestartedHubKeepsItsOrdersAndItsRequests(t *testing.T) {
 		return answer.Order.Order
 	}
 	order("new")
-	if r.must(again.Restock(t.Context())); order("a") != r.orders["a"] || order("new").Image.Name != "maths" {
+	r.must(again.Restock(t.Context()))
+	if order("a") != r.orders["a"] || order("new").Image.Name != "maths" {
 		t.Errorf("a has %+v, and had %+v; the newcomer has %+v", order("a"), r.orders["a"], order("new"))
 	}
 }
@@ -245,7 +251,8 @@ func TestAnImageThatFailsIsNotTriedEverywhere(t *testing.T) {
 		return machines
 	}
 	before := ordered()
-	if r.bring(hubapi.CopyFailed, 0, before...); len(before) != 2*preload.DefaultThreshold || len(ordered()) != len(before) {
+	r.bring(hubapi.CopyFailed, 0, before...)
+	if len(before) != 2*preload.DefaultThreshold || len(ordered()) != len(before) {
 		t.Errorf("the two images were on %v, and after failing there they are on %v", before, ordered())
 	}
 }
@@ -257,7 +264,8 @@ func TestNoMachineIsOrderedWhatItsQuotaRulesOut(t *testing.T) {
 	for name, quota := range map[string]int64{"a": 1000, "b": 1000, "c": 2000} {
 		r.shelves[name] = &hubapi.Shelf{Driver: "files", QuotaBytes: quota}
 	}
-	if r.sync(); r.orders["a"].Ticket != "" || r.orders["b"].Ticket != "" || r.orders["c"].Image.Name != "maths" {
+	r.sync()
+	if r.orders["a"].Ticket != "" || r.orders["b"].Ticket != "" || r.orders["c"].Image.Name != "maths" {
 		t.Errorf("%+v", r.orders)
 	}
 }

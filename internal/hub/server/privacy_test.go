@@ -42,7 +42,8 @@ func drawSecrets(t *rapid.T) secrets {
 // returns all that a user is told there, on every route and page that reserves nothing.
 func toldOf(t *rapid.T, dir string, desks int, first secrets) (told []string) {
 	must := func(err error) {
-		if t.Helper(); err != nil {
+		t.Helper()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -91,7 +92,8 @@ func toldOf(t *rapid.T, dir string, desks int, first secrets) (told []string) {
 			request.AddCookie(cookie)
 		}
 		handler.ServeHTTP(answer, request)
-		if cookies = append(cookies, answer.Result().Cookies()...); answer.Code >= 500 || answer.Code == http.StatusUnauthorized {
+		cookies = append(cookies, answer.Result().Cookies()...)
+		if answer.Code >= 500 || answer.Code == http.StatusUnauthorized {
 			t.Fatalf("%s %s: %d", method, path, answer.Code)
 		}
 		text := fmt.Sprintln(method, path, body, answer.Code, answer.Body)
@@ -152,7 +154,8 @@ func TestWithMoreAUserIsToldOnlyOfTheirPooledHabits(t *testing.T) {
 		if first == nil {
 			first = told
 		}
-		if sameAnswers(r, first, told); !strings.Contains(strings.Join(told, ""), "room's mean habits") {
+		sameAnswers(r, first, told)
+		if !strings.Contains(strings.Join(told, ""), "room's mean habits") {
 			r.Fatal("no answer was from pooled habits")
 		}
 	})

@@ -124,7 +124,8 @@ func TestAJobIsPlacedOnFastMachinesThatNoOneElseHasReserved(t *testing.T) {
 	r.reserve(r.client(hubapi.User, "bo"), hubapi.Request{Machines: []string{"a-theirs"}, Duration: hours(9)})
 	job := hubapi.Job{Question: placement.Question{Count: 2, Length: hours(1)}}
 	got, err := ada.Place(t.Context(), job)
-	if slices.Sort(got.Nodes); err != nil || strings.Join(got.Nodes, " ") != "node-a-fast node-a-hers" || len(got.Picks) != 2 {
+	slices.Sort(got.Nodes)
+	if err != nil || strings.Join(got.Nodes, " ") != "node-a-fast node-a-hers" || len(got.Picks) != 2 {
 		t.Errorf("%+v, %v", got, err)
 	}
 	job.Count = 4
@@ -237,7 +238,8 @@ func TestASleepingMachineIsWokenAndLostIfItStaysSilent(t *testing.T) {
 	r.must(wire.SetReadDeadline(time.Now().Add(testenv.Patience)))
 	n, _, err := wire.ReadFrom(packet)
 	want := append([]byte{255, 255, 255, 255, 255, 255}, bytes.Repeat([]byte{0, 0, 0x5e, 0, 0x53, 1}, 16)...)
-	if stop(); err != nil || !bytes.Equal(packet[:n], want) {
+	stop()
+	if err != nil || !bytes.Equal(packet[:n], want) {
 		t.Fatalf("got %x, %v", packet[:n], err)
 	}
 
@@ -249,7 +251,8 @@ func TestASleepingMachineIsWokenAndLostIfItStaysSilent(t *testing.T) {
 	}
 	testenv.Eventually(t, "the reservation to break", func() bool { return state() == hubapi.Broken })
 	stop()
-	if r.lent("lab-1"); state() != hubapi.Active {
+	r.lent("lab-1")
+	if state() != hubapi.Active {
 		t.Error("the machine answers, and is still lost")
 	}
 }

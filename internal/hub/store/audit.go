@@ -31,7 +31,7 @@ func (d *Deed) fields() []any {
 
 func addDeeds(tx sqlite.Querier, deeds []Deed) error {
 	for _, d := range deeds {
-		if _, err := tx.Exec("INSERT INTO audit ("+deedColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", d.fields()...); err != nil {
+		if err := exec(tx, "INSERT INTO audit ("+deedColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", d.fields()...); err != nil {
 			return err
 		}
 	}
@@ -44,8 +44,7 @@ func (f *Fleet) Audit(d Deed) error {
 }
 
 func (f *Fleet) deeds(condition string, args ...any) ([]Deed, error) {
-	deeds, err := all(f.lookups, (*Deed).fields, "SELECT "+deedColumns+" FROM audit WHERE "+condition, args...)
-	return deeds, f.db.Explain(err)
+	return lookUp(f, (*Deed).fields, "SELECT "+deedColumns+" FROM audit WHERE "+condition, args...)
 }
 
 // Deeds returns the latest in the log, newest first.
@@ -66,12 +65,5 @@ func (f *Fleet) DoneTo(holder, action string, after time.Time) ([]Deed, error) {
 
 // LastDeed returns the latest about a reservation, or else ErrNotFound.
 func (f *Fleet) LastDeed(reservation string) (Deed, error) {
-	deeds, err := f.deeds("reservation = ? AND reservation != '' ORDER BY id DESC LIMIT 1", reservation)
-	if err != nil {
-		return Deed{}, err
-	}
-	if len(deeds) == 0 {
-		return Deed{}, ErrNotFound
-	}
-	return deeds[0], nil
+	return one(f.deeds("reservation = ? AND reservation != '' ORDER BY id DESC LIMIT 1", reservation))
 }

@@ -43,9 +43,8 @@ func (f *Fleet) Backup(path string) error {
 
 func (f *Fleet) shareLedger(dir string) error {
 	return f.commits.do(func(tx sqlite.Querier) error {
-		name, _, err := ledgerPlaces(tx)
-		erasures, listErr := storedErasures(tx)
-		if err = errors.Join(err, listErr, addFolder(tx, folder{dir, backups})); err != nil {
+		name, _, erasures, err := ledgerPlaces(tx)
+		if err = errors.Join(err, addFolder(tx, folder{dir, backups})); err != nil {
 			return err
 		}
 		return addToLedger(dir, name, os.O_CREATE, erasures)

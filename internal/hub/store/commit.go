@@ -61,7 +61,8 @@ func (c *committer) do(apply func(sqlite.Querier) error) error {
 		err := c.commit(group)
 		c.broken.Store(err != nil)
 		for _, each := range group {
-			if each.done = true; err != nil {
+			each.done = true
+			if err != nil {
 				each.err = err
 			}
 		}
@@ -105,59 +106,4 @@ func (c *committer) purgeLog() error {
 	defer c.committing.Unlock()
 	_, err := c.tx.Exec(sqlite.PurgeLog)
 	return c.db.Explain(err)
-}
-
-// statements is a querier that compiles each statement once. Compiling takes
-// longer than running the statements of a report.
-type statements struct {
-	on interface {
-		PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
-		QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
-	}
-	compiled sync.Map
-}
-
-func (s *statements) compile(query string) (*sql.Stmt, error) {
-	if known, ok := s.compiled.Load(query); ok {
-		return known.(*sql.Stmt), nil
-	}
-	statement, err := s.on.PrepareContext(context.Background(), query)
-	if err != nil {
-		return nil, err
-	}
-	if known, raced := s.compiled.LoadOrStore(query, statement); raced {
-		return known.(*sql.Stmt), statement.Close()
-	}
-	return statement, nil
-}
-
-func (s *statements) close() {
-	for _, statement := range s.compiled.Range {
-		_ = statement.(*sql.Stmt).Close()
-	}
-}
-
-func (s *statements) Exec(query string, args ...any) (sql.Result, error) {
-	statement, err := s.compile(query)
-	if err != nil {
-		return nil, err
-	}
-	return statement.Exec(args...)
-}
-
-func (s *statements) Query(query string, args ...any) (*sql.Rows, error) {
-	statement, err := s.compile(query)
-	if err != nil {
-		return nil, err
-	}
-	return statement.Query(args...)
-}
-
-func (s *statements) QueryRow(query string, args ...any) *sql.Row {
-	statement, err := s.compile(query)
-	if err != nil {
-		// Only database/sql can make a row that holds the error.
-		return s.on.QueryRowContext(context.Background(), query, args...)
-	}
-	return statement.QueryRow(args...)
 }

@@ -34,10 +34,6 @@ type erasure struct {
 
 func (e *erasure) fields() []any { return []any{&e.Name, &e.Kind, &e.At, &e.Mark} }
 
-func storedErasures(tx sqlite.Querier) ([]erasure, error) {
-	return all(tx, (*erasure).fields, "SELECT name, kind, at_ns, mark_ns FROM erasures ORDER BY at_ns")
-}
-
 // lastErasure returns the zero value for a machine whose history was never erased.
 func lastErasure(tx sqlite.Querier, machine string) (e erasure, err error) {
 	err = tx.QueryRow("SELECT name, kind, at_ns, mark_ns FROM erasures WHERE name = ? AND kind != ? ORDER BY at_ns DESC LIMIT 1",
@@ -54,17 +50,15 @@ func (e erasure) since() timeline.Span {
 }
 
 func (e erasure) apply(tx sqlite.Querier) error {
-	if _, err := tx.Exec("INSERT OR IGNORE INTO erasures VALUES (?, ?, ?, ?)", e.fields()...); err != nil {
+	if err := exec(tx, "INSERT OR IGNORE INTO erasures VALUES (?, ?, ?, ?)", e.fields()...); err != nil {
 		return err
 	}
 	switch e.Kind {
 	case revoked:
 		hash, _ := hex.DecodeString(e.Name)
-		_, err := tx.Exec("UPDATE tokens SET revoked_ns = ? WHERE hash = ? AND revoked_ns = 0", e.At, hash)
-		return err
+		return exec(tx, "UPDATE tokens SET revoked_ns = ? WHERE hash = ? AND revoked_ns = 0", e.At, hash)
 	case removed:
-		_, err := tx.Exec("DELETE FROM machines WHERE name = ?", e.Name)
-		return err
+		return exec(tx, "DELETE FROM machines WHERE name = ?", e.Name)
 	}
 	machine, err := machineNamed(tx, e.Name)
 	if errors.Is(err, ErrNotFound) {
@@ -77,10 +71,9 @@ func (e erasure) apply(tx sqlite.Querier) error {
 	if err := errors.Join(err, sqlite.SetsOf(machine.ID).Erase(tx, window)); err != nil {
 		return err
 	}
-	_, err = tx.Exec(`UPDATE machines SET status = '', seen_ns = 0,
+	return exec(tx, `UPDATE machines SET status = '', seen_ns = 0,
 		imported_ns = iif(trace_end_ns > ?2, imported_ns, 0), trace_end_ns = iif(trace_end_ns > ?2, trace_end_ns, 0) WHERE id = ?1`,
 		machine.ID, window.End.UnixNano())
-	return err
 }
 
 // undo carries out the erasures that choose returns, and adds them to the ledger.

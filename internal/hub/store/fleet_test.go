@@ -131,7 +131,8 @@ func TestTheCopyAtTheHubCatchesUpWhateverIsLost(t *testing.T) {
 		must(t, err)
 		got, err := fleet.Record(p.machine.ID, timeline.Always())
 		// What an agent watched before its clock was set back stays watched at the hub.
-		if got.Watched = got.Watched.Minus(want.Gaps.Minus(want.Watched)); err != nil || fmt.Sprint(got) != fmt.Sprint(want) {
+		got.Watched = got.Watched.Minus(want.Gaps.Minus(want.Watched))
+		if err != nil || fmt.Sprint(got) != fmt.Sprint(want) {
 			t.Fatalf("the hub has %v, %v\nthe agent has %v", got, err, want)
 		}
 	})

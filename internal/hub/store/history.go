@@ -45,9 +45,8 @@ func (f *Fleet) Deliver(d Delivery) (machine Machine, err error) {
 			}
 		}
 		machine.Instance, machine.Status, machine.Seen = d.Instance, d.Status, d.At
-		_, err := tx.Exec("UPDATE machines SET instance = ?, status = ?, seen_ns = ?, serial = ? WHERE id = ?",
+		return exec(tx, "UPDATE machines SET instance = ?, status = ?, seen_ns = ?, serial = ? WHERE id = ?",
 			machine.Instance, machine.Status, sqlite.Instant{&machine.Seen}, machine.Serial, machine.ID)
-		return err
 	})
 	return machine, err
 }
@@ -78,60 +77,6 @@ func (f *Fleet) Record(machine int64, window timeline.Span) (record timeline.Rec
 		return err
 	})
 	return record.Clip(window), err
-}
-
-// Expired returns the time whose history the machine may no longer keep. A trace
-// ages as though it had ended when it was imported, or an old one would be of no use.
-func (m Machine) Expired(retention time.Duration, now time.Time) timeline.Spans {
-	expired := timeline.Spans{}.Append(timeline.Span{Start: timeline.Always().Start, End: now.Add(-retention)})
-	if m.Imported.IsZero() || m.TraceEnd.After(m.Imported) {
-		return expired
-	}
-	spared := timeline.Span{Start: m.TraceEnd.Add(now.Sub(m.Imported) - retention), End: m.TraceEnd}
-	return expired.Minus(timeline.Spans{}.Append(spared))
-}
-
-// expireBatch is how many machines are trimmed in one commit, so that no report
-// waits long.
-const expireBatch = 20
-
-// Expire erases what has outlived the retention period: history, the status of a
-// machine that has been silent so long, reservations, and the audit log.
-func (f *Fleet) Expire(retention time.Duration, now time.Time) error {
-	roster, err := f.Roster()
-	if err != nil {
-		return err
-	}
-	for batch := range slices.Chunk(roster.Machines, expireBatch) {
-		err := f.commits.do(func(tx sqlite.Querier) error {
-			for _, machine := range batch {
-				for _, window := range machine.Expired(retention, now) {
-					if err := sqlite.SetsOf(machine.ID).Erase(tx, window); err != nil {
-						return err
-					}
-				}
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	horizon := now.Add(-retention)
-	return f.edit(func(tx sqlite.Querier) error {
-		if _, err := tx.Exec("UPDATE machines SET status = '' WHERE status != '' AND seen_ns < ?", sqlite.Instant{&horizon}); err != nil {
-			return err
-		}
-		if _, err := tx.Exec("DELETE FROM image_requests WHERE at_ns < ?", sqlite.Instant{&horizon}); err != nil {
-			return err
-		}
-		const oldDeeds = "DELETE FROM audit WHERE at_ns < ? OR NOT probe AND id <= (SELECT max(id) FROM audit) - ?"
-		if _, err := tx.Exec(oldDeeds, sqlite.Instant{&horizon}, mostDeeds); err != nil {
-			return err
-		}
-		_, err := tx.Exec("DELETE FROM reservations WHERE end_ns < ?", sqlite.Instant{&horizon})
-		return err
-	})
 }
 
 // Trace returns the history of the named machine, or of all if the name is empty.

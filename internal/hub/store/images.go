@@ -43,10 +43,9 @@ func (f *Fleet) AddImage(image Image) error {
 		if others >= MaxImages {
 			return ErrCatalogueFull
 		}
-		_, err := tx.Exec(`INSERT INTO images (name, source, sha256, size_bytes) VALUES (?1, ?2, ?3, ?4)
+		return exec(tx, `INSERT INTO images (name, source, sha256, size_bytes) VALUES (?1, ?2, ?3, ?4)
 			ON CONFLICT DO UPDATE SET source = ?2, sha256 = ?3, size_bytes = ?4, load_ns = 0, timed = 0
 			WHERE (source, sha256, size_bytes) != (?2, ?3, ?4)`, image.Name, image.Source, image.SHA256, image.Size)
-		return err
 	})
 }
 
@@ -68,8 +67,7 @@ func (f *Fleet) RemoveImage(name string, now time.Time) error {
 // Images returns the catalogue, in order of name.
 func (f *Fleet) Images() ([]Listing, error) {
 	fields := func(l *Listing) []any { return []any{&l.Name, &l.Source, &l.SHA256, &l.Size, &l.LoadTime, &l.Timed} }
-	images, err := all(f.lookups, fields, "SELECT name, source, sha256, size_bytes, load_ns, timed FROM images ORDER BY name")
-	return images, f.db.Explain(err)
+	return lookUp(f, fields, "SELECT name, source, sha256, size_bytes, load_ns, timed FROM images ORDER BY name")
 }
 
 // ImageRequest is one machine that somebody wanted with an image.
@@ -90,10 +88,10 @@ const AllRequests = -1
 
 // WalkIns returns the latest requests that came without notice, oldest first.
 func (f *Fleet) WalkIns(most int) ([]ImageRequest, error) {
-	requests, err := all(f.lookups, (*ImageRequest).fields,
+	requests, err := lookUp(f, (*ImageRequest).fields,
 		"SELECT at_ns, image, length_ns, hit, ahead FROM image_requests WHERE NOT ahead ORDER BY at_ns DESC, rowid DESC LIMIT ?", most)
 	slices.Reverse(requests)
-	return requests, f.db.Explain(err)
+	return requests, err
 }
 
 // ImageTally counts one image's requests.
@@ -105,75 +103,5 @@ type ImageTally struct {
 // ImageTallies returns one for each image that has been asked for.
 func (f *Fleet) ImageTallies() ([]ImageTally, error) {
 	fields := func(t *ImageTally) []any { return []any{&t.Image, &t.Requests, &t.Hits} }
-	tallies, err := all(f.lookups, fields, "SELECT image, count(*), sum(hit) FROM image_requests GROUP BY image")
-	return tallies, f.db.Explain(err)
-}
-
-// Order is the copy of an image that a machine should have.
-type Order struct {
-	Machine string
-	// Ticket names this copy, and is empty if the machine should have none.
-	Ticket string
-	Image  Image
-	Reason string
-	Given  time.Time
-	// Done is set once the copy has been ready.
-	Done bool
-	// Reservation, if there is one, has the machine from Start. Begun is set once its
-	// request has been counted.
-	Reservation string
-	Start       time.Time
-	Begun       bool
-}
-
-func (o *Order) fields() []any {
-	return []any{
-		&o.Machine, &o.Ticket, &o.Image.Name, &o.Image.Source, &o.Image.SHA256, &o.Image.Size, &o.Reason, sqlite.Instant{&o.Given}, &o.Done,
-		&o.Reservation, sqlite.Instant{&o.Start}, &o.Begun,
-	}
-}
-
-// Orders returns those that stand.
-func (f *Fleet) Orders() ([]Order, error) {
-	orders, err := all(f.lookups, (*Order).fields,
-		"SELECT machine, ticket, image, source, sha256, size_bytes, reason, given_ns, done, reservation, start_ns, begun FROM orders")
-	return orders, f.db.Explain(err)
-}
-
-// Timing is how long one load took.
-type Timing struct {
-	Image Image
-	Took  time.Duration
-}
-
-// Restock is what one round of planning changes.
-type Restock struct {
-	// Orders replace those of their machines. One with no ticket is only erased.
-	Orders   []Order
-	Requests []ImageRequest
-	Timings  []Timing
-}
-
-// Restock stores all of a round's changes, or none.
-func (f *Fleet) Restock(r Restock) error {
-	return f.commits.do(func(tx sqlite.Querier) (err error) {
-		exec := func(query string, args ...any) {
-			if err == nil {
-				_, err = tx.Exec(query, args...)
-			}
-		}
-		for _, o := range r.Orders {
-			if exec("DELETE FROM orders WHERE machine = ?", o.Machine); o.Ticket != "" {
-				exec("INSERT INTO orders VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", o.fields()...)
-			}
-		}
-		for _, request := range r.Requests {
-			exec("INSERT INTO image_requests VALUES (?, ?, ?, ?, ?)", request.fields()...)
-		}
-		for _, t := range r.Timings {
-			exec(`UPDATE images SET load_ns = load_ns + (? - load_ns) / min(timed + 1, 8), timed = timed + 1
-				WHERE name = ? AND source = ? AND sha256 = ?`, t.Took, t.Image.Name, t.Image.Source, t.Image.SHA256)
-		}
-		return err
-	})
+	return lookUp(f, fields, "SELECT image, count(*), sum(hit) FROM image_requests GROUP BY image")
 }

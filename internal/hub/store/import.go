@@ -73,8 +73,7 @@ func importMachine(tx sqlite.Querier, machine Machine, record timeline.Record, e
 	if err := sqlite.SetsOf(machine.ID).Add(tx, record); err != nil {
 		return err
 	}
-	_, err := tx.Exec("UPDATE machines SET imported_ns = ?, trace_end_ns = max(trace_end_ns, ?) WHERE id = ?", sqlite.Instant{&now}, sqlite.Instant{&end}, machine.ID)
-	return err
+	return exec(tx, "UPDATE machines SET imported_ns = ?, trace_end_ns = max(trace_end_ns, ?) WHERE id = ?", sqlite.Instant{&now}, sqlite.Instant{&end}, machine.ID)
 }
 
 // offerZone gives a room a trace's zone, unless it has as good a one. An offset knows
@@ -83,10 +82,10 @@ func offerZone(tx sqlite.Querier, room, zone string) (err error) {
 	switch {
 	case zone == "":
 	case zone[0] == '+' || zone[0] == '-':
-		_, err = tx.Exec(`UPDATE rooms SET zone = ?2 WHERE name = ?1 AND zone = ''
+		err = exec(tx, `UPDATE rooms SET zone = ?2 WHERE name = ?1 AND zone = ''
 			AND NOT EXISTS (SELECT 1 FROM machines WHERE room = ?1 AND status != '')`, room, zone)
 	default:
-		_, err = tx.Exec("UPDATE rooms SET zone = ?2 WHERE name = ?1 AND substr(zone, 1, 1) IN ('', '+', '-')", room, zone)
+		err = exec(tx, "UPDATE rooms SET zone = ?2 WHERE name = ?1 AND substr(zone, 1, 1) IN ('', '+', '-')", room, zone)
 	}
 	return err
 }

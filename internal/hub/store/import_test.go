@@ -23,7 +23,8 @@ func TestALongImportLetsAnotherProcessWrite(t *testing.T) {
 	begin := sync.OnceFunc(func() { close(begun) })
 	// Until the other has written, the import is slow enough to outlast its patience.
 	slowly := func(machine string) string {
-		if begin(); !written.Load() {
+		begin()
+		if !written.Load() {
 			time.Sleep(50 * time.Millisecond)
 		}
 		return timeline.Room(machine)

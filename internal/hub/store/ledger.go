@@ -33,14 +33,16 @@ type folder struct{ path, use string }
 
 const home, formerHome, backups = "home", "former", "backups"
 
-// ledgerPlaces returns the ledger's name, and the folders that have it.
-func ledgerPlaces(tx sqlite.Querier) (name string, folders []folder, err error) {
+// ledgerPlaces returns what the database knows of the erasure log: the file's name, the
+// folders that have it, and the erasures that it should hold.
+func ledgerPlaces(tx sqlite.Querier) (name string, folders []folder, stored []erasure, err error) {
 	var family uint32
 	if err := tx.QueryRow("SELECT family FROM fleet").Scan(&family); err != nil {
-		return "", nil, err
+		return "", nil, nil, err
 	}
 	folders, err = all(tx, func(f *folder) []any { return []any{&f.path, &f.use} }, "SELECT path, use FROM folders")
-	return fmt.Sprintf("erasures-%08x.jsonl", family), folders, err
+	stored, listErr := all(tx, (*erasure).fields, "SELECT name, kind, at_ns, mark_ns FROM erasures ORDER BY at_ns")
+	return fmt.Sprintf("erasures-%08x.jsonl", family), folders, stored, errors.Join(err, listErr)
 }
 
 // parseLedger skips a line that a crash has torn, since its erasure was never confirmed.
@@ -99,9 +101,8 @@ func addToLedger(dir, name string, flag int, erasures []erasure) error {
 // writeLedger brings the ledger up to date, and those of its copies that can be reached.
 // The transaction keeps other processes out meanwhile.
 func (f *Fleet) writeLedger(tx sqlite.Querier) error {
-	name, folders, err := ledgerPlaces(tx)
-	erasures, listErr := storedErasures(tx)
-	if err = errors.Join(err, listErr); err != nil {
+	name, folders, erasures, err := ledgerPlaces(tx)
+	if err != nil {
 		return err
 	}
 	for _, each := range folders {
@@ -124,9 +125,7 @@ func (f *Fleet) catchUp() error {
 		stored  []erasure
 	)
 	if err := f.readers.Look(func(tx *sql.Tx) (err error) {
-		if name, folders, err = ledgerPlaces(tx); err == nil {
-			stored, err = storedErasures(tx)
-		}
+		name, folders, stored, err = ledgerPlaces(tx)
 		return err
 	}); err != nil {
 		return err
@@ -146,14 +145,15 @@ func (f *Fleet) catchUp() error {
 		more, err := readLedger(filepath.Join(folders[i].path, name))
 		noted, found = append(noted, more...), found || err == nil
 	}
-	if noted = lacking(noted, stored); atHome && len(noted) == 0 {
+	noted = lacking(noted, stored)
+	if atHome && len(noted) == 0 {
 		return nil
 	}
 	if !found && len(folders) > 0 {
 		f.lostLedger = name
 	}
 	return f.undo(func(tx sqlite.Querier) (doubted []erasure, err error) {
-		if _, err := tx.Exec("UPDATE folders SET use = ? WHERE use = ?", formerHome, home); err != nil {
+		if err := exec(tx, "UPDATE folders SET use = ? WHERE use = ?", formerHome, home); err != nil {
 			return nil, err
 		}
 		if f.lostLedger != "" {
@@ -176,8 +176,7 @@ func readLedger(path string) ([]erasure, error) {
 }
 
 func addFolder(tx sqlite.Querier, f folder) error {
-	_, err := tx.Exec("INSERT INTO folders VALUES (?, ?)", f.path, f.use)
-	return err
+	return exec(tx, "INSERT INTO folders VALUES (?, ?)", f.path, f.use)
 }
 
 // Doubt says what opening has done about a database whose ledger is nowhere to be found.

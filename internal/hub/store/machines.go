@@ -65,23 +65,18 @@ func (f *Fleet) Roster() (r Roster, err error) {
 // SetRoom stores a room's settings, and makes the room if need be.
 func (f *Fleet) SetRoom(room Room) error {
 	return f.edit(func(tx sqlite.Querier) error {
-		_, err := tx.Exec(`INSERT INTO rooms VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET shared = ?2, zone = ?3, wake_to = ?4`,
+		return exec(tx, `INSERT INTO rooms VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET shared = ?2, zone = ?3, wake_to = ?4`,
 			room.Name, room.Shared, room.Zone, room.WakeTo)
-		return err
 	})
 }
 
 func addRoom(tx sqlite.Querier, name string) error {
-	_, err := tx.Exec("INSERT OR IGNORE INTO rooms (name) VALUES (?)", name)
-	return err
+	return exec(tx, "INSERT OR IGNORE INTO rooms (name) VALUES (?)", name)
 }
 
 // machineNamed returns ErrNotFound if there is none.
-func machineNamed(tx sqlite.Querier, name string) (m Machine, err error) {
-	if err = tx.QueryRow("SELECT "+machineColumns+" FROM machines WHERE name = ?", name).Scan(m.fields()...); errors.Is(err, sql.ErrNoRows) {
-		err = ErrNotFound
-	}
-	return m, err
+func machineNamed(tx sqlite.Querier, name string) (Machine, error) {
+	return one(all(tx, (*Machine).fields, "SELECT "+machineColumns+" FROM machines WHERE name = ?", name))
 }
 
 // addMachine returns the machine of that name. A new one is put in room.

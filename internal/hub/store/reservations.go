@@ -37,14 +37,14 @@ type Booking struct {
 // that would book a machine twice. The deeds go into the audit log with it.
 func (f *Fleet) Reserve(r Reservation, deeds ...Deed) error {
 	return f.commits.do(func(tx sqlite.Querier) error {
-		if _, err := tx.Exec("DELETE FROM reservations WHERE id = ?", r.ID); err != nil {
+		if err := exec(tx, "DELETE FROM reservations WHERE id = ?", r.ID); err != nil {
 			return err
 		}
-		if _, err := tx.Exec("INSERT INTO reservations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", r.fields()...); err != nil {
+		if err := exec(tx, "INSERT INTO reservations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", r.fields()...); err != nil {
 			return err
 		}
 		for _, b := range r.Bookings {
-			if _, err := tx.Exec("INSERT INTO bookings VALUES (?, ?, ?, ?, ?)", r.ID, b.Machine, sqlite.Instant{&b.Start}, sqlite.Instant{&r.End}, b.Lost); err != nil {
+			if err := exec(tx, "INSERT INTO bookings VALUES (?, ?, ?, ?, ?)", r.ID, b.Machine, sqlite.Instant{&b.Start}, sqlite.Instant{&r.End}, b.Lost); err != nil {
 				return err
 			}
 		}

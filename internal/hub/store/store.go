@@ -3,7 +3,6 @@
 package store
 
 import (
-	"database/sql"
 	"embed"
 	"errors"
 	"io/fs"
@@ -100,8 +99,7 @@ func (f *Fleet) edit(change func(sqlite.Querier) error) error {
 		if err := change(tx); err != nil {
 			return err
 		}
-		_, err := tx.Exec("UPDATE fleet SET edition = edition + 1")
-		return err
+		return exec(tx, "UPDATE fleet SET edition = edition + 1")
 	})
 }
 
@@ -113,39 +111,7 @@ func (f *Fleet) Generated() (generated bool, err error) {
 
 // MarkGenerated labels the fleet as a demonstration's, for good.
 func (f *Fleet) MarkGenerated() error {
-	return f.edit(func(tx sqlite.Querier) error {
-		_, err := tx.Exec("UPDATE fleet SET generated = 1")
-		return err
-	})
-}
-
-// all returns a query's rows, each scanned into the fields of a new value.
-func all[T any](tx sqlite.Querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
-	rows, err := tx.Query(query, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var values []T
-	for rows.Next() {
-		var value T
-		if err := rows.Scan(fields(&value)...); err != nil {
-			return nil, err
-		}
-		values = append(values, value)
-	}
-	return values, rows.Err()
-}
-
-// found turns a statement that changed no row into ErrNotFound.
-func found(result sql.Result, err error) error {
-	if err != nil {
-		return err
-	}
-	if changed, err := result.RowsAffected(); err != nil || changed > 0 {
-		return err
-	}
-	return ErrNotFound
+	return f.edit(func(tx sqlite.Querier) error { return exec(tx, "UPDATE fleet SET generated = 1") })
 }
 
 // LockFleet is Lock for the hub that serves the folder's fleet.

@@ -3,6 +3,7 @@ package store
 import (
 	"crypto/sha256"
 	"errors"
+	"slices"
 	"time"
 
 	"sublet/internal/format/sqlite"
@@ -24,7 +25,7 @@ func (t Token) Valid(now time.Time) bool {
 	return t.Revoked.IsZero() && (t.Expires.IsZero() || now.Before(t.Expires))
 }
 
-const tokenColumns = "id, role, name, account, created_ns, expires_ns, revoked_ns"
+const selectTokens = "SELECT id, role, name, account, created_ns, expires_ns, revoked_ns FROM tokens "
 
 func (t *Token) fields() []any {
 	return []any{&t.ID, &t.Role, &t.Name, &t.Account, sqlite.Instant{&t.Created}, sqlite.Instant{&t.Expires}, sqlite.Instant{&t.Revoked}}
@@ -39,10 +40,9 @@ func hashOf(secret string) []byte {
 // addToken keeps a secret revoked that an agent enrols again, after the hub has gone
 // back to a backup from before it.
 func addToken(tx sqlite.Querier, secret string, t Token) error {
-	_, err := tx.Exec(`INSERT INTO tokens (hash, role, name, account, created_ns, expires_ns, revoked_ns)
+	return exec(tx, `INSERT INTO tokens (hash, role, name, account, created_ns, expires_ns, revoked_ns)
 		VALUES (?1, ?2, ?3, ?4, ?5, ?6, (SELECT coalesce(max(at_ns), 0) FROM erasures WHERE name = lower(hex(?1))))`,
 		hashOf(secret), t.Role, t.Name, t.Account, sqlite.Instant{&t.Created}, sqlite.Instant{&t.Expires})
-	return err
 }
 
 // AddToken stores a new token.
@@ -51,26 +51,18 @@ func (f *Fleet) AddToken(secret string, token Token) error {
 }
 
 // TokenFor returns a secret's token, valid or not, or else ErrNotFound.
-func (f *Fleet) TokenFor(secret string) (Token, error) { return f.token("hash", hashOf(secret)) }
-
-// Token returns the token with a number, valid or not, or else ErrNotFound.
-func (f *Fleet) Token(id int64) (Token, error) { return f.token("id", id) }
-
-func (f *Fleet) token(column string, value any) (Token, error) {
-	tokens, err := all(f.lookups, (*Token).fields, "SELECT "+tokenColumns+" FROM tokens WHERE "+column+" = ?", value)
-	if err != nil {
-		return Token{}, f.db.Explain(err)
-	}
-	if len(tokens) == 0 {
-		return Token{}, ErrNotFound
-	}
-	return tokens[0], nil
+func (f *Fleet) TokenFor(secret string) (Token, error) {
+	return one(f.tokens("WHERE hash = ?", hashOf(secret)))
 }
 
+// Token returns the token with a number, valid or not, or else ErrNotFound.
+func (f *Fleet) Token(id int64) (Token, error) { return one(f.tokens("WHERE id = ?", id)) }
+
 // Tokens returns every token, oldest first.
-func (f *Fleet) Tokens() ([]Token, error) {
-	tokens, err := all(f.lookups, (*Token).fields, "SELECT "+tokenColumns+" FROM tokens ORDER BY id")
-	return tokens, f.db.Explain(err)
+func (f *Fleet) Tokens() ([]Token, error) { return f.tokens("ORDER BY id") }
+
+func (f *Fleet) tokens(clauses string, args ...any) ([]Token, error) {
+	return lookUp(f, (*Token).fields, selectTokens+clauses, args...)
 }
 
 // ErrTaken means that a machine already has a token.
@@ -81,14 +73,12 @@ var ErrTaken = errors.New("the machine already has a token")
 // room to a shared one, since anyone with an enrolment token can give its name.
 func (f *Fleet) Enrol(secret string, token Token, room string) error {
 	return f.edit(func(tx sqlite.Querier) error {
-		others, err := all(tx, (*Token).fields, "SELECT "+tokenColumns+" FROM tokens WHERE name = ? AND role = ?", token.Name, token.Role)
+		others, err := all(tx, (*Token).fields, selectTokens+"WHERE name = ? AND role = ?", token.Name, token.Role)
 		if err != nil {
 			return err
 		}
-		for _, other := range others {
-			if other.Valid(token.Created) {
-				return ErrTaken
-			}
+		if slices.ContainsFunc(others, func(other Token) bool { return other.Valid(token.Created) }) {
+			return ErrTaken
 		}
 		if err := addToken(tx, secret, token); err != nil {
 			return err

@@ -117,7 +117,8 @@ func TestASessionEnds(t *testing.T) {
 		c.get("/fleet").expect(200)
 		copied := c.cookies
 		end(c)
-		if c.cookies = copied; c.get("/fleet").location() != "/login?next=%2Ffleet" {
+		c.cookies = copied
+		if c.get("/fleet").location() != "/login?next=%2Ffleet" {
 			t.Errorf("the session outlives its %s", way)
 		}
 	}

@@ -38,7 +38,7 @@ func showFleet(v *visit) error {
 	page := fleetPage{
 		Fleet: fleet, Admin: v.caller.Role == hubapi.Admin, Setup: v.setup(), Seen: fleet.Machines - fleet.Hidden,
 		LentNow: fleet.States[hubapi.State(lease.Lent)], OfferedNow: fleet.States[hubapi.Offered],
-		PredictedShare: float64(fleet.Predicted) / float64(max(1, fleet.Returns)),
+		PredictedShare: float64(fleet.Predicted) / float64(max(1, fleet.Returns)), AllLent: v.r.Form.Get("lent") == "all",
 	}
 	if page.Attention, page.Pager, err = paged(v, fleet.Attention, attentionPerPage); err != nil {
 		return err
@@ -46,7 +46,7 @@ func showFleet(v *visit) error {
 	if page.Zone, err = v.hub.Zone(v.caller); err != nil {
 		return err
 	}
-	if page.AllLent = v.r.Form.Get("lent") == "all"; !page.AllLent {
+	if !page.AllLent {
 		page.Lent = fleet.Lent[:min(lentShown, len(fleet.Lent))]
 	}
 	page.MoreLent = page.LentNow - len(page.Lent)

@@ -81,7 +81,8 @@ func requestIn(form url.Values, zone *time.Location, now time.Time) (hubapi.Requ
 	}
 	if end := f.time("end", "the end"); !end.IsZero() {
 		request.Start = timeline.Later(request.Start, now.Truncate(time.Second))
-		if request.Duration = timeline.Seconds(end.Sub(request.Start)); !end.After(now) {
+		request.Duration = timeline.Seconds(end.Sub(request.Start))
+		if !end.After(now) {
 			f.refuse("those hours have passed; load the week again")
 		}
 	}

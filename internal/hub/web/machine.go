@@ -112,9 +112,11 @@ func showMachine(v *visit) error {
 	page.Day = last.Format(time.DateOnly)
 	page.Period = page.Days[0].Label + " to " + last.Format("Mon 2 Jan 2006")
 	upTo := func(t time.Time) string { return link("/machine", url.Values{"name": {name}, "until": {stamp(t)}}) }
-	if page.Earlier = upTo(midnight(1 - daysShown)); !until.IsZero() {
+	page.Earlier = upTo(midnight(1 - daysShown))
+	if !until.IsZero() {
 		page.Latest = link("/machine", url.Values{"name": {name}})
-		if page.Later = upTo(midnight(1 + daysShown)); midnight(1 + daysShown).After(v.hub.Now()) {
+		page.Later = upTo(midnight(1 + daysShown))
+		if midnight(1 + daysShown).After(v.hub.Now()) {
 			page.Later = page.Latest
 		}
 	}

@@ -60,7 +60,8 @@ func TestOddNamesStayTextAndTheirLinksWork(t *testing.T) {
 	pages := []reply{week, admin.get("/fleet").expect(200)}
 	for i, address := range links {
 		page := admin.get(address).expect(200)
-		if pages = append(pages, page); page.all(`<h1>(.*)</h1>`)[0] != names[i] {
+		pages = append(pages, page)
+		if page.all(`<h1>(.*)</h1>`)[0] != names[i] {
 			t.Errorf("%s is not the page of %s", address, names[i])
 		}
 	}
@@ -171,7 +172,8 @@ func TestChartsFollowTheLocalClockWhenItChanges(t *testing.T) {
 	zone := testenv.Zone(t, "America/New_York")
 	at := func(day, hour int) time.Time { return time.Date(2025, 3, day, hour, 0, 0, 0, zone) }
 	var week weekPage
-	if week.layOut(at(8, 0), time.Time{}); !strings.HasPrefix(week.Midnights, "M0 0v1M24 0v1M47 0v1") || week.Hours[26].Label != "Sun 9 Mar 03:00" {
+	week.layOut(at(8, 0), time.Time{})
+	if !strings.HasPrefix(week.Midnights, "M0 0v1M24 0v1M47 0v1") || week.Hours[26].Label != "Sun 9 Mar 03:00" {
 		t.Errorf("%s, %+v", week.Midnights, week.Hours[26])
 	}
 	drawn := laneOf(timeline.Spans{{Start: at(9, 12), End: at(10, 1)}}, timeline.Span{Start: at(9, 0), End: at(10, 0)})
@@ -211,7 +213,8 @@ func BenchmarkWeek(b *testing.B) {
 func TestAShortDaysHeadingKeepsClearOfTheNext(t *testing.T) {
 	for hour, want := range map[int]string{9: "Mon 3", 15: "Mon", 16: "Tue 4"} {
 		var week weekPage
-		if week.layOut(time.Date(2025, 2, 3, hour, 0, 0, 0, time.UTC), time.Time{}); week.Days[0].Label != want {
+		week.layOut(time.Date(2025, 2, 3, hour, 0, 0, 0, time.UTC), time.Time{})
+		if week.Days[0].Label != want {
 			t.Errorf("from %d:00, the first heading is %q", hour, week.Days[0].Label)
 		}
 	}

@@ -88,7 +88,8 @@ func confirmation(asked url.Values, request hubapi.Request, proposal hubapi.Rese
 	form.Set("count", strconv.Itoa(proposal.Count))
 	form.Set("private", strconv.Itoa(proposal.Private))
 	form["machine"] = proposal.Machines[:proposal.Count-proposal.Private]
-	if form.Del("start"); proposal.Start.After(now) {
+	form.Del("start")
+	if proposal.Start.After(now) {
 		form.Set("start", stamp(proposal.Start))
 	}
 	least := max(request.MinChance, proposal.Chance-hubapi.ChanceSlack)
@@ -124,7 +125,8 @@ func (p *reservePage) offerChanges(request hubapi.Request) {
 func (v *visit) renderReserve(page reservePage, refusal error) (err error) {
 	status := http.StatusOK
 	if refusal != nil {
-		if status, page.Problem = statusOf(refusal), refusal.Error(); status == 0 {
+		status, page.Problem = statusOf(refusal), refusal.Error()
+		if status == 0 {
 			return refusal
 		}
 	}

@@ -80,7 +80,8 @@ func (s *sessions) start(token int64, now time.Time) string {
 			delete(s.open, hash)
 			continue
 		}
-		if all.consider(hash, each); each.token == token {
+		all.consider(hash, each)
+		if each.token == token {
 			own.consider(hash, each)
 		}
 	}
@@ -102,7 +103,8 @@ type oldest struct {
 }
 
 func (o *oldest) consider(hash keyHash, s session) {
-	if o.among++; o.among == 1 || s.expires.Before(o.expires) {
+	o.among++
+	if o.among == 1 || s.expires.Before(o.expires) {
 		o.hash, o.expires = hash, s.expires
 	}
 }

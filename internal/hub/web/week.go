@@ -125,7 +125,8 @@ func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 func (v *visit) rooms() (names []string, machines int, err error) {
 	list, err := v.hub.Machines(v.caller, hub.Page{Limit: 1})
 	for _, room := range list.Rooms {
-		if machines += room.Machines; room.Name != "" {
+		machines += room.Machines
+		if room.Name != "" {
 			names = append(names, room.Name)
 		}
 	}
