@@ -30,7 +30,7 @@ one that was cancelled or very short. After ten in a day, they get only shared m
 				return err
 			}
 			table := report.Table{{"when", "who", "action", "reservation", "holder", "machines", "private", "from", "for", ""}}
-			for _, d := range audit.Deeds {
+			for _, d := range audit.Entries {
 				mark := ""
 				if d.Probe {
 					mark = "probe"

@@ -14,26 +14,26 @@ import (
 
 func newReserveImages() *cobra.Command {
 	return reserveCommand("images", "List the images, and where they are loaded", func(cmd *cobra.Command, flags *reserveFlags, client *hubapi.Client, _ string) error {
-		stock, err := client.Stock(cmd.Context())
+		images, err := client.Images(cmd.Context())
 		if err != nil {
 			return err
 		}
-		return flags.out.print(cmd, stock, func(w io.Writer) error { return writeStock(w, stock) })
+		return flags.out.print(cmd, images, func(w io.Writer) error { return writeImages(w, images) })
 	})
 }
 
-func writeStock(w io.Writer, stock hubapi.Stock) error {
-	if len(stock.Images) == 0 {
+func writeImages(w io.Writer, images hubapi.ImageReport) error {
+	if len(images.Images) == 0 {
 		return report.Table{{"The hub has no images. Its administrator adds them with `sublet hub image add`."}}.Write(w)
 	}
 	readyOn := map[string][]string{}
-	for _, found := range stock.Copies {
+	for _, found := range images.Copies {
 		if found.State == hubapi.CopyReady && found.Lent && !found.Reserved {
 			readyOn[found.Image] = append(readyOn[found.Image], found.Machine)
 		}
 	}
 	table := report.Table{{"image", "size", "load time", "requests", "hit rate", "loading", "failed", "reserved", "ready", "on"}}
-	for _, i := range stock.Images {
+	for _, i := range images.Images {
 		table.Add(i.Name, sayImageSize(i.Listing), sayLoadTime(i.Listing), strconv.Itoa(i.Requests), sayHitRate(i.Hits),
 			strconv.Itoa(i.Loading), strconv.Itoa(i.Failed), strconv.Itoa(i.Reserved), strconv.Itoa(i.Ready), some(readyOn[i.Name]))
 	}
@@ -41,7 +41,7 @@ func writeStock(w io.Writer, stock hubapi.Stock) error {
 		return err
 	}
 	_, err := fmt.Fprintf(w, "\nThe policy is %s. The image was ready at once for %d of %s.\n",
-		report.Plain(stock.Policy), stock.Hits.Hits, report.Count(stock.Requests, "request"))
+		report.Plain(images.Policy), images.Hits.Hits, report.Count(images.Requests, "request"))
 	return err
 }
 

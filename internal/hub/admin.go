@@ -21,7 +21,7 @@ type Admin struct {
 
 // Admin returns the hub's administration, to a caller who has that role.
 func (h *Hub) Admin(caller Caller) (*Admin, error) {
-	if err := caller.Must(hubapi.Admin); err != nil {
+	if err := caller.Require(hubapi.Admin); err != nil {
 		return nil, err
 	}
 	return &Admin{h.store, h.Now}, nil
@@ -38,7 +38,7 @@ func OpenAdmin(dir string, now func() time.Time) (admin *Admin, closeAdmin func(
 }
 
 // Warning says what opening the database had to do that an administrator must know, or is empty.
-func (a *Admin) Warning() string { return a.store.Doubt() }
+func (a *Admin) Warning() string { return a.store.Warning() }
 
 // Backup copies the database, as it is at one moment, to a private file.
 func (a *Admin) Backup(path string) error { return a.store.Backup(path) }

@@ -24,7 +24,7 @@ const (
 func (m *machine) attention(now time.Time) []string {
 	var reasons []string
 	note := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }
-	status, state := m.said(), m.state(now)
+	status, state := m.lastStatus(), m.state(now)
 	switch {
 	case state == hubapi.Imported:
 	case m.Seen.IsZero():
@@ -38,12 +38,12 @@ func (m *machine) attention(now time.Time) []string {
 	for _, code := range status.Warnings {
 		note("%s", health.Headline(code))
 	}
-	if shelf := status.Shelf; shelf != nil && shelf.Fault != "" {
-		note("It cannot load or erase its image: %s. `sublet status` there has the details.", shelf.Fault.Say())
+	if loader := status.Shelf; loader != nil && loader.Fault != "" {
+		note("It cannot load or erase its image: %s. `sublet status` there has the details.", loader.Fault.Say())
 	}
 	const setClock = "Turn on network time there, as with `timedatectl set-ntp true`."
 	skew := m.skew().Abs()
-	if m.astray() {
+	if m.clockIsWrong() {
 		note("Its clock says %s, so it is not offered, and its history is not taken. %s", status.Clock.UTC().Format(time.DateOnly), setClock)
 	} else if skew > 0 {
 		note("Its clock differs from the hub's by %s. %s", timeline.SayDuration(skew), setClock)

@@ -16,31 +16,32 @@ const (
 	probeWindow = timeline.Day
 )
 
-// attempt is a real request, which may turn out to be a probe.
+// attempt is a request that is not a dry run, and so may turn out to be a probe.
 type attempt struct {
-	hub  *Hub
-	from supply
-	deed store.Deed
+	hub   *Hub
+	from  candidateSet
+	entry store.AuditEntry
 	// barredUntil is zero unless the last look found the caller out of probes.
 	barredUntil time.Time
 }
 
-// attempt begins a request. Unless any will do, it names all its machines, and so touches no hidden desk.
-func (h *Hub) attempt(s supply, span timeline.Span, machines int, anyWillDo bool) *attempt {
+// attempt begins a request. If anyWillDo is false, the request names all its machines, and so
+// touches no hidden desk.
+func (h *Hub) attempt(s candidateSet, span timeline.Span, machines int, anyWillDo bool) *attempt {
 	probe := anyWillDo && s.count(func(name string) bool { return s.hides(name) && s.unfit(name) == "" }) > 0
-	deed := store.Deed{At: s.Now, Who: s.caller.Name, Action: string(hubapi.WasRefused), Holder: s.caller.Name, Span: span, Machines: machines, Probe: probe}
-	return &attempt{hub: h, from: s, deed: deed}
+	entry := store.AuditEntry{At: s.Now, Who: s.caller.Name, Action: string(hubapi.WasRefused), Holder: s.caller.Name, Span: span, Machines: machines, Probe: probe}
+	return &attempt{hub: h, from: s, entry: entry}
 }
 
-// open returns the supply, without its hidden desks if the caller is out of probes.
-func (a *attempt) open() supply {
-	if !a.deed.Probe {
+// allowed returns the candidates, without the hidden desks if the caller is out of probes.
+func (a *attempt) allowed() candidateSet {
+	if !a.entry.Probe {
 		return a.from
 	}
-	probes, err := a.hub.store.Probes(a.deed.Who, a.deed.At.Add(-probeWindow))
+	probes, err := a.hub.store.Probes(a.entry.Who, a.entry.At.Add(-probeWindow))
 	switch {
 	case err != nil:
-		a.barredUntil = a.deed.At.Add(time.Minute)
+		a.barredUntil = a.entry.At.Add(time.Minute)
 	case len(probes) >= maxProbes:
 		a.barredUntil = probes[len(probes)-maxProbes].At.Add(probeWindow)
 	default:
@@ -51,19 +52,19 @@ func (a *attempt) open() supply {
 }
 
 // refused returns what the caller is told of a refusal. If that may be down to a hidden desk,
-// it is logged, and has no cause and no figure. The caller holds h.booking.
+// it is logged, and the answer gives no cause and no figure. The caller holds h.booking.
 func (a *attempt) refused(cause error) error {
-	if !a.deed.Probe || KindOf(cause) == 0 {
+	if !a.entry.Probe || KindOf(cause) == 0 {
 		return cause
 	}
 	// This brings barredUntil up to date.
-	a.open()
+	a.allowed()
 	if !a.barredUntil.IsZero() {
 		return refuse(RateLimited,
 			"the shared machines will not do, and private desks are closed to you until %s: in a day, you have had %d requests for them that were refused, cancelled or very short",
 			sayTime(a.barredUntil, a.from.zone), maxProbes)
 	}
-	if err := a.hub.store.Audit(a.deed); err != nil {
+	if err := a.hub.store.Audit(a.entry); err != nil {
 		return err
 	}
 	if KindOf(cause) == Forbidden {
@@ -72,10 +73,10 @@ func (a *attempt) refused(cause error) error {
 	return refuse(Conflict, "too few machines can be had on those terms; ask for fewer, for another time, or with a lower chance")
 }
 
-// deed describes what a caller does with a reservation. It is a probe if they are a user,
+// auditEntry describes what a caller does with a reservation. It is a probe if they are a user,
 // and it has a private desk.
-func (h *Hub) deed(caller Caller, action hubapi.Action, r *store.Reservation) store.Deed {
-	d := store.Deed{At: h.Now(), Who: caller.Name, Action: string(action), Reservation: r.ID, Holder: r.Holder, Span: r.Span, Machines: len(r.Bookings)}
+func (h *Hub) auditEntry(caller Caller, action hubapi.Action, r *store.Reservation) store.AuditEntry {
+	d := store.AuditEntry{At: h.Now(), Who: caller.Name, Action: string(action), Reservation: r.ID, Holder: r.Holder, Span: r.Span, Machines: len(r.Bookings)}
 	for _, booking := range r.Bookings {
 		if !h.isShared(booking.Machine) {
 			d.Private++
@@ -87,10 +88,10 @@ func (h *Hub) deed(caller Caller, action hubapi.Action, r *store.Reservation) st
 
 // Audit returns the latest entries of the audit log, newest first.
 func (a *Admin) Audit(onlyProbes bool) (hubapi.Audit, error) {
-	deeds, err := a.store.Deeds(onlyProbes, hubapi.MaxPage)
-	audit := hubapi.Audit{Deeds: make([]hubapi.Deed, len(deeds))}
-	for i, d := range deeds {
-		audit.Deeds[i] = hubapi.Deed{
+	entries, err := a.store.AuditEntries(onlyProbes, hubapi.MaxPage)
+	audit := hubapi.Audit{Entries: make([]hubapi.AuditEntry, len(entries))}
+	for i, d := range entries {
+		audit.Entries[i] = hubapi.AuditEntry{
 			At: d.At.UTC(), Who: d.Who, Action: hubapi.Action(d.Action), Reservation: d.Reservation, Holder: d.Holder,
 			Span: d.In(time.UTC), Machines: d.Machines, Private: d.Private, Probe: d.Probe,
 		}

@@ -10,11 +10,11 @@ import (
 	"sublet/internal/model/placement"
 )
 
-// choose returns the best machines for an order, or else says why there are none.
-func (s supply) choose(o order) (placement.Choice, error) {
+// choose returns the best machines for a request, or else says why there are none.
+func (s candidateSet) choose(o checkedRequest) (placement.Choice, error) {
 	o.MinChance = s.least(o.MinChance)
 	choice, err := s.pick(o)
-	choice = s.told(choice)
+	choice = s.coarsened(choice)
 	switch {
 	case errors.Is(err, placement.ErrTooFew):
 		return choice, cmp.Or(s.shortage(o), refuse(Conflict,
@@ -29,7 +29,7 @@ func (s supply) choose(o order) (placement.Choice, error) {
 	return choice, err
 }
 
-func (s supply) pick(o order) (choice placement.Choice, err error) {
+func (s candidateSet) pick(o checkedRequest) (choice placement.Choice, err error) {
 	from, count := s, o.Count
 	if o.Private > 0 {
 		from, count = s.only(s.hides), o.Private
@@ -61,8 +61,8 @@ func among(names []string) func(string) bool {
 	}
 }
 
-// shortage says why there are too few machines for an order. It is nil if there may be enough.
-func (s supply) shortage(o order) error {
+// shortage says why there are too few machines for a request. It is nil if there may be enough.
+func (s candidateSet) shortage(o checkedRequest) error {
 	tooFew := func(format string, args ...any) error {
 		return refuse(Conflict, "too few machines: "+format, args...)
 	}
@@ -78,7 +78,7 @@ func (s supply) shortage(o order) error {
 	case fit < o.Count && s.image.Name != "":
 		return tooFew("you asked for %d, and the hub has %d with what you need whose agents can load that image", o.Count, fit)
 	case fit < o.Count:
-		return tooFew("you asked for %d, and the hub has %d with what you need%s", o.Count, fit, s.sayUnable())
+		return tooFew("you asked for %d, and the hub has %d with what you need%s", o.Count, fit, s.explainUnable())
 	case o.Earliest:
 		return nil
 	}
@@ -89,8 +89,8 @@ func (s supply) shortage(o order) error {
 	return nil
 }
 
-// sayUnable ends a refusal, if it has left out machines that cannot run a job.
-func (s supply) sayUnable() string {
+// explainUnable ends a refusal, if it has left out machines that cannot run a job.
+func (s candidateSet) explainUnable() string {
 	unable := s.count(func(name string) bool { return s.machines[name].unable(s.needs.Image) })
 	if unable == 0 || s.needs.Plan {
 		return ""

@@ -10,12 +10,12 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-// heed erases what the owner has erased, and reports whether that was news.
-func (h *Hub) heed(caller Caller, report hubapi.Report, now time.Time) (erased bool, err error) {
+// applyErasure erases what the owner has erased, and reports whether that was news.
+func (h *Hub) applyErasure(caller Caller, report hubapi.Report, now time.Time) (erased bool, err error) {
 	switch {
 	case !report.Erased.IsZero():
 		// What the hub holds may be by either clock.
-		until := timeline.Later(report.Erased, heard(store.Machine{}, report, now).byHubClock(report.Erased))
+		until := timeline.Later(report.Erased, reportedAs(store.Machine{}, report, now).byHubClock(report.Erased))
 		if erased, err = h.store.Forget(caller.Name, timeline.Earlier(until, now.Add(maxSkew)), report.Erased); erased && err == nil {
 			err = h.refresh()
 		}
@@ -29,7 +29,7 @@ func (h *Hub) heed(caller Caller, report hubapi.Report, now time.Time) (erased b
 // Forget erases the hub's copy of a machine's history, and all that was learned from it.
 // It stays erased, though the machine has its own.
 func (h *Hub) Forget(caller Caller, name string) error {
-	if err := caller.Must(hubapi.Admin); err != nil {
+	if err := caller.Require(hubapi.Admin); err != nil {
 		return err
 	}
 	now := h.Now()
@@ -42,7 +42,7 @@ func (h *Hub) Forget(caller Caller, name string) error {
 
 // ForgetOwn is Forget for an agent's own machine, whose owner erased its copy at a time.
 func (h *Hub) ForgetOwn(caller Caller, erased time.Time) error {
-	if err := caller.Must(hubapi.Agent); err != nil {
+	if err := caller.Require(hubapi.Agent); err != nil {
 		return err
 	}
 	err := h.store.Erase(caller.Name, h.Now(), erased)

@@ -30,7 +30,7 @@ func (h *Hub) Fleet(caller Caller) (hubapi.Fleet, error) {
 		}
 		for _, m := range g.machines {
 			m.addTo(&fleet, caller, now)
-			if took := m.said().Restore; took > 0 {
+			if took := m.lastStatus().Restore; took > 0 {
 				restores = append(restores, took)
 			}
 		}
@@ -44,7 +44,7 @@ func (h *Hub) Fleet(caller Caller) (hubapi.Fleet, error) {
 }
 
 func (m *machine) addTo(fleet *hubapi.Fleet, caller Caller, now time.Time) {
-	state, harvest := m.doing(now), m.said().Harvest
+	state, harvest := m.doing(now), m.lastStatus().Harvest
 	used, unused := harvest.Used(), harvest.Unused()
 	fleet.States[state]++
 	fleet.LentHours += time.Duration(harvest.Lent).Hours()
@@ -54,7 +54,7 @@ func (m *machine) addTo(fleet *hubapi.Fleet, caller Caller, now time.Time) {
 	fleet.Disturbed += used.Disturbed
 	fleet.UnusedReturns += unused.All
 	fleet.WouldHaveDisturbed += unused.Disturbed
-	if !m.astray() {
+	if !m.clockIsWrong() {
 		fleet.Since = timeline.Sooner(fleet.Since, harvest.Since.UTC())
 	}
 	if state == hubapi.State(lease.Lent) && len(fleet.Lent) < hubapi.MaxPage {
@@ -70,7 +70,7 @@ func (m *machine) addTo(fleet *hubapi.Fleet, caller Caller, now time.Time) {
 
 // CountReservations returns how many have not ended, and how many of those are broken.
 func (h *Hub) CountReservations() (open, broken int) {
-	for _, r := range h.book.Load().without("", h.Now()) {
+	for _, r := range h.schedule.Load().without("", h.Now()) {
 		open++
 		if slices.ContainsFunc(r.Bookings, func(b store.Booking) bool { return b.Lost != "" }) {
 			broken++

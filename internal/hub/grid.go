@@ -30,31 +30,31 @@ type GridQuery struct {
 	Offset, Limit int
 }
 
-// week is a room's rows, in the order of the machines that they were made for.
-type week struct {
-	lesson      *lesson
+// weekCache is a room's rows, in the order of the machines that they were made for.
+type weekCache struct {
+	model       *roomModel
 	start, made time.Time
 	rows        []placement.Row
 }
 
 // weekOf returns a row for each of the room's machines.
-func (g group) weekOf(learned *lesson, start, now time.Time) []placement.Row {
+func (g group) weekOf(model *roomModel, start, now time.Time) []placement.Row {
 	same := func(row placement.Row, m *machine) bool { return row.Name == m.Name }
-	if w := g.week.Load(); w != nil && w.lesson == learned && w.start.Equal(start) && now.Sub(w.made) < weekLife && slices.EqualFunc(w.rows, g.machines, same) {
+	if w := g.week.Load(); w != nil && w.model == model && w.start.Equal(start) && now.Sub(w.made) < weekLife && slices.EqualFunc(w.rows, g.machines, same) {
 		return w.rows
 	}
 	fleet := placement.Fleet{Now: now}
 	for _, m := range g.machines {
-		fleet.Machines = append(fleet.Machines, m.candidate(learned.Room, now))
+		fleet.Machines = append(fleet.Machines, m.candidate(model.Room, now))
 	}
 	rows := fleet.Grid(start)
-	g.week.Store(&week{learned, start, now, rows})
+	g.week.Store(&weekCache{model, start, now, rows})
 	return rows
 }
 
 // pooledWeek returns the rounded week of a private room's mean desk, whatever its owners
 // are doing now. It is nil if too few of them are known.
-func (l *lesson) pooledWeek(start, now time.Time) *placement.Row {
+func (l *roomModel) pooledWeek(start, now time.Time) *placement.Row {
 	if l.pooled == nil {
 		return nil
 	}
@@ -118,37 +118,37 @@ func (h *Hub) Grid(ctx context.Context, caller Caller, query GridQuery) (hubapi.
 
 func (h *Hub) gridRows(ctx context.Context, caller Caller, groups []group, start time.Time) ([]gridRow, error) {
 	var (
-		all       []gridRow
-		small     []*machine
-		book, now = h.book.Load(), h.Now()
+		all           []gridRow
+		small         []*machine
+		reserved, now = h.schedule.Load(), h.Now()
 	)
 	for _, g := range groups {
-		if !caller.counts(g) {
+		if !caller.mayAskFor(g) {
 			small = append(small, g.machines...)
 			continue
 		}
-		learned, err := h.learned(ctx, g)
+		model, err := h.modelOf(ctx, g)
 		if err != nil {
 			return nil, err
 		}
 		if !caller.sees(g.room) {
-			booked := book.hoursOfRoom(g.machines, caller, start, now)
-			all = append(all, gridRow{forecast: learned.pooledWeek(start, now), room: g.Name, count: len(g.machines), booked: booked})
+			booked := reserved.hoursOfRoom(g.machines, caller, start, now)
+			all = append(all, gridRow{forecast: model.pooledWeek(start, now), room: g.Name, count: len(g.machines), booked: booked})
 			continue
 		}
-		rows := g.weekOf(learned, start, now)
+		rows := g.weekOf(model, start, now)
 		for i, m := range g.machines {
-			all = append(all, gridRow{forecast: &rows[i], room: g.Name, machine: m, count: 1, booked: book.hoursOf(m.Name, caller, start, now)})
+			all = append(all, gridRow{forecast: &rows[i], room: g.Name, machine: m, count: 1, booked: reserved.hoursOf(m.Name, caller, start, now)})
 		}
 	}
-	if booked := book.hoursOfRoom(small, caller, start, now); slices.ContainsFunc(booked, func(b hubapi.Booked) bool { return b.Own }) {
+	if booked := reserved.hoursOfRoom(small, caller, start, now); slices.ContainsFunc(booked, func(b hubapi.Booked) bool { return b.Own }) {
 		all = append(all, gridRow{count: len(small), booked: booked})
 	}
 	return all, nil
 }
 
 // hoursOf returns the hours of the week from start in which the machine is reserved.
-func (b *book) hoursOf(machine string, caller Caller, start, now time.Time) []hubapi.Booked {
+func (b *schedule) hoursOf(machine string, caller Caller, start, now time.Time) []hubapi.Booked {
 	var booked []hubapi.Booked
 	for _, r := range b.byMachine[machine] {
 		if span := spanOn(r, machine).Clip(timeline.Span{Start: now, End: start.Add(timeline.Week)}); !span.Empty() {
@@ -161,7 +161,7 @@ func (b *book) hoursOf(machine string, caller Caller, start, now time.Time) []hu
 
 // hoursOfRoom returns the hours in which all of some machines are reserved, and then those
 // in which the caller has any of them.
-func (b *book) hoursOfRoom(machines []*machine, caller Caller, start, now time.Time) []hubapi.Booked {
+func (b *schedule) hoursOfRoom(machines []*machine, caller Caller, start, now time.Time) []hubapi.Booked {
 	var taken, own [placement.WeekHours]int
 	for _, m := range machines {
 		var isTaken, isOwn [placement.WeekHours]int

@@ -13,7 +13,7 @@ import (
 // until, or up to where it ends if until is zero. Without, it is all. The past of a
 // machine with an agent ends now, however long that has known nothing.
 func (h *Hub) History(caller Caller, name string, length time.Duration, until time.Time) (hubapi.History, error) {
-	if err := caller.Must(hubapi.Admin); err != nil {
+	if err := caller.Require(hubapi.Admin); err != nil {
 		return hubapi.History{}, err
 	}
 	if !until.IsZero() && !timeline.Always().Contains(until) {
@@ -23,10 +23,10 @@ func (h *Hub) History(caller Caller, name string, length time.Duration, until ti
 		return hubapi.History{}, err
 	}
 	h.mu.RLock()
-	m := h.roster.machines[name]
+	m := h.inventory.machines[name]
 	var own group
 	if m != nil {
-		own = group{*h.roster.rooms[m.Room], []*machine{m}}
+		own = group{*h.inventory.rooms[m.Room], []*machine{m}}
 	}
 	h.mu.RUnlock()
 	if m == nil {

@@ -17,8 +17,8 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-// saga is one desk's life with a hub, on real databases, beside what the hub must hold.
-type saga struct {
+// scenario is one desk's life with a hub, on real databases, beside what the hub must hold.
+type scenario struct {
 	*rapid.T
 	root   string
 	now    time.Time
@@ -40,30 +40,30 @@ type backup struct {
 }
 
 var (
-	sagaStart = time.Date(2025, 2, 3, 0, 0, 0, 0, time.UTC)
-	sagaAgent = Caller{Role: hubapi.Agent, Name: "desk"}
-	sagaAdmin = Caller{Role: hubapi.Admin}
+	scenarioStart = time.Date(2025, 2, 3, 0, 0, 0, 0, time.UTC)
+	deskAgent     = Caller{Role: hubapi.Agent, Name: "desk"}
+	anAdmin       = Caller{Role: hubapi.Admin}
 )
 
-func (s *saga) must(err error) {
+func (s *scenario) must(err error) {
 	s.Helper()
 	if err != nil {
 		s.Fatal(err)
 	}
 }
 
-func (s *saga) newPath() string {
+func (s *scenario) newPath() string {
 	s.made++
 	return filepath.Join(s.root, fmt.Sprint(s.made))
 }
 
-func (s *saga) serve(dir string) {
+func (s *scenario) serve(dir string) {
 	var err error
 	s.hub, err = Open(Options{StateDir: dir, Now: func() time.Time { return s.now }})
 	s.must(err)
 }
 
-func (s *saga) held() timeline.Record {
+func (s *scenario) held() timeline.Record {
 	m := s.hub.machine("desk")
 	if m == nil {
 		return timeline.Record{}
@@ -73,12 +73,12 @@ func (s *saga) held() timeline.Record {
 	return record
 }
 
-func (s *saga) owe(presences timeline.Spans) {
+func (s *scenario) owe(presences timeline.Spans) {
 	s.owed = timeline.Merge(slices.Concat(s.owed, presences)).Clip(timeline.Span{Start: s.erased, End: s.now})
 }
 
 // past draws some presences before now.
-func (s *saga) past() timeline.Machine {
+func (s *scenario) past() timeline.Machine {
 	var spans []timeline.Span
 	for _, back := range rapid.SliceOfN(rapid.IntRange(2, 60), 1, 4).Draw(s.T, "hours back") {
 		start := s.now.Add(-time.Duration(back) * time.Hour)
@@ -88,14 +88,14 @@ func (s *saga) past() timeline.Machine {
 }
 
 // pass is an hour in which the agent watches, and the owner is there for half of it.
-func (s *saga) pass() {
-	visit := timeline.Span{Start: s.now.Add(10 * time.Minute), End: s.now.Add(40 * time.Minute)}
+func (s *scenario) pass() {
+	presence := timeline.Span{Start: s.now.Add(10 * time.Minute), End: s.now.Add(40 * time.Minute)}
 	hour := timeline.Span{Start: s.now, End: s.now.Add(time.Hour)}
-	s.must(s.own.Write(agentstore.Batch{Segments: []timeline.Segment{{Span: hour, Kind: timeline.Absence}, {Span: visit, Kind: timeline.Presence}}}))
-	s.watched, s.now = s.watched.Append(visit), hour.End
+	s.must(s.own.Write(agentstore.Batch{Segments: []timeline.Segment{{Span: hour, Kind: timeline.Absence}, {Span: presence, Kind: timeline.Presence}}}))
+	s.watched, s.now = s.watched.Append(presence), hour.End
 }
 
-func (s *saga) install() {
+func (s *scenario) install() {
 	if s.own != nil {
 		s.must(s.own.Close())
 	}
@@ -107,7 +107,7 @@ func (s *saga) install() {
 	s.watched, s.untold = nil, time.Time{}
 }
 
-func (s *saga) importTrace() {
+func (s *scenario) importTrace() {
 	trace := s.past()
 	_, err := s.hub.store.Import(timeline.Trace{trace}, store.Import{At: s.now})
 	s.must(err)
@@ -116,12 +116,12 @@ func (s *saga) importTrace() {
 }
 
 // report sends all that there is to send, as an agent does.
-func (s *saga) report() {
+func (s *scenario) report() {
 	before := s.held().Clip(timeline.Span{Start: s.untold, End: s.now})
 	for more := true; more; {
 		parcel, err := s.own.Unsent(2)
 		s.must(err)
-		answer, err := s.hub.Report(sagaAgent, hubapi.Report{
+		answer, err := s.hub.Report(deskAgent, hubapi.Report{
 			Status: hubapi.Status{State: lease.Away}, History: parcel.Extract, Forget: !parcel.Forgotten.IsZero(), Erased: parcel.Erased,
 		})
 		s.must(err)
@@ -136,16 +136,16 @@ func (s *saga) report() {
 	}
 }
 
-func (s *saga) forget() {
+func (s *scenario) forget() {
 	s.must(s.own.Forget(s.now))
 	s.watched, s.untold = nil, s.now
 	if rapid.Bool().Draw(s.T, "the hub is up") && s.hub.machine("desk") != nil {
-		s.must(s.hub.ForgetOwn(sagaAgent, s.now))
+		s.must(s.hub.ForgetOwn(deskAgent, s.now))
 		s.erased, s.owed = s.now, nil
 	}
 }
 
-func (s *saga) erase() {
+func (s *scenario) erase() {
 	if s.hub.machine("desk") == nil {
 		return
 	}
@@ -153,19 +153,19 @@ func (s *saga) erase() {
 		s.must(s.hub.store.Remove("desk", s.now))
 		s.must(s.hub.refresh())
 	} else {
-		s.must(s.hub.Forget(sagaAdmin, "desk"))
+		s.must(s.hub.Forget(anAdmin, "desk"))
 	}
 	s.erased, s.owed = s.now, nil
 }
 
-func (s *saga) backUp() {
+func (s *scenario) backUp() {
 	b := backup{s.newPath() + ".db", s.owed}
 	s.must(s.hub.store.Backup(b.path))
 	s.copies = append(s.copies, b)
 }
 
 // restore goes back to any backup: over the database, beside its folder, or with that lost.
-func (s *saga) restore() {
+func (s *scenario) restore() {
 	if len(s.copies) == 0 {
 		return
 	}
@@ -187,7 +187,7 @@ func (s *saga) restore() {
 	s.owe(b.owed)
 }
 
-func (s *saga) check() {
+func (s *scenario) check() {
 	held := s.held().Presences
 	if lost := s.owed.Minus(held); len(lost) > 0 {
 		s.Fatalf("the hub has lost %v", lost)
@@ -198,13 +198,13 @@ func (s *saga) check() {
 }
 
 func TestTheHubLosesNoPresenceThatNobodyErasedAndRegainsNoneThatSomebodyDid(t *testing.T) {
-	steps := map[string]func(*saga){
-		"import": (*saga).importTrace, "report": (*saga).report, "reinstall": (*saga).install, "forget": (*saga).forget,
-		"erase": (*saga).erase, "back up": (*saga).backUp, "restore": (*saga).restore,
+	steps := map[string]func(*scenario){
+		"import": (*scenario).importTrace, "report": (*scenario).report, "reinstall": (*scenario).install, "forget": (*scenario).forget,
+		"erase": (*scenario).erase, "back up": (*scenario).backUp, "restore": (*scenario).restore,
 	}
 	names := []string{"report", "report", "import", "back up", "restore", "restore", "reinstall", "forget", "erase"}
 	rapid.Check(t, func(r *rapid.T) {
-		s := &saga{T: r, root: t.TempDir(), now: sagaStart}
+		s := &scenario{T: r, root: t.TempDir(), now: scenarioStart}
 		s.serve(s.newPath())
 		s.install()
 		defer func() { _, _ = s.hub.Close(), s.own.Close() }()

@@ -57,22 +57,22 @@ type Hub struct {
 	started   time.Time
 	generated bool
 
-	// reading keeps reports out while the roster is read again, so that an older
+	// reading keeps reports out while the inventory is read again, so that an older
 	// row never takes the place of a newer report.
 	reading sync.RWMutex
-	// mu guards the roster.
-	mu     sync.RWMutex
-	roster roster
+	// mu guards the inventory.
+	mu        sync.RWMutex
+	inventory inventory
 
-	// booking is held from the choice of machines until the book has them.
-	booking sync.Mutex
-	book    atomic.Pointer[book]
-	// losses has the IDs of the reservations whose latest loss is not on the disk yet.
-	losses sync.Map
-	images depot
+	// booking is held from the choice of machines until the schedule has them.
+	booking  sync.Mutex
+	schedule atomic.Pointer[schedule]
+	// unsavedLosses has the IDs of the reservations whose latest loss is not on the disk yet.
+	unsavedLosses sync.Map
+	images        preloader
 
-	pace      pace
-	pondering turns
+	limiter  rateLimiter
+	searches semaphore
 }
 
 // Open takes the state folder for this process, and reads the fleet in it.
@@ -89,21 +89,21 @@ func Open(o Options) (*Hub, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Hub{options: o, unlock: unlock, started: o.Now(), roster: roster{edition: -1}, pondering: make(turns, 1)}
+	h := &Hub{options: o, unlock: unlock, started: o.Now(), inventory: inventory{generation: -1}, searches: make(semaphore, 1)}
 	if h.store, err = store.OpenFleet(o.StateDir); err != nil {
 		unlock()
 		return nil, err
 	}
-	if doubt := h.store.Doubt(); doubt != "" {
-		o.Log.Warn(doubt)
+	if warning := h.store.Warning(); warning != "" {
+		o.Log.Warn(warning)
 	}
-	if err := h.recall(); err != nil {
+	if err := h.load(); err != nil {
 		return nil, errors.Join(err, h.Close())
 	}
 	return h, nil
 }
 
-func (h *Hub) recall() (err error) {
+func (h *Hub) load() (err error) {
 	if h.generated, err = h.store.Generated(); err != nil {
 		return err
 	}
@@ -111,8 +111,8 @@ func (h *Hub) recall() (err error) {
 	if err != nil {
 		return err
 	}
-	h.book.Store(newBook(open))
-	if err := h.recallImages(); err != nil {
+	h.schedule.Store(newSchedule(open))
+	if err := h.loadImageState(); err != nil {
 		return err
 	}
 	return h.refresh()
@@ -127,7 +127,7 @@ func (h *Hub) Close() error {
 // Now returns the hub's time.
 func (h *Hub) Now() time.Time { return h.options.Now() }
 
-// Log returns where the hub tells of its own failures.
+// Log returns where the hub logs its own failures.
 func (h *Hub) Log() *slog.Logger { return h.options.Log }
 
 // Dir returns the state folder to an admin, or to anyone until there is an admin.
@@ -147,14 +147,14 @@ func (h *Hub) Generated() bool { return h.generated }
 // Health returns an error unless the database can be read and written to.
 func (h *Hub) Health() error { return h.store.Health() }
 
-// Run does the hub's chores until ctx ends. Each has its own goroutine, so that
+// Run runs the hub's background tasks until ctx ends. Each has its own goroutine, so that
 // learning a large room delays no wake-up.
 func (h *Hub) Run(ctx context.Context) {
-	var chores sync.WaitGroup
-	every := func(period time.Duration, what string, chore func(context.Context) error) {
-		chores.Go(func() {
+	var tasks sync.WaitGroup
+	every := func(period time.Duration, what string, task func(context.Context) error) {
+		tasks.Go(func() {
 			for ticker := time.NewTicker(period); ctx.Err() == nil; {
-				if err := chore(ctx); err != nil && ctx.Err() == nil {
+				if err := task(ctx); err != nil && ctx.Err() == nil {
 					h.Log().Error("cannot "+what, "error", err)
 				}
 				select {
@@ -166,11 +166,11 @@ func (h *Hub) Run(ctx context.Context) {
 	}
 	every(2*time.Second, "read the roster", func(context.Context) error { return h.refresh() })
 	every(5*time.Second, "learn a room", h.learnRooms)
-	every(hubapi.ReportEvery, "count the rooms", h.takeCensus)
-	every(wakeEvery, "look after the reservations", h.tendReservations)
+	every(hubapi.ReportEvery, "count the rooms", h.adviseRooms)
+	every(wakeEvery, "look after the reservations", h.watchReservations)
 	every(time.Hour, "erase old history", func(context.Context) error { return h.store.Expire(h.options.Retention, h.Now()) })
-	every(restockEvery, "order images", h.Restock)
+	every(planImagesEvery, "order images", h.PlanImages)
 	<-ctx.Done()
 	h.images.close()
-	chores.Wait()
+	tasks.Wait()
 }

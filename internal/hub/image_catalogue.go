@@ -178,7 +178,7 @@ func (a *Admin) ImageRequests() ([]preload.Request, error) {
 
 // ImageNames returns the names in the catalogue, in order.
 func (h *Hub) ImageNames(caller Caller) ([]string, error) {
-	if err := caller.Must(People...); err != nil {
+	if err := caller.Require(People...); err != nil {
 		return nil, err
 	}
 	c, err := readCatalogue(h.store)

@@ -13,47 +13,47 @@ import (
 
 // canLoad reports whether the machine's agent loads such images as the request's. With
 // no image, any machine will do.
-func (s supply) canLoad(m *machine) bool { return s.image.Name == "" || m.canLoad(s.image) }
+func (s candidateSet) canLoad(m *machine) bool { return s.image.Name == "" || m.canLoad(s.image) }
 
 func (m *machine) canLoad(image store.Image) bool {
-	shelf := m.said().Shelf
-	return shelf != nil && (shelf.Driver != "files" || image.SHA256 != "" && image.Size <= shelf.QuotaBytes)
+	loader := m.lastStatus().Shelf
+	return loader != nil && (loader.Driver != "files" || image.SHA256 != "" && image.Size <= loader.QuotaBytes)
 }
 
 // leavesTime reports whether a machine that is held for the span can still be loaded
 // for the reservation that follows.
-func (s *stock) leavesTime(machine string, span timeline.Span, booked *book) bool {
-	return !slices.ContainsFunc(booked.byMachine[machine], func(next *store.Reservation) bool {
+func (s *imageState) leavesTime(machine string, span timeline.Span, reserved *schedule) bool {
+	return !slices.ContainsFunc(reserved.byMachine[machine], func(next *store.Reservation) bool {
 		gap := next.Start.Sub(span.End)
 		return next.Image != "" && gap >= 0 && gap < s.catalogue[next.Image].LoadTime
 	})
 }
 
-// sacrifice is what a machine gives up to serve a request, from least to most.
-type sacrifice int
+// evictionCost is what a machine gives up to serve a request, from least to most.
+type evictionCost int
 
 const (
-	hasIt sacrifice = iota
-	nothingLost
-	aSpareCopy
-	aReservedCopy
+	hasImage evictionCost = iota
+	evictsNothing
+	evictsPreload
+	evictsReserved
 )
 
 // fit says how well a machine would serve a request for an image. Lower is better.
 type fit struct {
 	// stuck is 1 if the machine cannot load just now, and 2 if it has failed to.
-	stuck int
-	wait  timeline.Seconds
-	loses sacrifice
-	worth float64
+	stuck  int
+	wait   timeline.Seconds
+	evicts evictionCost
+	worth  float64
 }
 
 func compareFits(a, b fit) int {
-	return cmp.Or(cmp.Compare(a.stuck, b.stuck), cmp.Compare(a.wait, b.wait), cmp.Compare(a.loses, b.loses), cmp.Compare(a.worth, b.worth))
+	return cmp.Or(cmp.Compare(a.stuck, b.stuck), cmp.Compare(a.wait, b.wait), cmp.Compare(a.evicts, b.evicts), cmp.Compare(a.worth, b.worth))
 }
 
-func (s *stock) fit(m *machine, w want, booked *book, now time.Time) fit {
-	ready, o := s.readiness(m, w, booked, now), s.orders[m.Name]
+func (s *imageState) fit(m *machine, w imageNeed, reserved *schedule, now time.Time) fit {
+	ready, o := s.readiness(m, w, reserved, now), s.orders[m.Name]
 	f := fit{wait: ready.Wait}
 	if w.start.Sub(now) > s.catalogue.lead(w.image) {
 		// What the machine has now says nothing of then.
@@ -66,11 +66,11 @@ func (s *stock) fit(m *machine, w want, booked *book, now time.Time) fit {
 	}
 	switch {
 	case !s.current(o) || used(o, now):
-		f.loses = nothingLost
+		f.evicts = evictsNothing
 	case o.Reservation != "":
-		f.loses = aReservedCopy
+		f.evicts = evictsReserved
 	case o.Image.Name != w.image:
-		f.loses, f.worth = aSpareCopy, s.worth[o.Image.Name]
+		f.evicts, f.worth = evictsPreload, s.worth[o.Image.Name]
 	}
 	return f
 }
@@ -78,12 +78,12 @@ func (s *stock) fit(m *machine, w want, booked *book, now time.Time) fit {
 // preferImage returns as many machines as were chosen, for the same span, but those
 // that will have the image soonest. Of equals it takes the likeliest to stay free.
 // The first choice stands if the new one is hopeless, or has less than the least chance.
-func (s supply) preferImage(chosen placement.Choice, least float64) placement.Choice {
-	w, stock, booked := want{image: s.image.Name, start: chosen.Span.Start}, s.stock(), s.book()
+func (s candidateSet) preferImage(chosen placement.Choice, least float64) placement.Choice {
+	w, images, reserved := imageNeed{image: s.image.Name, start: chosen.Span.Start}, s.images(), s.schedule()
 	fits, ranked := map[string]fit{}, []string(nil)
 	for name, m := range s.machines {
 		if s.Usable(name, chosen.Span) {
-			fits[name], ranked = stock.fit(m, w, booked, s.Now), append(ranked, name)
+			fits[name], ranked = images.fit(m, w, reserved, s.Now), append(ranked, name)
 		}
 	}
 	count := len(chosen.Picks)
@@ -114,7 +114,7 @@ func (s supply) preferImage(chosen placement.Choice, least float64) placement.Ch
 
 // replaceWithImage is preferImage for the machines that a choice takes in place of
 // those that a reservation's members have lost.
-func (s supply) replaceWithImage(chosen placement.Choice, members, lost []string) placement.Choice {
+func (s candidateSet) replaceWithImage(chosen placement.Choice, members, lost []string) placement.Choice {
 	kept := slices.DeleteFunc(slices.Clone(members), func(name string) bool { return slices.Contains(lost, name) })
 	added := slices.DeleteFunc(chosen.Names(), func(name string) bool { return slices.Contains(kept, name) })
 	return s.Rate(append(kept, s.preferImage(s.Rate(added, chosen.Span), 0).Names()...), chosen.Span)

@@ -11,28 +11,28 @@ import (
 	"sublet/internal/model/preload"
 )
 
-// mostRecalled bounds the requests that a starting hub replays to its policy.
-const mostRecalled = 200_000
+// maxReplayed bounds the requests that a starting hub replays to its policy.
+const maxReplayed = 200_000
 
-// depot is the hub's side of preloading.
-type depot struct {
-	stock atomic.Pointer[stock]
+// preloader is the hub's state for loading images in advance.
+type preloader struct {
+	state atomic.Pointer[imageState]
 
-	// The hub's booking lock guards planner, its catalogue in planned, and passedOver,
-	// which says until when a machine is kept from it.
-	planner    *preload.Planner
-	planned    []preload.Image
-	passedOver map[string]time.Time
+	// The hub's booking lock guards planner, its catalogue in planned, and excluded,
+	// which says until when a machine is hidden from the planner.
+	planner  *preload.Planner
+	planned  []preload.Image
+	excluded map[string]time.Time
 
-	// bells are by machine. Each is closed when that machine's order changes.
-	bells sync.Map
-	// closing is closed, by close, when the hub stops its chores.
+	// waiters has a channel for each machine, which is closed when that machine's order changes.
+	waiters sync.Map
+	// closing is closed, by close, when the hub stops its background tasks.
 	closing chan struct{}
 	close   func()
 }
 
-// recallImages reads the catalogue and the orders, and teaches the policy the past.
-func (h *Hub) recallImages() error {
+// loadImageState reads the catalogue and the orders, and teaches the policy the past.
+func (h *Hub) loadImageState() error {
 	catalogue, err := readCatalogue(h.store)
 	if err != nil {
 		return err
@@ -41,16 +41,16 @@ func (h *Hub) recallImages() error {
 	if err != nil {
 		return err
 	}
-	requests, err := h.store.WalkIns(mostRecalled)
+	requests, err := h.store.WalkIns(maxReplayed)
 	if err != nil {
 		return err
 	}
-	d, s := &h.images, &stock{catalogue: catalogue, orders: map[string]store.Order{}}
+	d, s := &h.images, &imageState{catalogue: catalogue, orders: map[string]store.Order{}}
 	for _, o := range orders {
 		s.orders[o.Machine] = o
 	}
-	d.stock.Store(s)
-	d.planned, d.passedOver, d.closing = catalogue.forPlanner(), map[string]time.Time{}, make(chan struct{})
+	d.state.Store(s)
+	d.planned, d.excluded, d.closing = catalogue.forPlanner(), map[string]time.Time{}, make(chan struct{})
 	d.close = sync.OnceFunc(func() { close(d.closing) })
 	settings := h.options.Preload
 	settings.Zone = h.options.Zone
@@ -63,15 +63,15 @@ func (h *Hub) recallImages() error {
 	return nil
 }
 
-func (h *Hub) orderOf(machine string) store.Order { return h.images.stock.Load().orders[machine] }
+func (h *Hub) orderOf(machine string) store.Order { return h.images.state.Load().orders[machine] }
 
 func showOrder(o store.Order) hubapi.Order {
-	return hubapi.Order{Ticket: o.Ticket, Image: hubapi.Image(o.Image)}
+	return hubapi.Order{Ticket: o.ID, Image: hubapi.Image(o.Image)}
 }
 
 // orderFor returns nil for a machine whose agent loads no images.
 func (h *Hub) orderFor(m *machine, now time.Time) *hubapi.Instruction {
-	if m.said().Shelf == nil {
+	if m.lastStatus().Shelf == nil {
 		return nil
 	}
 	o := h.orderOf(m.Name)
@@ -79,16 +79,16 @@ func (h *Hub) orderFor(m *machine, now time.Time) *hubapi.Instruction {
 }
 
 // AwaitOrder returns the order of the agent's machine, as soon as that has another
-// ticket, or else after the wait. Waiting costs the hub no work.
-func (h *Hub) AwaitOrder(ctx context.Context, caller Caller, ticket string, wait time.Duration) (hubapi.Order, error) {
-	if err := caller.Must(hubapi.Agent); err != nil {
+// ID, or else after the wait. Waiting costs the hub no work.
+func (h *Hub) AwaitOrder(ctx context.Context, caller Caller, orderID string, wait time.Duration) (hubapi.Order, error) {
+	if err := caller.Require(hubapi.Agent); err != nil {
 		return hubapi.Order{}, err
 	}
-	// The bell is taken first, so that no change falls between the look and the wait.
-	bell, _ := h.images.bells.LoadOrStore(caller.Name, make(chan struct{}))
-	if h.orderOf(caller.Name).Ticket == ticket {
+	// The channel is taken first, so that no change falls between the look and the wait.
+	changed, _ := h.images.waiters.LoadOrStore(caller.Name, make(chan struct{}))
+	if h.orderOf(caller.Name).ID == orderID {
 		select {
-		case <-bell.(chan struct{}):
+		case <-changed.(chan struct{}):
 		case <-time.After(min(wait, hubapi.OrderWait)):
 		case <-h.images.closing:
 		case <-ctx.Done():
@@ -97,8 +97,8 @@ func (h *Hub) AwaitOrder(ctx context.Context, caller Caller, ticket string, wait
 	return showOrder(h.orderOf(caller.Name)), nil
 }
 
-func (d *depot) ring(machine string) {
-	if bell, waiting := d.bells.LoadAndDelete(machine); waiting {
-		close(bell.(chan struct{}))
+func (d *preloader) notify(machine string) {
+	if changed, waiting := d.waiters.LoadAndDelete(machine); waiting {
+		close(changed.(chan struct{}))
 	}
 }

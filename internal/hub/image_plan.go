@@ -13,53 +13,53 @@ import (
 )
 
 const (
-	// restockEvery is the longest that a change waits for the policy.
-	restockEvery = time.Second
+	// planImagesEvery is the longest that a change waits for the policy.
+	planImagesEvery = time.Second
 	// giveUpAfter is how long a machine keeps trying a preload that fails.
 	giveUpAfter = time.Hour
-	// passOverFor is how long a machine is kept from a policy that chose it for an image
+	// excludeFor is how long a machine is kept from a policy that chose it for an image
 	// which it cannot load. A policy takes all machines to be alike.
-	passOverFor = 10 * time.Minute
+	excludeFor = 10 * time.Minute
 	// shortNotice is the most notice with which a request counts as a walk-in. Only
 	// those teach the policy, since the others are loaded for in any case.
 	shortNotice = 5 * time.Minute
 )
 
-// Restock brings the orders up to date with the reservations, the catalogue and the
+// PlanImages brings the orders up to date with the reservations, the catalogue and the
 // policy. Run does that every second.
-func (h *Hub) Restock(context.Context) error {
+func (h *Hub) PlanImages(context.Context) error {
 	h.booking.Lock()
 	defer h.booking.Unlock()
-	return h.restock()
+	return h.planImages()
 }
 
-// restockFor orders the image of a reservation that has just been stored. If that
+// planImagesFor orders the image of a reservation that has just been stored. If that
 // fails, the reservation stands, and the next round tries again.
-func (h *Hub) restockFor(r *store.Reservation) {
+func (h *Hub) planImagesFor(r *store.Reservation) {
 	if r.Image == "" {
 		return
 	}
-	if err := h.restock(); err != nil {
+	if err := h.planImages(); err != nil {
 		h.Log().Error("cannot order an image", "error", err)
 	}
 }
 
-// round is one look at all the machines that load images.
+// round is one pass of planning over all the machines that load images.
 type round struct {
-	// stock is the one before, with the catalogue as it is now.
-	stock
-	planner    *preload.Planner
-	passedOver map[string]time.Time
-	book       *book
-	now        time.Time
-	changes    store.Restock
-	isShared   func(machine string) bool
+	// imageState is the last round's, with the catalogue as it is now.
+	imageState
+	planner  *preload.Planner
+	excluded map[string]time.Time
+	schedule *schedule
+	now      time.Time
+	changes  store.ImagePlan
+	isShared func(machine string) bool
 }
 
-// restock is one round. The caller holds h.booking.
-func (h *Hub) restock() error {
+// planImages runs one round. The caller holds h.booking.
+func (h *Hub) planImages() error {
 	d := &h.images
-	r := round{stock: *d.stock.Load(), planner: d.planner, passedOver: d.passedOver, book: h.book.Load(), now: h.Now(), isShared: h.isShared}
+	r := round{imageState: *d.state.Load(), planner: d.planner, excluded: d.excluded, schedule: h.schedule.Load(), now: h.Now(), isShared: h.isShared}
 	var err error
 	if r.catalogue, err = readCatalogue(h.store); err != nil {
 		return err
@@ -74,14 +74,14 @@ func (h *Hub) restock() error {
 		r.plan(machines)
 	}
 	if len(r.changes.Orders) > 0 {
-		if err := h.store.Restock(r.changes); err != nil {
+		if err := h.store.SaveImagePlan(r.changes); err != nil {
 			return err
 		}
 	}
-	d.stock.Store(r.outcome())
+	d.state.Store(r.outcome())
 	for _, o := range r.changes.Orders {
-		if o.Ticket != r.orders[o.Machine].Ticket {
-			d.ring(o.Machine)
+		if o.ID != r.orders[o.Machine].ID {
+			d.notify(o.Machine)
 		}
 	}
 	return nil
@@ -91,13 +91,13 @@ func (h *Hub) restock() error {
 // empty order for each machine that has one but has left them.
 func (h *Hub) loaders(orders map[string]store.Order) (machines []*machine, gone []store.Order) {
 	h.mu.RLock()
-	for _, m := range h.roster.machines {
-		if m.said().Shelf != nil {
+	for _, m := range h.inventory.machines {
+		if m.lastStatus().Shelf != nil {
 			machines = append(machines, m)
 		}
 	}
 	for name := range orders {
-		if m := h.roster.machines[name]; m == nil || m.status != nil && m.status.Shelf == nil {
+		if m := h.inventory.machines[name]; m == nil || m.status != nil && m.status.Shelf == nil {
 			gone = append(gone, store.Order{Machine: name})
 		}
 	}
@@ -111,7 +111,7 @@ func (r *round) plan(machines []*machine) {
 	orders, seen := make([]store.Order, len(machines)), make([]preload.Machine, len(machines))
 	for i, m := range machines {
 		claim := r.claimOn(m.Name)
-		orders[i] = r.settle(m, claim)
+		orders[i] = r.reconcile(m, claim)
 		seen[i] = r.view(m, orders[i], claim != nil)
 	}
 	r.preload(machines, seen, orders)
@@ -126,9 +126,9 @@ func (r *round) plan(machines []*machine) {
 // preload adds the policy's loads to the orders. One that its machine's driver or quota
 // rules out goes to an empty machine that can take it, if there is one.
 func (r *round) preload(machines []*machine, seen []preload.Machine, orders []store.Order) {
-	maps.DeleteFunc(r.passedOver, func(_ string, until time.Time) bool { return !until.After(r.now) })
+	maps.DeleteFunc(r.excluded, func(_ string, until time.Time) bool { return !until.After(r.now) })
 	for i, m := range machines {
-		if _, passed := r.passedOver[m.Name]; passed && seen[i].State != preload.Held {
+		if _, passed := r.excluded[m.Name]; passed && seen[i].State != preload.Held {
 			seen[i].State = preload.Unavailable
 		}
 	}
@@ -137,12 +137,12 @@ func (r *round) preload(machines []*machine, seen []preload.Machine, orders []st
 		if m := machines[load.Machine]; m.canLoad(r.catalogue[load.Image].Image) {
 			orders[load.Machine] = r.order(load.Image, load.Reason)
 		} else {
-			misplaced, r.passedOver[m.Name] = append(misplaced, load), r.now.Add(passOverFor)
+			misplaced, r.excluded[m.Name] = append(misplaced, load), r.now.Add(excludeFor)
 		}
 	}
 	for _, load := range misplaced {
 		for i, m := range machines {
-			if seen[i].State == preload.Empty && orders[i].Ticket == "" && m.canLoad(r.catalogue[load.Image].Image) {
+			if seen[i].State == preload.Empty && orders[i].ID == "" && m.canLoad(r.catalogue[load.Image].Image) {
 				orders[i] = r.order(load.Image, load.Reason)
 				break
 			}
@@ -158,7 +158,7 @@ func (r *round) view(m *machine, o store.Order, claimed bool) preload.Machine {
 		seen.State = preload.Held
 	case !m.lent(r.now):
 		seen.State = preload.Unavailable
-	case o.Ticket == "":
+	case o.ID == "":
 		seen.State = preload.Empty
 	case state == hubapi.CopyReady:
 		seen.State = preload.Ready
@@ -174,15 +174,15 @@ func (r *round) view(m *machine, o store.Order, claimed bool) preload.Machine {
 	return seen
 }
 
-// outcome returns the stock after the round.
-func (r *round) outcome() *stock {
-	s := &stock{catalogue: r.catalogue, orders: r.orders, worth: map[string]float64{}}
+// outcome returns the state after the round.
+func (r *round) outcome() *imageState {
+	s := &imageState{catalogue: r.catalogue, orders: r.orders, worth: map[string]float64{}}
 	if len(r.changes.Orders) > 0 {
 		s.orders = maps.Clone(s.orders)
 	}
 	for _, o := range r.changes.Orders {
 		s.orders[o.Machine] = o
-		if o.Ticket == "" {
+		if o.ID == "" {
 			delete(s.orders, o.Machine)
 		}
 	}

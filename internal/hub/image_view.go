@@ -13,20 +13,20 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-// Stock returns the catalogue, the hit rate and what is loaded where. A copy tells
+// Images returns the catalogue, the hit rate and what is loaded where. A copy tells
 // whether its machine is lent, so a user is told of none on a private desk.
-func (h *Hub) Stock(caller Caller) (hubapi.Stock, error) {
+func (h *Hub) Images(caller Caller) (hubapi.ImageReport, error) {
 	groups, err := h.groupsIn(caller, "")
 	if err != nil {
-		return hubapi.Stock{}, err
+		return hubapi.ImageReport{}, err
 	}
 	listings, hits, err := listImages(h.store)
 	if err != nil {
-		return hubapi.Stock{}, err
+		return hubapi.ImageReport{}, err
 	}
-	shown := hubapi.Stock{Policy: cmp.Or(h.options.Preload.Policy, preload.Demand), Hits: hits, Images: make([]hubapi.Stocked, len(listings)), Copies: []hubapi.Copy{}}
-	s := stock{catalogue: catalogue{}, orders: h.images.stock.Load().orders}
-	counts, now := map[string]*hubapi.Stocked{}, h.Now()
+	shown := hubapi.ImageReport{Policy: cmp.Or(h.options.Preload.Policy, preload.Demand), Hits: hits, Images: make([]hubapi.ImageCopies, len(listings)), Copies: []hubapi.Copy{}}
+	s := imageState{catalogue: catalogue{}, orders: h.images.state.Load().orders}
+	counts, now := map[string]*hubapi.ImageCopies{}, h.Now()
 	for i, l := range listings {
 		s.catalogue[l.Name] = store.Listing{Image: store.Image(l.Image)}
 		if caller.Role != hubapi.Admin {
@@ -37,7 +37,7 @@ func (h *Hub) Stock(caller Caller) (hubapi.Stock, error) {
 	}
 	for _, g := range groups {
 		for _, m := range g.machines {
-			if !caller.sees(g.room) || m.said().Shelf == nil {
+			if !caller.sees(g.room) || m.lastStatus().Shelf == nil {
 				continue
 			}
 			shown.Machines++
@@ -65,7 +65,7 @@ func (m *machine) copyOf(o store.Order, now time.Time) hubapi.Copy {
 	return found
 }
 
-func countCopy(image *hubapi.Stocked, found hubapi.Copy) {
+func countCopy(image *hubapi.ImageCopies, found hubapi.Copy) {
 	switch {
 	case found.State == hubapi.CopyFailed:
 		image.Failed++
@@ -80,17 +80,17 @@ func countCopy(image *hubapi.Stocked, found hubapi.Copy) {
 	}
 }
 
-// showImage adds to a reservation how its machines stand with its image.
+// showImage adds to a reservation whether its machines have its image.
 func (h *Hub) showImage(shown *hubapi.Reservation, r *store.Reservation, members []member) {
 	if r.Image == "" {
 		return
 	}
-	s, err := h.freshStock(r.Image)
+	s, err := h.freshImageState(r.Image)
 	if err != nil {
-		s = h.images.stock.Load()
+		s = h.images.state.Load()
 	}
 	var (
-		now, booked    = h.Now(), h.book.Load()
+		now, reserved  = h.Now(), h.schedule.Load()
 		wait           timeline.Seconds
 		ready          = true
 		stalled, older int
@@ -98,9 +98,9 @@ func (h *Hub) showImage(shown *hubapi.Reservation, r *store.Reservation, members
 	for _, member := range members {
 		m, known := member.machine, s
 		if member.hidden && r.ID == "" {
-			known = &stock{catalogue: s.catalogue}
+			known = &imageState{catalogue: s.catalogue}
 		}
-		each, o := known.readiness(m, want{r.Image, r.ID, member.Start}, booked, now), known.orders[m.Name]
+		each, o := known.readiness(m, imageNeed{r.Image, r.ID, member.Start}, reserved, now), known.orders[m.Name]
 		each.Machine = member.label
 		shown.Copies, wait, ready = append(shown.Copies, each), max(wait, each.Wait), ready && each.State == hubapi.CopyReady
 		switch {

@@ -35,7 +35,7 @@ func charge(bookings []timeline.Span) float64 {
 }
 
 // held returns how many reservations a user has, and what is to come of their bookings.
-func (b *book) held(holder string, now time.Time) (count int, byMachine map[string][]timeline.Span) {
+func (b *schedule) held(holder string, now time.Time) (count int, byMachine map[string][]timeline.Span) {
 	byMachine = map[string][]timeline.Span{}
 	for _, r := range b.open {
 		if r.Holder != holder || !r.End.After(now) {
@@ -54,7 +54,7 @@ func (h *Hub) checkLimit(caller Caller, span timeline.Span, machines []string) e
 	if caller.Role == hubapi.Admin {
 		return nil
 	}
-	count, bookings := h.book.Load().held(caller.Name, h.Now())
+	count, bookings := h.schedule.Load().held(caller.Name, h.Now())
 	var held, wanted float64
 	for _, own := range bookings {
 		held += charge(own)

@@ -10,12 +10,12 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-// judge breaks each reservation that can no longer count on the machine, and mends those
-// that can again.
-func (h *Hub) judge(m *machine, history *timeline.Extract, now time.Time) error {
-	reservations := h.book.Load().byMachine[m.Name]
+// updateLosses marks the machine as lost in each reservation that can no longer count on it,
+// and clears the mark where one can again. An owner's return is never cleared.
+func (h *Hub) updateLosses(m *machine, history *timeline.Extract, now time.Time) error {
+	reservations := h.schedule.Load().byMachine[m.Name]
 	for _, r := range reservations {
-		lost := hubapi.Cause(r.Bookings[placeOf(r, m.Name)].Lost)
+		lost := hubapi.Cause(r.Bookings[bookingIndex(r, m.Name)].Lost)
 		if cause := h.causeOfLoss(m, r, history, now); cause != lost && lost != hubapi.OwnerReturned && r.End.After(now) {
 			h.markLost(r.ID, m.Name, cause)
 		}
@@ -27,7 +27,7 @@ func (h *Hub) judge(m *machine, history *timeline.Extract, now time.Time) error 
 }
 
 // causeOfLoss is empty if the reservation can count on the machine. The history counts
-// too, for a visit while the hub was down.
+// too, for an owner who came while the hub was down.
 func (h *Hub) causeOfLoss(m *machine, r *store.Reservation, history *timeline.Extract, now time.Time) hubapi.Cause {
 	span := spanOn(r, m.Name)
 	// The history is by the machine's clock.
@@ -47,27 +47,27 @@ func (h *Hub) causeOfLoss(m *machine, r *store.Reservation, history *timeline.Ex
 	return ""
 }
 
-// markLost changes the book at once, and leaves the disk to saveLosses.
+// markLost changes the schedule at once, and leaves the disk to saveLosses.
 func (h *Hub) markLost(id, machine string, cause hubapi.Cause) {
 	h.booking.Lock()
 	defer h.booking.Unlock()
-	book := h.book.Load()
-	old := book.find(id)
-	if !slices.Contains(book.byMachine[machine], old) {
+	current := h.schedule.Load()
+	old := current.find(id)
+	if !slices.Contains(current.byMachine[machine], old) {
 		// It was cancelled meanwhile, or the machine was replaced.
 		return
 	}
 	r := *old
 	r.Bookings = slices.Clone(r.Bookings)
-	r.Bookings[placeOf(&r, machine)].Lost = string(cause)
-	h.book.Store(book.with(&r, h.Now()))
-	h.losses.Store(id, true)
+	r.Bookings[bookingIndex(&r, machine)].Lost = string(cause)
+	h.schedule.Store(current.with(&r, h.Now()))
+	h.unsavedLosses.Store(id, true)
 }
 
 // saveLosses stores the reservations that markLost has changed. What cannot be stored
 // waits for the next call.
 func (h *Hub) saveLosses() error {
-	for id := range h.losses.Range {
+	for id := range h.unsavedLosses.Range {
 		if err := h.saveLoss(id.(string)); err != nil {
 			return err
 		}
@@ -78,11 +78,11 @@ func (h *Hub) saveLosses() error {
 func (h *Hub) saveLoss(id string) error {
 	h.booking.Lock()
 	defer h.booking.Unlock()
-	if r := h.book.Load().find(id); r != nil {
+	if r := h.schedule.Load().find(id); r != nil {
 		if err := h.store.Reserve(*r); err != nil {
 			return err
 		}
 	}
-	h.losses.Delete(id)
+	h.unsavedLosses.Delete(id)
 	return nil
 }

@@ -10,7 +10,8 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-// machine is one of the fleet. It is never changed: a report makes a new one.
+// machine is a machine of the fleet, with its latest status. It is never changed:
+// a report makes a new one.
 type machine struct {
 	store.Machine
 	// status is nil unless an agent has reported.
@@ -28,8 +29,8 @@ func (m *machine) state(now time.Time) hubapi.State {
 	}
 }
 
-// said returns the latest status, which is all zeros if there has been none.
-func (m *machine) said() *hubapi.Status {
+// lastStatus returns the latest status, which is all zeros if there has been none.
+func (m *machine) lastStatus() *hubapi.Status {
 	if m.status == nil {
 		return new(hubapi.Status)
 	}
@@ -39,14 +40,14 @@ func (m *machine) said() *hubapi.Status {
 // skew returns how far the machine's clock is ahead of the hub's. Up to maxSkew it
 // returns zero, since a report's time on its way looks the same.
 func (m *machine) skew() time.Duration {
-	if clock := m.said().Clock; !clock.IsZero() && clock.Sub(m.Seen).Abs() > maxSkew {
+	if clock := m.lastStatus().Clock; !clock.IsZero() && clock.Sub(m.Seen).Abs() > maxSkew {
 		return clock.Sub(m.Seen)
 	}
 	return 0
 }
 
-// astray reports whether the machine's clock is so far off that its times mean nothing.
-func (m *machine) astray() bool { return m.skew().Abs() > timeline.MostAhead }
+// clockIsWrong reports whether the machine's clock is so far off that its times mean nothing.
+func (m *machine) clockIsWrong() bool { return m.skew().Abs() > timeline.MostAhead }
 
 // byHubClock returns the hub's time for one that the machine has told. Zero stays zero.
 func (m *machine) byHubClock(t time.Time) time.Time {
@@ -60,10 +61,10 @@ func (m *machine) byHubClock(t time.Time) time.Time {
 func (m *machine) joined() bool { return m.Instance != "" || !m.Seen.IsZero() }
 
 // candidate returns the machine as placement sees it.
-func (m *machine) candidate(learned *placement.Room, now time.Time) placement.Machine {
-	status := m.said()
-	c := placement.Machine{Name: m.Name, Room: learned, Speed: status.Speed, Cores: status.Cores, Barred: status.Barred}
-	if m.astray() {
+func (m *machine) candidate(model *placement.Room, now time.Time) placement.Machine {
+	status := m.lastStatus()
+	c := placement.Machine{Name: m.Name, Room: model, Speed: status.Speed, Cores: status.Cores, Barred: status.Barred}
+	if m.clockIsWrong() {
 		return c
 	}
 	switch lease.Phase(m.state(now)) {

@@ -23,7 +23,7 @@ type Page struct {
 
 func pageLimit(limit int) int { return min(max(1, cmp.Or(limit, hubapi.MaxPage)), hubapi.MaxPage) }
 
-// Machines returns those that the caller may see, and the totals of the rest.
+// Machines returns the machines that the caller may see, and the totals of the rest.
 func (h *Hub) Machines(caller Caller, page Page) (hubapi.Machines, error) {
 	groups, err := h.groupsIn(caller, page.Room)
 	if err != nil {
@@ -49,8 +49,8 @@ func (h *Hub) Machines(caller Caller, page Page) (hubapi.Machines, error) {
 }
 
 func (m *machine) shownTo(caller Caller, now time.Time) hubapi.Machine {
-	shown := hubapi.Machine{Name: m.Name, Room: m.Room, State: m.state(now), Hardware: m.said().Hardware, Engine: m.said().Engine}
-	shown.GuestRunning = m.lent(now) && m.said().GuestRunning
+	shown := hubapi.Machine{Name: m.Name, Room: m.Room, State: m.state(now), Hardware: m.lastStatus().Hardware, Engine: m.lastStatus().Engine}
+	shown.GuestRunning = m.lent(now) && m.lastStatus().GuestRunning
 	if caller.Role == hubapi.Admin {
 		shown.Seen, shown.Status, shown.Attention = m.Seen.UTC(), m.status, m.attention(now)
 	}
@@ -65,7 +65,7 @@ func (m *machine) doing(now time.Time) hubapi.State { return m.shownTo(Caller{},
 func roomTotals(caller Caller, groups []group, now time.Time) []hubapi.Room {
 	rooms, folded := []hubapi.Room{}, hubapi.Room{Folded: true}
 	for _, g := range groups {
-		if !caller.counts(g) {
+		if !caller.mayAskFor(g) {
 			folded.Machines += len(g.machines)
 			continue
 		}
@@ -87,7 +87,7 @@ func roomTotals(caller Caller, groups []group, now time.Time) []hubapi.Room {
 // Search returns the machines that an admin may mean: the one of that name, or else those
 // that differ only in case, punctuation or leading zeros, or else those that hold the text.
 func (h *Hub) Search(caller Caller, text string) ([]string, error) {
-	if err := cmp.Or(caller.Must(hubapi.Admin), h.refresh()); err != nil {
+	if err := cmp.Or(caller.Require(hubapi.Admin), h.refresh()); err != nil {
 		return nil, err
 	}
 	if h.machine(text) != nil {

@@ -15,26 +15,26 @@ import (
 
 // Place chooses machines for a job, from those that no one else has reserved.
 func (h *Hub) Place(ctx context.Context, caller Caller, job hubapi.Job) (hubapi.Placement, error) {
-	if err := caller.Must(People...); err != nil {
+	if err := caller.Require(People...); err != nil {
 		return hubapi.Placement{}, err
 	}
 	if err := job.Check(h.Now()); err != nil {
 		return hubapi.Placement{}, refuse(Invalid, "%v", err)
 	}
-	whole, err := h.supplyFor(ctx, caller, job.Needs)
+	whole, err := h.candidatesFor(ctx, caller, job.Needs)
 	if err != nil {
 		return hubapi.Placement{}, err
 	}
-	s := whole.disguised().forJob(job)
+	s := whole.anonymized().forJob(job)
 	var answer placement.Answer
-	err = h.pondering.do(ctx, func() (err error) {
+	err = h.searches.do(ctx, func() (err error) {
 		// A single job needs names. A batch goes wherever the batch system sends it.
 		if job.Named || job.Jobs == 0 {
 			if answer, err = s.only(s.shows).Answer(job.Question); err == nil || job.Named || len(s.hidden) == 0 {
 				return err
 			}
 		}
-		answer, err = s.only(s.isTold).Answer(job.Question)
+		answer, err = s.only(s.inPreview).Answer(job.Question)
 		return err
 	})
 	if errors.Is(err, placement.ErrTooFew) {
@@ -46,29 +46,29 @@ func (h *Hub) Place(ctx context.Context, caller Caller, job hubapi.Job) (hubapi.
 	return s.showPlacement(answer), nil
 }
 
-// forJob returns the supply for a job that reserves nothing, and so wakes no machine.
+// forJob returns the candidates for a job that reserves nothing, and so wakes no machine.
 // A batch runs between the times that a calendar bars.
-func (s supply) forJob(job hubapi.Job) supply {
-	others := indexed(slices.DeleteFunc(slices.Clone(s.book().open), func(r *store.Reservation) bool { return r.Holder == s.caller.Name }))
+func (s candidateSet) forJob(job hubapi.Job) candidateSet {
+	others := indexed(slices.DeleteFunc(slices.Clone(s.schedule().open), func(r *store.Reservation) bool { return r.Holder == s.caller.Name }))
 	s.Usable = func(name string, span timeline.Span) bool {
 		m := s.machines[name]
 		return s.unavailable(name, span.Start) == "" && m.state(s.Now) != hubapi.Silent && others.taken(name, span) == nil &&
-			(job.Jobs > 0 || !m.said().Barred.Overlaps(span))
+			(job.Jobs > 0 || !m.lastStatus().Barred.Overlaps(span))
 	}
 	return s
 }
 
-func (s supply) tooFewToPlace(job hubapi.Job, cause error) error {
+func (s candidateSet) tooFewToPlace(job hubapi.Job, cause error) error {
 	switch {
 	case job.Named && len(s.hidden) > 0:
 		return refuse(Conflict, "%v; private desks are named only to whoever has reserved them", cause)
-	case s.hasUntold():
+	case s.hasMoreThanPreview():
 		return ErrNoPreview
 	}
-	return refuse(Conflict, "%v%s", cause, s.sayUnable())
+	return refuse(Conflict, "%v%s", cause, s.explainUnable())
 }
 
-func (s supply) showPlacement(answer placement.Answer) hubapi.Placement {
+func (s candidateSet) showPlacement(answer placement.Answer) hubapi.Placement {
 	shown := hubapi.Placement{Private: s.countHidden(answer.Machines), Nodes: []string{}}
 	for _, name := range answer.Machines {
 		m := s.machines[name]
@@ -76,7 +76,7 @@ func (s supply) showPlacement(answer placement.Answer) hubapi.Placement {
 			shown.Unable++
 		}
 		if s.shows(name) {
-			shown.Nodes = append(shown.Nodes, cmp.Or(m.said().Node, name))
+			shown.Nodes = append(shown.Nodes, cmp.Or(m.lastStatus().Node, name))
 		}
 	}
 	answer.Machines = slices.DeleteFunc(answer.Machines, s.hides)
@@ -105,11 +105,11 @@ func rounded(a placement.Answer) placement.Answer {
 	return a
 }
 
-// turns lets one long computation run at a time, so that questions cannot take the
+// semaphore lets one long computation run at a time, so that questions cannot take the
 // cores that reports need.
-type turns chan struct{}
+type semaphore chan struct{}
 
-func (t turns) do(ctx context.Context, compute func() error) error {
+func (t semaphore) do(ctx context.Context, compute func() error) error {
 	select {
 	case t <- struct{}{}:
 		defer func() { <-t }()

@@ -12,9 +12,9 @@ import (
 	"sublet/internal/model/placement"
 )
 
-// Whatever a user is told without reserving is worked out from a preview of the supply.
+// Whatever a user is told without reserving is worked out from a preview of the candidates.
 // That holds nothing of a private desk's state, pause, calendar or own habits, so no
-// answer can tell of them.
+// answer can reveal them.
 
 const (
 	// chanceSteps is how finely a chance that rests on private desks is told.
@@ -27,59 +27,59 @@ var ErrNoPreview = refuse(Conflict,
 	"too few machines can be shown: the others are private desks, and nothing is told of those unless %d in a room have some days of history; "+
 		"you can still reserve them, with a least chance if you like", hazard.MinRoom)
 
-// standIn returns a desk with the same equipment, that is always there to be had.
-func (m *machine) standIn(now time.Time) *machine {
-	has := m.said()
+// placeholder returns a desk with the same equipment, that is always there to be had.
+func (m *machine) placeholder(now time.Time) *machine {
+	has := m.lastStatus()
 	status := &hubapi.Status{State: lease.Lent, Engine: has.Engine, Hardware: has.Hardware}
 	status.Speed = 0
 	if has.Shelf != nil {
-		status.Shelf = &hubapi.Shelf{Driver: has.Shelf.Driver, QuotaBytes: has.Shelf.QuotaBytes}
+		status.Shelf = &hubapi.LoaderStatus{Driver: has.Shelf.Driver, QuotaBytes: has.Shelf.QuotaBytes}
 	}
 	return &machine{store.Machine{Name: m.Name, Room: m.Room, Seen: now}, status}
 }
 
-// disguised returns the supply with a stand-in for each hidden desk.
-func (s supply) disguised() supply {
+// anonymized returns the candidates with a placeholder for each hidden desk.
+func (s candidateSet) anonymized() candidateSet {
 	if len(s.hidden) == 0 {
 		return s
 	}
-	candidates, whole := s.Machines, s.stock
+	candidates, whole := s.Machines, s.images
 	s.pooled, s.machines, s.Machines = true, maps.Clone(s.machines), nil
 	for _, c := range candidates {
 		if habits, hidden := s.hidden[c.Name]; hidden {
-			s.machines[c.Name], c = s.machines[c.Name].standIn(s.Now), placement.Machine{Name: c.Name, Room: habits, Cores: c.Cores}
+			s.machines[c.Name], c = s.machines[c.Name].placeholder(s.Now), placement.Machine{Name: c.Name, Room: habits, Cores: c.Cores}
 		}
 		s.Machines = append(s.Machines, c)
 	}
-	s.stock = func() *stock {
+	s.images = func() *imageState {
 		seen := *whole()
 		seen.orders = maps.Clone(seen.orders)
 		maps.DeleteFunc(seen.orders, func(name string, _ store.Order) bool { return s.hides(name) })
 		return &seen
 	}
-	return s.opened()
+	return s.unobstructed()
 }
 
-// preview returns the disguised supply, less the desks that have no pooled habits.
-func (s supply) preview() supply { return s.disguised().only(s.isTold) }
+// preview returns the anonymized candidates, less the desks that have no pooled habits.
+func (s candidateSet) preview() candidateSet { return s.anonymized().only(s.inPreview) }
 
-func (s supply) hides(name string) bool {
+func (s candidateSet) hides(name string) bool {
 	_, hidden := s.hidden[name]
 	return hidden
 }
 
-func (s supply) shows(name string) bool { return !s.hides(name) }
+func (s candidateSet) shows(name string) bool { return !s.hides(name) }
 
-// isTold reports whether a preview can say anything of the machine.
-func (s supply) isTold(name string) bool { return s.shows(name) || s.hidden[name] != nil }
+// inPreview reports whether a preview can say anything of the machine.
+func (s candidateSet) inPreview(name string) bool { return s.shows(name) || s.hidden[name] != nil }
 
-// hasUntold reports whether a desk that no preview tells of might do.
-func (s supply) hasUntold() bool {
-	return s.count(func(name string) bool { return !s.isTold(name) && s.unfit(name) == "" }) > 0
+// hasMoreThanPreview reports whether a desk that no preview tells of might do.
+func (s candidateSet) hasMoreThanPreview() bool {
+	return s.count(func(name string) bool { return !s.inPreview(name) && s.unfit(name) == "" }) > 0
 }
 
 // countHidden returns how many of some machines are hidden desks.
-func (s supply) countHidden(names []string) (n int) {
+func (s candidateSet) countHidden(names []string) (n int) {
 	for _, name := range names {
 		if s.hides(name) {
 			n++
@@ -90,8 +90,8 @@ func (s supply) countHidden(names []string) (n int) {
 
 func roundDown(chance float64) float64 { return math.Floor(chance*chanceSteps+1e-9) / chanceSteps }
 
-// told returns a choice as it may be told. One from a preview's stand-ins is rounded.
-func (s supply) told(choice placement.Choice) placement.Choice {
+// coarsened returns a choice as it may be told. One from a preview's placeholders is rounded.
+func (s candidateSet) coarsened(choice placement.Choice) placement.Choice {
 	if s.pooled && s.countHidden(choice.Names()) > 0 {
 		choice.Chance, choice.Reason = roundDown(choice.Chance), pooledReason
 	}
@@ -100,8 +100,8 @@ func (s supply) told(choice placement.Choice) placement.Choice {
 
 // least returns the chance that a choice must have. In a preview that is on the steps of
 // rounding, or asking for ever finer ones would undo that.
-func (s supply) least(chance float64) float64 {
-	if s.pooled && s.count(func(name string) bool { return s.hides(name) && s.isTold(name) }) > 0 {
+func (s candidateSet) least(chance float64) float64 {
+	if s.pooled && s.count(func(name string) bool { return s.hides(name) && s.inPreview(name) }) > 0 {
 		return min(1-roundDown(1-chance), max(chance, 1-1.0/chanceSteps))
 	}
 	return chance

@@ -7,38 +7,38 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// allowance is the requests a second, and how many may come at once.
-type allowance struct {
+// rateLimit is a token bucket: the requests a second, and how many may come at once.
+type rateLimit struct {
 	steady rate.Limit
 	burst  int
 }
 
 var (
-	personRate   = allowance{100, 1000}
-	agentRate    = allowance{2, 60}
-	strangerRate = allowance{10, 200}
+	personRate    = rateLimit{100, 1000}
+	agentRate     = rateLimit{2, 60}
+	anonymousRate = rateLimit{10, 200}
 )
 
-// maxPayers bounds the memory that strangers' addresses can take.
-const maxPayers = 100_000
+// maxRateKeys bounds the memory that addresses with no valid token can take.
+const maxRateKeys = 100_000
 
-// payer is whom a request counts against.
-type payer struct {
+// rateKey is the token, or else the address, that a request counts against.
+type rateKey struct {
 	token   int64
 	address string
 }
 
-// pace limits the rate of requests. Its zero value is ready for use.
-type pace struct {
+// rateLimiter limits the rate of requests. Its zero value is ready for use.
+type rateLimiter struct {
 	mu      sync.Mutex
-	buckets map[payer]*rate.Limiter
+	buckets map[rateKey]*rate.Limiter
 }
 
-func (p *pace) allows(who payer, allowed allowance, now time.Time) bool {
+func (p *rateLimiter) allows(who rateKey, allowed rateLimit, now time.Time) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.buckets == nil || len(p.buckets) >= maxPayers {
-		p.buckets = map[payer]*rate.Limiter{}
+	if p.buckets == nil || len(p.buckets) >= maxRateKeys {
+		p.buckets = map[rateKey]*rate.Limiter{}
 	}
 	if p.buckets[who] == nil {
 		p.buckets[who] = rate.NewLimiter(allowed.steady, allowed.burst)

@@ -14,8 +14,8 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-// ErrWhole refuses to replace the machines of a reservation that has them all.
-var ErrWhole = refuse(Conflict, "the reservation has lost no machine")
+// ErrNothingLost refuses to replace the machines of a reservation that has them all.
+var ErrNothingLost = refuse(Conflict, "the reservation has lost no machine")
 
 // replacement is a reservation's machines, with others in place of those lost.
 type replacement struct {
@@ -24,13 +24,13 @@ type replacement struct {
 }
 
 func needsOf(r *store.Reservation) (needs hubapi.Needs) {
-	// The hub wrote it.
+	// The hub wrote this JSON itself.
 	_ = json.Unmarshal([]byte(r.Needs), &needs)
 	return needs
 }
 
 // restOf returns what is still to come of a reservation.
-func (s supply) restOf(r *store.Reservation) timeline.Span {
+func (s candidateSet) restOf(r *store.Reservation) timeline.Span {
 	return timeline.Span{Start: timeline.Later(r.Start, s.Now.Truncate(time.Second)), End: r.End}
 }
 
@@ -45,7 +45,7 @@ func split(r *store.Reservation) (members, lost []string) {
 	return members, lost
 }
 
-func (s supply) replace(r *store.Reservation, terms hubapi.Terms) (replacement, error) {
+func (s candidateSet) replace(r *store.Reservation, terms hubapi.Terms) (replacement, error) {
 	members, lost := split(r)
 	named := among(terms.Machines)
 	if len(terms.Machines)+terms.Private > 0 {
@@ -55,7 +55,7 @@ func (s supply) replace(r *store.Reservation, terms hubapi.Terms) (replacement, 
 	if err == nil && s.image.Name != "" {
 		choice = s.replaceWithImage(choice, members, lost)
 	}
-	choice = s.told(choice)
+	choice = s.coarsened(choice)
 	switch {
 	case errors.Is(err, placement.ErrTooFew):
 		err = refuse(Conflict, "too few machines can be had in place of the %d lost; try again later", len(lost))
@@ -67,7 +67,7 @@ func (s supply) replace(r *store.Reservation, terms hubapi.Terms) (replacement, 
 
 // offer adds what could take the place of the machines that a reservation has lost.
 func (h *Hub) offer(ctx context.Context, caller Caller, shown *hubapi.Reservation, r *store.Reservation) {
-	s, err := h.supplyFor(ctx, caller, needsOf(r))
+	s, err := h.candidatesFor(ctx, caller, needsOf(r))
 	if err != nil {
 		return
 	}
@@ -75,7 +75,7 @@ func (h *Hub) offer(ctx context.Context, caller Caller, shown *hubapi.Reservatio
 	if err != nil {
 		members, _ := split(r)
 		isMember := among(members)
-		shown.MayReplace = s.count(func(name string) bool { return !s.isTold(name) && !isMember(name) && s.unfit(name) == "" }) > 0
+		shown.MayReplace = s.count(func(name string) bool { return !s.inPreview(name) && !isMember(name) && s.unfit(name) == "" }) > 0
 		return
 	}
 	offer := hubapi.Offer{Private: s.countHidden(found.added), Chance: found.Chance}
@@ -93,7 +93,7 @@ func (h *Hub) Replace(ctx context.Context, caller Caller, id string, terms hubap
 	if err != nil {
 		return hubapi.Reservation{}, err
 	}
-	s, err := h.supplyFor(ctx, caller, needsOf(old))
+	s, err := h.candidatesFor(ctx, caller, needsOf(old))
 	if err != nil {
 		return hubapi.Reservation{}, err
 	}
@@ -104,10 +104,10 @@ func (h *Hub) Replace(ctx context.Context, caller Caller, id string, terms hubap
 	}
 	members, lost := split(old)
 	if len(lost) == 0 {
-		return hubapi.Reservation{}, ErrWhole
+		return hubapi.Reservation{}, ErrNothingLost
 	}
 	attempt := h.attempt(s, s.restOf(old), len(lost), len(terms.Machines) == 0 || terms.Private > 0 || terms.MinChance > 0 && s.countHidden(members) > 0)
-	found, err := attempt.open().replace(old, terms)
+	found, err := attempt.allowed().replace(old, terms)
 	if err != nil {
 		return hubapi.Reservation{}, attempt.refused(err)
 	}
@@ -117,11 +117,11 @@ func (h *Hub) Replace(ctx context.Context, caller Caller, id string, terms hubap
 	for _, name := range found.added {
 		r.Bookings = append(r.Bookings, store.Booking{Machine: name, Start: found.Span.Start})
 	}
-	deed := h.deed(caller, hubapi.DidReplace, &r)
-	deed.Probe = false
-	if err := h.enter(&r, deed); err != nil {
+	entry := h.auditEntry(caller, hubapi.DidReplace, &r)
+	entry.Probe = false
+	if err := h.saveReservation(&r, entry); err != nil {
 		return hubapi.Reservation{}, err
 	}
-	h.restockFor(&r)
+	h.planImagesFor(&r)
 	return h.showChosen(caller, &r, found.Choice), nil
 }

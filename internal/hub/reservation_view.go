@@ -15,7 +15,7 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-func showCancelled(d store.Deed) hubapi.Reservation {
+func showCancelled(d store.AuditEntry) hubapi.Reservation {
 	return hubapi.Reservation{
 		ID: d.Reservation, State: hubapi.Cancelled, Holder: d.Holder, Machines: []string{}, Count: d.Machines,
 		Start: d.Start.UTC(), End: d.End.UTC(), Duration: timeline.Seconds(d.Duration()),
@@ -47,7 +47,7 @@ func (h *Hub) membersOf(caller Caller, r *store.Reservation) (members []member, 
 	for _, booking := range r.Bookings {
 		m := cmp.Or(h.machine(booking.Machine), &machine{Machine: store.Machine{Name: booking.Machine}})
 		each := member{machine: m, Booking: booking, label: m.Name, hidden: !h.shows(caller, m.Name)}
-		needed := r.ID != "" && r.Start.Sub(h.Now()) <= soon && !m.unable(r.Image) && m.said().Engine != "boinc"
+		needed := r.ID != "" && r.Start.Sub(h.Now()) <= soon && !m.unable(r.Image) && m.lastStatus().Engine != "boinc"
 		each.masked = each.hidden && !needed
 		if each.masked {
 			each.label = alias(r.ID, len(masked))
@@ -116,7 +116,7 @@ func howToSubmit(r *store.Reservation, members []member) (submit []hubapi.Submit
 	for _, each := range submitLines {
 		s := engine.Submission{Hold: engine.Hold{ID: r.ID, User: r.Account, Start: r.Start, End: r.End}, GPUs: needsOf(r).GPUs, Told: true}
 		for _, m := range members {
-			if m.said().Engine != each.engine {
+			if m.lastStatus().Engine != each.engine {
 				continue
 			}
 			held++
@@ -125,7 +125,7 @@ func howToSubmit(r *store.Reservation, members []member) (submit []hubapi.Submit
 				continue
 			}
 			// When a private desk takes up a hold says when it woke.
-			s.Nodes, s.Told = append(s.Nodes, cmp.Or(m.said().Node, m.Name)), s.Told && !m.hidden && slices.Contains(m.said().Held, r.ID)
+			s.Nodes, s.Told = append(s.Nodes, cmp.Or(m.lastStatus().Node, m.Name)), s.Told && !m.hidden && slices.Contains(m.lastStatus().Held, r.ID)
 		}
 		if line := each.line(s); line != "" {
 			submit = append(submit, hubapi.Submit{Engine: each.engine, Command: line})

@@ -18,11 +18,11 @@ const maxOffers = 20
 // for an admin. Those of theirs that somebody else has cancelled come last.
 func (h *Hub) Reservations(ctx context.Context, caller Caller) (hubapi.Reservations, error) {
 	list := hubapi.Reservations{Reservations: []hubapi.Reservation{}}
-	if err := caller.Must(People...); err != nil {
+	if err := caller.Require(People...); err != nil {
 		return list, err
 	}
 	offers, now := 0, h.Now()
-	for _, r := range h.book.Load().open {
+	for _, r := range h.schedule.Load().open {
 		if !caller.owns(r.Holder) || !r.End.After(now) {
 			continue
 		}
@@ -34,18 +34,18 @@ func (h *Hub) Reservations(ctx context.Context, caller Caller) (hubapi.Reservati
 		list.Reservations = append(list.Reservations, shown)
 	}
 	cancelled, err := h.store.DoneTo(caller.Name, string(hubapi.DidCancel), now)
-	for _, deed := range cancelled {
-		list.Reservations = append(list.Reservations, showCancelled(deed))
+	for _, entry := range cancelled {
+		list.Reservations = append(list.Reservations, showCancelled(entry))
 	}
 	return list, err
 }
 
-// Reservation returns one that has not ended, or that somebody has cancelled for the caller.
+// Reservation returns a reservation that has not ended, or that somebody has cancelled for the caller.
 func (h *Hub) Reservation(ctx context.Context, caller Caller, id string) (hubapi.Reservation, error) {
 	r, err := h.owned(caller, id)
 	if errors.Is(err, ErrCancelled) {
-		if deed, _ := h.store.LastDeed(id); deed.Holder == caller.Name && deed.Who != caller.Name {
-			return showCancelled(deed), nil
+		if entry, _ := h.store.LastAuditEntry(id); entry.Holder == caller.Name && entry.Who != caller.Name {
+			return showCancelled(entry), nil
 		}
 	}
 	if err != nil {
@@ -58,9 +58,9 @@ func (h *Hub) Reservation(ctx context.Context, caller Caller, id string) (hubapi
 	return shown, nil
 }
 
-// Twin returns a reservation of the caller's that a proposal would all but repeat, or "".
-func (h *Hub) Twin(caller Caller, proposal timeline.Span, count int) string {
-	for _, r := range h.book.Load().open {
+// Duplicate returns a reservation of the caller's that a proposal would all but repeat, or "".
+func (h *Hub) Duplicate(caller Caller, proposal timeline.Span, count int) string {
+	for _, r := range h.schedule.Load().open {
 		if r.Holder == caller.Name && len(r.Bookings) == count && r.Overlaps(proposal) && r.End.Sub(proposal.End).Abs() < time.Hour {
 			return r.ID
 		}
@@ -74,13 +74,13 @@ var ErrCancelled = refuse(NotFound, "that reservation has been cancelled")
 // owned returns an open reservation that the caller may see and change. Someone
 // else's is no different from one that does not exist.
 func (h *Hub) owned(caller Caller, id string) (*store.Reservation, error) {
-	if err := caller.Must(People...); err != nil {
+	if err := caller.Require(People...); err != nil {
 		return nil, err
 	}
-	if r := h.book.Load().find(id); r != nil && caller.owns(r.Holder) && r.End.After(h.Now()) {
+	if r := h.schedule.Load().find(id); r != nil && caller.owns(r.Holder) && r.End.After(h.Now()) {
 		return r, nil
 	}
-	if last, err := h.store.LastDeed(id); err == nil && caller.owns(last.Holder) && last.Action == string(hubapi.DidCancel) {
+	if last, err := h.store.LastAuditEntry(id); err == nil && caller.owns(last.Holder) && last.Action == string(hubapi.DidCancel) {
 		return nil, ErrCancelled
 	}
 	return nil, refuse(NotFound, "you have no reservation %.40q; it may have ended", id)
@@ -96,9 +96,9 @@ func (h *Hub) Cancel(caller Caller, id string) error {
 	if err != nil {
 		return err
 	}
-	if err := h.store.Cancel(h.deed(caller, hubapi.DidCancel, r)); err != nil {
+	if err := h.store.Cancel(h.auditEntry(caller, hubapi.DidCancel, r)); err != nil {
 		return err
 	}
-	h.book.Store(indexed(h.book.Load().without(id, h.Now())))
+	h.schedule.Store(indexed(h.schedule.Load().without(id, h.Now())))
 	return nil
 }

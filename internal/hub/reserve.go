@@ -23,14 +23,14 @@ const (
 	lateStart = 5 * time.Minute
 )
 
-// order is a request that has been checked. Its count is set, and it has the first
+// checkedRequest is a request that has passed check. Its count is set, and it has the first
 // span that it asks for.
-type order struct {
+type checkedRequest struct {
 	hubapi.Request
 	span timeline.Span
 }
 
-func (s supply) check(request hubapi.Request) (order, error) {
+func (s candidateSet) check(request hubapi.Request) (checkedRequest, error) {
 	length, start := time.Duration(request.Duration), cmp.Or(request.Start, s.Now)
 	unknown := slices.IndexFunc(request.Machines, func(name string) bool { return s.machines[name] == nil || s.hides(name) })
 	var problem string
@@ -56,22 +56,22 @@ func (s supply) check(request hubapi.Request) (order, error) {
 		problem = fmt.Sprintf("there is no machine %.80q that you can ask for by name", request.Machines[unknown])
 	default:
 		start, request.Count = timeline.Later(start, s.Now).Truncate(time.Second), cmp.Or(request.Count, named)
-		return order{request, timeline.Span{Start: start, End: start.Add(length)}}, nil
+		return checkedRequest{request, timeline.Span{Start: start, End: start.Add(length)}}, nil
 	}
-	return order{}, refuse(Invalid, "%s", problem)
+	return checkedRequest{}, refuse(Invalid, "%s", problem)
 }
 
 // Reserve holds machines for the caller: all that were asked for, or none. The
 // reservation is on the disk when it returns.
 func (h *Hub) Reserve(ctx context.Context, caller Caller, request hubapi.Request) (hubapi.Reservation, error) {
-	s, err := h.supplyFor(ctx, caller, request.Needs)
+	s, err := h.candidatesFor(ctx, caller, request.Needs)
 	if err != nil {
 		return hubapi.Reservation{}, err
 	}
 	o, err := s.check(request)
 	if err == nil {
 		// These refusals come first, because they tell nothing of any owner.
-		err = cmp.Or(s.disguised().shortage(o), h.checkLimit(caller, o.span, make([]string, min(o.Count, len(s.machines)))))
+		err = cmp.Or(s.anonymized().shortage(o), h.checkLimit(caller, o.span, make([]string, min(o.Count, len(s.machines)))))
 	}
 	if err != nil {
 		return hubapi.Reservation{}, err
@@ -82,14 +82,14 @@ func (h *Hub) Reserve(ctx context.Context, caller Caller, request hubapi.Request
 	return h.take(ctx, s, o)
 }
 
-func (h *Hub) propose(ctx context.Context, s supply, o order) (hubapi.Reservation, error) {
+func (h *Hub) propose(ctx context.Context, s candidateSet, o checkedRequest) (hubapi.Reservation, error) {
 	var choice placement.Choice
 	preview := s.preview()
-	err := h.pondering.do(ctx, func() (err error) {
+	err := h.searches.do(ctx, func() (err error) {
 		choice, err = preview.choose(o)
 		return err
 	})
-	if KindOf(err) == Conflict && len(o.Machines) == 0 && s.hasUntold() {
+	if KindOf(err) == Conflict && len(o.Machines) == 0 && s.hasMoreThanPreview() {
 		err = ErrNoPreview
 	}
 	if err == nil {
@@ -101,7 +101,7 @@ func (h *Hub) propose(ctx context.Context, s supply, o order) (hubapi.Reservatio
 	return h.showChosen(s.caller, s.draft(o, choice), choice), nil
 }
 
-func (h *Hub) take(ctx context.Context, s supply, o order) (hubapi.Reservation, error) {
+func (h *Hub) take(ctx context.Context, s candidateSet, o checkedRequest) (hubapi.Reservation, error) {
 	var (
 		choice placement.Choice
 		err    error
@@ -109,7 +109,7 @@ func (h *Hub) take(ctx context.Context, s supply, o order) (hubapi.Reservation, 
 	attempt := h.attempt(s, o.span, o.Count, len(o.Machines) < o.Count)
 	if o.Earliest {
 		// A search can take seconds, so it is done before other callers are locked out.
-		if gone := h.pondering.do(ctx, func() error { choice, err = attempt.open().choose(o); return nil }); gone != nil {
+		if gone := h.searches.do(ctx, func() error { choice, err = attempt.allowed().choose(o); return nil }); gone != nil {
 			return hubapi.Reservation{}, gone
 		}
 		o.span = cmp.Or(choice.Span, o.span)
@@ -117,14 +117,14 @@ func (h *Hub) take(ctx context.Context, s supply, o order) (hubapi.Reservation, 
 	h.booking.Lock()
 	defer h.booking.Unlock()
 	if err == nil {
-		choice, err = attempt.open().choose(o)
+		choice, err = attempt.allowed().choose(o)
 	}
 	if err == nil {
 		// A caller who has gone would never hear of the reservation.
 		err = cmp.Or(h.checkLimit(s.caller, choice.Span, choice.Names()), ctx.Err())
 	}
 	if err != nil {
-		if plain := s.disguised().shortage(o); plain != nil {
+		if plain := s.anonymized().shortage(o); plain != nil {
 			// Somebody else has been quicker, which is no secret.
 			return hubapi.Reservation{}, plain
 		}
@@ -132,17 +132,17 @@ func (h *Hub) take(ctx context.Context, s supply, o order) (hubapi.Reservation, 
 	}
 	r := s.draft(o, choice)
 	r.ID = strings.ToLower(rand.Text()[:10])
-	deed := h.deed(s.caller, hubapi.DidReserve, r)
-	deed.Probe = deed.Probe && r.Duration() < soon
-	if err := h.enter(r, deed); err != nil {
+	entry := h.auditEntry(s.caller, hubapi.DidReserve, r)
+	entry.Probe = entry.Probe && r.Duration() < soon
+	if err := h.saveReservation(r, entry); err != nil {
 		return hubapi.Reservation{}, err
 	}
-	h.restockFor(r)
+	h.planImagesFor(r)
 	return h.showChosen(s.caller, r, choice), nil
 }
 
 // draft returns the reservation of a choice, with no ID yet.
-func (s supply) draft(o order, choice placement.Choice) *store.Reservation {
+func (s candidateSet) draft(o checkedRequest, choice placement.Choice) *store.Reservation {
 	needs, _ := json.Marshal(o.Needs)
 	r := &store.Reservation{
 		Holder: s.caller.Name, Account: s.caller.Account, Span: choice.Span, Chance: choice.Chance, Needs: string(needs), Image: o.Image, Created: s.Now,

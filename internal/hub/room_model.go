@@ -26,29 +26,29 @@ const (
 // room is a room's settings, which are never changed, and what is known of it.
 type room struct {
 	store.Room
-	*study
+	*roomState
 }
 
-// study is what the hub has learned of one room.
-type study struct {
-	// learning is held while a lesson is made.
-	learning sync.Mutex
-	lesson   atomic.Pointer[lesson]
-	// behind is set when much history has come since the lesson was begun.
-	behind atomic.Bool
+// roomState is what the hub has learned of one room.
+type roomState struct {
+	// fitting is held while a model is fitted.
+	fitting sync.Mutex
+	model   atomic.Pointer[roomModel]
+	// dirty is set when much history has come since the model was begun.
+	dirty atomic.Bool
 
-	// crowd is nil until the room has agents.
-	crowd    atomic.Pointer[hazard.Room]
+	// habits pools the room's histories for its agents. It is nil until the room has any.
+	habits   atomic.Pointer[hazard.Room]
 	advice   atomic.Pointer[hazard.Advice]
 	arrivals atomic.Int64
-	// pooled is when the crowd last learned. Only learnRooms uses it.
-	pooled time.Time
+	// habitsLearned is when habits was last fitted. Only learnRooms uses it.
+	habitsLearned time.Time
 
-	week atomic.Pointer[week]
+	week atomic.Pointer[weekCache]
 }
 
-// lesson is one reading of a room's history.
-type lesson struct {
+// roomModel is the forecast model that was fitted to a room's history at one time.
+type roomModel struct {
 	*placement.Room
 	// pooled is all that a user may learn of a private room, and nil if that is nothing.
 	pooled *placement.Room
@@ -57,9 +57,9 @@ type lesson struct {
 }
 
 // stale reports whether the room should be learned again.
-func (s *study) stale(now time.Time) bool {
-	l := s.lesson.Load()
-	return l == nil || now.Sub(l.at).Abs() > relearnEvery || s.behind.Load() && now.Sub(l.at) >= restAfterLearning*l.took
+func (s *roomState) stale(now time.Time) bool {
+	l := s.model.Load()
+	return l == nil || now.Sub(l.at).Abs() > relearnEvery || s.dirty.Load() && now.Sub(l.at) >= restAfterLearning*l.took
 }
 
 // trace reads the history of some machines.
@@ -77,33 +77,33 @@ func (h *Hub) trace(ctx context.Context, machines []*machine, since, now time.Ti
 	return trace, nil
 }
 
-// learned returns the room's lesson, and makes a new one if it is stale. While
+// modelOf returns the room's model, and makes a new one if it is stale. While
 // another caller does that, the old one serves.
-func (h *Hub) learned(ctx context.Context, g group) (*lesson, error) {
-	if old := g.lesson.Load(); old == nil {
-		g.learning.Lock()
-	} else if !g.stale(h.Now()) || !g.learning.TryLock() {
+func (h *Hub) modelOf(ctx context.Context, g group) (*roomModel, error) {
+	if old := g.model.Load(); old == nil {
+		g.fitting.Lock()
+	} else if !g.stale(h.Now()) || !g.fitting.TryLock() {
 		return old, nil
 	}
-	defer g.learning.Unlock()
+	defer g.fitting.Unlock()
 	if now, began := h.Now(), time.Now(); g.stale(now) {
-		g.behind.Store(false)
+		g.dirty.Store(false)
 		trace, err := h.trace(ctx, g.machines, timeline.Always().Start, now)
 		if err != nil {
-			g.behind.Store(true)
+			g.dirty.Store(true)
 			return nil, err
 		}
-		learned := placement.Learn(trace, now, h.zoneOf(g))
-		g.lesson.Store(&lesson{learned, learned.Pooled(hazard.MinRoom), now, time.Since(began)})
+		model := placement.Learn(trace, now, h.zoneOf(g))
+		g.model.Store(&roomModel{model, model.Pooled(hazard.MinRoom), now, time.Since(began)})
 	}
-	return g.lesson.Load(), nil
+	return g.model.Load(), nil
 }
 
-// learnRooms keeps every lesson fresh, so that requests seldom wait for one.
+// learnRooms keeps every model fresh, so that requests seldom wait for one.
 func (h *Hub) learnRooms(ctx context.Context) error {
 	groups, err := h.groups()
 	for i := 0; i < len(groups) && err == nil; i++ {
-		if _, err = h.learned(ctx, groups[i]); err == nil {
+		if _, err = h.modelOf(ctx, groups[i]); err == nil {
 			err = h.poolHabits(ctx, groups[i])
 		}
 	}
@@ -111,31 +111,31 @@ func (h *Hub) learnRooms(ctx context.Context) error {
 }
 
 // poolHabits makes the head start of a room that has agents: once a day, and after
-// each lesson for as long as there is none.
+// each model for as long as there is none.
 func (h *Hub) poolHabits(ctx context.Context, g group) error {
 	if len(g.machines) < hazard.MinRoom || !slices.ContainsFunc(g.machines, func(m *machine) bool { return m.status != nil }) {
-		g.crowd.Store(nil)
+		g.habits.Store(nil)
 		g.advice.Store(nil)
 		return nil
 	}
-	crowd, now := g.crowd.Load(), h.Now()
-	if crowd == nil {
-		crowd = hazard.NewRoom(hazard.DefaultWeights(), h.zoneOf(g))
-	} else if now.Sub(g.pooled) < timeline.Day && (crowd.HeadStart() != nil || !g.lesson.Load().at.After(g.pooled)) {
+	habits, now := g.habits.Load(), h.Now()
+	if habits == nil {
+		habits = hazard.NewRoom(hazard.DefaultWeights(), h.zoneOf(g))
+	} else if now.Sub(g.habitsLearned) < timeline.Day && (habits.HeadStart() != nil || !g.model.Load().at.After(g.habitsLearned)) {
 		return nil
 	}
 	trace, err := h.trace(ctx, g.machines, now.Add(-(hazard.RoomDays+2)*timeline.Day), now)
 	if err != nil {
 		return err
 	}
-	crowd.Learn(trace, now)
-	g.crowd.Store(crowd)
-	g.pooled = now
+	habits.Learn(trace, now)
+	g.habits.Store(habits)
+	g.habitsLearned = now
 	return nil
 }
 
-// takeCensus renews the advice that each room's agents are given.
-func (h *Hub) takeCensus(context.Context) error {
+// adviseRooms renews the advice that each room's agents are given.
+func (h *Hub) adviseRooms(context.Context) error {
 	groups, err := h.groups()
 	now := h.Now()
 	for _, g := range groups {
@@ -149,16 +149,16 @@ func (h *Hub) takeCensus(context.Context) error {
 			}
 			census.Known++
 		}
-		if crowd := g.crowd.Load(); crowd != nil {
-			g.advice.Store(crowd.Advise(census, now))
+		if habits := g.habits.Load(); habits != nil {
+			g.advice.Store(habits.Advise(census, now))
 		}
 	}
 	return err
 }
 
-func (s *study) headStart() *hazard.HeadStart {
-	if crowd := s.crowd.Load(); crowd != nil {
-		return crowd.HeadStart()
+func (s *roomState) headStart() *hazard.HeadStart {
+	if habits := s.habits.Load(); habits != nil {
+		return habits.HeadStart()
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ type Room struct {
 
 // Rooms returns the named rooms, or all if none is named, in order of name.
 func (a *Admin) Rooms(names ...string) ([]Room, error) {
-	stored, err := a.store.Roster()
+	stored, err := a.store.Inventory()
 	machines, rooms := map[string]int{}, []Room{}
 	for _, m := range stored.Machines {
 		machines[m.Room]++
@@ -69,7 +69,7 @@ func (c RoomChange) Check() error {
 // ChangeRoom changes a room, and reports whether it is new. So that a mistyped name makes
 // nothing, a new room must be asked for, take machines, be the first, or have an enrolment token.
 func (a *Admin) ChangeRoom(name string, change RoomChange) (isNew bool, err error) {
-	stored, err := a.store.Roster()
+	stored, err := a.store.Inventory()
 	if err = cmp.Or(change.Check(), err); err != nil {
 		return false, err
 	}

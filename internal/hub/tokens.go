@@ -19,10 +19,10 @@ type Grant struct {
 	Role hubapi.Role
 	// Name is an agent's machine, an enrolment's room, or a person.
 	Name string
-	// Account is a person's in the batch system. If it is empty, their name is
-	// taken, unless no account can have that name.
+	// Account is a person's user name in the batch system. If it is empty, their name
+	// is taken, unless no account can have that name.
 	Account string
-	// Life is for ever if it is zero, except for an enrolment.
+	// Life is how long the token is valid. Zero means for ever, except for an enrolment.
 	Life time.Duration
 }
 
@@ -43,7 +43,7 @@ func (g Grant) LacksAccount() bool {
 	return g.Account == "" && slices.Contains(People, g.Role) && CheckName(g.Name) == nil && engine.CheckUser(g.Name) != nil
 }
 
-// Issue stores a new token, and returns its secret. That cannot be had again.
+// Issue stores a new token, and returns its secret. Only its hash is kept.
 func (a *Admin) Issue(grant Grant) (secret string, err error) {
 	if err := grant.Check(); err != nil {
 		return "", refuse(Invalid, "%v", err)
@@ -62,7 +62,7 @@ func (a *Admin) Issue(grant Grant) (secret string, err error) {
 	return secret, a.store.AddToken(secret, token)
 }
 
-// Token is what is known of one, which is all but its secret.
+// Token describes a token, without its secret.
 type Token struct {
 	ID      int64     `json:"id"`
 	Role    string    `json:"role"`
@@ -105,7 +105,7 @@ func (a *Admin) Revoke(id, name string) (revoked []Token, err error) {
 
 // Enrol gives a machine an agent token, and puts it in the caller's room.
 func (h *Hub) Enrol(caller Caller, e hubapi.Enrolment) error {
-	if err := caller.Must(hubapi.Enrol); err != nil {
+	if err := caller.Require(hubapi.Enrol); err != nil {
 		return err
 	}
 	if err := CheckName(e.Machine); err != nil {

@@ -22,12 +22,12 @@ const (
 	wakeWait = 5 * time.Minute
 )
 
-// tendReservations wakes the silent machines of reservations that have begun or are
+// watchReservations wakes the silent machines of reservations that have begun or are
 // about to, and gives up on those that stay silent or have been removed.
-func (h *Hub) tendReservations(context.Context) error {
+func (h *Hub) watchReservations(context.Context) error {
 	var failures []error
 	now := h.Now()
-	for _, r := range h.book.Load().without("", now) {
+	for _, r := range h.schedule.Load().without("", now) {
 		due := !r.Start.After(now.Add(wakeAhead))
 		for _, booking := range r.Bookings {
 			m := h.machine(booking.Machine)
@@ -49,16 +49,16 @@ func (h *Hub) tendReservations(context.Context) error {
 // wake sends the magic packet of wake-on-LAN: six bytes of 0xff, and then the
 // machine's address sixteen times.
 func (h *Hub) wake(m *machine) error {
-	if m.said().MAC == "" {
+	if m.lastStatus().MAC == "" {
 		return nil
 	}
-	mac, err := net.ParseMAC(m.said().MAC)
+	mac, err := net.ParseMAC(m.lastStatus().MAC)
 	if err != nil {
 		return err
 	}
 	address := DefaultWakeTo
 	h.mu.RLock()
-	if room := h.roster.rooms[m.Room]; room != nil {
+	if room := h.inventory.rooms[m.Room]; room != nil {
 		address = cmp.Or(room.WakeTo, address)
 	}
 	h.mu.RUnlock()

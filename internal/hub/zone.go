@@ -15,7 +15,7 @@ func (h *Hub) Zone(caller Caller) (*time.Location, error) {
 }
 
 func (h *Hub) zoneFor(caller Caller, groups []group) *time.Location {
-	groups = slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return !caller.counts(g) })
+	groups = slices.DeleteFunc(slices.Clone(groups), func(g group) bool { return !caller.mayAskFor(g) })
 	if len(groups) == 0 {
 		return h.options.Zone
 	}
@@ -32,7 +32,7 @@ func sayTime(t time.Time, zone *time.Location) string {
 func (h *Hub) zoneOf(g group) *time.Location {
 	name := g.Zone
 	for i := 0; name == "" && i < len(g.machines); i++ {
-		name = g.machines[i].said().Zone
+		name = g.machines[i].lastStatus().Zone
 	}
 	if zone, err := LoadZone(name); err == nil {
 		return zone

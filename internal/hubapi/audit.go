@@ -17,8 +17,8 @@ const (
 	WasRefused Action = "refused"
 )
 
-// Deed is one entry of the audit log.
-type Deed struct {
+// AuditEntry is one entry of the audit log.
+type AuditEntry struct {
 	At          time.Time `json:"at"`
 	Who         string    `json:"who"`
 	Action      Action    `json:"action" enum:"reserve,replace,cancel,refused"`
@@ -32,5 +32,5 @@ type Deed struct {
 
 // Audit is the latest entries of the log, newest first.
 type Audit struct {
-	Deeds []Deed `json:"entries" nullable:"false"`
+	Entries []AuditEntry `json:"entries" nullable:"false"`
 }

@@ -27,7 +27,7 @@ var States = []State{"lent", Offered, "restoring", "ready", "away", "present", "
 // MaxPage is the most machines or rows in one answer.
 const MaxPage = 1000
 
-// Machine is one of the fleet, as far as the caller may see it.
+// Machine is a machine of the fleet, as far as the caller may see it.
 type Machine struct {
 	Name  string `json:"name"`
 	Room  string `json:"room"`
@@ -119,7 +119,7 @@ type History struct {
 	Returns   []Return       `json:"returns" nullable:"false"`
 }
 
-// Return is the owner's, from an absence with a lease.
+// Return is an owner's return from an absence with a lease.
 type Return struct {
 	At        time.Time `json:"at"`
 	LeaseEnd  time.Time `json:"lease_end" doc:"When a guest last ran or, if none did, when the offer ended."`

@@ -33,11 +33,11 @@ type Instruction struct {
 	InUse bool `json:"in_use,omitempty" doc:"A reservation has begun. Its holder may change a finished copy, so do not load that again."`
 }
 
-var ticketForm = regexp.MustCompile(`^[a-z0-9]{0,64}$`)
+var orderIDForm = regexp.MustCompile(`^[a-z0-9]{0,64}$`)
 
 // Check refuses an order that no hub would give. The image is for the loader to check.
 func (o Order) Check() error {
-	if !ticketForm.MatchString(o.Ticket) || (o.Ticket == "") != (o.Image == Image{}) {
+	if !orderIDForm.MatchString(o.Ticket) || (o.Ticket == "") != (o.Image == Image{}) {
 		return errors.New("the hub's order has no proper ticket")
 	}
 	return nil
@@ -77,8 +77,8 @@ func (f Fault) Say() string {
 	}
 }
 
-// Shelf is what an agent that loads images has made of its latest order.
-type Shelf struct {
+// LoaderStatus says how far an agent that loads images has come with its latest order.
+type LoaderStatus struct {
 	Driver     string           `json:"driver" enum:"files,command"`
 	QuotaBytes int64            `json:"quota_bytes,omitempty"`
 	Ticket     string           `json:"ticket,omitempty" doc:"The order that the rest is about."`
@@ -88,52 +88,52 @@ type Shelf struct {
 	Fault      Fault            `json:"fault,omitempty" doc:"Why the last try failed, until one succeeds."`
 }
 
-func (s Shelf) check() error {
+func (s LoaderStatus) check() error {
 	const maxWord = 32
 	known := slices.Contains([]CopyState{"", CopyWaiting, CopyLoading, CopyReady, CopyFailed}, s.State)
-	if !known || !ticketForm.MatchString(s.Ticket) || len(s.Driver) > maxWord || len(s.Fault) > maxWord ||
+	if !known || !orderIDForm.MatchString(s.Ticket) || len(s.Driver) > maxWord || len(s.Fault) > maxWord ||
 		s.QuotaBytes < 0 || s.Spent < 0 || time.Duration(s.Spent) > timeline.Week {
 		return errors.New("the report on images has a state, a ticket or a number that no agent would send")
 	}
 	return nil
 }
 
-// Readiness is how one of a reservation's machines stands with its image.
+// Readiness says whether one of a reservation's machines has its image, or when it will.
 type Readiness struct {
 	Machine string           `json:"machine"`
 	State   CopyState        `json:"state" enum:"waiting,loading,ready,failed"`
 	Wait    timeline.Seconds `json:"wait_s"`
 }
 
-// SayImage words in one sentence how the reservation's image stands. It returns "" if
+// SayImage says in one sentence whether the reservation's image is ready. It returns "" if
 // there is none.
 func (r Reservation) SayImage() string {
-	var outlook string
+	var verdict string
 	switch {
 	case r.Ready == nil || r.Wait == nil:
 		return ""
 	case *r.Ready:
-		outlook = "is ready"
+		verdict = "is ready"
 	case slices.ContainsFunc(r.Copies, func(each Readiness) bool { return each.State == CopyFailed }):
-		outlook = "is not ready"
+		verdict = "is not ready"
 	case *r.Wait == 0:
-		outlook = "should be ready by the start"
+		verdict = "should be ready by the start"
 	case r.State == Upcoming || r.State == Proposed:
-		outlook = "should be ready about " + r.Wait.String() + " after the start"
+		verdict = "should be ready about " + r.Wait.String() + " after the start"
 	default:
-		outlook = "should be ready in about " + r.Wait.String()
+		verdict = "should be ready in about " + r.Wait.String()
 	}
-	return "The image " + r.Image + " " + outlook + "."
+	return "The image " + r.Image + " " + verdict + "."
 }
 
-// Stock is the catalogue, and what is loaded where.
-type Stock struct {
+// ImageReport is the catalogue, and what is loaded where.
+type ImageReport struct {
 	Policy   string `json:"policy"`
 	Machines int    `json:"machines" doc:"Those whose agents load images, as far as the caller may count them."`
 	Hits
-	Images []Stocked `json:"images" nullable:"false"`
-	Copies []Copy    `json:"copies" nullable:"false" doc:"The first 1,000 on machines that the caller may see, in order of machine."`
-	More   int       `json:"more_copies,omitempty" doc:"How many the limit left out."`
+	Images []ImageCopies `json:"images" nullable:"false"`
+	Copies []Copy        `json:"copies" nullable:"false" doc:"The first 1,000 on machines that the caller may see, in order of machine."`
+	More   int           `json:"more_copies,omitempty" doc:"How many the limit left out."`
 }
 
 // Hits says how often an image was ready when it was wanted.
@@ -157,8 +157,8 @@ type Listing struct {
 	Hits
 }
 
-// Stocked is a listing, with its copies counted.
-type Stocked struct {
+// ImageCopies is a listing, with its copies counted.
+type ImageCopies struct {
 	Listing
 	Ready    int `json:"ready" doc:"Whole and verified, on a machine that is lent and not reserved."`
 	Parked   int `json:"parked" doc:"Whole and verified, on a machine that is not lent."`

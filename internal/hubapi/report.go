@@ -52,7 +52,7 @@ type Status struct {
 	Clock          time.Time      `json:"clock,omitzero" doc:"The machine's time when it sent this."`
 	Zone           string         `json:"zone,omitempty"`
 	MAC            string         `json:"mac,omitempty" doc:"The address to wake the machine by."`
-	Shelf          *Shelf         `json:"shelf,omitempty" doc:"Only an agent that loads images has one."`
+	Shelf          *LoaderStatus  `json:"shelf,omitempty" doc:"Only an agent that loads images has one."`
 	Barred         timeline.Spans `json:"barred,omitempty" doc:"The coming times in which its calendar forbids lending."`
 	EngineDown     bool           `json:"engine_down,omitempty" doc:"The engine does not take the agent's word."`
 	Held           []string       `json:"held,omitempty" doc:"The reservations whose holds the engine has."`
@@ -99,14 +99,14 @@ type Harvest struct {
 // Returns counts an owner's returns.
 type Returns struct{ All, Disturbed int }
 
-// Used returns those from an absence in which a guest ran.
+// Used counts the returns from an absence in which a guest ran.
 func (h Harvest) Used() Returns {
 	unused := h.Unused()
 	return Returns{h.Returns - unused.All, h.Returns - h.Predicted - unused.Disturbed}
 }
 
-// Unused returns those from an absence in which the machine was only on offer. A guest
-// would have disturbed some of them.
+// Unused counts the returns from an absence in which the machine was only on offer. A
+// guest would have disturbed some of them.
 func (h Harvest) Unused() Returns {
 	if h.Lent == 0 {
 		return Returns{h.Returns, h.Returns - h.Predicted}

@@ -30,23 +30,23 @@ type Request struct {
 	DryRun    bool     `json:"dry_run,omitempty" doc:"Answer, but reserve nothing."`
 }
 
-// Standing is where a reservation stands.
-type Standing string
+// ReservationState says whether a reservation has begun, and has all its machines.
+type ReservationState string
 
-// The standings. A proposal is the answer to a dry run.
+// The states of a reservation. A proposal is the answer to a dry run.
 const (
-	Proposed Standing = "proposed"
-	Upcoming Standing = "upcoming"
-	Active   Standing = "active"
-	Broken   Standing = "broken"
+	Proposed ReservationState = "proposed"
+	Upcoming ReservationState = "upcoming"
+	Active   ReservationState = "active"
+	Broken   ReservationState = "broken"
 	// Cancelled is one that somebody else than its holder has cancelled.
-	Cancelled Standing = "cancelled"
+	Cancelled ReservationState = "cancelled"
 )
 
 // Reservation is some machines, held together for one user.
 type Reservation struct {
 	ID         string           `json:"id,omitempty"`
-	State      Standing         `json:"state" enum:"proposed,upcoming,active,broken,cancelled"`
+	State      ReservationState `json:"state" enum:"proposed,upcoming,active,broken,cancelled"`
 	Holder     string           `json:"holder"`
 	Machines   []string         `json:"machines" nullable:"false" doc:"A private desk has an alias until its holder needs the name. Those come last."`
 	Private    int              `json:"private,omitempty" doc:"How many of the machines have an alias."`
@@ -121,14 +121,14 @@ type Offer struct {
 // ChanceSlack is how far a chance may fall between an offer and its acceptance.
 const ChanceSlack = 0.05
 
-// Terms are those on which a replacement is taken. Zero takes the best that can be had.
+// Terms are the conditions on which a replacement is taken. The zero value takes the best that can be had.
 type Terms struct {
 	Machines  []string `json:"machines,omitempty" doc:"Take only from these, and from private desks if private is given."`
 	Private   int      `json:"private,omitempty"`
 	MinChance float64  `json:"min_chance,omitempty" minimum:"0" maximum:"1"`
 }
 
-// Terms returns those that take the offer, or one about as good, or nothing.
+// Terms returns the terms that take the offer, or one about as good, or nothing.
 func (o Offer) Terms() Terms {
 	return Terms{o.Machines[:len(o.Machines)-o.Private], o.Private, max(0, math.Floor(100*(o.Chance-ChanceSlack))/100)}
 }
@@ -139,7 +139,7 @@ type Submit struct {
 	Command string `json:"command"`
 }
 
-// Reservations are those that have not ended, in order of start.
+// Reservations lists the reservations that have not ended, in order of start.
 type Reservations struct {
 	Reservations []Reservation `json:"reservations" nullable:"false"`
 }

@@ -62,11 +62,11 @@ func (m *member) warned() bool {
 	return strings.Contains(fmt.Sprint(m.look().Warnings), "hub-unreachable")
 }
 
-// visit has the owner come and go, and waits until the machine is lent again.
-func (m *member) visit() {
+// comeAndGo has the owner come and go, and waits until the machine is lent again.
+func (m *member) comeAndGo() {
 	m.Press()
 	pressed := time.Now().Add(-time.Second)
-	testenv.Eventually(m, "the visit to be over", func() bool {
+	testenv.Eventually(m, "the presence to be over", func() bool {
 		status := m.look()
 		return status.State == lease.Lent && status.LastInput.After(pressed.Add(-time.Second))
 	})
@@ -105,14 +105,14 @@ func TestAHubThatWasDownEndsUpWithItsAgentsHistories(t *testing.T) {
 	s := desk.NewServer(t)
 	enrolment := s.Flags(hubapi.Enrol, "lab")
 	members := []*member{join(t, "one", enrolment...), join(t, "two", enrolment...), join(t, "three", s.Flags(hubapi.Agent, "three")...)}
-	members[0].visit()
+	members[0].comeAndGo()
 	s.Sublet("hub", "backup", "early.db")
-	members[0].visit()
+	members[0].comeAndGo()
 	s.Process.Signal(syscall.SIGTERM)
 	s.Process.ExitStatus()
 
 	for _, m := range members {
-		m.visit()
+		m.comeAndGo()
 		testenv.Eventually(t, "a warning of the hub", m.warned)
 	}
 	members[1].ImportTrace(busyPast())
@@ -120,7 +120,7 @@ func TestAHubThatWasDownEndsUpWithItsAgentsHistories(t *testing.T) {
 	members[0].agent.Kill()
 	s.Must(os.Remove(enrolment[3]))
 	members[0].agent = members[0].Start(members[0].flags...)
-	members[0].visit()
+	members[0].comeAndGo()
 	// The hub comes back from its backup, and so has lost reports that it acknowledged.
 	s.Must(os.RemoveAll(s.State), os.Mkdir(s.State, 0o700), os.Rename(s.Dir+"/early.db", s.State+"/"+store.FleetFile))
 	s.Serve()

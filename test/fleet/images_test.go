@@ -69,9 +69,9 @@ func (l *imageLab) show(id string) hubapi.Reservation {
 	return get[hubapi.Reservation](l, l.admin, "/reservations/"+id)
 }
 
-func (l *imageLab) stocked(name string) hubapi.Stocked {
-	images := get[hubapi.Stock](l, l.admin, "/images").Images
-	return images[slices.IndexFunc(images, func(i hubapi.Stocked) bool { return i.Name == name })]
+func (l *imageLab) copiesOf(name string) hubapi.ImageCopies {
+	images := get[hubapi.ImageReport](l, l.admin, "/images").Images
+	return images[slices.IndexFunc(images, func(i hubapi.ImageCopies) bool { return i.Name == name })]
 }
 
 func (m *member) image(folder, name string) []byte {
@@ -133,10 +133,10 @@ func TestThePopularImageIsReadyAndARareOneOutlivesAKilledAgent(t *testing.T) {
 	for range 6 {
 		l.Must(l.admin.Cancel(t.Context(), l.reserve("--image", "popular", "--for", "1h").ID))
 	}
-	l.eventually("the policy to have a copy ready", func() bool { return l.stocked("popular").Ready > 0 })
-	hits := l.stocked("popular").Hits.Hits
+	l.eventually("the policy to have a copy ready", func() bool { return l.copiesOf("popular").Ready > 0 })
+	hits := l.copiesOf("popular").Hits.Hits
 	first := l.reserve("--image", "popular", "--for", "1h")
-	if !*first.Ready || *first.Wait != 0 || !bytes.Equal(l.members[first.Machines[0]].image("ready", "popular"), popular) || l.stocked("popular").Hits.Hits != hits+1 {
+	if !*first.Ready || *first.Wait != 0 || !bytes.Equal(l.members[first.Machines[0]].image("ready", "popular"), popular) || l.copiesOf("popular").Hits.Hits != hits+1 {
 		t.Fatalf("the popular image is not ready at once: %+v", first)
 	}
 
@@ -149,7 +149,7 @@ func TestThePopularImageIsReadyAndARareOneOutlivesAKilledAgent(t *testing.T) {
 		return len(m.image("partial", "rare")) == len(rare)/2 && l.show(second.ID).Copies[0].State == hubapi.CopyLoading
 	})
 	nothingIsReady := func(when string) {
-		if left, _ := os.ReadDir(m.Dir + "/images/ready"); len(left) > 0 || *l.show(second.ID).Ready || l.stocked("rare").Ready > 0 {
+		if left, _ := os.ReadDir(m.Dir + "/images/ready"); len(left) > 0 || *l.show(second.ID).Ready || l.copiesOf("rare").Ready > 0 {
 			t.Fatalf("%s, the machine has %v, and the hub says %+v", when, left, l.show(second.ID))
 		}
 	}
@@ -175,7 +175,7 @@ func TestThePopularImageIsReadyAndARareOneOutlivesAKilledAgent(t *testing.T) {
 	m.agent.Kill()
 	m.Must(os.WriteFile(m.Dir+"/images/ready/rare", []byte("work"), 0o644))
 	m.agent = m.Start(m.flags...)
-	l.eventually("the agent to take stock", func() bool { return strings.Contains(m.agent.Printed(), "The image rare is ready.") })
+	l.eventually("the agent to find its image", func() bool { return strings.Contains(m.agent.Printed(), "The image rare is ready.") })
 	if kept := m.image("ready", "rare"); string(kept) != "work" {
 		t.Errorf("the holder's work was replaced by %d bytes", len(kept))
 	}

@@ -24,8 +24,8 @@ type loaders struct {
 	last     time.Time
 	reserves timings
 	// asked is when each reserved machine was asked for, and heard when a machine last
-	// had a new order. tickets holds each machine's latest.
-	asked, heard, tickets sync.Map
+	// had a new order. orderIDs holds each machine's latest.
+	asked, heard, orderIDs sync.Map
 }
 
 func newLoaders(b *testing.B, s *desk.Server, wanted bool) *loaders {
@@ -38,11 +38,11 @@ func newLoaders(b *testing.B, s *desk.Server, wanted bool) *loaders {
 	return &loaders{b: b}
 }
 
-func (l *loaders) shelf() *hubapi.Shelf {
+func (l *loaders) status() *hubapi.LoaderStatus {
 	if l == nil {
 		return nil
 	}
-	return &hubapi.Shelf{Driver: "command"}
+	return &hubapi.LoaderStatus{Driver: "command"}
 }
 
 // listen waits for orders until just before the agent's next report, as a real one does.
@@ -51,7 +51,7 @@ func (l *loaders) listen(client *hubapi.Client, machine string, answer hubapi.An
 		return
 	}
 	for order := answer.Order.Order; ; {
-		if known, _ := l.tickets.Swap(machine, order.Ticket); known != nil && known != order.Ticket {
+		if known, _ := l.orderIDs.Swap(machine, order.Ticket); known != nil && known != order.Ticket {
 			l.heard.Store(machine, time.Now())
 		}
 		wait := time.Until(due) - time.Second/2

@@ -132,7 +132,7 @@ func TestAnOfferOnWhichNothingRanIsNeitherLentNorADisturbance(t *testing.T) {
 	s := desk.NewServer(t)
 	m := join(t, "lab-1", s.Flags(hubapi.Agent, "lab-1")...)
 	awaitAtHub(s, "lab-1", lease.Lent)
-	m.visit()
+	m.comeAndGo()
 	admin := s.Client(hubapi.Admin, "root")
 	var fleet hubapi.Fleet
 	testenv.Eventually(t, "the hub to hear of the return, and of the next offer", func() bool {

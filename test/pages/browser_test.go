@@ -18,8 +18,8 @@ import (
 	"sublet/test/testenv"
 )
 
-// patience bounds a failure. A browser on a crowded machine can be very slow.
-const patience = 3 * time.Minute
+// timeout bounds a failure. A browser on a crowded machine can be very slow.
+const timeout = 3 * time.Minute
 
 // browser is one tab, driven only by real key, mouse and touch events.
 type browser struct {
@@ -30,7 +30,7 @@ type browser struct {
 func newBrowser(t *testing.T) browser {
 	testenv.Need(t, "chromium")
 	path, _ := exec.LookPath("chromium")
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.WSURLReadTimeout(patience), chromedp.DisableGPU,
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.WSURLReadTimeout(timeout), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-lcd-text", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
@@ -47,7 +47,7 @@ func newBrowser(t *testing.T) browser {
 
 func get[T any](b browser, action chromedp.Action[T]) T {
 	b.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	ctx, cancel := context.WithTimeout(b.ctx, timeout)
 	defer cancel()
 	value, err := chromedp.Run(ctx, action)
 	if err != nil {
@@ -71,8 +71,8 @@ func eval[T any](b browser, format string, args ...any) T {
 func (b browser) until(format string, args ...any) {
 	b.Helper()
 	script := "document.readyState == 'complete' && !!(" + fmt.Sprintf(format, args...) + ")"
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		ctx, cancel := context.WithTimeout(b.ctx, patience/10)
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		ctx, cancel := context.WithTimeout(b.ctx, timeout/10)
 		met, _ := chromedp.Run(ctx, chromedp.Evaluate[bool](script))
 		cancel()
 		if met {
@@ -187,8 +187,8 @@ func (b browser) phone() {
 
 func (b browser) colourScheme(scheme string) {
 	b.Helper()
-	wish := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}
-	if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, wish); err != nil {
+	media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}
+	if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, media); err != nil {
 		b.Fatal(err)
 	}
 }

@@ -27,7 +27,7 @@ type hub struct {
 // printed waits until the hub has printed something, and returns it.
 func (h *hub) printed(pattern string) string {
 	h.Helper()
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		if found := regexp.MustCompile(pattern).FindString(h.process.Printed()); found != "" {
 			return found
 		}

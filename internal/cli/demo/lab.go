@@ -86,7 +86,7 @@ func (l *Lab) fill(ctx context.Context, fleet *store.Fleet) error {
 	}
 	for _, m := range l.machines {
 		if m.trouble == switchedOff {
-			err = errors.Join(err, deliverLastReport(fleet, m))
+			err = errors.Join(err, storeLastReport(fleet, m))
 		}
 	}
 	for _, room := range labRooms {
@@ -105,18 +105,18 @@ func (l *Lab) fill(ctx context.Context, fleet *store.Fleet) error {
 	if open, _ := l.Hub.CountReservations(); open > 0 {
 		return nil
 	}
-	if err := l.stock(ctx, admin); err != nil {
+	if err := l.fillCatalogue(ctx, admin); err != nil {
 		return err
 	}
 	return l.reserve(ctx)
 }
 
-// deliverLastReport stores a report from days ago, which no hub would take now.
-func deliverLastReport(fleet *store.Fleet, m *labMachine) error {
+// storeLastReport stores a report from days ago, which no hub would take now.
+func storeLastReport(fleet *store.Fleet, m *labMachine) error {
 	report := m.report(m.troubled)
 	status, err := json.Marshal(report.Status)
 	if err == nil {
-		_, err = fleet.Deliver(store.Delivery{
+		_, err = fleet.AddReport(store.Report{
 			Machine: m.name, Room: m.room.name, Instance: report.Instance, Status: string(status), At: m.troubled, Extract: report.History,
 		})
 	}
@@ -142,7 +142,7 @@ func (l *Lab) report(m *labMachine, now time.Time) error {
 		for _, hold := range answer.Holds {
 			m.held = append(m.held, hold.ID)
 		}
-		m.hear(answer.Order)
+		m.takeOrder(answer.Order)
 	}
 	return err
 }

@@ -37,36 +37,36 @@ func (l labLoad) takes() time.Duration {
 	return time.Duration(float64(l.order.Image.Size) / labLoadRate * float64(time.Second))
 }
 
-// shelf lets the load go on for the time since the last report, if the machine is
+// loaderStatus lets the load go on for the time since the last report, if the machine is
 // lent. Only the machines of shared rooms load images.
-func (m *labMachine) shelf(state lease.Phase, now time.Time) *hubapi.Shelf {
+func (m *labMachine) loaderStatus(state lease.Phase, now time.Time) *hubapi.LoaderStatus {
 	if !m.room.shared {
 		return nil
 	}
-	shelf := &hubapi.Shelf{Driver: "files", QuotaBytes: 100 * gib, Ticket: m.load.order.Ticket}
-	if shelf.Ticket == "" {
-		return shelf
+	loader := &hubapi.LoaderStatus{Driver: "files", QuotaBytes: 100 * gib, Ticket: m.load.order.Ticket}
+	if loader.Ticket == "" {
+		return loader
 	}
-	shelf.State = hubapi.CopyWaiting
+	loader.State = hubapi.CopyWaiting
 	if state == lease.Lent {
-		shelf.State, m.load.spent = hubapi.CopyLoading, min(m.load.spent+now.Sub(m.through), m.load.takes())
+		loader.State, m.load.spent = hubapi.CopyLoading, min(m.load.spent+now.Sub(m.through), m.load.takes())
 	}
-	shelf.Spent = timeline.Seconds(m.load.spent)
+	loader.Spent = timeline.Seconds(m.load.spent)
 	if m.load.spent == m.load.takes() {
-		shelf.State = hubapi.CopyReady
+		loader.State = hubapi.CopyReady
 	}
-	return shelf
+	return loader
 }
 
-func (m *labMachine) hear(told *hubapi.Instruction) {
+func (m *labMachine) takeOrder(told *hubapi.Instruction) {
 	if told != nil && told.Order != m.load.order {
 		m.load = labLoad{order: told.Order}
 	}
 }
 
-// stock fills the catalogue, and has some users come and go, so that the copies and
+// fillCatalogue fills the catalogue, and has some users come and go, so that the copies and
 // the hit rate are the policy's own.
-func (l *Lab) stock(ctx context.Context, admin *hub.Admin) (err error) {
+func (l *Lab) fillCatalogue(ctx context.Context, admin *hub.Admin) (err error) {
 	for _, image := range labImages {
 		sum := fmt.Sprintf("%x", sha256.Sum256([]byte(image.name)))
 		err = errors.Join(err, admin.AddImage(hubapi.Image{Name: image.name, Source: "/generated/" + image.name, SHA256: sum, Size: image.size}))
@@ -87,7 +87,7 @@ func (l *Lab) walkIn(ctx context.Context, image string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(l.finishLoads(ctx), l.Hub.Cancel(labUser, made.ID), l.Hub.Restock(ctx), l.finishLoads(ctx))
+	return errors.Join(l.finishLoads(ctx), l.Hub.Cancel(labUser, made.ID), l.Hub.PlanImages(ctx), l.finishLoads(ctx))
 }
 
 // finishLoads has every new order carried out at once.

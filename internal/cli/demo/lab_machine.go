@@ -44,7 +44,7 @@ type labMachine struct {
 	trouble trouble
 	// Its history begins at first, and its trouble at troubled.
 	first, troubled time.Time
-	// surprise is a visit outside the owner's habit.
+	// surprise is a presence outside the owner's habit.
 	surprise timeline.Span
 	// through is how far the hub has its history.
 	through time.Time
@@ -64,14 +64,14 @@ func (m *labMachine) record(now time.Time) (record timeline.Record) {
 	record.Presences = m.presences(whole)
 	for i := 1; i < len(record.Presences); i++ {
 		left, returns := record.Presences[i-1].End, record.Presences[i].Start
-		r, loan := m.random(left), timeline.Span{Start: left.Add(labQuiet), End: returns.Add(-labLead)}
+		r, leased := m.random(left), timeline.Span{Start: left.Add(labQuiet), End: returns.Add(-labLead)}
 		if r.Float64() < 0.07 || returns.Equal(m.surprise.Start) {
-			loan.End = returns
+			leased.End = returns
 		}
-		if !loan.Empty() && r.Float64() < 0.12 {
-			record.Offered = record.Offered.Append(loan)
+		if !leased.Empty() && r.Float64() < 0.12 {
+			record.Offered = record.Offered.Append(leased)
 		} else {
-			record.Lent = record.Lent.Append(loan)
+			record.Lent = record.Lent.Append(leased)
 		}
 	}
 	record.Watched = timeline.Spans{whole}
@@ -92,7 +92,7 @@ func (m *labMachine) report(now time.Time) hubapi.Report {
 	status := hubapi.Status{Engine: m.room.engine, Hardware: m.room.hardware, Harvest: m.harvest(past)}
 	m.describe(&status, record, now)
 	status.Held = m.held
-	status.Shelf = m.shelf(status.State, now)
+	status.Shelf = m.loaderStatus(status.State, now)
 	status.Load1 = 0.1
 	if status.GuestRunning {
 		status.Load1 = float64(status.Cores) * (0.8 + 0.2*m.random(now).Float64())

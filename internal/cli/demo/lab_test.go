@@ -28,8 +28,8 @@ func TestLabIsLabelledLiveAndCanBeOpenedAgain(t *testing.T) {
 	if open, broken := lab.Hub.CountReservations(); open != 3 || broken != 1 {
 		t.Errorf("%d reservations, %d broken", open, broken)
 	}
-	if stock, err := lab.Hub.Stock(labUser); err != nil || stock.Requests != labWalkIns || stock.Hits.Hits == 0 || len(stock.Copies) == 0 {
-		t.Errorf("the images: %+v, %v", stock, err)
+	if images, err := lab.Hub.Images(labUser); err != nil || images.Requests != labWalkIns || images.Hits.Hits == 0 || len(images.Copies) == 0 {
+		t.Errorf("the images: %+v, %v", images, err)
 	}
 	before, _ := lab.Hub.Fleet(labAdmin)
 	now = now.Add(2 * time.Hour)

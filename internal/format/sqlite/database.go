@@ -40,7 +40,8 @@ type Schema struct {
 const busyWait = 10 * time.Second
 
 var (
-	errDamaged    = errors.New("the database is damaged")
+	errDamaged = errors.New("the database is damaged")
+	// ErrUnwritable is in the error of a write that a full disk or the folder's rights refused.
 	ErrUnwritable = errors.New("nothing stored was changed")
 )
 
@@ -98,7 +99,7 @@ func (db *DB) upgrade(s Schema) error {
 	if err != nil {
 		return db.Explain(err)
 	}
-	if err := db.logAhead(); err != nil || version == len(steps) {
+	if err := db.enableWAL(); err != nil || version == len(steps) {
 		return db.Explain(err)
 	}
 	return db.Transact(func(tx *sql.Tx) error {
@@ -120,10 +121,10 @@ func (db *DB) upgrade(s Schema) error {
 	})
 }
 
-// logAhead turns the write-ahead log on. With it, the agent's small writes need no
+// enableWAL turns the write-ahead log on. With it, the agent's small writes need no
 // fsync, and readers hold up no writer. The setting lasts, but a backup does not have it.
 // If two processes change it at once, SQLite refuses one without waiting.
-func (db *DB) logAhead() error {
+func (db *DB) enableWAL() error {
 	for deadline := time.Now().Add(busyWait); ; time.Sleep(10 * time.Millisecond) {
 		_, err := db.Exec("PRAGMA journal_mode = wal")
 		if codeOf(err) != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {

@@ -9,8 +9,10 @@ import (
 // Instant stores a time as Unix nanoseconds, and the zero time as 0.
 type Instant struct{ *time.Time }
 
+// Value implements driver.Valuer.
 func (i Instant) Value() (driver.Value, error) { return Nanos(*i.Time), nil }
 
+// Nanos returns the number that an Instant stores for a time.
 func Nanos(t time.Time) int64 {
 	if t.IsZero() {
 		return 0
@@ -18,6 +20,7 @@ func Nanos(t time.Time) int64 {
 	return t.UnixNano()
 }
 
+// Scan implements sql.Scanner.
 func (i Instant) Scan(value any) error {
 	count, ok := value.(int64)
 	if !ok {

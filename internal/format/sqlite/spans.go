@@ -98,6 +98,7 @@ func (s SpanSet) rewrite(tx Querier, near timeline.Span, change func(timeline.Sp
 	return nil
 }
 
+// Add merges spans into the set.
 func (s SpanSet) Add(tx Querier, spans timeline.Spans) error {
 	return s.rewrite(tx, timeline.Extent(spans), func(old timeline.Spans) timeline.Spans { return timeline.Merge(slices.Concat(old, spans)) })
 }
@@ -119,6 +120,7 @@ func (sets RecordSets) Read(tx Querier, window timeline.Span, limit int) (record
 	return record, nil
 }
 
+// Add merges a record into the sets.
 func (sets RecordSets) Add(tx Querier, record timeline.Record) error {
 	for i, spans := range record.Sets() {
 		if err := sets[i].Add(tx, *spans); err != nil {
@@ -128,6 +130,7 @@ func (sets RecordSets) Add(tx Querier, record timeline.Record) error {
 	return nil
 }
 
+// Erase removes a window from every set.
 func (sets RecordSets) Erase(tx Querier, window timeline.Span) error {
 	for _, set := range sets {
 		if err := set.Replace(tx, window, nil); err != nil {

@@ -51,7 +51,7 @@ func Register(mux *http.ServeMux, h *hub.Hub) {
 // apart from those of the Go types.
 func schemaName(t reflect.Type, hint string) string {
 	name := huma.DefaultSchemaNamer(t, hint)
-	published := map[string]string{"AuditEntry": "Deed", "LoaderStatus": "Shelf", "Images": "Stock", "ImageCopies": "Stocked"}
+	published := map[string]string{"AuditEntry": "Deed", "LoaderStatus": "Shelf", "ImageReport": "Stock", "ImageCopies": "Stocked"}
 	return cmp.Or(published[name], name)
 }
 
@@ -121,7 +121,7 @@ func asAdmin[In, Out any](h *hub.Hub, handle func(*hub.Admin, *In) (*Out, error)
 // add registers a route. The role is checked before the request is read, and again by the hub.
 func add[In, Out any](r router, route route, handle func(context.Context, hub.Caller, *In) (*Out, error)) {
 	checkRole := func(ctx huma.Context, next func(huma.Context)) {
-		if err := CallerOf(ctx.Context()).Must(route.roles...); err != nil {
+		if err := CallerOf(ctx.Context()).Require(route.roles...); err != nil {
 			_ = huma.WriteErr(r.api, ctx, statuses[hub.KindOf(err)], err.Error())
 			return
 		}

@@ -23,7 +23,7 @@ const loadTime = timeline.Seconds(10 * time.Minute)
 type imageRig struct {
 	*rig
 	user    *hubapi.Client
-	shelves map[string]*hubapi.Shelf
+	loaders map[string]*hubapi.LoaderStatus
 	orders  map[string]hubapi.Order
 }
 
@@ -32,13 +32,13 @@ func newImageRig(t *testing.T, machines ...string) *imageRig {
 }
 
 func imageRigOn(base *rig, machines ...string) *imageRig {
-	r := &imageRig{rig: base, shelves: map[string]*hubapi.Shelf{}, orders: map[string]hubapi.Order{}}
+	r := &imageRig{rig: base, loaders: map[string]*hubapi.LoaderStatus{}, orders: map[string]hubapi.Order{}}
 	r.user = r.client(hubapi.User, "ada")
 	r.must(r.fleet.SetRoom(store.Room{Name: "", Shared: true}))
 	r.list("maths", "a")
 	r.list("art", "b")
 	for _, name := range machines {
-		r.shelves[name] = &hubapi.Shelf{Driver: "command"}
+		r.loaders[name] = &hubapi.LoaderStatus{Driver: "command"}
 	}
 	r.sync()
 	return r
@@ -51,10 +51,10 @@ func (r *imageRig) list(name, digit string) {
 // sync has the machines report, the hub plan, and the machines hear of that.
 func (r *imageRig) sync() {
 	for range 2 {
-		for name, shelf := range r.shelves {
-			r.orders[name] = r.report(name, hubapi.Status{State: lease.Lent, LastInput: monday.Add(-time.Hour), Shelf: shelf}).Order.Order
+		for name, loader := range r.loaders {
+			r.orders[name] = r.report(name, hubapi.Status{State: lease.Lent, LastInput: monday.Add(-time.Hour), Shelf: loader}).Order.Order
 		}
-		r.must(r.hub.Restock(r.Context()))
+		r.must(r.hub.PlanImages(r.Context()))
 	}
 }
 
@@ -62,7 +62,7 @@ func (r *imageRig) sync() {
 func (r *imageRig) bring(state hubapi.CopyState, spent timeline.Seconds, machines ...string) {
 	r.sync()
 	for _, name := range machines {
-		r.shelves[name] = &hubapi.Shelf{Driver: "command", Ticket: r.orders[name].Ticket, State: state, Spent: spent}
+		r.loaders[name] = &hubapi.LoaderStatus{Driver: "command", Ticket: r.orders[name].Ticket, State: state, Spent: spent}
 	}
 	r.sync()
 }
@@ -109,8 +109,8 @@ func TestARequestTakesAReadyCopyThenALoadingOneThenAnEmptyMachine(t *testing.T) 
 	r.refused(err, http.StatusConflict, "can load that image")
 	_, err = r.user.Reserve(t.Context(), hubapi.Request{Count: 1, Duration: hours(1), Needs: hubapi.Needs{Image: "music"}})
 	r.refused(err, http.StatusUnprocessableEntity, "no image")
-	if stock := get[hubapi.Stock](r.rig, r.user, "/images"); stock.Requests != 0 {
-		t.Errorf("dry runs and refusals are no requests: %+v", stock.Hits)
+	if images := get[hubapi.ImageReport](r.rig, r.user, "/images"); images.Requests != 0 {
+		t.Errorf("dry runs and refusals are no requests: %+v", images.Hits)
 	}
 }
 
@@ -126,7 +126,7 @@ func TestAUsedCopyIsNeverOfferedAgain(t *testing.T) {
 	if !*first.Ready || *second.Ready || *second.Wait != loadTime || r.orders["a"].Ticket == used {
 		t.Errorf("first %s, then %s", asJSON(first), asJSON(second))
 	}
-	if got := get[hubapi.Stock](r.rig, r.user, "/images").Hits; got != (hubapi.Hits{Requests: 2, Hits: 1, HitRate: 0.5}) {
+	if got := get[hubapi.ImageReport](r.rig, r.user, "/images").Hits; got != (hubapi.Hits{Requests: 2, Hits: 1, HitRate: 0.5}) {
 		t.Errorf("%+v", got)
 	}
 }
@@ -164,7 +164,7 @@ func TestAClassIsReadyOnTime(t *testing.T) {
 	r.bring(hubapi.CopyReady, loadTime, class.Machines...)
 	r.pass(50 * time.Minute)
 	r.sync()
-	if hits := get[hubapi.Stock](r.rig, r.user, "/images").Hits; !*r.show(class.ID).Ready || hits.Hits != 3 || hits.Requests != 3 {
+	if hits := get[hubapi.ImageReport](r.rig, r.user, "/images").Hits; !*r.show(class.ID).Ready || hits.Hits != 3 || hits.Requests != 3 {
 		t.Errorf("at the start: %+v, %s", hits, asJSON(r.show(class.ID)))
 	}
 	r.pass(time.Hour)
@@ -203,12 +203,12 @@ func TestARestartedHubKeepsItsOrdersAndItsRequests(t *testing.T) {
 	r.must(err)
 	defer again.Close()
 	order := func(name string) hubapi.Order {
-		answer, err := again.Report(hub.Caller{Role: hubapi.Agent, Name: name}, hubapi.Report{Status: hubapi.Status{State: lease.Lent, Shelf: &hubapi.Shelf{Driver: "command"}}})
+		answer, err := again.Report(hub.Caller{Role: hubapi.Agent, Name: name}, hubapi.Report{Status: hubapi.Status{State: lease.Lent, Shelf: &hubapi.LoaderStatus{Driver: "command"}}})
 		r.must(err)
 		return answer.Order.Order
 	}
 	order("new")
-	r.must(again.Restock(t.Context()))
+	r.must(again.PlanImages(t.Context()))
 	if order("a") != r.orders["a"] || order("new").Image.Name != "maths" {
 		t.Errorf("a has %+v, and had %+v; the newcomer has %+v", order("a"), r.orders["a"], order("new"))
 	}
@@ -231,7 +231,7 @@ func TestAUserSeesCopiesOnlyInSharedRoomsAndNoSource(t *testing.T) {
 	r := newImageRig(t, "office-ada", "pool-a")
 	r.must(r.fleet.SetRoom(store.Room{Name: "pool", Shared: true}))
 	r.reserve("maths", hubapi.Request{Count: 2})
-	own, all := get[hubapi.Stock](r.rig, r.user, "/images"), get[hubapi.Stock](r.rig, r.client(hubapi.Admin, "root"), "/images")
+	own, all := get[hubapi.ImageReport](r.rig, r.user, "/images"), get[hubapi.ImageReport](r.rig, r.client(hubapi.Admin, "root"), "/images")
 	if text := asJSON(own); strings.Contains(text, "office") || strings.Contains(text, "secret") || len(own.Copies) != 1 || own.Images[1].Reserved != 1 {
 		t.Errorf("a user sees %s", text)
 	}
@@ -262,7 +262,7 @@ func TestNoMachineIsOrderedWhatItsQuotaRulesOut(t *testing.T) {
 	r.must(r.admin.RemoveImage("art"))
 	r.must(r.admin.AddImage(hubapi.Image{Name: "maths", Source: "/maths", SHA256: strings.Repeat("a", 64), Size: 2000}))
 	for name, quota := range map[string]int64{"a": 1000, "b": 1000, "c": 2000} {
-		r.shelves[name] = &hubapi.Shelf{Driver: "files", QuotaBytes: quota}
+		r.loaders[name] = &hubapi.LoaderStatus{Driver: "files", QuotaBytes: quota}
 	}
 	r.sync()
 	if r.orders["a"].Ticket != "" || r.orders["b"].Ticket != "" || r.orders["c"].Image.Name != "maths" {

@@ -11,13 +11,13 @@ import (
 	"sublet/test/testenv"
 )
 
-func TestAVisitIsJudgedByTheHubsClock(t *testing.T) {
+func TestAPresenceIsJudgedByTheHubsClock(t *testing.T) {
 	r := newRig(t)
 	ada := r.client(hubapi.Admin, "ada")
 	for _, c := range []struct {
-		machine     string
-		skew, visit time.Duration
-		want        hubapi.Standing
+		machine        string
+		skew, presence time.Duration
+		want           hubapi.ReservationState
 	}{
 		{"fast", 10 * time.Minute, -5 * time.Minute, hubapi.Active},
 		{"slow", -10 * time.Minute, 5 * time.Minute, hubapi.Broken},
@@ -25,11 +25,11 @@ func TestAVisitIsJudgedByTheHubsClock(t *testing.T) {
 		r.lent(c.machine)
 		made := r.reserve(ada, hubapi.Request{Machines: []string{c.machine}, Duration: hours(1)})
 		r.pass(20 * time.Minute)
-		came := made.Start.Add(c.visit + c.skew)
+		came := made.Start.Add(c.presence + c.skew)
 		history := &timeline.Extract{From: came, Begins: true, Record: timeline.Record{Presences: timeline.Spans{{Start: came, End: came.Add(time.Minute)}}}}
 		_, err := r.agents[c.machine].Report(t.Context(), hubapi.Report{Status: hubapi.Status{State: lease.Lent, Clock: r.now().Add(c.skew)}, History: history})
 		if got := get[hubapi.Reservation](r, ada, "/reservations/"+made.ID); err != nil || got.State != c.want {
-			t.Errorf("with a %s clock, after a visit at %v: %s, %v", c.machine, c.visit, got.State, err)
+			t.Errorf("with a %s clock, after a presence at %v: %s, %v", c.machine, c.presence, got.State, err)
 		}
 	}
 }

@@ -56,7 +56,7 @@ func toldOf(t *rapid.T, dir string, desks int, first secrets) (told []string) {
 	must(err)
 	must(admin.AddImage(hubapi.Image{Name: "cad"}))
 	report := func(name string, own secrets) {
-		own.status.Engine, own.status.Shelf = "slurm", &hubapi.Shelf{Driver: "command"}
+		own.status.Engine, own.status.Shelf = "slurm", &hubapi.LoaderStatus{Driver: "command"}
 		from := monday.Add(-30 * timeline.Day)
 		history := &timeline.Extract{From: from, Begins: true, Record: timeline.Record{Presences: own.history, Watched: timeline.Spans{{Start: from, End: monday}}}}
 		_, err := h.Report(hub.Caller{Role: hubapi.Agent, Name: name}, hubapi.Report{Instance: "i", Status: own.status, History: history})
@@ -79,7 +79,7 @@ func toldOf(t *rapid.T, dir string, desks int, first secrets) (told []string) {
 	for _, name := range held.Machines {
 		report(name, secrets{status: hubapi.Status{State: lease.Present}})
 	}
-	must(h.Restock(t.Context()))
+	must(h.PlanImages(t.Context()))
 	secret, err := admin.Issue(hub.Grant{Role: hubapi.User, Name: "ada"})
 	must(err)
 
@@ -209,7 +209,7 @@ func TestEachWayToProbeIsCountedUntilTheDayIsOver(t *testing.T) {
 		}
 		_, err := user.Reserve(t.Context(), minute)
 		r.refused(err, http.StatusTooManyRequests, "private desks are closed to you until")
-		if logged := get[hubapi.Audit](r, admin, "/audit?probes=true").Deeds; len(logged) < 10 || logged[0].Who != way || logged[9].Who != way {
+		if logged := get[hubapi.Audit](r, admin, "/audit?probes=true").Entries; len(logged) < 10 || logged[0].Who != way || logged[9].Who != way {
 			t.Errorf("the log has %s", asJSON(logged))
 		}
 		r.lent("lab-1")

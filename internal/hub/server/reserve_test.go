@@ -26,7 +26,7 @@ func (r *rig) reserve(client *hubapi.Client, request hubapi.Request) hubapi.Rese
 	return reservation
 }
 
-// run does the hub's chores until the test ends, or the function returned is called.
+// run does the hub's background tasks until the test ends, or the function returned is called.
 func (r *rig) run() (stop func()) {
 	ctx, cancel := context.WithCancel(r.Context())
 	done := make(chan struct{})
@@ -203,21 +203,21 @@ func TestAnOwnersReturnBreaksAReservationAndAReplacementMendsIt(t *testing.T) {
 	}
 }
 
-func TestAVisitThatIsReportedLateStillBreaksAReservation(t *testing.T) {
+func TestAPresenceThatIsReportedLateStillBreaksAReservation(t *testing.T) {
 	r := newRig(t)
 	r.lent("a")
 	ada := r.client(hubapi.User, "ada")
 	made := r.reserve(ada, hubapi.Request{Count: 1, Start: monday.Add(time.Hour), Duration: hours(2)})
 	r.pass(2 * time.Hour)
 	for _, c := range []struct {
-		visit time.Duration
-		want  hubapi.Standing
+		presence time.Duration
+		want     hubapi.ReservationState
 	}{{59 * time.Minute, hubapi.Active}, {61 * time.Minute, hubapi.Broken}} {
-		visit := timeline.Spans{{Start: monday.Add(c.visit), End: monday.Add(c.visit + time.Minute)}}
-		history := &timeline.Extract{From: monday, Begins: true, Record: timeline.Record{Presences: visit}}
+		presence := timeline.Spans{{Start: monday.Add(c.presence), End: monday.Add(c.presence + time.Minute)}}
+		history := &timeline.Extract{From: monday, Begins: true, Record: timeline.Record{Presences: presence}}
 		_, err := r.agents["a"].Report(t.Context(), hubapi.Report{Status: hubapi.Status{State: lease.Lent}, History: history})
 		if got := get[hubapi.Reservation](r, ada, "/reservations/"+made.ID); err != nil || got.State != c.want {
-			t.Errorf("after a visit at %v: %s, %v", c.visit, got.State, err)
+			t.Errorf("after a presence at %v: %s, %v", c.presence, got.State, err)
 		}
 	}
 }
@@ -245,7 +245,7 @@ func TestASleepingMachineIsWokenAndLostIfItStaysSilent(t *testing.T) {
 
 	r.pass(10 * time.Minute)
 	stop = r.run()
-	state := func() hubapi.Standing {
+	state := func() hubapi.ReservationState {
 		r.pass(100 * time.Millisecond)
 		return get[hubapi.Reservation](r, admin, "/reservations/"+made.ID).State
 	}

@@ -14,7 +14,7 @@ import (
 
 // Backup writes the database as it is at one moment to a private file, while others go
 // on using it. A file that was there is replaced only by a whole copy. The folder also
-// gets a copy of the ledger, which later erasures are added to.
+// gets a copy of the erasure log, which later erasures are added to.
 func (f *Fleet) Backup(path string) error {
 	old, err := os.Stat(path)
 	for _, own := range []string{f.db.Path, f.db.Path + "-wal", f.db.Path + "-shm"} {
@@ -33,7 +33,7 @@ func (f *Fleet) Backup(path string) error {
 		return err
 	}
 	err = atomicfile.Write(path, 0o600, func(draft *os.File) error {
-		return errors.Join(f.shareLedger(dir), f.copyTo(draft.Name()))
+		return errors.Join(f.copyErasureLog(dir), f.copyTo(draft.Name()))
 	})
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, err)
@@ -41,13 +41,13 @@ func (f *Fleet) Backup(path string) error {
 	return nil
 }
 
-func (f *Fleet) shareLedger(dir string) error {
+func (f *Fleet) copyErasureLog(dir string) error {
 	return f.commits.do(func(tx sqlite.Querier) error {
-		name, _, erasures, err := ledgerPlaces(tx)
+		name, _, erasures, err := logRecords(tx)
 		if err = errors.Join(err, addFolder(tx, folder{dir, backups})); err != nil {
 			return err
 		}
-		return addToLedger(dir, name, os.O_CREATE, erasures)
+		return appendErasures(dir, name, os.O_CREATE, erasures)
 	})
 }
 

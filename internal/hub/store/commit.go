@@ -100,8 +100,8 @@ func (c *committer) commit(group []*change) (err error) {
 	return run("COMMIT")
 }
 
-// purgeLog waits for the commit under way, and then empties the log.
-func (c *committer) purgeLog() error {
+// purgeWAL waits for the commit under way, and then empties the write-ahead log.
+func (c *committer) purgeWAL() error {
 	c.committing.Lock()
 	defer c.committing.Unlock()
 	_, err := c.tx.Exec(sqlite.PurgeLog)

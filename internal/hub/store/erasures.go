@@ -10,7 +10,7 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-// erasureKind says what an erasure undoes.
+// erasureKind says what an erasure takes away.
 type erasureKind string
 
 const (
@@ -21,7 +21,7 @@ const (
 	removed   erasureKind = "removed"
 )
 
-// erasure is something that must stay undone, whatever is restored, reported or imported.
+// erasure is a deletion or a revocation that must last, whatever is restored, reported or imported.
 type erasure struct {
 	Kind erasureKind `json:"kind"`
 	// Name is a machine's, or a token's hash.
@@ -44,7 +44,7 @@ func lastErasure(tx sqlite.Querier, machine string) (e erasure, err error) {
 	return e, err
 }
 
-// since returns the time that the erasure has left.
+// since returns the time after the erasure, whose history may be kept.
 func (e erasure) since() timeline.Span {
 	return timeline.Span{Start: time.Unix(0, e.At), End: timeline.Always().End}
 }
@@ -76,9 +76,9 @@ func (e erasure) apply(tx sqlite.Querier) error {
 		machine.ID, window.End.UnixNano())
 }
 
-// undo carries out the erasures that choose returns, and adds them to the ledger.
-// It clears the free pages of the file and its log of what they erased.
-func (f *Fleet) undo(choose func(sqlite.Querier) ([]erasure, error)) error {
+// applyErasures carries out the erasures that choose returns, and adds them to the erasure log.
+// It clears the free pages of the database and its write-ahead log of what they erased.
+func (f *Fleet) applyErasures(choose func(sqlite.Querier) ([]erasure, error)) error {
 	err := f.edit(func(tx sqlite.Querier) error {
 		chosen, err := choose(tx)
 		for _, e := range chosen {
@@ -87,15 +87,15 @@ func (f *Fleet) undo(choose func(sqlite.Querier) ([]erasure, error)) error {
 		if err != nil {
 			return err
 		}
-		return f.writeLedger(tx)
+		return f.writeErasureLog(tx)
 	})
 	if err != nil {
 		return err
 	}
-	return f.commits.purgeLog()
+	return f.commits.purgeWAL()
 }
 
-// revocations returns those of the tokens that a condition selects.
+// revocations returns an erasure for each valid or expired token that a condition selects.
 func revocations(tx sqlite.Querier, now time.Time, condition string, args ...any) ([]erasure, error) {
 	return all(tx, func(e *erasure) []any {
 		e.Kind, e.At = revoked, now.UnixNano()
@@ -105,12 +105,12 @@ func revocations(tx sqlite.Querier, now time.Time, condition string, args ...any
 
 // Revoke ends a token. Doing so again changes nothing.
 func (f *Fleet) Revoke(id int64, now time.Time) error {
-	return f.undo(func(tx sqlite.Querier) ([]erasure, error) { return revocations(tx, now, "id = ?", id) })
+	return f.applyErasures(func(tx sqlite.Querier) ([]erasure, error) { return revocations(tx, now, "id = ?", id) })
 }
 
 // Remove erases a machine with its history, and revokes its agent's tokens.
 func (f *Fleet) Remove(name string, now time.Time) error {
-	return f.undo(func(tx sqlite.Querier) ([]erasure, error) {
+	return f.applyErasures(func(tx sqlite.Querier) ([]erasure, error) {
 		if _, err := machineNamed(tx, name); err != nil {
 			return nil, err
 		}
@@ -122,7 +122,7 @@ func (f *Fleet) Remove(name string, now time.Time) error {
 // Erase erases a machine's history and its latest status. The machine stays in its
 // room. The mark is that of its agent's reports, or now if the agent has kept its copy.
 func (f *Fleet) Erase(name string, now, mark time.Time) error {
-	return f.undo(func(tx sqlite.Querier) ([]erasure, error) {
+	return f.applyErasures(func(tx sqlite.Querier) ([]erasure, error) {
 		_, err := machineNamed(tx, name)
 		return []erasure{{erased, name, now.UnixNano(), sqlite.Nanos(mark)}}, err
 	})
@@ -135,7 +135,7 @@ func (f *Fleet) Forget(name string, until, mark time.Time) (news bool, err error
 	if err != nil || !news {
 		return false, f.db.Explain(err)
 	}
-	return true, f.undo(func(sqlite.Querier) ([]erasure, error) {
+	return true, f.applyErasures(func(sqlite.Querier) ([]erasure, error) {
 		return []erasure{{forgotten, name, until.UnixNano(), sqlite.Nanos(mark)}}, nil
 	})
 }

@@ -60,7 +60,7 @@ func (p *post) send(delivered, answered bool) bool {
 		p.execute("DELETE FROM spans")
 		p.unsafe = false
 	}
-	p.machine, err = p.fleet.Deliver(Delivery{Machine: "desk", At: time.Unix(1000, 0), Extract: parcel.Extract})
+	p.machine, err = p.fleet.AddReport(Report{Machine: "desk", At: time.Unix(1000, 0), Extract: parcel.Extract})
 	must(p.t, err)
 	if !answered {
 		return true
@@ -101,7 +101,7 @@ func TestTheCopyAtTheHubCatchesUpWhateverIsLost(t *testing.T) {
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		p := &post{t: t, own: own, fleet: fleet}
-		_, err := fleet.Deliver(Delivery{Machine: "desk"})
+		_, err := fleet.AddReport(Report{Machine: "desk"})
 		must(t, err)
 		p.forget()
 		for range rapid.IntRange(1, 40).Draw(t, "steps") {
@@ -144,7 +144,7 @@ func TestANewAgentDoesNotEraseWhatTheHubKnewBeforeIt(t *testing.T) {
 	must(t, own.Write(agentstore.Batch{Segments: []timeline.Segment{{Span: seconds(40, 50), Kind: timeline.Presence}}}))
 	parcel, err := own.Unsent(10)
 	must(t, err)
-	machine, err := fleet.Deliver(Delivery{Machine: "desk", At: time.Unix(60, 0), Extract: parcel.Extract})
+	machine, err := fleet.AddReport(Report{Machine: "desk", At: time.Unix(60, 0), Extract: parcel.Extract})
 	must(t, err)
 	record, err := fleet.Record(machine.ID, timeline.Always())
 	if got := show(record.Machine("desk", time.Time{})); err != nil || got != "presence 10-20; gap 20-40; presence 40-50; " {
@@ -156,7 +156,7 @@ func TestHistoryExpiresAndATraceAgesFromItsImport(t *testing.T) {
 	fleet := openedFleet(t, t.TempDir())
 	must(t, importInto(fleet, timeline.Trace{{Name: "desk", Presences: timeline.Spans{seconds(100, 400)}}}, "", time.Unix(1000, 0)))
 	live := timeline.Extract{From: time.Unix(700, 0), Begins: true, Record: timeline.Record{Presences: timeline.Spans{seconds(700, 1000)}}}
-	machine, err := fleet.Deliver(Delivery{Machine: "desk", Status: "{}", At: time.Unix(1000, 0), Extract: &live})
+	machine, err := fleet.AddReport(Report{Machine: "desk", Status: "{}", At: time.Unix(1000, 0), Extract: &live})
 	must(t, err)
 	for _, c := range []struct {
 		now  int64
@@ -171,8 +171,8 @@ func TestHistoryExpiresAndATraceAgesFromItsImport(t *testing.T) {
 			t.Errorf("at %d: got %v, %v; want %v", c.now, got.Presences, err, c.want)
 		}
 	}
-	if roster, err := fleet.Roster(); err != nil || roster.Machines[0].Status != "" {
-		t.Errorf("the status outlived the history: %+v, %v", roster, err)
+	if inventory, err := fleet.Inventory(); err != nil || inventory.Machines[0].Status != "" {
+		t.Errorf("the status outlived the history: %+v, %v", inventory, err)
 	}
 }
 
@@ -240,8 +240,8 @@ func TestABackupOpensAsAFleet(t *testing.T) {
 	}
 	must(t, fleet.Backup(filepath.Join(elsewhere, FleetFile)))
 	restored := openedFleet(t, elsewhere)
-	want, _ := fleet.Roster()
-	if got, err := restored.Roster(); err != nil || len(got.Machines) != 3 || fmt.Sprint(got.Rooms, got.Machines) != fmt.Sprint(want.Rooms, want.Machines) {
+	want, _ := fleet.Inventory()
+	if got, err := restored.Inventory(); err != nil || len(got.Machines) != 3 || fmt.Sprint(got.Rooms, got.Machines) != fmt.Sprint(want.Rooms, want.Machines) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 	var mode string
@@ -257,10 +257,10 @@ func TestEnrollingNeverShowsAPrivateMachine(t *testing.T) {
 	for name, room := range map[string]string{"lab-m0000": "pool", "lab-m0001": "annex", "new": "pool"} {
 		must(t, fleet.Enrol("secret of "+name, Token{Name: name}, room))
 	}
-	roster, err := fleet.Roster()
+	inventory, err := fleet.Inventory()
 	must(t, err)
 	for i, want := range []string{"lab", "annex", "pool"} {
-		if got := roster.Machines[i]; got.Room != want {
+		if got := inventory.Machines[i]; got.Room != want {
 			t.Errorf("%s is in %s, want %s", got.Name, got.Room, want)
 		}
 	}

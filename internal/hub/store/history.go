@@ -10,8 +10,8 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-// Delivery is one report from an agent.
-type Delivery struct {
+// Report is one report from an agent.
+type Report struct {
 	// Machine names the machine. If it is new, it is put in Room.
 	Machine, Room    string
 	Instance, Status string
@@ -23,9 +23,9 @@ type Delivery struct {
 	Erased time.Time
 }
 
-// Deliver stores a report, and returns the machine as it then is. Storing one
+// AddReport stores a report, and returns the machine as it then is. Storing one
 // twice is the same as once.
-func (f *Fleet) Deliver(d Delivery) (machine Machine, err error) {
+func (f *Fleet) AddReport(d Report) (machine Machine, err error) {
 	err = f.commits.do(func(tx sqlite.Querier) error {
 		if machine, err = addMachine(tx, d.Machine, d.Room); err != nil {
 			return err
@@ -53,7 +53,7 @@ func (f *Fleet) Deliver(d Delivery) (machine Machine, err error) {
 
 // addHistory takes nothing away, since the hub may know more than this agent: from an
 // import, or from the agent before it. Nor does it bring back what was erased.
-func (d Delivery) addHistory(tx sqlite.Querier, sets sqlite.RecordSets) error {
+func (d Report) addHistory(tx sqlite.Querier, sets sqlite.RecordSets) error {
 	last, err := lastErasure(tx, d.Machine)
 	if err != nil {
 		return err
@@ -83,11 +83,11 @@ func (f *Fleet) Record(machine int64, window timeline.Span) (record timeline.Rec
 // With several, each one's gaps reach to the end of the last presence. It leaves out
 // what is dated in the future.
 func (f *Fleet) Trace(name string, now time.Time) (timeline.Trace, error) {
-	roster, err := f.Roster()
+	inventory, err := f.Inventory()
 	if err != nil {
 		return nil, err
 	}
-	machines := slices.DeleteFunc(roster.Machines, func(m Machine) bool { return name != "" && m.Name != name })
+	machines := slices.DeleteFunc(inventory.Machines, func(m Machine) bool { return name != "" && m.Name != name })
 	if name != "" && len(machines) == 0 {
 		return nil, ErrNotFound
 	}

@@ -30,7 +30,7 @@ func (f *Fleet) Import(trace timeline.Trace, how Import) (withheld []string, err
 		how.RoomOf = timeline.Room
 	}
 	covered, rooms := trace.Extent(), map[string]bool{}
-	takeTurn := func(tx sqlite.Querier) error {
+	importSome := func(tx sqlite.Querier) error {
 		for began := time.Now(); len(trace) > 0 && time.Since(began) < importTurn; trace = trace[1:] {
 			machine, err := addMachine(tx, trace[0].Name, how.RoomOf(trace[0].Name))
 			if err != nil {
@@ -52,7 +52,7 @@ func (f *Fleet) Import(trace timeline.Trace, how Import) (withheld []string, err
 		return nil
 	}
 	for len(trace) > 0 {
-		if err := f.commits.do(takeTurn); err != nil {
+		if err := f.commits.do(importSome); err != nil {
 			return nil, err
 		}
 		if len(trace) > 0 {

@@ -39,8 +39,8 @@ func TestALongImportLetsAnotherProcessWrite(t *testing.T) {
 	written.Store(true)
 	must(t, <-imported)
 	must(t, err)
-	if roster, err := running.Roster(); err != nil || len(roster.Machines) != len(trace) {
-		t.Errorf("%d machines were imported; %v", len(roster.Machines), err)
+	if inventory, err := running.Inventory(); err != nil || len(inventory.Machines) != len(trace) {
+		t.Errorf("%d machines were imported; %v", len(inventory.Machines), err)
 	}
 }
 
@@ -54,7 +54,7 @@ func TestANamedZoneIsBetterThanATracesOffset(t *testing.T) {
 		must(t, fleet.lookups.QueryRow("SELECT zone FROM rooms WHERE name = ?", room).Scan(&stored))
 		return stored
 	}
-	_, err := fleet.Deliver(Delivery{Machine: "live-1", Room: "live", Status: "{}", At: time.Now()})
+	_, err := fleet.AddReport(Report{Machine: "live-1", Room: "live", Status: "{}", At: time.Now()})
 	must(t, err)
 	for _, c := range []struct{ room, zone, want string }{
 		{"lab", "-05:00", "-05:00"},

@@ -18,7 +18,7 @@ type Room struct {
 	Zone, WakeTo string
 }
 
-// Machine is one of the fleet.
+// Machine is the stored row of a machine.
 type Machine struct {
 	ID         int64
 	Name, Room string
@@ -39,17 +39,17 @@ func (m *Machine) fields() []any {
 	return []any{&m.ID, &m.Name, &m.Room, &m.Instance, &m.Status, sqlite.Instant{&m.Seen}, &m.Serial, sqlite.Instant{&m.Imported}, sqlite.Instant{&m.TraceEnd}}
 }
 
-// Roster is the fleet's rooms and machines at one edition, each in order of name.
-type Roster struct {
-	Edition  int64
-	Rooms    []Room
-	Machines []Machine
+// Inventory is the fleet's rooms and machines at one generation, each in order of name.
+type Inventory struct {
+	Generation int64
+	Rooms      []Room
+	Machines   []Machine
 }
 
-// Roster reads the rooms and machines.
-func (f *Fleet) Roster() (r Roster, err error) {
+// Inventory reads the rooms and machines.
+func (f *Fleet) Inventory() (r Inventory, err error) {
 	err = f.readers.Look(func(tx *sql.Tx) error {
-		if err := tx.QueryRow("SELECT edition FROM fleet").Scan(&r.Edition); err != nil {
+		if err := tx.QueryRow("SELECT edition FROM fleet").Scan(&r.Generation); err != nil {
 			return err
 		}
 		roomFields := func(r *Room) []any { return []any{&r.Name, &r.Shared, &r.Zone, &r.WakeTo} }
@@ -111,7 +111,7 @@ func (f *Fleet) Move(room string, machines ...string) error {
 	})
 }
 
-// DeleteRoom deletes one that has no machines, or else returns ErrNotFound.
+// DeleteRoom deletes a room that has no machines, or else returns ErrNotFound.
 func (f *Fleet) DeleteRoom(name string) error {
 	return f.edit(func(tx sqlite.Querier) error {
 		return found(tx.Exec("DELETE FROM rooms WHERE name = ?1 AND NOT EXISTS (SELECT 1 FROM machines WHERE room = ?1)", name))

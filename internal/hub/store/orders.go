@@ -9,8 +9,8 @@ import (
 // Order is the copy of an image that a machine should have.
 type Order struct {
 	Machine string
-	// Ticket names this copy, and is empty if the machine should have none.
-	Ticket string
+	// ID names this copy, and is empty if the machine should have none.
+	ID     string
 	Image  Image
 	Reason string
 	Given  time.Time
@@ -25,12 +25,12 @@ type Order struct {
 
 func (o *Order) fields() []any {
 	return []any{
-		&o.Machine, &o.Ticket, &o.Image.Name, &o.Image.Source, &o.Image.SHA256, &o.Image.Size, &o.Reason, sqlite.Instant{&o.Given}, &o.Done,
+		&o.Machine, &o.ID, &o.Image.Name, &o.Image.Source, &o.Image.SHA256, &o.Image.Size, &o.Reason, sqlite.Instant{&o.Given}, &o.Done,
 		&o.Reservation, sqlite.Instant{&o.Start}, &o.Begun,
 	}
 }
 
-// Orders returns those that stand.
+// Orders returns the current orders.
 func (f *Fleet) Orders() ([]Order, error) {
 	return lookUp(f, (*Order).fields,
 		"SELECT machine, ticket, image, source, sha256, size_bytes, reason, given_ns, done, reservation, start_ns, begun FROM orders")
@@ -42,16 +42,16 @@ type Timing struct {
 	Took  time.Duration
 }
 
-// Restock is what one round of planning changes.
-type Restock struct {
-	// Orders replace those of their machines. One with no ticket is only erased.
+// ImagePlan is what one round of planning changes.
+type ImagePlan struct {
+	// Orders replace those of their machines. One with no ID only deletes the old one.
 	Orders   []Order
 	Requests []ImageRequest
 	Timings  []Timing
 }
 
-// Restock stores all of a round's changes, or none.
-func (f *Fleet) Restock(r Restock) error {
+// SaveImagePlan stores all of a round's changes, or none.
+func (f *Fleet) SaveImagePlan(r ImagePlan) error {
 	return f.commits.do(func(tx sqlite.Querier) (err error) {
 		run := func(query string, args ...any) {
 			if err == nil {
@@ -60,7 +60,7 @@ func (f *Fleet) Restock(r Restock) error {
 		}
 		for _, o := range r.Orders {
 			run("DELETE FROM orders WHERE machine = ?", o.Machine)
-			if o.Ticket != "" {
+			if o.ID != "" {
 				run("INSERT INTO orders VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", o.fields()...)
 			}
 		}

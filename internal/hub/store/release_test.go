@@ -30,24 +30,24 @@ func TestAFleetOfTheFirstFormatOpensWholeAndItsRevocationsOutlastAnOlderCopy(t *
 		must(t, err)
 		open, err := fleet.Reservations(time.Unix(1, 0))
 		must(t, err)
-		if tokens[0].Revoked.Unix() != 9 || !tokens[1].Revoked.IsZero() || len(record.Presences) != 1 || len(open[0].Bookings) != 1 || fleet.Doubt() != "" {
-			t.Errorf("%+v\n%+v\n%+v\n%s", tokens, record, open, fleet.Doubt())
+		if tokens[0].Revoked.Unix() != 9 || !tokens[1].Revoked.IsZero() || len(record.Presences) != 1 || len(open[0].Bookings) != 1 || fleet.Warning() != "" {
+			t.Errorf("%+v\n%+v\n%+v\n%s", tokens, record, open, fleet.Warning())
 		}
 		must(t, fleet.Close())
 	}
 }
 
-func FuzzLedger(f *testing.F) {
+func FuzzErasureLog(f *testing.F) {
 	f.Add([]byte(`{"version":1,"kind":"erased","name":"lab-1","at_ns":5}` + "\n" + `{"version":1,"kind":"rev`))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		before, err := parseLedger(text)
+		before, err := parseErasureLog(text)
 		if err != nil {
 			return
 		}
 		dir, added := t.TempDir(), erasure{Kind: removed, Name: "added\n", At: 77}
-		must(t, os.WriteFile(filepath.Join(dir, "ledger"), text, 0o600))
-		must(t, addToLedger(dir, "ledger", 0, []erasure{added}))
-		if after, err := readLedger(filepath.Join(dir, "ledger")); err != nil || len(lacking(append(before, added), after)) > 0 {
+		must(t, os.WriteFile(filepath.Join(dir, "log"), text, 0o600))
+		must(t, appendErasures(dir, "log", 0, []erasure{added}))
+		if after, err := readErasureLog(filepath.Join(dir, "log")); err != nil || len(lacking(append(before, added), after)) > 0 {
 			t.Errorf("%v became %v, %v", before, after, err)
 		}
 	})

@@ -12,7 +12,7 @@ import (
 // Reservation is some machines, held together for one user.
 type Reservation struct {
 	ID string
-	// Holder is the name of the user's token, and Account theirs in the batch system.
+	// Holder is the name of the user's token, and Account their user name in the batch system.
 	Holder, Account string
 	timeline.Span
 	// Chance is that of all the machines staying free, as stated when they were chosen.
@@ -34,8 +34,8 @@ type Booking struct {
 }
 
 // Reserve stores a reservation, or replaces the one with its ID. It refuses one
-// that would book a machine twice. The deeds go into the audit log with it.
-func (f *Fleet) Reserve(r Reservation, deeds ...Deed) error {
+// that would book a machine twice. The entries go into the audit log with it.
+func (f *Fleet) Reserve(r Reservation, entries ...AuditEntry) error {
 	return f.commits.do(func(tx sqlite.Querier) error {
 		if err := exec(tx, "DELETE FROM reservations WHERE id = ?", r.ID); err != nil {
 			return err
@@ -48,7 +48,7 @@ func (f *Fleet) Reserve(r Reservation, deeds ...Deed) error {
 				return err
 			}
 		}
-		return addDeeds(tx, deeds)
+		return addAuditEntries(tx, entries)
 	})
 }
 
@@ -56,14 +56,14 @@ func (r *Reservation) fields() []any {
 	return []any{&r.ID, &r.Holder, &r.Account, sqlite.Instant{&r.Start}, sqlite.Instant{&r.End}, &r.Chance, &r.Needs, &r.Image, sqlite.Instant{&r.Created}}
 }
 
-// Cancel erases the reservation that a deed names, and logs the deed.
-func (f *Fleet) Cancel(deed Deed) error {
+// Cancel erases the reservation that an entry names, and logs the entry.
+func (f *Fleet) Cancel(entry AuditEntry) error {
 	return f.commits.do(func(tx sqlite.Querier) error {
-		return errors.Join(found(tx.Exec("DELETE FROM reservations WHERE id = ?", deed.Reservation)), addDeeds(tx, []Deed{deed}))
+		return errors.Join(found(tx.Exec("DELETE FROM reservations WHERE id = ?", entry.Reservation)), addAuditEntries(tx, []AuditEntry{entry}))
 	})
 }
 
-// Reservations returns those that end after a time, in order of start.
+// Reservations returns the reservations that end after a time, in order of start.
 func (f *Fleet) Reservations(after time.Time) (open []Reservation, err error) {
 	err = f.readers.Look(func(tx *sql.Tx) error {
 		open, err = all(tx, (*Reservation).fields, `SELECT id, holder, account, start_ns, end_ns, chance, needs, image, created_ns

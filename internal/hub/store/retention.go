@@ -26,11 +26,11 @@ const expireBatch = 20
 // Expire erases what has outlived the retention period: history, the status of a
 // machine that has been silent so long, reservations, and the audit log.
 func (f *Fleet) Expire(retention time.Duration, now time.Time) error {
-	roster, err := f.Roster()
+	inventory, err := f.Inventory()
 	if err != nil {
 		return err
 	}
-	for batch := range slices.Chunk(roster.Machines, expireBatch) {
+	for batch := range slices.Chunk(inventory.Machines, expireBatch) {
 		err := f.commits.do(func(tx sqlite.Querier) error {
 			for _, machine := range batch {
 				for _, window := range machine.Expired(retention, now) {
@@ -53,8 +53,8 @@ func (f *Fleet) Expire(retention time.Duration, now time.Time) error {
 		if err := exec(tx, "DELETE FROM image_requests WHERE at_ns < ?", sqlite.Instant{&horizon}); err != nil {
 			return err
 		}
-		const oldDeeds = "DELETE FROM audit WHERE at_ns < ? OR NOT probe AND id <= (SELECT max(id) FROM audit) - ?"
-		if err := exec(tx, oldDeeds, sqlite.Instant{&horizon}, mostDeeds); err != nil {
+		const oldEntries = "DELETE FROM audit WHERE at_ns < ? OR NOT probe AND id <= (SELECT max(id) FROM audit) - ?"
+		if err := exec(tx, oldEntries, sqlite.Instant{&horizon}, maxAuditEntries); err != nil {
 			return err
 		}
 		return exec(tx, "DELETE FROM reservations WHERE end_ns < ?", sqlite.Instant{&horizon})

@@ -35,8 +35,8 @@ type Fleet struct {
 	commits *committer
 	readers *sqlite.DB
 	lookups *statements
-	// lostLedger names the ledger, if opening could not find it.
-	lostLedger string
+	// lostLog names the erasure log, if opening could not find it.
+	lostLog string
 }
 
 // FleetExists reports whether the folder may hold a hub's database.
@@ -63,7 +63,7 @@ func OpenFleet(dir string) (*Fleet, error) {
 		return nil, errors.Join(err, readers.Close(), db.Close())
 	}
 	f := &Fleet{db: db, commits: commits, readers: readers, lookups: &statements{on: readers.DB}}
-	if err := f.catchUp(); err != nil {
+	if err := f.replayErasures(); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
@@ -77,23 +77,24 @@ func (f *Fleet) Close() error {
 	return f.db.Explain(errors.Join(f.readers.Close(), f.commits.close(), f.db.Close()))
 }
 
-// Edition rises whenever rooms or machines change in any way but by a report.
-func (f *Fleet) Edition() (edition int64, err error) {
-	err = f.lookups.QueryRow("SELECT edition FROM fleet").Scan(&edition)
-	return edition, f.db.Explain(err)
+// Generation returns a number that rises whenever rooms or machines change in any way but
+// by a report. Its column is named edition.
+func (f *Fleet) Generation() (generation int64, err error) {
+	err = f.lookups.QueryRow("SELECT edition FROM fleet").Scan(&generation)
+	return generation, f.db.Explain(err)
 }
 
 // Health returns an error unless the database can be read, and written to. It tries
 // a write only if the last one failed.
 func (f *Fleet) Health() error {
-	_, err := f.Edition()
+	_, err := f.Generation()
 	if err == nil && f.commits.broken.Load() {
 		err = f.edit(func(sqlite.Querier) error { return nil })
 	}
 	return err
 }
 
-// edit is a change that makes a new edition.
+// edit commits a change, and raises the generation.
 func (f *Fleet) edit(change func(sqlite.Querier) error) error {
 	return f.commits.do(func(tx sqlite.Querier) error {
 		if err := change(tx); err != nil {
@@ -114,5 +115,5 @@ func (f *Fleet) MarkGenerated() error {
 	return f.edit(func(tx sqlite.Querier) error { return exec(tx, "UPDATE fleet SET generated = 1") })
 }
 
-// LockFleet is Lock for the hub that serves the folder's fleet.
+// LockFleet takes the lock that lets one hub at a time serve the folder.
 func LockFleet(dir string) (unlock func(), err error) { return statefile.LockFolder(dir, "hub.lock") }

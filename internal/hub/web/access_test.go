@@ -16,8 +16,8 @@ import (
 // toLogin stands for a redirect to the log-in page, and done for one to any other.
 const toLogin, done = -1, http.StatusSeeOther
 
-// An agent's or an enrolment's token opens no session, so they fare as strangers do.
-var routeTable = map[string]struct{ stranger, user, admin int }{
+// An agent's or an enrolment's token opens no session, so they are treated as anonymous.
+var routeTable = map[string]struct{ anonymous, user, admin int }{
 	"GET /login":                      {200, done, done},
 	"POST /login":                     {401, 401, 401},
 	"POST /logout":                    {toLogin, toLogin, toLogin},
@@ -58,9 +58,9 @@ func TestEachRouteWithEachRole(t *testing.T) {
 			continue
 		}
 		for role, want := range map[hubapi.Role]int{
-			"": row.stranger, hubapi.Agent: row.stranger, hubapi.Enrol: row.stranger, hubapi.User: row.user, hubapi.Admin: row.admin,
+			"": row.anonymous, hubapi.Agent: row.anonymous, hubapi.Enrol: row.anonymous, hubapi.User: row.user, hubapi.Admin: row.admin,
 		} {
-			c := l.stranger()
+			c := l.anonymous()
 			if role != "" {
 				c = l.as(role)
 			}
@@ -73,8 +73,8 @@ func TestEachRouteWithEachRole(t *testing.T) {
 			}
 		}
 	}
-	l.stranger().get("/static/week.js").expect(200, "pointerdown")
-	l.stranger().get("/static/..%2Ftemplates%2Flayout.html").expect(404)
+	l.anonymous().get("/static/week.js").expect(200, "pointerdown")
+	l.anonymous().get("/static/..%2Ftemplates%2Flayout.html").expect(404)
 }
 
 func TestCrossSitePostsAreRefused(t *testing.T) {
@@ -94,7 +94,7 @@ func TestCrossSitePostsAreRefused(t *testing.T) {
 func TestTheCookieIsGuardedAndHoldsNoToken(t *testing.T) {
 	for _, secure := range []bool{false, true} {
 		l := newLab(t, nil, timeline.Room, secure)
-		c, secret := l.stranger(), l.token(hubapi.User, "someone")
+		c, secret := l.anonymous(), l.token(hubapi.User, "someone")
 		c.post("/login?token="+secret, nil).expect(401).lacks(secret)
 		c.post("/login", url.Values{"token": {l.token(hubapi.Agent, "desk")}}).expect(403, "role agent").lacks("sublet_agent_")
 		c.post("/login", url.Values{"token": {" " + secret + "\n"}}).expect(done)
@@ -151,14 +151,14 @@ func TestLoggingInLeadsOnlyToOwnPages(t *testing.T) {
 		"/machine?name=a%2Fb": "/machine?name=a%2Fb", "/?room=lab": "/?room=lab", "": "/",
 		"https://other.example/fleet": "/", "//other.example": "/", `/\other.example`: "/", "/.//other.example": "/", "/%09/other.example": "/", "javascript:x": "/",
 	} {
-		if got := l.stranger().post("/login", url.Values{"token": {secret}, "next": {next}}).location(); got != want {
+		if got := l.anonymous().post("/login", url.Values{"token": {secret}, "next": {next}}).location(); got != want {
 			t.Errorf("%q leads to %q", next, got)
 		}
 	}
 }
 
 func TestALargeFormIsRefused(t *testing.T) {
-	newLab(t, nil, timeline.Room, false).stranger().post("/login", url.Values{"token": {strings.Repeat("a", maxForm)}}).expect(413)
+	newLab(t, nil, timeline.Room, false).anonymous().post("/login", url.Values{"token": {strings.Repeat("a", maxForm)}}).expect(413)
 }
 
 func TestAUserSeesNoPrivateDesk(t *testing.T) {

@@ -7,30 +7,30 @@ import (
 	"sublet/internal/hubapi"
 )
 
-const deedsPerPage = 50
+const entriesPerPage = 50
 
 type auditPage struct {
-	Deeds      []hubapi.Deed
+	Entries    []hubapi.AuditEntry
 	OnlyProbes bool
 	Zone       *time.Location
 	Pager      pager
 }
 
-func showAudit(v *visit) error {
-	admin, err := v.hub.Admin(v.caller)
+func showAudit(req *pageRequest) error {
+	admin, err := req.hub.Admin(req.caller)
 	if err != nil {
 		return err
 	}
-	page := auditPage{OnlyProbes: v.r.Form.Get("probes") != ""}
+	page := auditPage{OnlyProbes: req.r.Form.Get("probes") != ""}
 	audit, err := admin.Audit(page.OnlyProbes)
 	if err != nil {
 		return err
 	}
-	if page.Deeds, page.Pager, err = paged(v, audit.Deeds, deedsPerPage); err != nil {
+	if page.Entries, page.Pager, err = paged(req, audit.Entries, entriesPerPage); err != nil {
 		return err
 	}
-	if page.Zone, err = v.hub.Zone(v.caller); err != nil {
+	if page.Zone, err = req.hub.Zone(req.caller); err != nil {
 		return err
 	}
-	return v.render(http.StatusOK, "audit", "Audit log", page)
+	return req.render(http.StatusOK, "audit", "Audit log", page)
 }

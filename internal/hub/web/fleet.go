@@ -30,20 +30,20 @@ type fleetPage struct {
 	Pager   pager
 }
 
-func showFleet(v *visit) error {
-	fleet, err := v.hub.Fleet(v.caller)
+func showFleet(req *pageRequest) error {
+	fleet, err := req.hub.Fleet(req.caller)
 	if err != nil {
 		return err
 	}
 	page := fleetPage{
-		Fleet: fleet, Admin: v.caller.Role == hubapi.Admin, Setup: v.setup(), Seen: fleet.Machines - fleet.Hidden,
+		Fleet: fleet, Admin: req.caller.Role == hubapi.Admin, Setup: req.setup(), Seen: fleet.Machines - fleet.Hidden,
 		LentNow: fleet.States[hubapi.State(lease.Lent)], OfferedNow: fleet.States[hubapi.Offered],
-		PredictedShare: float64(fleet.Predicted) / float64(max(1, fleet.Returns)), AllLent: v.r.Form.Get("lent") == "all",
+		PredictedShare: float64(fleet.Predicted) / float64(max(1, fleet.Returns)), AllLent: req.r.Form.Get("lent") == "all",
 	}
-	if page.Attention, page.Pager, err = paged(v, fleet.Attention, attentionPerPage); err != nil {
+	if page.Attention, page.Pager, err = paged(req, fleet.Attention, attentionPerPage); err != nil {
 		return err
 	}
-	if page.Zone, err = v.hub.Zone(v.caller); err != nil {
+	if page.Zone, err = req.hub.Zone(req.caller); err != nil {
 		return err
 	}
 	if !page.AllLent {
@@ -55,5 +55,5 @@ func showFleet(v *visit) error {
 			page.Columns = append(page.Columns, state)
 		}
 	}
-	return v.render(http.StatusOK, "fleet", "The fleet", page)
+	return req.render(http.StatusOK, "fleet", "The fleet", page)
 }

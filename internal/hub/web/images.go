@@ -9,7 +9,7 @@ import (
 const copiesPerPage = 100
 
 type imagesPage struct {
-	hubapi.Stock
+	hubapi.ImageReport
 	Admin bool
 	Setup setup
 	// ReadyNow and LoadingNow count the free copies of all images.
@@ -17,17 +17,17 @@ type imagesPage struct {
 	Pager                pager
 }
 
-func showImages(v *visit) error {
-	stock, err := v.hub.Stock(v.caller)
+func showImages(req *pageRequest) error {
+	images, err := req.hub.Images(req.caller)
 	if err != nil {
 		return err
 	}
-	page := imagesPage{Stock: stock, Admin: v.caller.Role == hubapi.Admin, Setup: v.setup()}
-	if page.Copies, page.Pager, err = paged(v, stock.Copies, copiesPerPage); err != nil {
+	page := imagesPage{ImageReport: images, Admin: req.caller.Role == hubapi.Admin, Setup: req.setup()}
+	if page.Copies, page.Pager, err = paged(req, images.Copies, copiesPerPage); err != nil {
 		return err
 	}
-	for _, image := range stock.Images {
+	for _, image := range images.Images {
 		page.ReadyNow, page.LoadingNow = page.ReadyNow+image.Ready, page.LoadingNow+image.Loading
 	}
-	return v.render(http.StatusOK, "images", "Images", page)
+	return req.render(http.StatusOK, "images", "Images", page)
 }

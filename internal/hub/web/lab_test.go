@@ -67,11 +67,11 @@ type client struct {
 	header  http.Header
 }
 
-func (l *lab) stranger() *client { return &client{lab: l, header: http.Header{}} }
+func (l *lab) anonymous() *client { return &client{lab: l, header: http.Header{}} }
 
 // as tries to log in with a new token.
 func (l *lab) as(role hubapi.Role) *client {
-	c := l.stranger()
+	c := l.anonymous()
 	c.post("/login", url.Values{"token": {l.token(role, "an-"+string(role))}})
 	return c
 }

@@ -24,50 +24,50 @@ func (s *site) cookie(key string, life time.Duration) *http.Cookie {
 	}
 }
 
-func (v *visit) sessionKey() string {
-	if cookie, err := v.r.Cookie(v.cookie("", 0).Name); err == nil {
+func (req *pageRequest) sessionKey() string {
+	if cookie, err := req.r.Cookie(req.cookie("", 0).Name); err == nil {
 		return cookie.Value
 	}
 	return ""
 }
 
-// recognise sets the caller. It asks the hub each time, so a token that is revoked
+// authenticate sets the caller. It asks the hub each time, so a token that is revoked
 // or has expired ends its sessions at once.
-func (v *visit) recognise() (err error) {
+func (req *pageRequest) authenticate() (err error) {
 	var found bool
-	if v.session, found = v.sessions.find(v.sessionKey(), v.hub.Now()); !found {
+	if req.session, found = req.sessions.find(req.sessionKey(), req.hub.Now()); !found {
 		return hubapi.Refuse(http.StatusUnauthorized, "log in first")
 	}
-	if v.caller, err = v.hub.Recognise(v.session.token); statusOf(err) == http.StatusUnauthorized {
-		v.sessions.end(v.sessionKey())
+	if req.caller, err = req.hub.AuthenticateSession(req.session.token); statusOf(err) == http.StatusUnauthorized {
+		req.sessions.end(req.sessionKey())
 	}
 	return err
 }
 
-// loggedIn sends a stranger to log in, and from there back to the page they wanted.
+// loggedIn sends anyone without a session to log in, and from there back to the page they wanted.
 func loggedIn(handle handler) handler {
-	return func(v *visit) error {
-		switch err := v.recognise(); {
+	return func(req *pageRequest) error {
+		switch err := req.authenticate(); {
 		case err == nil:
-			return handle(v)
+			return handle(req)
 		case statusOf(err) != http.StatusUnauthorized:
 			return err
-		case v.r.Method == http.MethodPost:
-			return v.redirect("/login", url.Values{"next": {v.formsPage()}})
-		case v.r.URL.RequestURI() == "/":
-			return v.redirect("/login", nil)
+		case req.r.Method == http.MethodPost:
+			return req.redirect("/login", url.Values{"next": {req.formsPage()}})
+		case req.r.URL.RequestURI() == "/":
+			return req.redirect("/login", nil)
 		default:
-			return v.redirect("/login", url.Values{"next": {v.r.URL.RequestURI()}})
+			return req.redirect("/login", url.Values{"next": {req.r.URL.RequestURI()}})
 		}
 	}
 }
 
 // formsPage returns the page that a form came from, which will say that it was not carried out.
-func (v *visit) formsPage() string {
-	if id := v.r.PathValue("id"); id != "" {
+func (req *pageRequest) formsPage() string {
+	if id := req.r.PathValue("id"); id != "" {
 		return link("/reservations/"+id, url.Values{"done": {"nothing"}})
 	}
-	return link("/reserve", askAgain(v.r.PostForm, "nothing"))
+	return link("/reserve", askAgain(req.r.PostForm, "nothing"))
 }
 
 type loginPage struct {
@@ -76,36 +76,36 @@ type loginPage struct {
 	Setup         setup
 }
 
-func showLogin(v *visit) error {
-	next := v.r.Form.Get("next")
-	if v.recognise() == nil {
-		return v.redirect(ownPage(next))
+func showLogin(req *pageRequest) error {
+	next := req.r.Form.Get("next")
+	if req.authenticate() == nil {
+		return req.redirect(ownPage(next))
 	}
-	return v.render(http.StatusOK, "login", "Log in", loginPage{Next: next, Generated: v.hub.Generated(), Setup: v.setup()})
+	return req.render(http.StatusOK, "login", "Log in", loginPage{Next: next, Generated: req.hub.Generated(), Setup: req.setup()})
 }
 
-func logIn(v *visit) error {
+func logIn(req *pageRequest) error {
 	// Only the body is read, because addresses end up in logs.
-	secret, next := strings.TrimSpace(v.r.PostForm.Get("token")), v.r.PostForm.Get("next")
-	caller, err := v.hub.Authenticate(secret, v.r.RemoteAddr)
+	secret, next := strings.TrimSpace(req.r.PostForm.Get("token")), req.r.PostForm.Get("next")
+	caller, err := req.hub.Authenticate(secret, req.r.RemoteAddr)
 	if err == nil {
-		err = caller.Must(hub.People...)
+		err = caller.Require(hub.People...)
 	}
 	if status := statusOf(err); status != 0 {
-		return v.render(status, "login", "Log in", loginPage{next, err.Error(), v.hub.Generated(), v.setup()})
+		return req.render(status, "login", "Log in", loginPage{next, err.Error(), req.hub.Generated(), req.setup()})
 	}
 	if err != nil {
 		return err
 	}
-	v.sessions.end(v.sessionKey())
-	http.SetCookie(v.w, v.cookie(v.sessions.start(caller.Token, v.hub.Now()), sessionLife))
-	return v.redirect(ownPage(next))
+	req.sessions.end(req.sessionKey())
+	http.SetCookie(req.w, req.cookie(req.sessions.start(caller.Token, req.hub.Now()), sessionLife))
+	return req.redirect(ownPage(next))
 }
 
-func logOut(v *visit) error {
-	v.sessions.end(v.sessionKey())
-	http.SetCookie(v.w, v.cookie("", -time.Second))
-	return v.redirect("/login", nil)
+func logOut(req *pageRequest) error {
+	req.sessions.end(req.sessionKey())
+	http.SetCookie(req.w, req.cookie("", -time.Second))
+	return req.redirect("/login", nil)
 }
 
 var pagePath = regexp.MustCompile(`^(/[a-z0-9]+)+$`)

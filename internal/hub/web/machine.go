@@ -53,8 +53,8 @@ func (r ownersReturn) Verdict() string {
 	}
 }
 
-// Story gives the times behind the verdict.
-func (r ownersReturn) Story() string {
+// Detail gives the times behind the verdict.
+func (r ownersReturn) Detail() string {
 	what := "The guest stopped"
 	if r.Unused {
 		what = "Nothing ran, and the offer ended"
@@ -71,23 +71,23 @@ type lane struct {
 	Total timeline.Seconds
 }
 
-func showMachine(v *visit) error {
-	name := v.r.Form.Get("name")
-	matches, err := v.hub.Search(v.caller, name)
+func showMachine(req *pageRequest) error {
+	name := req.r.Form.Get("name")
+	matches, err := req.hub.Search(req.caller, name)
 	switch {
 	case err != nil:
 		return err
 	case len(matches) > 1:
-		return v.render(http.StatusOK, "matches", "Machines", matches)
+		return req.render(http.StatusOK, "matches", "Machines", matches)
 	case len(matches) == 1:
 		name = matches[0]
 	}
-	until, err := v.until(name)
+	until, err := req.until(name)
 	if err != nil {
 		return err
 	}
 	// One more day is read, so that the first one shown is whole.
-	history, err := v.hub.History(v.caller, name, (daysShown+1)*timeline.Day, until)
+	history, err := req.hub.History(req.caller, name, (daysShown+1)*timeline.Day, until)
 	if err != nil {
 		return err
 	}
@@ -116,20 +116,20 @@ func showMachine(v *visit) error {
 	if !until.IsZero() {
 		page.Latest = link("/machine", url.Values{"name": {name}})
 		page.Later = upTo(midnight(1 + daysShown))
-		if midnight(1 + daysShown).After(v.hub.Now()) {
+		if midnight(1 + daysShown).After(req.hub.Now()) {
 			page.Later = page.Latest
 		}
 	}
-	return v.render(http.StatusOK, "machine", name, page)
+	return req.render(http.StatusOK, "machine", name, page)
 }
 
 // until returns where the timeline ends: at the time in a link, or with a day that was typed.
-func (v *visit) until(machine string) (time.Time, error) {
-	text := v.r.Form.Get("day")
+func (req *pageRequest) until(machine string) (time.Time, error) {
+	text := req.r.Form.Get("day")
 	if text == "" {
-		return v.instant("until")
+		return req.instant("until")
 	}
-	latest, err := v.hub.History(v.caller, machine, time.Second, time.Time{})
+	latest, err := req.hub.History(req.caller, machine, time.Second, time.Time{})
 	if err != nil {
 		return time.Time{}, err
 	}

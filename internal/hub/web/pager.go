@@ -18,8 +18,8 @@ type pager struct {
 }
 
 // offset returns how many items come before the page that was asked for.
-func (v *visit) offset(perPage int) (int, error) {
-	text := v.r.Form.Get("page")
+func (req *pageRequest) offset(perPage int) (int, error) {
+	text := req.r.Form.Get("page")
 	if text == "" {
 		return 0, nil
 	}
@@ -34,12 +34,12 @@ func (v *visit) offset(perPage int) (int, error) {
 // beyond it, since a list may shrink while a link to it is open.
 func lastOffset(total, perPage int) int { return max(0, total-1) / perPage * perPage }
 
-func (v *visit) pager(offset, perPage, total int) pager {
+func (req *pageRequest) pager(offset, perPage, total int) pager {
 	to := func(offset int) string {
-		query := maps.Clone(v.r.Form)
+		query := maps.Clone(req.r.Form)
 		query.Del("done")
 		query.Set("page", strconv.Itoa(offset/perPage+1))
-		return link(v.r.URL.Path, query)
+		return link(req.r.URL.Path, query)
 	}
 	p := pager{First: offset + 1, Last: min(offset+perPage, total), Total: total}
 	if offset > 0 {
@@ -52,9 +52,9 @@ func (v *visit) pager(offset, perPage, total int) pager {
 }
 
 // paged returns the part of a list that was asked for.
-func paged[T any](v *visit, list []T, perPage int) ([]T, pager, error) {
-	offset, err := v.offset(perPage)
+func paged[T any](req *pageRequest, list []T, perPage int) ([]T, pager, error) {
+	offset, err := req.offset(perPage)
 	offset = min(offset, lastOffset(len(list), perPage))
-	shown := v.pager(offset, perPage, len(list))
+	shown := req.pager(offset, perPage, len(list))
 	return list[offset:shown.Last], shown, err
 }

@@ -26,7 +26,7 @@ var files embed.FS
 // They are parsed on first use, so that no other command pays for them.
 var templates = sync.OnceValue(func() map[string]*template.Template {
 	const layoutFile = "templates/layout.html"
-	layout := template.Must(template.New(path.Base(layoutFile)).Funcs(words).ParseFS(files, layoutFile))
+	layout := template.Must(template.New(path.Base(layoutFile)).Funcs(templateFuncs).ParseFS(files, layoutFile))
 	names, _ := fs.Glob(files, "templates/*.html")
 	pages := map[string]*template.Template{}
 	for _, name := range names {
@@ -49,15 +49,15 @@ type frame struct {
 }
 
 // render sends a whole page, or nothing if it returns an error.
-func (v *visit) render(status int, name, title string, page any) error {
-	here, _, _ := strings.Cut(v.r.URL.Path[1:], "/")
+func (req *pageRequest) render(status int, name, title string, page any) error {
+	here, _, _ := strings.Cut(req.r.URL.Path[1:], "/")
 	var body bytes.Buffer
-	if err := templates()[name].Execute(&body, frame{title, v.caller, v.hub.Generated(), sections, "/" + here, page}); err != nil {
+	if err := templates()[name].Execute(&body, frame{title, req.caller, req.hub.Generated(), sections, "/" + here, page}); err != nil {
 		return err
 	}
-	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	v.w.WriteHeader(status)
-	_, _ = body.WriteTo(v.w)
+	req.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	req.w.WriteHeader(status)
+	_, _ = body.WriteTo(req.w)
 	return nil
 }
 
@@ -66,16 +66,16 @@ func statusOf(err error) int { return hubapi.StatusOf(api.WithStatus(err)) }
 
 // fail shows a refusal. The cause of the hub's own failure goes only to its log,
 // since it can name paths.
-func (v *visit) fail(err error) {
+func (req *pageRequest) fail(err error) {
 	refusal, ok := errors.AsType[*hubapi.Refusal](api.WithStatus(err))
 	if !ok {
 		if !errors.Is(err, context.Canceled) {
-			v.hub.Log().Error("cannot show a page", "route", v.r.Pattern, "error", err)
+			req.hub.Log().Error("cannot show a page", "route", req.r.Pattern, "error", err)
 		}
 		refusal = &hubapi.Refusal{Status: http.StatusInternalServerError, Detail: "the hub has failed, and its log says why"}
 	}
-	if v.render(refusal.Status, "problem", http.StatusText(refusal.Status), refusal) != nil {
-		http.Error(v.w, refusal.Detail, refusal.Status)
+	if req.render(refusal.Status, "problem", http.StatusText(refusal.Status), refusal) != nil {
+		http.Error(req.w, refusal.Detail, refusal.Status)
 	}
 }
 

@@ -35,60 +35,60 @@ type reservationsPage struct {
 	Pager        pager
 }
 
-func showReservations(v *visit) error {
-	list, err := v.hub.Reservations(v.r.Context(), v.caller)
+func showReservations(req *pageRequest) error {
+	list, err := req.hub.Reservations(req.r.Context(), req.caller)
 	if err != nil {
 		return err
 	}
 	var page reservationsPage
-	if page.Reservations, page.Pager, err = paged(v, list.Reservations, reservationsPerPage); err != nil {
+	if page.Reservations, page.Pager, err = paged(req, list.Reservations, reservationsPerPage); err != nil {
 		return err
 	}
-	return v.renderReservations("Reservations", page)
+	return req.renderReservations("Reservations", page)
 }
 
-func showReservation(v *visit) error {
-	r, err := v.hub.Reservation(v.r.Context(), v.caller, v.r.PathValue("id"))
+func showReservation(req *pageRequest) error {
+	r, err := req.hub.Reservation(req.r.Context(), req.caller, req.r.PathValue("id"))
 	if err != nil {
 		return err
 	}
-	return v.renderReservations("Reservation "+r.ID, reservationsPage{Single: true, Reservations: []hubapi.Reservation{r}})
+	return req.renderReservations("Reservation "+r.ID, reservationsPage{Single: true, Reservations: []hubapi.Reservation{r}})
 }
 
-func (v *visit) renderReservations(title string, page reservationsPage) (err error) {
-	page.Admin, page.Notice = v.caller.Role == hubapi.Admin, notices[v.r.Form.Get("done")]
+func (req *pageRequest) renderReservations(title string, page reservationsPage) (err error) {
+	page.Admin, page.Notice = req.caller.Role == hubapi.Admin, notices[req.r.Form.Get("done")]
 	if page.Single && page.Notice.Tone == "good" {
 		// The link may have been kept, and be older than the news.
 		if state := page.Reservations[0].State; state == hubapi.Broken || state == hubapi.Cancelled {
 			page.Notice = notice{}
 		}
 	}
-	if page.Zone, err = v.hub.Zone(v.caller); err != nil {
+	if page.Zone, err = req.hub.Zone(req.caller); err != nil {
 		return err
 	}
-	return v.render(http.StatusOK, "reservations", title, page)
+	return req.render(http.StatusOK, "reservations", title, page)
 }
 
-// cancel, like replace, takes a second click for the success that the first one had.
-func cancel(v *visit) error {
-	if err := v.hub.Cancel(v.caller, v.r.PathValue("id")); err != nil && !errors.Is(err, hub.ErrCancelled) {
+// cancel, like replace, answers a double click as a success.
+func cancel(req *pageRequest) error {
+	if err := req.hub.Cancel(req.caller, req.r.PathValue("id")); err != nil && !errors.Is(err, hub.ErrCancelled) {
 		return err
 	}
-	return v.redirect("/reservations", url.Values{"done": {"cancelled"}})
+	return req.redirect("/reservations", url.Values{"done": {"cancelled"}})
 }
 
-func replace(v *visit) error {
-	f, id, done := fields{Values: v.r.PostForm}, v.r.PathValue("id"), "replaced"
+func replace(req *pageRequest) error {
+	f, id, done := fields{Values: req.r.PostForm}, req.r.PathValue("id"), "replaced"
 	terms := hubapi.Terms{Machines: f.Values["machine"], Private: f.whole("private", "the private desks"), MinChance: f.number("chance", "the chance", 1)}
 	if f.err != nil {
 		return f.err
 	}
-	switch _, err := v.hub.Replace(v.r.Context(), v.caller, id, terms); {
-	case err == nil, errors.Is(err, hub.ErrWhole):
+	switch _, err := req.hub.Replace(req.r.Context(), req.caller, id, terms); {
+	case err == nil, errors.Is(err, hub.ErrNothingLost):
 	case statusOf(err) == http.StatusConflict && len(f.Values) > 0:
 		done = "changed"
 	default:
 		return err
 	}
-	return v.redirect("/reservations/"+id, url.Values{"done": {done}})
+	return req.redirect("/reservations/"+id, url.Values{"done": {done}})
 }

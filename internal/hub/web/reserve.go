@@ -25,8 +25,8 @@ type reservePage struct {
 	Proposal *hubapi.Reservation
 	// Notice says what became of an earlier form.
 	Notice notice
-	// Twin is a reservation that the proposal would repeat.
-	Twin string
+	// Duplicate is a reservation that the proposal would repeat.
+	Duplicate string
 	// Confirm is the form that books the proposal, or private desks unseen, and Recount the
 	// one that asks for another number of machines. Recount is nil if the machines were named.
 	Confirm, Recount url.Values
@@ -35,40 +35,40 @@ type reservePage struct {
 }
 
 // showProposal shows the form and, once that is filled in, what it would reserve.
-func showProposal(v *visit) error {
-	zone, err := v.hub.Zone(v.caller)
+func showProposal(req *pageRequest) error {
+	zone, err := req.hub.Zone(req.caller)
 	if err != nil {
 		return err
 	}
-	page := reservePage{Zone: zone, Form: v.r.Form, Notice: notices[v.r.Form.Get("done")]}
+	page := reservePage{Zone: zone, Form: req.r.Form, Notice: notices[req.r.Form.Get("done")]}
 	page.Form.Del("done")
 	if !page.Form.Has("count") && !page.Form.Has("machine") {
 		page.Form = url.Values{"count": {"4"}, "hours": {"6"}, "room": {page.Form.Get("room")}}
-		return v.renderReserve(page, nil)
+		return req.renderReserve(page, nil)
 	}
-	request, err := requestIn(page.Form, zone, v.hub.Now())
+	request, err := requestIn(page.Form, zone, req.hub.Now())
 	if err != nil {
-		return v.renderReserve(page, err)
+		return req.renderReserve(page, err)
 	}
 	request.DryRun = true
-	proposal, err := v.hub.Reserve(v.r.Context(), v.caller, request)
+	proposal, err := req.hub.Reserve(req.r.Context(), req.caller, request)
 	if err == nil {
-		page.Proposal, page.Confirm = &proposal, confirmation(page.Form, request, proposal, v.hub.Now())
-		page.Twin = v.hub.Twin(v.caller, timeline.Span{Start: proposal.Start, End: proposal.End}, proposal.Count)
+		page.Proposal, page.Confirm = &proposal, confirmation(page.Form, request, proposal, req.hub.Now())
+		page.Duplicate = req.hub.Duplicate(req.caller, timeline.Span{Start: proposal.Start, End: proposal.End}, proposal.Count)
 	} else if errors.Is(err, hub.ErrNoPreview) {
-		page.Confirm, page.Twin = maps.Clone(page.Form), v.twinOf(request)
+		page.Confirm, page.Duplicate = maps.Clone(page.Form), req.duplicateOf(request)
 	}
 	if page.Confirm != nil {
-		page.Confirm.Set("proposal", v.session.booked.mark())
+		page.Confirm.Set("proposal", req.session.booked.mark())
 	}
 	page.offerChanges(request)
-	return v.renderReserve(page, err)
+	return req.renderReserve(page, err)
 }
 
-func (v *visit) twinOf(request hubapi.Request) string {
-	start := timeline.Later(request.Start, v.hub.Now())
+func (req *pageRequest) duplicateOf(request hubapi.Request) string {
+	start := timeline.Later(request.Start, req.hub.Now())
 	span := timeline.Span{Start: start, End: start.Add(time.Duration(request.Duration))}
-	return v.hub.Twin(v.caller, span, max(request.Count, len(request.Machines)+request.Private))
+	return req.hub.Duplicate(req.caller, span, max(request.Count, len(request.Machines)+request.Private))
 }
 
 // askAgain returns the query that proposes what a form was to book, with a notice.
@@ -122,7 +122,7 @@ func (p *reservePage) offerChanges(request hubapi.Request) {
 }
 
 // renderReserve shows a refusal beside the form, so that nothing typed is lost.
-func (v *visit) renderReserve(page reservePage, refusal error) (err error) {
+func (req *pageRequest) renderReserve(page reservePage, refusal error) (err error) {
 	status := http.StatusOK
 	if refusal != nil {
 		status, page.Problem = statusOf(refusal), refusal.Error()
@@ -130,40 +130,40 @@ func (v *visit) renderReserve(page reservePage, refusal error) (err error) {
 			return refusal
 		}
 	}
-	if page.Rooms, page.Machines, err = v.rooms(); err != nil {
+	if page.Rooms, page.Machines, err = req.rooms(); err != nil {
 		return err
 	}
-	if page.Images, err = v.hub.ImageNames(v.caller); err != nil {
+	if page.Images, err = req.hub.ImageNames(req.caller); err != nil {
 		return err
 	}
-	return v.render(status, "reserve", "Reserve machines", page)
+	return req.render(status, "reserve", "Reserve machines", page)
 }
 
-var errTwin = errors.New("the caller holds such a reservation already")
+var errDuplicate = errors.New("the caller holds such a reservation already")
 
-func reserve(v *visit) error {
-	zone, err := v.hub.Zone(v.caller)
+func reserve(req *pageRequest) error {
+	zone, err := req.hub.Zone(req.caller)
 	if err != nil {
 		return err
 	}
-	page := reservePage{Zone: zone, Form: v.r.PostForm}
-	request, err := requestIn(page.Form, zone, v.hub.Now())
+	page := reservePage{Zone: zone, Form: req.r.PostForm}
+	request, err := requestIn(page.Form, zone, req.hub.Now())
 	if err != nil {
-		return v.renderReserve(page, err)
+		return req.renderReserve(page, err)
 	}
-	id, err := v.session.booked.once(page.Form, func() (string, error) {
-		if page.Form.Has("proposal") && !page.Form.Has("another") && v.twinOf(request) != "" {
-			return "", errTwin
+	id, err := req.session.booked.once(page.Form, func() (string, error) {
+		if page.Form.Has("proposal") && !page.Form.Has("another") && req.duplicateOf(request) != "" {
+			return "", errDuplicate
 		}
-		made, err := v.hub.Reserve(v.r.Context(), v.caller, request)
+		made, err := req.hub.Reserve(req.r.Context(), req.caller, request)
 		return made.ID, err
 	})
-	if errors.Is(err, errTwin) {
-		return v.redirect("/reserve", askAgain(page.Form, ""))
+	if errors.Is(err, errDuplicate) {
+		return req.redirect("/reserve", askAgain(page.Form, ""))
 	}
 	if err != nil {
 		page.offerChanges(request)
-		return v.renderReserve(page, err)
+		return req.renderReserve(page, err)
 	}
-	return v.redirect("/reservations/"+id, url.Values{"done": {"reserved"}})
+	return req.redirect("/reservations/"+id, url.Values{"done": {"reserved"}})
 }

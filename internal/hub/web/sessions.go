@@ -45,7 +45,8 @@ type lastBooking struct {
 	count int
 }
 
-// mark tells the next proposal's form from an equal one that was booked before.
+// mark returns a value for the next proposal's form, which makes it differ from an equal
+// form that was booked before.
 func (b *lastBooking) mark() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()

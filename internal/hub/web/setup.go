@@ -7,17 +7,17 @@ import (
 
 // setup is what a printed command needs in order to reach this very hub.
 type setup struct {
-	// Dir is the state folder, and is empty for a visitor who may not know it.
+	// Dir is the state folder, and is empty for a caller who may not know it.
 	Dir string
 	URL string
 }
 
-func (v *visit) setup() setup {
+func (req *pageRequest) setup() setup {
 	scheme := "http://"
-	if v.secure {
+	if req.secure {
 		scheme = "https://"
 	}
-	return setup{v.hub.Dir(v.caller), scheme + v.r.Host}
+	return setup{req.hub.Dir(req.caller), scheme + req.r.Host}
 }
 
 var plainWord = regexp.MustCompile(`^[\w./:@%+=-]+$`)

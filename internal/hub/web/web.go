@@ -37,14 +37,14 @@ var sections = []section{
 }
 
 // handler answers one request. An error that it returns becomes a page.
-type handler func(*visit) error
+type handler func(*pageRequest) error
 
 // routes are all but the static files. Those that change anything are POSTs.
 var routes = map[string]handler{
 	"GET /login":   showLogin,
 	"POST /login":  logIn,
 	"POST /logout": logOut,
-	"GET /{other}": showNothing,
+	"GET /{other}": showNotFound,
 
 	"GET /{$}":                        loggedIn(showWeek),
 	"GET /reserve":                    loggedIn(showProposal),
@@ -67,12 +67,12 @@ type site struct {
 	origins  http.CrossOriginProtection
 }
 
-// visit is one request for a page.
-type visit struct {
+// pageRequest is one request for a page.
+type pageRequest struct {
 	*site
 	w http.ResponseWriter
 	r *http.Request
-	// caller has no role until the visitor is recognised.
+	// caller has no role until authenticate has set it.
 	caller  hub.Caller
 	session session
 }
@@ -82,37 +82,37 @@ func Register(mux *http.ServeMux, h *hub.Hub, secure bool) {
 	s := &site{hub: h, secure: secure}
 	for pattern, handle := range routes {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			v := &visit{site: s, w: w, r: r}
-			if err := v.serve(handle); err != nil {
-				v.fail(err)
+			req := &pageRequest{site: s, w: w, r: r}
+			if err := req.serve(handle); err != nil {
+				req.fail(err)
 			}
 		})
 	}
 	mux.HandleFunc("GET /static/{file}", serveStatic)
 }
 
-func (v *visit) serve(handle handler) error {
-	header := v.w.Header()
+func (req *pageRequest) serve(handle handler) error {
+	header := req.w.Header()
 	header.Set("Content-Security-Policy", contentPolicy)
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cross-Origin-Opener-Policy", "same-origin")
-	if v.origins.Check(v.r) != nil {
+	if req.origins.Check(req.r) != nil {
 		return hubapi.Refuse(http.StatusForbidden, "that request came from another site, so nothing was done")
 	}
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxForm)
-	err := v.r.ParseForm()
+	req.r.Body = http.MaxBytesReader(req.w, req.r.Body, maxForm)
+	err := req.r.ParseForm()
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
 		return hubapi.Refuse(http.StatusRequestEntityTooLarge, "a form may carry %d KiB", maxForm>>10)
 	}
 	if err != nil {
 		return hubapi.Refuse(http.StatusBadRequest, "the address or the form cannot be read")
 	}
-	return handle(v)
+	return handle(req)
 }
 
 // redirect sends the browser to another page of the hub.
-func (v *visit) redirect(path string, query url.Values) error {
-	http.Redirect(v.w, v.r, link(path, query), http.StatusSeeOther)
+func (req *pageRequest) redirect(path string, query url.Values) error {
+	http.Redirect(req.w, req.r, link(path, query), http.StatusSeeOther)
 	return nil
 }
 
@@ -127,8 +127,8 @@ func link(path string, query url.Values) string {
 	return (&url.URL{Path: path, RawQuery: kept.Encode()}).String()
 }
 
-func showNothing(v *visit) error {
-	// The page is the same for a stranger, less the navigation.
-	_ = v.recognise()
+func showNotFound(req *pageRequest) error {
+	// The page is the same without a session, less the navigation.
+	_ = req.authenticate()
 	return hubapi.Refuse(http.StatusNotFound, "the hub has no such page")
 }

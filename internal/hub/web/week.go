@@ -76,27 +76,27 @@ type bar struct {
 	X, Width string
 }
 
-func showWeek(v *visit) (err error) {
-	query := hub.GridQuery{Room: v.r.Form.Get("room"), Limit: rowsPerPage}
-	if query.SortBy, err = v.instant("sort"); err != nil {
+func showWeek(req *pageRequest) (err error) {
+	query := hub.GridQuery{Room: req.r.Form.Get("room"), Limit: rowsPerPage}
+	if query.SortBy, err = req.instant("sort"); err != nil {
 		return err
 	}
-	if query.Offset, err = v.offset(rowsPerPage); err != nil {
+	if query.Offset, err = req.offset(rowsPerPage); err != nil {
 		return err
 	}
-	grid, err := v.hub.Grid(v.r.Context(), v.caller, query)
+	grid, err := req.hub.Grid(req.r.Context(), req.caller, query)
 	if last := lastOffset(grid.Total, rowsPerPage); err == nil && query.Offset > last {
 		query.Offset = last
-		grid, err = v.hub.Grid(v.r.Context(), v.caller, query)
+		grid, err = req.hub.Grid(req.r.Context(), req.caller, query)
 	}
 	if err != nil {
 		return err
 	}
 	page := weekPage{
-		Admin: v.caller.Role == hubapi.Admin, Setup: v.setup(), Room: query.Room, Zone: grid.Start.Location(),
-		Legend: legend(), Pager: v.pager(query.Offset, rowsPerPage, grid.Total),
+		Admin: req.caller.Role == hubapi.Admin, Setup: req.setup(), Room: query.Room, Zone: grid.Start.Location(),
+		Legend: legend(), Pager: req.pager(query.Offset, rowsPerPage, grid.Total),
 	}
-	if page.Rooms, page.Machines, err = v.rooms(); err != nil {
+	if page.Rooms, page.Machines, err = req.rooms(); err != nil {
 		return err
 	}
 	page.layOut(grid.Start, query.SortBy)
@@ -105,12 +105,12 @@ func showWeek(v *visit) (err error) {
 		page.Means = page.Means || row.Name == ""
 		page.LongNames = page.LongNames || len(cmp.Or(row.Name, row.Room)) > shortName
 	}
-	return v.render(http.StatusOK, "week", "The week ahead", page)
+	return req.render(http.StatusOK, "week", "The week ahead", page)
 }
 
 // instant reads a time from the query. It is zero if there is none.
-func (v *visit) instant(key string) (time.Time, error) {
-	text := v.r.Form.Get(key)
+func (req *pageRequest) instant(key string) (time.Time, error) {
+	text := req.r.Form.Get(key)
 	t, err := time.Parse(time.RFC3339, text)
 	if err != nil && text != "" {
 		return t, hubapi.Refuse(http.StatusUnprocessableEntity, "in the address, %s must be a time like 2030-01-31T18:00:00Z", key)
@@ -121,9 +121,9 @@ func (v *visit) instant(key string) (time.Time, error) {
 // stamp writes a time as instant reads it.
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-// rooms returns those that the caller can ask for by name, and the fleet's size.
-func (v *visit) rooms() (names []string, machines int, err error) {
-	list, err := v.hub.Machines(v.caller, hub.Page{Limit: 1})
+// rooms returns the rooms that the caller can ask for by name, and the fleet's size.
+func (req *pageRequest) rooms() (names []string, machines int, err error) {
+	list, err := req.hub.Machines(req.caller, hub.Page{Limit: 1})
 	for _, room := range list.Rooms {
 		machines += room.Machines
 		if room.Name != "" {

@@ -17,8 +17,8 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-// words are the functions that templates may call.
-var words = template.FuncMap{
+// templateFuncs are the functions that templates may call.
+var templateFuncs = template.FuncMap{
 	"percent":     sayPercent,
 	"shell":       shellWord,
 	"date":        func(t time.Time, zone *time.Location) string { return t.In(zone).Format("2 Jan 2006") },

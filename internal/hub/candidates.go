@@ -19,8 +19,8 @@ const (
 	goneAfter = 2 * timeline.Week
 )
 
-// supply is the machines that one request chooses from.
-type supply struct {
+// candidateSet is the machines that one request chooses from.
+type candidateSet struct {
 	placement.Fleet
 	caller   Caller
 	zone     *time.Location
@@ -33,69 +33,69 @@ type supply struct {
 	pooled bool
 	// image has no name unless the request is for one.
 	image store.Image
-	// stock and book give what holds at the moment of asking.
-	stock func() *stock
-	book  func() *book
+	// images and schedule return the latest state, each time that they are called.
+	images   func() *imageState
+	schedule func() *schedule
 }
 
-// supplyFor returns the machines, of which only those that meet the needs, can run a
+// candidatesFor returns the machines, of which only those that meet the needs, can run a
 // job and are not reserved are usable. It may have to learn their rooms first.
-func (h *Hub) supplyFor(ctx context.Context, caller Caller, needs hubapi.Needs) (supply, error) {
+func (h *Hub) candidatesFor(ctx context.Context, caller Caller, needs hubapi.Needs) (candidateSet, error) {
 	all, err := h.groupsIn(caller, "")
 	if err != nil {
-		return supply{}, err
+		return candidateSet{}, err
 	}
 	groups, err := within(all, caller, needs.Room)
 	if err != nil {
-		return supply{}, err
+		return candidateSet{}, err
 	}
 	needs.Plan = needs.Plan || !slices.ContainsFunc(all, func(g group) bool { return slices.ContainsFunc(g.machines, (*machine).joined) })
-	s := supply{
+	s := candidateSet{
 		caller: caller, zone: h.zoneFor(caller, all), needs: needs,
-		machines: map[string]*machine{}, hidden: map[string]*placement.Room{}, book: h.book.Load,
+		machines: map[string]*machine{}, hidden: map[string]*placement.Room{}, schedule: h.schedule.Load,
 	}
-	fresh, err := h.freshStock(needs.Image)
+	fresh, err := h.freshImageState(needs.Image)
 	if err != nil {
-		return supply{}, err
+		return candidateSet{}, err
 	}
 	s.image = fresh.catalogue[needs.Image].Image
-	s.stock = func() *stock { return h.images.stock.Load().with(fresh.catalogue) }
-	lessons := make([]*lesson, len(groups))
+	s.images = func() *imageState { return h.images.state.Load().with(fresh.catalogue) }
+	models := make([]*roomModel, len(groups))
 	for i, g := range groups {
-		if lessons[i], err = h.learned(ctx, g); err != nil {
-			return supply{}, err
+		if models[i], err = h.modelOf(ctx, g); err != nil {
+			return candidateSet{}, err
 		}
 	}
 	s.Now = h.Now()
 	for i, g := range groups {
 		for _, m := range g.machines {
-			s.machines[m.Name], s.Machines = m, append(s.Machines, m.candidate(lessons[i].Room, s.Now))
+			s.machines[m.Name], s.Machines = m, append(s.Machines, m.candidate(models[i].Room, s.Now))
 			if !caller.sees(g.room) {
-				s.hidden[m.Name] = lessons[i].pooled
+				s.hidden[m.Name] = models[i].pooled
 			}
 		}
 	}
-	return s.opened(), nil
+	return s.unobstructed(), nil
 }
 
-// opened returns the supply in which every machine that has no obstacle is usable.
-func (s supply) opened() supply {
-	stock := s.stock()
+// unobstructed returns the set in which every machine that has no obstacle is usable.
+func (s candidateSet) unobstructed() candidateSet {
+	images := s.images()
 	s.Usable = func(name string, span timeline.Span) bool {
-		return s.obstacle(name, span) == "" && stock.leavesTime(name, span, s.book())
+		return s.obstacle(name, span) == "" && images.leavesTime(name, span, s.schedule())
 	}
 	return s
 }
 
-// only returns the supply in which no other machines than the chosen are usable.
-func (s supply) only(chosen func(name string) bool) supply {
+// only returns the set in which no other machines than the chosen are usable.
+func (s candidateSet) only(chosen func(name string) bool) candidateSet {
 	usable := s.Usable
 	s.Usable = func(name string, span timeline.Span) bool { return chosen(name) && usable(name, span) }
 	return s
 }
 
 // count returns how many of the machines pass a test.
-func (s supply) count(passes func(name string) bool) (n int) {
+func (s candidateSet) count(passes func(name string) bool) (n int) {
 	for name := range s.machines {
 		if passes(name) {
 			n++
@@ -106,12 +106,12 @@ func (s supply) count(passes func(name string) bool) (n int) {
 
 // obstacle says why a machine cannot be reserved for a span, as a clause. It is empty
 // if the machine can be.
-func (s supply) obstacle(name string, span timeline.Span) string {
+func (s candidateSet) obstacle(name string, span timeline.Span) string {
 	if why := s.unavailable(name, span.Start); why != "" {
 		return why
 	}
-	switch taken := s.book().taken(name, span); {
-	case s.machines[name].said().Barred.Overlaps(span):
+	switch taken := s.schedule().taken(name, span); {
+	case s.machines[name].lastStatus().Barred.Overlaps(span):
 		return hubapi.Barred.Say()
 	case taken == nil:
 		return ""
@@ -123,7 +123,7 @@ func (s supply) obstacle(name string, span timeline.Span) string {
 }
 
 // unfit says why a machine would not do at any time, whatever its owner does.
-func (s supply) unfit(name string) string {
+func (s candidateSet) unfit(name string) string {
 	switch m := s.machines[name]; {
 	case m == nil:
 		return "it has been removed"
@@ -140,26 +140,26 @@ func (s supply) unfit(name string) string {
 // unable reports whether the machine has nothing that could run a job. Whoever asks for an
 // image may use it with no batch system.
 func (m *machine) unable(image string) bool {
-	return m.said().Engine == "" && (image == "" || m.said().Shelf == nil)
+	return m.lastStatus().Engine == "" && (image == "" || m.lastStatus().Shelf == nil)
 }
 
 func (m *machine) meets(needs hubapi.Needs) bool {
-	has := m.said().Hardware
+	has := m.lastStatus().Hardware
 	// The kernel keeps some memory back, so a machine sold with 16 GiB reports less.
 	return has.Cores >= needs.Cores && has.GPUs >= needs.GPUs && float64(has.MemoryBytes) >= 0.92*float64(needs.MemoryBytes)
 }
 
 // unavailable says why a machine is unfit, or why its state allows no job from start.
-func (s supply) unavailable(name string, start time.Time) string {
+func (s candidateSet) unavailable(name string, start time.Time) string {
 	if why := s.unfit(name); why != "" {
 		return why
 	}
 	m := s.machines[name]
-	switch status, state := m.said(), m.state(s.Now); {
+	switch status, state := m.lastStatus(), m.state(s.Now); {
 	case state == hubapi.Imported:
 	case m.status == nil, s.Now.Sub(m.Seen) > goneAfter, state == hubapi.Silent && status.MAC == "":
 		return "it does not answer, and cannot be woken"
-	case m.astray():
+	case m.clockIsWrong():
 		return "its clock is wrong"
 	case status.State == lease.Paused && (status.PausedUntil.IsZero() || m.byHubClock(status.PausedUntil).After(start)):
 		return hubapi.OwnerPaused.Say()

@@ -10,21 +10,21 @@ import (
 	"sublet/internal/hubapi"
 )
 
-// roster is the stored rooms and machines, as of one edition and the reports since.
-type roster struct {
-	edition  int64
-	machines map[string]*machine
-	rooms    map[string]*room
+// inventory is the stored rooms and machines, as of one generation and the reports since.
+type inventory struct {
+	generation int64
+	machines   map[string]*machine
+	rooms      map[string]*room
 }
 
-// refresh reads the roster again if it has a new edition, as it does after a
+// refresh reads the inventory again if it has a new generation, as it does after a
 // command such as `hub import` has used the database.
 func (h *Hub) refresh() error {
-	edition, err := h.store.Edition()
+	generation, err := h.store.Generation()
 	current := func() bool {
 		h.mu.RLock()
 		defer h.mu.RUnlock()
-		return h.roster.edition >= edition
+		return h.inventory.generation >= generation
 	}
 	if err != nil || current() {
 		return err
@@ -34,29 +34,29 @@ func (h *Hub) refresh() error {
 	if current() {
 		return nil
 	}
-	stored, err := h.store.Roster()
+	stored, err := h.store.Inventory()
 	if err != nil {
 		return err
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.roster = h.roster.renewed(stored)
+	h.inventory = h.inventory.renewed(stored)
 	return nil
 }
 
-// renewed returns the stored roster. It keeps what was learned of each room, unless
+// renewed returns the stored inventory. It keeps what was learned of each room, unless
 // that rests on history which has been replaced or erased.
-func (old roster) renewed(stored store.Roster) roster {
-	r := roster{stored.Edition, make(map[string]*machine, len(stored.Machines)), map[string]*room{}}
+func (old inventory) renewed(stored store.Inventory) inventory {
+	r := inventory{stored.Generation, make(map[string]*machine, len(stored.Machines)), map[string]*room{}}
 	for _, settings := range stored.Rooms {
-		r.rooms[settings.Name] = &room{settings, new(study)}
+		r.rooms[settings.Name] = &room{settings, new(roomState)}
 		if was := old.rooms[settings.Name]; was != nil && was.Zone == settings.Zone {
-			r.rooms[settings.Name].study = was.study
+			r.rooms[settings.Name].roomState = was.roomState
 		}
 	}
 	unlearn := func(name string) {
 		if room := r.rooms[name]; room != nil {
-			room.study = new(study)
+			room.roomState = new(roomState)
 		}
 	}
 	for _, row := range stored.Machines {
@@ -87,7 +87,7 @@ func (m *machine) sameHistory(later *machine) bool {
 func (h *Hub) machine(name string) *machine {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
-	return h.roster.machines[name]
+	return h.inventory.machines[name]
 }
 
 // group is a room with its machines, in order of name.
@@ -103,8 +103,8 @@ func (h *Hub) groups() ([]group, error) {
 	}
 	h.mu.RLock()
 	members := map[*room][]*machine{}
-	for _, m := range h.roster.machines {
-		room := h.roster.rooms[m.Room]
+	for _, m := range h.inventory.machines {
+		room := h.inventory.rooms[m.Room]
 		members[room] = append(members[room], m)
 	}
 	h.mu.RUnlock()

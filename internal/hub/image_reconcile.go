@@ -13,7 +13,7 @@ import (
 // claimOn returns the reservation that has the machine now, or else the next, if it
 // is time to load for that.
 func (r *round) claimOn(machine string) *store.Reservation {
-	for _, next := range r.book.byMachine[machine] {
+	for _, next := range r.schedule.byMachine[machine] {
 		if !next.End.After(r.now) {
 			continue
 		}
@@ -25,14 +25,15 @@ func (r *round) claimOn(machine string) *store.Reservation {
 	return nil
 }
 
-// order returns one for a fresh copy.
+// order returns a new order, for a fresh copy of the image.
 func (r *round) order(image, reason string) store.Order {
-	return store.Order{Ticket: strings.ToLower(rand.Text()[:16]), Image: r.catalogue[image].Image, Reason: reason, Given: r.now}
+	return store.Order{ID: strings.ToLower(rand.Text()[:16]), Image: r.catalogue[image].Image, Reason: reason, Given: r.now}
 }
 
-// settle returns the machine's order, before the policy has had its say.
-func (r *round) settle(m *machine, claim *store.Reservation) store.Order {
-	o := r.noteDone(m, r.orders[m.Name])
+// reconcile brings the machine's order up to date with its reservations and the catalogue.
+// The policy may replace it afterwards.
+func (r *round) reconcile(m *machine, claim *store.Reservation) store.Order {
+	o := r.recordLoad(m, r.orders[m.Name])
 	if o.Reservation != "" && (claim == nil || claim.ID != o.Reservation) {
 		if used(o, r.now) {
 			// A released machine is erased.
@@ -50,9 +51,9 @@ func (r *round) settle(m *machine, claim *store.Reservation) store.Order {
 	return o
 }
 
-// noteDone learns a load's time, the first time that its copy is ready. Every user sees
+// recordLoad learns a load's time, the first time that its copy is ready. Every user sees
 // that time, so it is not learned when a private desk has loaded an image unasked.
-func (r *round) noteDone(m *machine, o store.Order) store.Order {
+func (r *round) recordLoad(m *machine, o store.Order) store.Order {
 	if !o.Done && m.copyState(o, r.now) == hubapi.CopyReady {
 		o.Done = true
 		if took := time.Duration(m.progress(o).Spent); took > 0 && (o.Reservation != "" || r.isShared(m.Name)) {

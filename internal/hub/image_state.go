@@ -8,9 +8,9 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-// stock is the catalogue and the orders, as of one round of planning. It is never
+// imageState is the catalogue and the orders, as of one round of planning. It is never
 // changed, so it is read without a lock.
-type stock struct {
+type imageState struct {
 	catalogue catalogue
 	// orders are by machine.
 	orders map[string]store.Order
@@ -20,14 +20,14 @@ type stock struct {
 
 // progress returns what the agent has said of this very order, if anything. So a
 // copy that someone has used, or of an older version, is never taken for a new one.
-func (m *machine) progress(o store.Order) hubapi.Shelf {
-	if shelf := m.said().Shelf; shelf != nil && o.Ticket != "" && shelf.Ticket == o.Ticket {
-		return *shelf
+func (m *machine) progress(o store.Order) hubapi.LoaderStatus {
+	if loader := m.lastStatus().Shelf; loader != nil && o.ID != "" && loader.Ticket == o.ID {
+		return *loader
 	}
-	return hubapi.Shelf{}
+	return hubapi.LoaderStatus{}
 }
 
-// copyState returns how the order stands. Nothing is ready on a silent machine, and
+// copyState returns how far the order has come. Nothing is ready on a silent machine, and
 // a load that has failed stays so until a try succeeds.
 func (m *machine) copyState(o store.Order, now time.Time) hubapi.CopyState {
 	switch said := m.progress(o); {
@@ -42,9 +42,9 @@ func (m *machine) copyState(o store.Order, now time.Time) hubapi.CopyState {
 
 // current reports whether an order is for the image as it is listed now. A whole copy
 // outlives a move of its source, and one that is in use outlives any change.
-func (s *stock) current(o store.Order) bool {
+func (s *imageState) current(o store.Order) bool {
 	listed := s.catalogue[o.Image.Name].Image
-	return o.Ticket != "" && (listed == o.Image || o.Done && (o.Begun || listed.SHA256 != "" && listed.SHA256 == o.Image.SHA256))
+	return o.ID != "" && (listed == o.Image || o.Done && (o.Begun || listed.SHA256 != "" && listed.SHA256 == o.Image.SHA256))
 }
 
 // used reports whether a reservation's holder may have touched the copy.
@@ -52,18 +52,18 @@ func used(o store.Order, now time.Time) bool {
 	return o.Reservation != "" && (o.Begun || !now.Before(o.Start))
 }
 
-// want is an image that is wanted from some time on. Its reservation is empty if
+// imageNeed is an image that is wanted from some time on. Its reservation is empty if
 // that has yet to be made.
-type want struct {
+type imageNeed struct {
 	image, reservation string
 	start              time.Time
 }
 
 // readiness estimates how long after the start, or after now if that is later, the
 // machine will have the image. It supposes that the machine is lent meanwhile.
-func (s *stock) readiness(m *machine, w want, booked *book, now time.Time) hubapi.Readiness {
+func (s *imageState) readiness(m *machine, w imageNeed, reserved *schedule, now time.Time) hubapi.Readiness {
 	o, left, from := s.orders[m.Name], s.catalogue[w.image].LoadTime, now
-	for _, r := range booked.byMachine[m.Name] {
+	for _, r := range reserved.byMachine[m.Name] {
 		if !r.End.After(w.start) && r.ID != w.reservation {
 			from = timeline.Later(from, r.End)
 		}
@@ -86,14 +86,14 @@ func (s *stock) readiness(m *machine, w want, booked *book, now time.Time) hubap
 // imageFailed reports whether the machine cannot load the reservation's image.
 func (h *Hub) imageFailed(m *machine, r *store.Reservation, now time.Time) bool {
 	o := h.orderOf(m.Name)
-	return r.Image != "" && (m.said().Shelf == nil || o.Reservation == r.ID && m.copyState(o, now) == hubapi.CopyFailed)
+	return r.Image != "" && (m.lastStatus().Shelf == nil || o.Reservation == r.ID && m.copyState(o, now) == hubapi.CopyFailed)
 }
 
-// freshStock returns the stock with the catalogue as it is now, since a command may
+// freshImageState returns the state with the catalogue as it is now, since a command may
 // have changed that. It refuses an image that is not listed.
-func (h *Hub) freshStock(image string) (*stock, error) {
+func (h *Hub) freshImageState(image string) (*imageState, error) {
 	if image == "" {
-		return h.images.stock.Load(), nil
+		return h.images.state.Load(), nil
 	}
 	c, err := readCatalogue(h.store)
 	if err != nil {
@@ -102,7 +102,7 @@ func (h *Hub) freshStock(image string) (*stock, error) {
 	if _, listed := c[image]; !listed {
 		return nil, noImage(Invalid, image)
 	}
-	return h.images.stock.Load().with(c), nil
+	return h.images.state.Load().with(c), nil
 }
 
-func (s *stock) with(c catalogue) *stock { return &stock{c, s.orders, s.worth} }
+func (s *imageState) with(c catalogue) *imageState { return &imageState{c, s.orders, s.worth} }

@@ -16,26 +16,27 @@ import (
 	"sublet/internal/format/sqlite"
 )
 
-// The ledger is a file of the fleet's erasures, one to a line, that is only added to.
-// One stands beside the database, and a copy in each folder that has had a backup.
+// The erasure log is an append-only file of the fleet's erasures, one to a line. It outlasts
+// going back to a backup. One stands beside the database, and a copy in each folder that
+// has had a backup.
 const (
-	ledgerPattern = "erasures-*.jsonl"
-	ledgerVersion = 1
+	logPattern = "erasures-*.jsonl"
+	logVersion = 1
 )
 
-type ledgerLine struct {
+type logLine struct {
 	Version int `json:"version"`
 	erasure
 }
 
-// folder is one that holds a ledger.
+// folder is a folder that holds an erasure log, with what it is used for.
 type folder struct{ path, use string }
 
 const home, formerHome, backups = "home", "former", "backups"
 
-// ledgerPlaces returns what the database knows of the erasure log: the file's name, the
+// logRecords returns what the database knows of the erasure log: the file's name, the
 // folders that have it, and the erasures that it should hold.
-func ledgerPlaces(tx sqlite.Querier) (name string, folders []folder, stored []erasure, err error) {
+func logRecords(tx sqlite.Querier) (name string, folders []folder, stored []erasure, err error) {
 	var family uint32
 	if err := tx.QueryRow("SELECT family FROM fleet").Scan(&family); err != nil {
 		return "", nil, nil, err
@@ -45,19 +46,19 @@ func ledgerPlaces(tx sqlite.Querier) (name string, folders []folder, stored []er
 	return fmt.Sprintf("erasures-%08x.jsonl", family), folders, stored, errors.Join(err, listErr)
 }
 
-// parseLedger skips a line that a crash has torn, since its erasure was never confirmed.
-func parseLedger(text []byte) (noted []erasure, err error) {
+// parseErasureLog skips a line that a crash has torn, since its erasure was never confirmed.
+func parseErasureLog(text []byte) (logged []erasure, err error) {
 	for row := range bytes.Lines(text) {
-		var line ledgerLine
+		var line logLine
 		if json.Unmarshal(row, &line) != nil {
 			continue
 		}
-		if line.Version != ledgerVersion || !slices.Contains([]erasureKind{revoked, forgotten, erased, removed}, line.Kind) {
+		if line.Version != logVersion || !slices.Contains([]erasureKind{revoked, forgotten, erased, removed}, line.Kind) {
 			return nil, errors.New("a newer sublet wrote it; upgrade sublet")
 		}
-		noted = append(noted, line.erasure)
+		logged = append(logged, line.erasure)
 	}
-	return noted, nil
+	return logged, nil
 }
 
 // lacking returns the erasures that are not in known.
@@ -69,8 +70,8 @@ func lacking(erasures, known []erasure) []erasure {
 	return slices.DeleteFunc(slices.Clone(erasures), func(e erasure) bool { return has[e] })
 }
 
-// addToLedger appends the erasures that a folder's ledger lacks. The flag may be os.O_CREATE.
-func addToLedger(dir, name string, flag int, erasures []erasure) error {
+// appendErasures appends the erasures that a folder's erasure log lacks. The flag may be os.O_CREATE.
+func appendErasures(dir, name string, flag int, erasures []erasure) error {
 	// Root may be working in the hub's folder, and must follow no link out of it.
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -83,7 +84,7 @@ func addToLedger(dir, name string, flag int, erasures []erasure) error {
 	}
 	defer file.Close()
 	text, err := io.ReadAll(file)
-	noted, parseErr := parseLedger(text)
+	logged, parseErr := parseErasureLog(text)
 	if err = errors.Join(err, parseErr); err != nil {
 		return err
 	}
@@ -91,100 +92,101 @@ func addToLedger(dir, name string, flag int, erasures []erasure) error {
 	if len(text) > 0 && !bytes.HasSuffix(text, []byte("\n")) {
 		more.WriteByte('\n')
 	}
-	for _, e := range lacking(erasures, noted) {
-		_ = json.NewEncoder(&more).Encode(ledgerLine{ledgerVersion, e})
+	for _, e := range lacking(erasures, logged) {
+		_ = json.NewEncoder(&more).Encode(logLine{logVersion, e})
 	}
 	_, err = more.WriteTo(file)
 	return errors.Join(err, file.Sync())
 }
 
-// writeLedger brings the ledger up to date, and those of its copies that can be reached.
+// writeErasureLog brings the erasure log up to date, and those of its copies that can be reached.
 // The transaction keeps other processes out meanwhile.
-func (f *Fleet) writeLedger(tx sqlite.Querier) error {
-	name, folders, erasures, err := ledgerPlaces(tx)
+func (f *Fleet) writeErasureLog(tx sqlite.Querier) error {
+	name, folders, erasures, err := logRecords(tx)
 	if err != nil {
 		return err
 	}
 	for _, each := range folders {
 		if each.use == backups {
-			_ = addToLedger(each.path, name, 0, erasures)
+			_ = appendErasures(each.path, name, 0, erasures)
 		}
 	}
-	if err := addToLedger(f.Dir(), name, os.O_CREATE, erasures); err != nil {
+	if err := appendErasures(f.Dir(), name, os.O_CREATE, erasures); err != nil {
 		return fmt.Errorf("cannot write %s: %w", name, err)
 	}
 	return nil
 }
 
-// catchUp carries out the erasures that came after the database was copied. They are
-// in its own folder's ledgers or, if it has been moved here, in the folders that it knew.
-func (f *Fleet) catchUp() error {
+// replayErasures carries out the erasures that came after the database was copied. They are
+// in its own folder's erasure logs or, if it has been moved here, in the folders that
+// it knew.
+func (f *Fleet) replayErasures() error {
 	var (
 		name    string
 		folders []folder
 		stored  []erasure
 	)
 	if err := f.readers.Look(func(tx *sql.Tx) (err error) {
-		name, folders, stored, err = ledgerPlaces(tx)
+		name, folders, stored, err = logRecords(tx)
 		return err
 	}); err != nil {
 		return err
 	}
-	own, _ := fs.Glob(os.DirFS(f.Dir()), ledgerPattern)
-	var noted []erasure
+	own, _ := fs.Glob(os.DirFS(f.Dir()), logPattern)
+	var logged []erasure
 	for _, each := range own {
-		more, err := readLedger(filepath.Join(f.Dir(), each))
+		more, err := readErasureLog(filepath.Join(f.Dir(), each))
 		if err != nil {
 			return err
 		}
-		noted = append(noted, more...)
+		logged = append(logged, more...)
 	}
 	found := slices.Contains(own, name)
 	atHome := found && slices.Contains(folders, folder{f.Dir(), home})
 	for i := 0; i < len(folders) && !atHome; i++ {
-		more, err := readLedger(filepath.Join(folders[i].path, name))
-		noted, found = append(noted, more...), found || err == nil
+		more, err := readErasureLog(filepath.Join(folders[i].path, name))
+		logged, found = append(logged, more...), found || err == nil
 	}
-	noted = lacking(noted, stored)
-	if atHome && len(noted) == 0 {
+	logged = lacking(logged, stored)
+	if atHome && len(logged) == 0 {
 		return nil
 	}
 	if !found && len(folders) > 0 {
-		f.lostLedger = name
+		f.lostLog = name
 	}
-	return f.undo(func(tx sqlite.Querier) (doubted []erasure, err error) {
+	return f.applyErasures(func(tx sqlite.Querier) (suspect []erasure, err error) {
 		if err := exec(tx, "UPDATE folders SET use = ? WHERE use = ?", formerHome, home); err != nil {
 			return nil, err
 		}
-		if f.lostLedger != "" {
-			doubted, err = revocations(tx, time.Now(), "role != ?", agentRole)
+		if f.lostLog != "" {
+			suspect, err = revocations(tx, time.Now(), "role != ?", agentRole)
 		}
-		return append(noted, doubted...), errors.Join(err, addFolder(tx, folder{f.Dir(), home}))
+		return append(logged, suspect...), errors.Join(err, addFolder(tx, folder{f.Dir(), home}))
 	})
 }
 
-func readLedger(path string) ([]erasure, error) {
+func readErasureLog(path string) ([]erasure, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read what was erased and revoked: %w", err)
 	}
-	noted, err := parseLedger(text)
+	logged, err := parseErasureLog(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return noted, nil
+	return logged, nil
 }
 
 func addFolder(tx sqlite.Querier, f folder) error {
 	return exec(tx, "INSERT INTO folders VALUES (?, ?)", f.path, f.use)
 }
 
-// Doubt says what opening has done about a database whose ledger is nowhere to be found.
+// Warning says what opening has done about a database whose erasure log is nowhere to be found.
 // It is empty for any other.
-func (f *Fleet) Doubt() string {
-	if f.lostLedger == "" {
+func (f *Fleet) Warning() string {
+	if f.lostLog == "" {
 		return ""
 	}
 	return fmt.Sprintf("This database is a copy, and %s, which lists what was erased and revoked since, is not in reach. "+
-		"So all tokens but the agents' are revoked, and must be made anew. If you have that file, copy the backup to %s again, with the file beside it.", f.lostLedger, f.Dir())
+		"So all tokens but the agents' are revoked, and must be made anew. If you have that file, copy the backup to %s again, with the file beside it.", f.lostLog, f.Dir())
 }

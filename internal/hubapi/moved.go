@@ -1,0 +1,4 @@
+package hubapi
+
+// Shelf is the old name of LoaderStatus.
+type Shelf = LoaderStatus
