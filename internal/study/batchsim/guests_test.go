@@ -176,7 +176,7 @@ func TestAllWorkIsAccountedFor(t *testing.T) {
 		}
 		if b.CoreTime != useful+b.LostTime || b.Finished != finished || b.Moved != finished+b.Restarted ||
 			b.CoreTime > b.BusyTime*float64(pool.Cores) || !pool.Restart && pool.RestartAfter == 0 && b.Restarted > 0 {
-			t.Fatalf("%d jobs did %v useful work on desktops, but the tally is %+v", finished, useful, b)
+			t.Fatalf("%d jobs did %v useful work on desktops, but the totals are %+v", finished, useful, b)
 		}
 	})
 }

@@ -136,10 +136,10 @@ func (n *naive) pass() {
 	}
 }
 
-// hopeful stands in for the learning predictor, with guesses that are often short.
-type hopeful struct{ asRequested }
+// optimist stands in for the learning predictor, with predictions that are often short.
+type optimist struct{ asRequested }
 
-func (h hopeful) predict(job int32) (optimistic, expected int64) {
+func (h optimist) predict(job int32) (optimistic, expected int64) {
 	return h.tasks[job].request / 4, h.tasks[job].request / 2
 }
 
@@ -147,7 +147,7 @@ func hopefulWaits(t failer, rows []row, procs int, policy Policy) []int64 {
 	batch := Admit(logOf(rows...), procs, RequestRun)
 	predictor := policy.newPredictor(batch)
 	if policy == Predicted {
-		predictor = hopeful{asRequested{batch}}
+		predictor = optimist{asRequested{batch}}
 	}
 	result, err := batch.runWith(policy, predictor, nil)
 	if err != nil {
