@@ -194,8 +194,8 @@ func (j *jobs) thawToExit(chosen func(engine.Job) bool) {
 	}
 }
 
-// markEvicted thaws a job that has been evicted, so that it can exit. It does that once, and
-// reports whether this was the time.
+// markEvicted thaws a job that has been evicted, so that it can exit. It reports false,
+// and does nothing, if the job has gone or was marked before.
 func (j *jobs) markEvicted(id string) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()

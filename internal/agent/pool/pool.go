@@ -37,6 +37,9 @@ type State struct {
 	Held, Refused []string
 }
 
+// idle reports whether the engine has agreed, and no job is here.
+func (s State) idle() bool { return s.Agreed && s.Running+s.Frozen == 0 }
+
 // Pool is one machine's membership of a batch system. It starts out not lent, with
 // its holds unknown. It is safe for concurrent use.
 type Pool struct {

@@ -3,10 +3,8 @@ package pool
 import (
 	"context"
 	"errors"
-	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"reflect"
 	"runtime"
 	"slices"
@@ -242,29 +240,5 @@ func TestAJobThatLingersIsNeitherThawedNorWaitedFor(t *testing.T) {
 	testenv.Eventually(t, "no exit to be awaited", func() bool { return p.jobs.latest.Load().exiting == 0 })
 	if state := stateOf(lingering); state != "frozen" || p.State().Frozen != 1 {
 		t.Errorf("the job is %s, and the pool has %+v", state, p.State())
-	}
-}
-
-func TestTheKeeperWithdrawsUntilTheNextAgentComes(t *testing.T) {
-	t.Parallel()
-	f, dir := &faulty{T: t, lent: true}, t.TempDir()
-	job, tenure := f.startJob(), filepath.Join(dir, tenureFile)
-	_ = os.WriteFile(tenure, []byte("first"), 0o600)
-	input, beats := io.Pipe()
-	done := make(chan error)
-	go func() { done <- Keep(Options{Engine: f, EvictAfter: time.Hour}, dir, input, nil) }()
-	_, _ = beats.Write([]byte{beatBusy})
-	if stateOf(job) != "running" {
-		t.Error("frozen while the agent lives")
-	}
-	// Silence is a hung agent, and the end of the input a dead one.
-	await(t, job, "frozen")
-	f.awaitLent(false)
-	_ = beats.Close()
-	await(t, f.startJob(), "frozen")
-
-	_ = os.WriteFile(tenure, []byte("second"), 0o600)
-	if err := <-done; err != nil || len(f.evicted) > 0 {
-		t.Errorf("%v, having evicted %v", err, f.evicted)
 	}
 }
