@@ -11,10 +11,11 @@ import (
 
 // Lending configures the lending to a batch system.
 type Lending struct {
-	// Engine is opened from EngineSettings, and is nil if they name none.
+	// EngineSettings go to the engine's keeper, and into the note for `sublet retire`.
 	EngineSettings catalog.Settings
-	Engine         engine.Engine
-	EngineName     string
+	// Engine was opened from them. It is nil if they name none.
+	Engine     engine.Engine
+	EngineName string
 	// EvictAfter is how long a job stays frozen before it is sent elsewhere.
 	EvictAfter time.Duration
 	// RestoreAfter is how long a lease goes without a job before the owner's

@@ -125,7 +125,8 @@ func TestEachHookFailsInTurn(t *testing.T) {
 			for _, lent := range []bool{true, true, false, true, false} {
 				if err := s.tell(lent); err != nil {
 					s.expectError(err, "hook: sh: no luck (exit status 3)")
-					if failures++; lent {
+					failures++
+					if lent {
 						continue
 					}
 					s.must(s.tell(lent))

@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -79,22 +76,4 @@ func (r *Relay) serveRetire(request *http.Request, l *line, answer *reply) error
 		answer.Undone, answer.Suspended = done.Undone, done.Suspended
 		return r.report(l, "retired", err)
 	})
-}
-
-// retiredPath is an empty file that says that a listed node has no agent, so that
-// the relay does not close it for silence.
-func (r Roster) retiredPath(node string) string { return filepath.Join(r.folder(), node+".retired") }
-
-func (r Roster) markRetired(node string) error { return os.WriteFile(r.retiredPath(node), nil, 0o600) }
-
-func (r Roster) isRetired(node string) bool {
-	_, err := os.Stat(r.retiredPath(node))
-	return err == nil
-}
-
-func (r Roster) unmarkRetired(node string) error {
-	if err := os.Remove(r.retiredPath(node)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }

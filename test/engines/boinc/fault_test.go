@@ -97,7 +97,8 @@ func TestEachCallFailsInTurn(t *testing.T) {
 			for _, offer := range []engine.Offer{{Lent: true}, {}, {Lent: true}, {}} {
 				err := e.Tell(t.Context(), offer)
 				if err != nil {
-					if failures++; offer.Lent {
+					failures++
+					if offer.Lent {
 						continue
 					}
 					c.Must(e.Tell(t.Context(), offer))

@@ -56,7 +56,8 @@ func TestRemovalLeavesTheClientStoppedWithNoTask(t *testing.T) {
 	c.agent()
 	c.awaitProgress()
 	c.Expect(c.Sublet("retire", "--keep-closed"), "stays closed")
-	if c.expectModes(stopped); c.task() != 0 {
+	c.expectModes(stopped)
+	if c.task() != 0 {
 		t.Error("the task is still here")
 	}
 }

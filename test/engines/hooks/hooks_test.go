@@ -155,7 +155,8 @@ func TestBadFlagsAreWrongUsage(t *testing.T) {
 		cmd := s.Command(desk.Binary, "doctor", "--engine=hooks", "--lend-hook=true", flag)
 		cmd.Env = append(cmd.Env, "SUBLET_RECLAIM_HOOK=true")
 		output, _ := cmd.CombinedOutput()
-		if s.Expect(string(output), want); cmd.ProcessState.ExitCode() != 2 {
+		s.Expect(string(output), want)
+		if cmd.ProcessState.ExitCode() != 2 {
 			t.Errorf("%s: %v", flag, cmd.ProcessState)
 		}
 	}
@@ -201,8 +202,8 @@ func TestAnEvictedJobIsAskedToExitFirstAndThatIsSaid(t *testing.T) {
 			s.Must(syscall.Mkfifo(s.Dir+"/gate", 0o600))
 			daemon := s.Launch(s.Command("sh", "-c", "read go < gate; job & exec sleep 600"))
 			s.Must(os.WriteFile(s.Dir+"/daemon.pid", fmt.Appendln(nil, daemon.Process.Pid), 0o644))
-			patience := map[string]string{"frozen too long": "1s", "at removal": "1h"}[way]
-			agent := s.agent("", "--hook-jobs=children:"+s.Dir+"/daemon.pid", "--evict-after", patience)
+			evictAfter := map[string]string{"frozen too long": "1s", "at removal": "1h"}[way]
+			agent := s.agent("", "--hook-jobs=children:"+s.Dir+"/daemon.pid", "--evict-after", evictAfter)
 			s.awaitCalls("lend")
 			s.Must(os.WriteFile(s.Dir+"/gate", []byte("\n"), 0o600))
 			testenv.Eventually(t, "the job to run", func() bool {

@@ -5,9 +5,8 @@ package hooks
 import (
 	"fmt"
 	"os"
+	"syscall"
 	"testing"
-
-	"golang.org/x/sys/unix"
 
 	"sublet/internal/host/workingset"
 	"sublet/internal/model/lease"
@@ -20,7 +19,7 @@ func TestMemoryIsRestoredWheneverTheJobsRunOut(t *testing.T) {
 	path := s.Keep + "/thesis"
 	s.Must(os.WriteFile(path, make([]byte, 8<<20), 0o644))
 	// The daemon has one child for as long as the file "job" exists.
-	s.Must(os.WriteFile(s.Dir+"/job", nil, 0o644), unix.Mkfifo(s.Dir+"/next", 0o600))
+	s.Must(os.WriteFile(s.Dir+"/job", nil, 0o644), syscall.Mkfifo(s.Dir+"/next", 0o600))
 	daemon := s.Launch(s.Command("sh", "-c", `while sh -c 'while [ -e job ]; do sleep 0.1; done'; do read _ < next; done`))
 	s.Must(os.WriteFile(s.Dir+"/daemon.pid", fmt.Appendln(nil, daemon.Process.Pid), 0o644))
 	s.agent("", "--hook-jobs=children:"+s.Dir+"/daemon.pid", "--restore-after", "1s")

@@ -54,7 +54,8 @@ func TestRetireLeavesAPolicyThatWasEdited(t *testing.T) {
 	p.write(name, edited)
 
 	output, err := p.Command(desk.Binary, "retire", "--engine", "htcondor").CombinedOutput()
-	if p.Expect(string(output), "it was edited", "to finish by hand"); err == nil || p.read(name) != edited {
+	p.Expect(string(output), "it was edited", "to finish by hand")
+	if err == nil || p.read(name) != edited {
 		t.Errorf("it ended with %v, and left:\n%s", err, p.read(name))
 	}
 }

@@ -202,7 +202,8 @@ func BenchmarkFreeze(b *testing.B) {
 		pids, began := n.pids(id), time.Now()
 		n.Press()
 		for slices.ContainsFunc(pids, func(pid int) bool { return !desk.Frozen(pid) }) {
-			if time.Sleep(200 * time.Microsecond); time.Since(began) > testenv.Patience {
+			time.Sleep(200 * time.Microsecond)
+			if time.Since(began) > testenv.Patience {
 				b.Fatal("the job was not frozen")
 			}
 		}

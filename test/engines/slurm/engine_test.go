@@ -17,7 +17,7 @@ import (
 
 var withdrawn = engine.Offer{}
 
-func TestJobWithNoLimitGetsATurnThatALongJobDoesNot(t *testing.T) {
+func TestJobWithNoLimitGetsAWindowThatALongJobDoesNot(t *testing.T) {
 	t.Parallel()
 	n := takeNode(t)
 	renew := func() {
@@ -100,7 +100,8 @@ func TestRenewalIsOneCallThatChangesNothing(t *testing.T) {
 		}
 	}
 	must(t, "scontrol", "delete", "ReservationName=sublet_closed_"+n.name)
-	if n.Must(e.Tell(t.Context(), withdrawn)); !n.closed() {
+	n.Must(e.Tell(t.Context(), withdrawn))
+	if !n.closed() {
 		t.Error("a renewal did not put back the reservation")
 	}
 }
@@ -178,7 +179,8 @@ func TestJobOnTwoNodesIsRequeuedAtOnce(t *testing.T) {
 		found = append(found, local.Jobs[0].PIDs...)
 	}
 	// There is the batch script, and a task on each node.
-	if slices.Sort(found); len(slices.Compact(slices.Clone(found))) != 3 || len(found) != 3 {
+	slices.Sort(found)
+	if len(slices.Compact(slices.Clone(found))) != 3 || len(found) != 3 {
 		t.Errorf("the two nodes named the processes %v", found)
 	}
 	n.Must(other.engine("").Tell(t.Context(), withdrawn))

@@ -143,7 +143,8 @@ func TestWrongUsageIsRefused(t *testing.T) {
 	d.Expect(d.Sublet("doctor", "--engine", "slurm", "--node", "desk09"), "desk09 not found")
 	for _, offer := range []engine.Offer{withdrawn, {Lent: true}} {
 		e, err := slurm.Direct("", "desk09", d.State)
-		if d.Must(err); e.Tell(t.Context(), offer) == nil {
+		d.Must(err)
+		if e.Tell(t.Context(), offer) == nil {
 			t.Errorf("a node that does not exist agreed to %+v", offer)
 		}
 	}

@@ -85,7 +85,8 @@ func TestRemovalLeavesTheNodeClosedAndItsJobInTheQueue(t *testing.T) {
 	n.Expect(n.Sublet("retire", "--keep-closed"), "Evicted job "+ours, "stays closed", "sublet_closed_")
 	n.awaitRequeued(ours)
 	n.stillWaits(n.submit(sleeper))
-	if n.Expect(n.job(theirs, "%T"), "SUSPENDED"); desk.Frozen(n.pids(ours)[0]) {
+	n.Expect(n.job(theirs, "%T"), "SUSPENDED")
+	if desk.Frozen(n.pids(ours)[0]) {
 		t.Error("the job is still frozen")
 	}
 	n.Expect(n.Sublet("retire"), "an ordinary Slurm node")

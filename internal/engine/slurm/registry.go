@@ -16,9 +16,9 @@ import (
 	"sublet/internal/host/statefile"
 )
 
-// Roster lists the nodes that a relay may change: a file for each, in a state
+// Registry lists the nodes that a relay may change: a file for each, in a state
 // folder, with the hash of its token. A running relay sees changes at once.
-type Roster struct{ StateDir string }
+type Registry struct{ StateDir string }
 
 type tokenRecord struct {
 	Version int    `json:"version"`
@@ -27,16 +27,16 @@ type tokenRecord struct {
 
 var errUnknownToken = errors.New("the token is not that of a listed node; make one with `sublet relay add`")
 
-func (r Roster) folder() string { return filepath.Join(r.StateDir, "relay") }
+func (r Registry) folder() string { return filepath.Join(r.StateDir, "relay") }
 
-func (r Roster) path(node string) string { return filepath.Join(r.folder(), node+".json") }
+func (r Registry) path(node string) string { return filepath.Join(r.folder(), node+".json") }
 
 // hash need not be slow, because a token is 128 random bits.
 func hash(token string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(token))) }
 
 // Add lists a node, and ends its earlier token. The new token, which is
 // NODE:SECRET, is handed to deliver first, so that a failure there changes nothing.
-func (r Roster) Add(node string, deliver func(token string) error) error {
+func (r Registry) Add(node string, deliver func(token string) error) error {
 	if err := CheckName(node); err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (r Roster) Add(node string, deliver func(token string) error) error {
 
 // Remove ends a node's token, and closes the node, which nothing else would now do.
 // A retired node stays open.
-func (r Roster) Remove(ctx context.Context, tools Tools, node string) error {
+func (r Registry) Remove(ctx context.Context, tools Tools, node string) error {
 	if err := CheckName(node); err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (r Roster) Remove(ctx context.Context, tools Tools, node string) error {
 }
 
 // Nodes returns the listed nodes, in order.
-func (r Roster) Nodes() ([]string, error) {
+func (r Registry) Nodes() ([]string, error) {
 	files, err := os.ReadDir(r.folder())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -83,7 +83,7 @@ func (r Roster) Nodes() ([]string, error) {
 }
 
 // identify returns the node whose token this is.
-func (r Roster) identify(token string) (string, error) {
+func (r Registry) identify(token string) (string, error) {
 	node, _, _ := strings.Cut(token, ":")
 	if CheckName(node) != nil {
 		return "", errUnknownToken
@@ -96,4 +96,24 @@ func (r Roster) identify(token string) (string, error) {
 		return "", errUnknownToken
 	}
 	return node, nil
+}
+
+// retiredPath is an empty file that says that a listed node has no agent, so that
+// the relay does not close it for silence.
+func (r Registry) retiredPath(node string) string { return filepath.Join(r.folder(), node+".retired") }
+
+func (r Registry) markRetired(node string) error {
+	return os.WriteFile(r.retiredPath(node), nil, 0o600)
+}
+
+func (r Registry) isRetired(node string) bool {
+	_, err := os.Stat(r.retiredPath(node))
+	return err == nil
+}
+
+func (r Registry) unmarkRetired(node string) error {
+	if err := os.Remove(r.retiredPath(node)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }

@@ -1,0 +1,4 @@
+package slurm
+
+// Roster is Registry.
+type Roster = Registry
