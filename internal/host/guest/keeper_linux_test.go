@@ -219,10 +219,11 @@ func TestAnotherUsersKeeperIsNotAdopted(t *testing.T) {
 const release = "c99a257"
 
 func TestAJobFrozenByTheReleaseIsAdopted(t *testing.T) {
-	source, err := exec.Command("git", "-C", "../../..", "archive", release, "go.mod", "go.sum", "internal", "test/testenv").Output()
-	if err != nil {
+	if err := exec.Command("git", "cat-file", "-e", release).Run(); err != nil {
 		t.Skipf("the release's source is not in a git history here: %v", err)
 	}
+	source, err := exec.Command("git", "-C", "../../..", "archive", release, "go.mod", "go.sum", "internal").Output()
+	must(t, err)
 	dir := t.TempDir()
 	build := exec.Command("sh", "-c", "tar -x && go test -c -vet=off -o agent ./internal/guest")
 	build.Dir, build.Stdin = dir, bytes.NewReader(source)

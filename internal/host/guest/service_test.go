@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -31,6 +32,7 @@ type fakeSystem struct {
 	steps   chan func()
 	exited  chan os.Signal
 	// calls lists what was done to the processes, and events what the agent was told.
+	mu     sync.Mutex
 	calls  []string
 	events []Event
 
@@ -46,6 +48,8 @@ type fakeSystem struct {
 const fakeLimit, fakeGrace = 100, 10 * time.Second
 
 func (f *fakeSystem) did(call string) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.calls = append(f.calls, call)
 	return nil
 }
@@ -80,6 +84,8 @@ func (f *fakeSystem) Reachable() bool        { return !f.unreachable }
 func (f *fakeSystem) Withdraw()              { f.withdrawn = true }
 
 func (f *fakeSystem) Tell(body any) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if e := body.(notice).Event; e != nil {
 		f.events = append(f.events, *e)
 	}
@@ -119,6 +125,8 @@ func (f *fakeSystem) after(d time.Duration, calls string, kinds ...EventKind) {
 	f.t.Helper()
 	time.Sleep(d)
 	synctest.Wait()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if got := strings.Join(f.calls, ", "); got != calls || !slices.EqualFunc(f.events, kinds, func(e Event, kind EventKind) bool { return e.Kind == kind }) {
 		f.t.Fatalf("did %q and told %+v; want %q and %v", got, f.events, calls, kinds)
 	}
@@ -206,9 +214,11 @@ func TestMemoryPressurePausesAJobAndALastingShortageFreezesIt(t *testing.T) {
 	withRunningJob(t, Freeze, func(f *fakeSystem) {
 		f.inLoop(func() { f.short = passingShortage })
 		f.after(time.Second, "freeze")
-		if !f.service.job.state().running() {
-			f.t.Error("the agent is told of the pause")
-		}
+		f.inLoop(func() {
+			if !f.service.told.running() {
+				f.t.Error("the agent is told of the pause")
+			}
+		})
 		f.inLoop(func() { f.short = noShortage })
 		f.after(time.Second, "thaw")
 		f.inLoop(func() { f.short = lastingShortage })
