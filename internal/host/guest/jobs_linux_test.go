@@ -169,3 +169,30 @@ func TestJobsNeedAnIDOfTheirOwnAndAFolder(t *testing.T) {
 		}
 	}
 }
+
+func TestJobsThatAreAdoptedRestartWithTheStreamsThatTheyAreGiven(t *testing.T) {
+	jobs := newJobs(t, `echo ready; exec sleep 1000`, "a", "b")
+	jobs[0].spec.OnReclaim = Terminate
+	must(t, startJobs(t, jobs[:1]).Close())
+	g := jobs[1].open()
+	adopted := g.Job("a")
+	adopted.Redirect(nil, jobs[1].spec.Stdout, nil)
+	must(t, errors.Join(adopted.Reclaim(), adopted.Run(AllMemory())))
+	jobs[1].awaitOutput("ready")
+	if jobs[0].output() != "ready\n" || g.Job("b").Running() {
+		t.Errorf("the old stream has %q, and the other job is running: %v", jobs[0].output(), g.Job("b").Running())
+	}
+}
+
+func TestReleaseAddsUpAllJobs(t *testing.T) {
+	g := startJobs(t, newJobs(t, `"$SELF" --play hog 32 | sed -u s/full/ready/`, "a", "b"))
+	must(t, g.Reclaim())
+	freed, err := g.Release(t.Context())
+	if whyNoPageOut() == "" {
+		if err != nil || freed < 56<<20 {
+			t.Errorf("freed %d: %v", freed, err)
+		}
+	} else if kept, ok := errors.AsType[*KeptError](err); !ok || kept.Bytes < 64<<20 {
+		t.Errorf("freed %d: %v", freed, err)
+	}
+}
