@@ -5,6 +5,7 @@ import (
 	"sort"
 	"time"
 
+	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 )
 
@@ -81,20 +82,13 @@ func (f Fleet) candidates() []*candidate {
 		}
 		if m.Known() {
 			o := occupancies[m.Room]
-			o.add(1, indicator(m.Present), -math.Expm1(-float64(c.model.occupied[int(o.hour)])))
+			o.add(1, regress.Indicator(m.Present), -math.Expm1(-float64(c.model.occupied[int(o.hour)])))
 		}
 	}
 	for _, c := range all {
 		c.read(f.Now, occupancies[c.Room])
 	}
 	return all
-}
-
-func indicator(is bool) float64 {
-	if is {
-		return 1
-	}
-	return 0
 }
 
 // read works out the state features. An owner who is there is taken to be about to

@@ -122,7 +122,7 @@ func (s *sampledSite) follow(m timeline.Machine, c *candidate, habits *[2][WeekH
 			x = append(x, floats.ScaleTo(make([]float64, len(c.state)), decay, c.state[:])...)
 		}
 		// Choices fall on the quiet machines, so those count for more.
-		e := example{scale: scale, outcome: indicator(met), weight: 1 / math.Sqrt(0.1+math.Exp(habit[0])/(1+c.missedInRoom))}
+		e := example{scale: scale, outcome: regress.Indicator(met), weight: 1 / math.Sqrt(0.1+math.Exp(habit[0])/(1+c.missedInRoom))}
 		for i, value := range append(x, absenceFeatures[:]...) {
 			e.x[i] = float32(value)
 		}

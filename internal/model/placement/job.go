@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 )
 
@@ -23,7 +24,7 @@ type allocation struct {
 }
 
 func (t allocation) better(other allocation) bool {
-	return cmp.Or(cmp.Compare(indicator(t.yield > 0), indicator(other.yield > 0)), cmp.Compare(other.spiky, t.spiky), cmp.Compare(t.yield, other.yield)) > 0
+	return cmp.Or(cmp.Compare(regress.Indicator(t.yield > 0), regress.Indicator(other.yield > 0)), cmp.Compare(other.spiky, t.spiky), cmp.Compare(t.yield, other.yield)) > 0
 }
 
 // placeJob weighs speed against safety. The slowest machine sets the pace, so for

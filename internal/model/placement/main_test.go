@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 	"sublet/test/testenv"
 )
@@ -28,7 +29,7 @@ func hours(from, to float64) timeline.Span { return timeline.Span{Start: hour(fr
 func afternoons(room string, machines, days int, class bool) timeline.Trace {
 	trace := make(timeline.Trace, machines)
 	for i := range trace {
-		draw := rand.New(rand.NewPCG(3, uint64(i)*uint64(indicator(!class))))
+		draw := rand.New(rand.NewPCG(3, uint64(i)*uint64(regress.Indicator(!class))))
 		trace[i].Name = fmt.Sprintf("%s-%02d", room, i)
 		for day := range days {
 			if start := float64(24*day + 14); day == 0 || draw.IntN(2) == 0 {

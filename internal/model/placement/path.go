@@ -3,6 +3,8 @@ package placement
 import (
 	"errors"
 	"slices"
+
+	"sublet/internal/model/regress"
 )
 
 // SpikyShare is the share of probes, lost or spiked, above which a path is spiky.
@@ -64,7 +66,7 @@ func (s spikes) avoid(ranking []rated, count int, usable func(string) bool) (cho
 		}
 	}
 	for _, r := range passed[:min(len(passed), count-len(chosen))] {
-		spiky += int(indicator(s.between(r.Name, taken)))
+		spiky += int(regress.Indicator(s.between(r.Name, taken)))
 		chosen, taken[r.Name] = append(chosen, r), true
 	}
 	return chosen, spiky

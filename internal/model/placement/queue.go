@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"sublet/internal/model/pqueue"
+	"sublet/internal/model/regress"
 )
 
 // queue runs a batch. A waiting job goes to the best machine that is free, and an
@@ -84,10 +85,10 @@ func (b *queue) run(free freeTime) (o outcome) {
 		end := now + work*b.takes[machine]
 		slots.giveBack(slot, min(end, until))
 		if end <= until {
-			o.end, o.done = max(o.end, end), o.done+int(indicator(end <= b.deadline))
+			o.end, o.done = max(o.end, end), o.done+int(regress.Indicator(end <= b.deadline))
 			continue
 		}
-		o.interruptions += int(indicator(until < b.deadline))
+		o.interruptions += int(regress.Indicator(until < b.deadline))
 		broken.Push(entry[float64]{until, work - b.saved((until-now)/b.takes[machine])})
 	}
 	return o

@@ -3,6 +3,7 @@ package placement
 import (
 	"time"
 
+	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 )
 
@@ -44,8 +45,8 @@ func (r *Record) add(forecast *Row, m timeline.Machine, start time.Time) {
 		from := start.Unix() + 3600*int64(h)
 		if s := truth.read(from, from+3600); s.present > 0 || s.known > 0.999 {
 			r.Hours++
-			r.Usage += indicator(s.present > 0)
-			r.HitRatio += indicator((s.present > 0) == (chance >= 0.5))
+			r.Usage += regress.Indicator(s.present > 0)
+			r.HitRatio += regress.Indicator((s.present > 0) == (chance >= 0.5))
 		}
 	}
 }

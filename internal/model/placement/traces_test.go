@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"sublet/internal/model/forecast/week"
+	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 	"sublet/internal/study/calibration"
 	"sublet/test/testenv/sites"
@@ -52,7 +53,7 @@ func TestBatchesOnTraces(t *testing.T) {
 			}
 			q := Question{Jobs: len(f.Machines) * 3 / 2, Length: twoHours, Start: f.Now, By: hoursAfter(f.Now, 4*math.Pow(4, draw.Float64()))}
 			a, truth := answer(t, f, q), replay(f, q, s.Trace)
-			chances.Note(a.Chance, indicator(truth.done == q.Jobs))
+			chances.Note(a.Chance, regress.Indicator(truth.done == q.Jobs))
 			expected, met = expected+a.Batch.Interruptions, met+float64(truth.interruptions)
 		}
 		total := chances.Total()

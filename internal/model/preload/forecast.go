@@ -51,9 +51,6 @@ type example struct {
 	open     bool
 }
 
-// reached returns 1 if k or more requests came, and otherwise 0.
-func (t *example) reached(k int) float64 { return float64(min(1, t.requests/k)) }
-
 // An image has two examples at a time, so that the models learn from both kinds of
 // moment at which they are asked.
 const (
@@ -169,10 +166,10 @@ func (f *forecast) learn(t *example) {
 		}
 		return
 	}
-	f.models[0].LearnLogistic(t.inputs.first[:], t.reached(1), 1)
+	f.models[0].LearnLogistic(t.inputs.first[:], regress.Indicator(t.requests >= 1), 1)
 	for k := 2; k <= t.requests+1; k++ {
 		x := t.inputs.further(k)
-		f.model(k).LearnLogistic(x[:], t.reached(k), 1)
+		f.model(k).LearnLogistic(x[:], regress.Indicator(t.requests >= k), 1)
 	}
 }
 

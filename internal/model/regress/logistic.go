@@ -49,3 +49,11 @@ func (r *Logistic) Refit(keep float64) {
 	floats.Scale(keep, r.seen.information)
 	floats.Scale(keep, r.seen.gradient)
 }
+
+// Indicator is 1 for true and 0 for false.
+func Indicator(is bool) float64 {
+	if is {
+		return 1
+	}
+	return 0
+}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sublet/internal/model/forecast/week"
+	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 	"sublet/internal/study/calibration"
 	"sublet/internal/study/parallel"
@@ -134,7 +135,7 @@ func (s *scorer) machineWeek(r *weekScore, machine int, at time.Time, slots []we
 	busy, baseline := s.model.Busy(machine, at, slots, week.AllDay), s.baseline.Busy(machine, at, slots, week.AllDay)
 	for i, kind := range truth {
 		if kind != timeline.Gap {
-			used := indicator(kind == timeline.Presence)
+			used := regress.Indicator(kind == timeline.Presence)
 			r.part.Errors.Note(busy[i], used)
 			r.part.Baseline.Note(baseline[i], used)
 			r.hours.Note(busy[i], used)
@@ -163,7 +164,7 @@ func (r *weekScore) noteStays(busy []float64, truth []timeline.Kind, free func([
 	for k, n := range StayHours() {
 		for i := 0; i+n <= len(truth); i += stayEvery {
 			if !slices.Contains(truth[i:i+n], timeline.Gap) {
-				stayed := indicator(!slices.Contains(truth[i:i+n], timeline.Presence))
+				stayed := regress.Indicator(!slices.Contains(truth[i:i+n], timeline.Presence))
 				r.stays[k].Note(free(busy[i:i+n]), stayed)
 				r.products[k].Note(product(busy[i:i+n]), stayed)
 			}

@@ -1,12 +1,16 @@
 package backtest
 
+import (
+	"sublet/internal/model/regress"
+)
+
 // Jobs counts the times at which a job could have started, as published. A job
 // is forecast busy if its chance of staying free is a half or less. The ratios
 // need a Count above 0.
 type Jobs struct{ Count, hits, critical, busy int }
 
 func (j *Jobs) note(forecastBusy, busy bool) {
-	j.add(Jobs{1, int(indicator(forecastBusy == busy)), int(indicator(busy && !forecastBusy)), int(indicator(busy))})
+	j.add(Jobs{1, int(regress.Indicator(forecastBusy == busy)), int(regress.Indicator(busy && !forecastBusy)), int(regress.Indicator(busy))})
 }
 
 func (j *Jobs) add(o Jobs) {
@@ -21,11 +25,3 @@ func (j Jobs) Critical() float64 { return float64(j.critical) / float64(j.Count)
 
 // Usage returns the share of all jobs that were busy.
 func (j Jobs) Usage() float64 { return float64(j.busy) / float64(j.Count) }
-
-// indicator is 1 for true and 0 for false.
-func indicator(is bool) float64 {
-	if is {
-		return 1
-	}
-	return 0
-}

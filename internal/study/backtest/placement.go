@@ -6,6 +6,7 @@ import (
 
 	"sublet/internal/model/forecast/week"
 	"sublet/internal/model/placement"
+	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 	"sublet/internal/study/calibration"
 )
@@ -87,10 +88,10 @@ func (s *placementScorer) reserve(fleet placement.Fleet, count int, span timelin
 		s.Hidden++
 		return
 	}
-	s.Chances.Note(choice.Chance, indicator(held))
-	s.Products.Note(product, indicator(held))
+	s.Chances.Note(choice.Chance, regress.Indicator(held))
+	s.Products.Note(product, regress.Indicator(held))
 	if choice.Chance >= Likely {
-		s.Likely.Note(choice.Chance, indicator(held))
+		s.Likely.Note(choice.Chance, regress.Indicator(held))
 	}
 }
 
@@ -100,7 +101,7 @@ func (s *placementScorer) place(fleet placement.Fleet, span timeline.Span) {
 		met     float64
 		idle    = map[string]bool{}
 	)
-	interrupted := func(name string) float64 { return indicator(s.history[name].Presences.Overlaps(span)) }
+	interrupted := func(name string) float64 { return regress.Indicator(s.history[name].Presences.Overlaps(span)) }
 	for _, m := range fleet.Machines {
 		if m.Idle() && (interrupted(m.Name) == 1 || !s.history[m.Name].Gaps.Overlaps(span)) {
 			idle[m.Name], met = true, met+interrupted(m.Name)

@@ -19,7 +19,7 @@ type PlacementReport struct {
 	Lead     timeline.Seconds `json:"lead_s"`
 	Requests int              `json:"requests"`
 	LeftOut  int              `json:"left_out"`
-	// Likely is the share of requests that were given Likely or more.
+	// Likely is the share of requests that were given the chance Likely or more.
 	Likely       float64           `json:"likely"`
 	LikelyHeld   float64           `json:"likely_held"`
 	Brier        float64           `json:"brier"`

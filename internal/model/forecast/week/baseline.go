@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 )
 
@@ -99,9 +100,9 @@ func (p published) Busy(machine int, at time.Time, hours []Slot, mode Mode) []fl
 	chances := make([]float64, len(hours))
 	for i, s := range hours {
 		if p.model == HMM {
-			chances[i] = float64(symbol(continuation[(s.Hour - now + weekHours).ofWeek()]))
+			chances[i] = regress.Indicator(continuation[(s.Hour - now + weekHours).ofWeek()])
 		} else {
-			chances[i] = float64(symbol(record.TwoWeek(now, s.Hour)))
+			chances[i] = regress.Indicator(record.TwoWeek(now, s.Hour))
 		}
 	}
 	return chances

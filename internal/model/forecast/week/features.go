@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 )
 
@@ -28,7 +29,7 @@ func (b *blend) machineState(machine int, at time.Time) machineState {
 	d := &b.machines[machine]
 	past := b.trace[machine].Presences.Touching(timeline.Span{End: at})
 	o := machineState{at: at, machineHabit: d, idle: max(0, at.Sub(past[len(past)-1].End).Hours())}
-	o.weekend = float64(symbol((HourAt(at, b.zone) - 9).weekend()))
+	o.weekend = regress.Indicator((HourAt(at, b.zone) - 9).weekend())
 	if o.idle >= 1 {
 		o.missedLog = math.Log1p(d.missed)
 	}

@@ -3,6 +3,7 @@ package week
 import (
 	"time"
 
+	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 )
 
@@ -75,4 +76,4 @@ func (r *reader) kind(hour timeline.Span) timeline.Kind {
 }
 
 // outcome is 1 for a busy hour, and 0 for an idle one.
-func outcome(kind timeline.Kind) float64 { return float64(symbol(kind == timeline.Presence)) }
+func outcome(kind timeline.Kind) float64 { return regress.Indicator(kind == timeline.Presence) }
