@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"sublet/internal/cli/settings"
 	"sublet/internal/format/report"
@@ -33,6 +35,24 @@ func (o output) print(cmd *cobra.Command, value any, words func(io.Writer) error
 // note prints a line that is not the command's result.
 func note(cmd *cobra.Command, format string, args ...any) {
 	fmt.Fprintf(cmd.ErrOrStderr(), format+"\n", args...)
+}
+
+// showFlagsFirst has a command's help list the named flags, and then the others under a
+// heading of their own. The command must have no subcommands.
+func showFlagsFirst(cmd *cobra.Command, names ...string) {
+	cmd.SetUsageFunc(func(*cobra.Command) error {
+		var first, others pflag.FlagSet
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			if slices.Contains(names, flag.Name) {
+				first.AddFlag(flag)
+			} else {
+				others.AddFlag(flag)
+			}
+		})
+		_, err := fmt.Fprintf(cmd.OutOrStderr(), "Usage:\n  %s\n\nExamples:\n%s\n\nFlags:\n%s\nAdvanced Flags:\n%s\nGlobal Flags:\n%s",
+			cmd.UseLine(), cmd.Example, first.FlagUsages(), others.FlagUsages(), cmd.InheritedFlags().FlagUsages())
+		return err
+	})
 }
 
 // zoneValue is a flag that names a time zone. It is nil until it is set.

@@ -58,6 +58,7 @@ If sublet is killed, the command stays frozen. The same "sublet run" adopts it.`
 	settings.Mark(cmd.Flags(), "on-reclaim", "signal", "grace")
 	// Flags after the command's name are the command's.
 	cmd.Flags().SetInterspersed(false)
+	showFlagsFirst(cmd, "keep", "guest-memory", "on-reclaim", "timeout", "max-disturbed", "calendar", "help")
 	return cmd
 }
 
