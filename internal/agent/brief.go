@@ -8,21 +8,21 @@ import (
 )
 
 const (
-	// briefLease is the length under which a lease has ended just after it began.
+	// briefLease is the length under which a lease counts as brief.
 	briefLease = time.Minute
-	// briefLimit is how many of those in a row are no longer chance.
+	// briefLimit is how many brief leases in a row are taken for a fault.
 	briefLimit = 3
 )
 
 // briefLeases notices leases that keep ending just after they begin.
 type briefLeases struct {
-	// began is by the awake clock, and lastInput is as of then.
+	// began is when the latest lease began, by the awake clock, and lastInput is as of then.
 	began     time.Duration
 	lastInput time.Time
-	// bySensor counts those that the named sensor's input has ended.
+	// bySensor counts the brief leases that the named sensor's input has ended.
 	sensor   string
 	bySensor int
-	// blinded counts those that a sensor's silence has ended.
+	// blinded counts those that ended because a sensor did not answer.
 	blinded int
 }
 

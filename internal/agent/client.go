@@ -40,7 +40,7 @@ func Ask(dir string, request control.Request, zone *time.Location) (control.Stat
 // it runs, and else the system's.
 func AskNearest(dir, socketDir string, request control.Request, zone *time.Location) (control.Status, error) {
 	for _, place := range []string{dir, socketDir} {
-		// An account with no home has root's folder for its own.
+		// An account with no home gets root's folder by default, and may not enter it.
 		if status, err := control.Ask(place, request); !errors.Is(err, control.ErrNoAgent) && (place == socketDir || !errors.Is(err, fs.ErrPermission)) {
 			return status, err
 		}
@@ -50,7 +50,7 @@ func AskNearest(dir, socketDir string, request control.Request, zone *time.Locat
 			"try again later, or name your own agent with --state-dir", socketDir)
 	}
 	if request.Override() != nil {
-		// Another machine must not take the folder, and the override with it.
+		// Claiming the folder keeps another machine from taking it, with the override.
 		var err error
 		if dir, err = dirs.ClaimStateDir(dirs.StateHome(), ""); err != nil {
 			return control.Status{}, err

@@ -92,7 +92,7 @@ func (e *engineGuest) Close() error {
 	return nil
 }
 
-// notifyEvicted may be called from any goroutine.
+// notifyEvicted tells the owner of an eviction. Any goroutine may call it.
 func (a *agent) notifyEvicted(job engine.Job) {
 	go a.post(func() {
 		a.notifyf("Job %s cannot wait frozen any longer, and is evicted: %s.", job.ID, a.Engine.Traits().Eviction)

@@ -44,9 +44,9 @@ func lockFolder(dir string, isRun, isSystem bool) (unlock func(), err error) {
 	return nil, fmt.Errorf("%w: another sublet is already running in %s, and does not answer", statefile.ErrLocked, dir)
 }
 
-// withUnclaimedHistory calls use with the history that an older sublet left to no one
-// machine, and returns its folder. That is "" if there is none above dir, or if another
-// machine's agent has it.
+// withUnclaimedHistory calls use with the history in the state home above dir, if no
+// machine has claimed that, and returns its folder. The folder is "" if there is no such
+// history, or if another machine's agent has it locked.
 func withUnclaimedHistory(dir string, use func(*store.Store) error) (home string, err error) {
 	home, found := dirs.UnclaimedStateHome(dir)
 	if !found || !store.Exists(home) {

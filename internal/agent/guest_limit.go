@@ -25,8 +25,8 @@ func resolveMemory(setting guest.Memory) (guest.Memory, string) {
 	return setting.Resolve(restorable)
 }
 
-// MemoryCheck says how much memory `sublet run` would give a guest, and why.
-func MemoryCheck(setting guest.Memory) health.Check {
+// checkMemory says how much memory `sublet run` would give a guest, and why.
+func checkMemory(setting guest.Memory) health.Check {
 	limit, phrase := resolveMemory(setting)
 	if limit == guest.SpareMemory() {
 		phrase += "; that is " + report.Bytes(guest.SpareBytes()) + " now"

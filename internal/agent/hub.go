@@ -162,7 +162,7 @@ func holdsOf(answer hubapi.Answer) []engine.Hold {
 	return holds
 }
 
-// hubStatus returns no more than any user of the machine may see.
+// hubStatus returns the status to report, which holds only what any user may see.
 func (a *agent) hubStatus() hubapi.Status {
 	own, r := a.status(), &a.hub
 	status := hubapi.Status{

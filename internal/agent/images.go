@@ -19,7 +19,7 @@ const firstRetry, lastRetry = 10 * time.Second, 30 * time.Minute
 // Images configure the loading of a hub's images. With no driver, none is loaded.
 type Images struct {
 	Driver imageload.Driver
-	// Quota is the files driver's, for the hub to know.
+	// Quota is the files driver's limit, which is reported to the hub.
 	Quota int64
 	// Timeout bounds one try at a load.
 	Timeout time.Duration
@@ -29,7 +29,7 @@ type Images struct {
 type imageLoader struct {
 	// store is nil unless the agent loads images.
 	store *imageload.Stand
-	// ordered is set once the hub has given an order, if only for nothing.
+	// ordered is set once the hub has given an order, even an empty one.
 	ordered bool
 	// inUse is set while a reservation's holder has the copy.
 	inUse bool
@@ -88,8 +88,8 @@ func (l *imageLoader) close() {
 	}
 }
 
-// takeOrder gives up the work for one order when the hub gives another. It also begins
-// again if the copy was found corrupt, but only now that it knows whether that is in use.
+// takeOrder gives up the work for one order when the hub gives another. A corrupt copy
+// is loaded again too. That waits for the hub's answer, which says whether it is in use.
 func (a *agent) takeOrder(instruction *hubapi.Instruction, corrupt bool) {
 	l := &a.images
 	if l.store == nil || instruction == nil {
@@ -127,7 +127,7 @@ func (a *agent) updateImages() {
 	}
 }
 
-// startImageJob is background for work that stops when the lease does.
+// startImageJob runs work in the background, and cancels it when the lease ends.
 func (a *agent) startImageJob(began time.Time, work func(context.Context) (then func())) {
 	ctx, stop := context.WithCancel(a.lifetime)
 	job := &imageJob{stop: stop, ended: make(chan struct{}), began: began}
@@ -166,7 +166,7 @@ func (a *agent) loadImage() {
 	})
 }
 
-// putImage may be called from any goroutine.
+// putImage loads the order's image, unless that is there and in use. It runs off the loop.
 func (a *agent) putImage(ctx context.Context, order hubapi.Order, inUse bool) (imageload.Loaded, error) {
 	if err := order.Check(); err != nil {
 		return imageload.Loaded{}, err

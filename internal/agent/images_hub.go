@@ -87,7 +87,7 @@ func (a *agent) listenForOrders() {
 		return func() {
 			l.stopListening = nil
 			if failed {
-				// The reports bring orders too, if later.
+				// The reports bring orders too, only later.
 				l.listenDue = a.clocks.Up + hubapi.ReportEvery/3
 			} else if err == nil && order.Ticket != l.order.Ticket {
 				a.hub.reportSoon()

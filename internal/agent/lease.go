@@ -24,8 +24,8 @@ const (
 
 // leaseState is the agent's side of the lease under way.
 type leaseState struct {
-	// open is set from Lend to Reclaim, and counted is how much of that time is
-	// in the totals.
+	// open is set from Lend to Reclaim, and the totals in harvest include the
+	// time up to counted.
 	open    bool
 	counted time.Time
 	harvest store.Harvest
@@ -65,8 +65,8 @@ func (a *agent) prepare(fresh bool) {
 		a.lease.snapshot, a.rules.Lead = nil, a.leadFor(0)
 		a.lease.snapshotAt = a.now()
 	}
-	// The journal comes first. It makes a restart restore, which does no harm
-	// if the guest then never ran.
+	// The journal is stored first. An agent that finds it restores, which does no harm
+	// if the guest never ran.
 	a.saved.LeaseSince = a.lease.snapshotAt
 	a.saveState()
 	snapshot, scope := a.lease.snapshot, a.scope()

@@ -31,7 +31,8 @@ func TestOnlySkipsWithARemedyAreWarnedOf(t *testing.T) {
 		t.Errorf("with --keep: %q", got)
 	}
 	a.Keep = nil
-	if a.warnOfSkips(health.PartialSnapshot, skips); len(a.notices.warnings) > 0 {
+	a.warnOfSkips(health.PartialSnapshot, skips)
+	if len(a.notices.warnings) > 0 {
 		t.Errorf("with the defaults: %q", warningTexts(a))
 	}
 }
@@ -44,7 +45,8 @@ func TestKeptMemoryIsWarnedOfWithItsRemedyUntilItIsGivenBack(t *testing.T) {
 		if got := warningTexts(a); !strings.Contains(got, "1.0 GiB stays, because there is no swap. Add a swap file.") {
 			t.Errorf("got %q", got)
 		}
-		if a.warnOfKept(next); len(a.notices.warnings) > 0 {
+		a.warnOfKept(next)
+		if len(a.notices.warnings) > 0 {
 			t.Errorf("after %v: %q", next, warningTexts(a))
 		}
 	}
@@ -60,7 +62,7 @@ func TestStatusAndDoctorGiveTheSameMemoryMode(t *testing.T) {
 	if mode != "all" && mode != "spare" || !strings.Contains(sentence, mode) || !strings.Contains(sentence, ", because ") {
 		t.Errorf("auto became %q: %q", mode, sentence)
 	}
-	if check := MemoryCheck(guest.Memory{}); !strings.Contains(check.Detail, a.guest.memoryPhrase) {
+	if check := checkMemory(guest.Memory{}); !strings.Contains(check.Detail, a.guest.memoryPhrase) {
 		t.Errorf("doctor says %q, and status %q", check.Detail, sentence)
 	}
 }

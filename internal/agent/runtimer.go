@@ -40,7 +40,8 @@ func (a *agent) timeRun() {
 		t.ran += a.clocks.Awake - t.counted
 	}
 	t.counted, t.lent = a.clocks.Awake, a.state.Phase() == lease.Lent
-	if ran, zone := t.ran, a.rules.Zone; t.lent && !wasLent {
+	if t.lent && !wasLent {
+		ran, zone := t.ran, a.rules.Zone
 		a.working.Go(func() {
 			<-t.opened
 			if text := sayWhenDone(t.past, ran, time.Now(), zone); text != "" {

@@ -18,7 +18,7 @@ import (
 )
 
 // SystemLogins lists where Linux keeps its log-in records: wtmp, and the database of
-// wtmpdb, which Debian keeps elsewhere than its makers do.
+// wtmpdb, both in Debian's place and in upstream's.
 func SystemLogins() []string {
 	return []string{"/var/log/wtmp", "/var/log/wtmp.db", "/var/lib/wtmpdb/wtmp.db"}
 }
@@ -80,7 +80,8 @@ func (o *Options) watchesThisMachine() bool {
 	return len(o.Presence) == 0 || slices.ContainsFunc(o.Presence, func(source string) bool { return !strings.HasPrefix(source, "file:") })
 }
 
-// freshestSeed passes over the records that a system has stopped writing.
+// freshestSeed returns the seed that reaches latest, since a system may have stopped
+// writing one kind of record.
 func (o *Options) freshestSeed(now time.Time) (freshest timeline.Machine, failures error) {
 	for _, path := range o.SeedFrom {
 		seed, err := o.readSeed(path, now)
@@ -130,7 +131,8 @@ func (o *Options) readSeed(path string, now time.Time) (seed timeline.Machine, e
 	seed.Presences = file.Spans[name].Clip(recent)
 	gaps := file.Gaps[name].Clip(recent)
 	// Log-ins hide every break that the owner took, so the policy would learn that
-	// whoever leaves stays away. It learns no short absence from one after a gap.
+	// whoever leaves stays away. A gap after each presence prevents that, because the
+	// policy learns nothing about short absences from an absence that follows a gap.
 	for _, presence := range seed.Presences {
 		gaps = append(gaps, timeline.Span{Start: presence.End, End: presence.End.Add(time.Minute)})
 	}

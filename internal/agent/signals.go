@@ -21,7 +21,8 @@ func relaySignals(ctx context.Context, caught <-chan os.Signal, cancel context.C
 	for signal := range caught {
 		number, _ := signal.(syscall.Signal)
 		kind := signals.KindOf(signal)
-		switch interrupt := (Interrupt{number, kind == signals.Keyboard}); {
+		interrupt := Interrupt{number, kind == signals.Keyboard}
+		switch {
 		case kind == signals.Suspend:
 			controls <- Suspend{signals.StopSelf}
 		case kind == signals.Other:

@@ -5,10 +5,11 @@ import (
 	"io"
 	"runtime"
 	"runtime/debug"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"sublet/internal/format/report"
 )
 
 // build says what this program was built from.
@@ -26,49 +27,26 @@ type build struct {
 // the settings, so both work with a broken configuration.
 func addVersion(root *cobra.Command) {
 	var out output
+	b := thisBuild()
 	cmd := &cobra.Command{
 		Use:               "version",
 		Short:             "Print the version, and the commit that it was built from",
 		Example:           "  sublet version\n  sublet version --json",
 		Args:              cobra.NoArgs,
 		PersistentPreRunE: func(*cobra.Command, []string) error { return nil },
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			b := thisBuild()
-			return out.print(cmd, b, b.write)
-		},
+		RunE:              func(cmd *cobra.Command, _ []string) error { return out.print(cmd, b, b.write) },
 	}
 	out.register(cmd)
 	root.AddCommand(cmd)
 
-	flag := &versionFlag{}
-	flag.register(root)
+	// Cobra answers --version from a template, which picks by the value of --json.
+	var words, object strings.Builder
+	_, _ = b.write(&words), report.JSON(&object, b)
+	root.Version, root.Annotations = b.Version, map[string]string{"false": words.String(), "true": object.String()}
+	root.SetVersionTemplate(`{{index .Annotations (.Flag "json").Value.String}}`)
+	root.Flags().Bool("version", false, "print the version and the commit")
+	out.register(root)
 	_ = root.Flags().MarkHidden("json")
-	root.Flags().VarPF(flag, "version", "", "print the version and the commit").NoOptDefVal = "true"
-	root.Version = thisBuild().Version
-	root.SetVersionTemplate(`{{(.Flag "version").Value.Answer}}`)
-}
-
-// versionFlag is --version. Cobra answers it from a template, which calls Answer.
-type versionFlag struct {
-	output
-	asked bool
-}
-
-func (v *versionFlag) Set(text string) (err error) {
-	v.asked, err = strconv.ParseBool(text)
-	return err
-}
-
-func (v *versionFlag) String() string { return strconv.FormatBool(v.asked) }
-func (*versionFlag) Type() string     { return "bool" }
-func (*versionFlag) IsBoolFlag() bool { return true }
-
-func (v *versionFlag) Answer() (string, error) {
-	var text strings.Builder
-	printer, b := &cobra.Command{}, thisBuild()
-	printer.SetOut(&text)
-	err := v.print(printer, b, b.write)
-	return text.String(), err
 }
 
 func thisBuild() build {

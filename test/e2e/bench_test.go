@@ -35,7 +35,8 @@ func untilFrozen(d *desk.Desk, act func()) time.Duration {
 	act()
 	for _, pid := range pids {
 		for !desk.Frozen(pid) {
-			if time.Sleep(200 * time.Microsecond); time.Since(began) > testenv.Patience {
+			time.Sleep(200 * time.Microsecond)
+			if time.Since(began) > testenv.Patience {
 				d.Fatalf("process %d was not frozen", pid)
 			}
 		}

@@ -29,7 +29,8 @@ func TestAKilledAgentLeavesTheGuestFrozenAndTheHistoryWhole(t *testing.T) {
 		// Restoring is over in a moment, so the kill follows the request at once.
 		lease.Restoring: func(d *desk.Desk) {
 			status, err := control.Ask(d.State, control.Request{Verb: control.Back, Time: time.Now()})
-			if d.Must(err); status.State != lease.Restoring {
+			d.Must(err)
+			if status.State != lease.Restoring {
 				d.Fatalf("%+v", status)
 			}
 		},
@@ -41,7 +42,8 @@ func TestAKilledAgentLeavesTheGuestFrozenAndTheHistoryWhole(t *testing.T) {
 			run := d.Start(desk.Run(desk.Stubborn)...)
 			d.AwaitRunning()
 			before, _ := d.History()
-			if reach(d); phase != lease.Restoring {
+			reach(d)
+			if phase != lease.Restoring {
 				d.Await(phase)
 				before, _ = d.History()
 			}
@@ -61,7 +63,7 @@ func TestAKilledAgentLeavesTheGuestFrozenAndTheHistoryWhole(t *testing.T) {
 	}
 }
 
-func TestARestartUndoesTheLoanAndRecordsAGap(t *testing.T) {
+func TestARestartUndoesTheLeaseAndRecordsAGap(t *testing.T) {
 	t.Parallel()
 	d := desk.New(t)
 	path, resident := cachedFile(d, 8<<20)
@@ -134,7 +136,7 @@ func TestAFullDiskIsAClearErrorAndChangesNothing(t *testing.T) {
 	}
 }
 
-func TestADiskThatFillsEndsTheLoanUntilThereIsRoom(t *testing.T) {
+func TestADiskThatFillsEndsTheLeaseUntilThereIsRoom(t *testing.T) {
 	t.Parallel()
 	d := desk.New(t)
 	run := onSmallDisk(d, `

@@ -73,7 +73,7 @@ func handBack(d *desk.Desk, due, lead time.Duration) error {
 	var status control.Status
 	reaches := func(phase lease.Phase, by time.Time) bool {
 		for ; time.Now().Before(by); time.Sleep(5 * time.Millisecond) {
-			status, _ = control.Ask(d.State, control.Request{Verb: control.Look})
+			status, _ = control.Ask(d.State, control.Request{Verb: control.Query})
 			if running := phase == lease.Lent; status.State == phase && status.GuestRunning == running && d.GuestIs(!running) {
 				return time.Now().Before(by)
 			}
@@ -86,7 +86,8 @@ func handBack(d *desk.Desk, due, lead time.Duration) error {
 	if !status.ExpectedReturn.Equal(back) {
 		d.Fatalf("%+v, with the return due at %v", status, back)
 	}
-	if d.Must(workingset.Evict(path)); resident() > 0 || time.Now().After(reclaim) {
+	d.Must(workingset.Evict(path))
+	if resident() > 0 || time.Now().After(reclaim) {
 		return errors.New("the file did not leave memory in time")
 	}
 	switch {
@@ -198,9 +199,11 @@ func TestCtrlCReachesAFrozenGuest(t *testing.T) {
 	d.AwaitFrozen()
 	run.Signal(syscall.SIGINT)
 	testenv.Eventually(t, "only the child that ignores signals to be left", func() bool { return len(d.GuestPIDs()) == 1 })
-	// Two signals within half a second count as one keypress.
-	time.Sleep(time.Second)
-	run.Signal(syscall.SIGINT)
+	// Signals that follow the first closely count as the same keypress.
+	testenv.Eventually(t, "a second keypress to kill it", func() bool {
+		_ = run.Process.Signal(syscall.SIGINT)
+		return len(d.GuestPIDs()) == 0
+	})
 	if status := run.ExitStatus(); status != 130 || len(d.GuestPIDs()) > 0 {
 		t.Errorf("status %d, with %v left", status, d.GuestPIDs())
 	}

@@ -73,7 +73,8 @@ func TestARunIsRememberedWithoutItsFrozenTimeOrItsText(t *testing.T) {
 		t.Errorf("remembered %v, want one run of %v to %v", runs, rest, most)
 	}
 	stored, err := os.ReadFile(d.State + "/commands.db")
-	if d.Must(err); strings.Contains(string(stored), "DESK") || strings.Contains(string(stored), d.Dir) {
+	d.Must(err)
+	if strings.Contains(string(stored), "DESK") || strings.Contains(string(stored), d.Dir) {
 		t.Error("the database holds the command or its folder")
 	}
 }
@@ -114,7 +115,8 @@ func TestDamagedRunTimesDoNotStopTheGuest(t *testing.T) {
 	d.Must(os.Mkdir(d.State, 0o700), os.WriteFile(d.State+"/commands.db", []byte(strings.Repeat("junk", 500)), 0o600))
 	run := d.Start(desk.Run(obedient)...)
 	run.AwaitPrinted("commands.db: the database is damaged")
-	if dismiss(d, run, "7"); run.ExitStatus() != 7 {
+	dismiss(d, run, "7")
+	if run.ExitStatus() != 7 {
 		t.Errorf("status %d, want the guest's own", run.ExitStatus())
 	}
 }

@@ -50,7 +50,8 @@ func TestALogThatNobodyReadsDoesNotKillTheAgent(t *testing.T) {
 	defer writer.Close()
 	run := d.Command(desk.Binary, "run", "sh", "-c", "sleep 0.2; exit 4")
 	run.Stderr = writer
-	if _ = run.Run(); run.ProcessState.ExitCode() != 4 {
+	_ = run.Run()
+	if run.ProcessState.ExitCode() != 4 {
 		t.Errorf("it ended with %v", run.ProcessState)
 	}
 }

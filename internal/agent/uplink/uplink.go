@@ -81,7 +81,7 @@ func (l *Link) Send(ctx context.Context, status hubapi.Status) (Reply, error) {
 		return Reply{}, err
 	}
 	status.MAC, status.Clock = cmp.Or(l.options.MAC, l.client.MAC()), time.Now()
-	report := hubapi.Report{Instance: l.instance, Status: status, History: upload.Extract, Forget: !upload.Forgotten.IsZero(), Erased: upload.Erased}
+	report := hubapi.Report{Instance: l.instance, Status: status, History: upload.Extract, Erased: upload.Erased}
 	answer, err := l.client.Report(ctx, report)
 	if hubapi.StatusOf(err) == http.StatusUnauthorized && hubapi.RoleOf(l.options.Secret) == hubapi.Enrol {
 		if err = l.enrol(ctx); err == nil {

@@ -23,7 +23,8 @@ import (
 const (
 	threshold = 2 * time.Second
 	absence   = 15 * time.Second
-	// helpAlong is the time left for evicting what a starved guest has not.
+	// helpAlong is how long before the lead the demo itself evicts the files, if a
+	// busy machine has kept the guest from it.
 	helpAlong = 6 * time.Second
 	lead      = 2 * time.Second
 	// awaitTimeout bounds each wait for the agent.
@@ -63,7 +64,7 @@ type demonstration struct {
 	phases             chan lease.Phase
 	// over is set once the story is told, and only tidying is left.
 	over atomic.Bool
-	// ended is closed when the agent has returned failure.
+	// ended is closed when the agent has returned, and failure is then its error.
 	ended   chan struct{}
 	failure error
 }

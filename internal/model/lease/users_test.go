@@ -129,7 +129,8 @@ func TestOnlyTheDisturbedUserCanWaiveTheDaysLimit(t *testing.T) {
 		r.play(0, "1", Tick{})
 		r.play(time.Hour, "1", Input{})
 		r.play(time.Hour, id, Leave{})
-		if r.play(leavingQuiet, id, Tick{}); r.state.Phase() != want {
+		r.play(leavingQuiet, id, Tick{})
+		if r.state.Phase() != want {
 			t.Errorf("after away by user %s: %v, want %v", id, r.state.Phase(), want)
 		}
 	}
