@@ -96,11 +96,8 @@ func serveHub(ctx context.Context, cmd *cobra.Command, port *https.Listener, opt
 			note(cmd, "If you meant the one in %s, stop this one, and delete its folder.", some(near))
 		}
 	}
-	var h *hub.Hub
-	if err := folderowner.Do(options.StateDir, func() (err error) {
-		h, err = hub.Open(options)
-		return err
-	}); err != nil {
+	h, err := folderowner.Open(options.StateDir, func() (*hub.Hub, error) { return hub.Open(options) })
+	if err != nil {
 		return err
 	}
 	note(cmd, "The hub is at %s, with its data in %s. To log in, make a token with `sublet hub token create --role admin --name NAME --state-dir %[2]s`.",

@@ -52,20 +52,14 @@ func withNewAdmin(cmd *cobra.Command, use func(*hub.Admin) error) error {
 		}
 		note(cmd, "Making a new hub in %s.", dir)
 	}
-	var (
-		admin      *hub.Admin
-		closeAdmin func() error
-	)
-	if err := folderowner.Do(dir, func() (err error) {
-		admin, closeAdmin, err = hub.OpenAdmin(dir, time.Now)
-		return err
-	}); err != nil {
+	admin, err := folderowner.Open(dir, func() (*hub.Admin, error) { return hub.OpenAdmin(dir, time.Now) })
+	if err != nil {
 		return err
 	}
 	if warning := admin.Warning(); warning != "" {
 		note(cmd, "%s", warning)
 	}
-	return errors.Join(invalidAsUsage(use(admin)), closeAdmin())
+	return errors.Join(invalidAsUsage(use(admin)), admin.Close())
 }
 
 // invalidAsUsage makes wrong usage of a request that the hub finds invalid.

@@ -108,7 +108,7 @@ func newTokenList() *cobra.Command {
 			}
 			table := report.Table{{"id", "role", "name", "account", "made", "state"}}
 			for _, t := range tokens {
-				table.Add(strconv.FormatInt(t.ID, 10), t.Role, t.Name, t.Account, t.Created.Format(time.DateOnly), sayValidity(t))
+				table.Add(strconv.FormatInt(t.ID, 10), string(t.Role), t.Name, t.Account, t.Created.Format(time.DateOnly), sayValidity(t))
 			}
 			return out.print(cmd, map[string][]hub.Token{"tokens": tokens}, table.Write)
 		}),

@@ -88,7 +88,7 @@ func (h *Hub) callerFor(token store.Token, err error) (Caller, error) {
 	case !token.Valid(now):
 		return Caller{}, refuse(Unauthenticated, "that token has expired; ask the administrator for another")
 	}
-	caller, allowed := Caller{token.ID, hubapi.Role(token.Role), token.Name, token.Account}, personRate
+	caller, allowed := Caller{token.ID, token.Role, token.Name, token.Account}, personRate
 	if caller.Role == hubapi.Agent {
 		allowed = agentRate
 	}

@@ -29,13 +29,16 @@ func (h *Hub) Admin(caller Caller) (*Admin, error) {
 
 // OpenAdmin opens the database in a state folder, whether or not a hub is running there, and
 // makes both if need be. The right to the files takes the place of a token.
-func OpenAdmin(dir string, now func() time.Time) (admin *Admin, closeAdmin func() error, err error) {
+func OpenAdmin(dir string, now func() time.Time) (*Admin, error) {
 	fleet, err := store.OpenFleet(dir)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return &Admin{fleet, now}, fleet.Close, nil
+	return &Admin{fleet, now}, nil
 }
+
+// Close closes the database. It is only for an Admin from OpenAdmin: a hub closes its own.
+func (a *Admin) Close() error { return a.store.Close() }
 
 // Warning says what opening the database had to do that an administrator must know, or is empty.
 func (a *Admin) Warning() string { return a.store.Warning() }

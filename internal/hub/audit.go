@@ -20,7 +20,7 @@ const (
 type attempt struct {
 	hub   *Hub
 	from  candidateSet
-	entry store.AuditEntry
+	entry hubapi.AuditEntry
 	// barredUntil is zero unless the last look found the caller out of probes.
 	barredUntil time.Time
 }
@@ -29,7 +29,7 @@ type attempt struct {
 // touches no hidden desk.
 func (h *Hub) attempt(s candidateSet, span timeline.Span, machines int, anyWillDo bool) *attempt {
 	probe := anyWillDo && s.count(func(name string) bool { return s.hides(name) && s.unfit(name) == "" }) > 0
-	entry := store.AuditEntry{At: s.Now, Who: s.caller.Name, Action: string(hubapi.WasRefused), Holder: s.caller.Name, Span: span, Machines: machines, Probe: probe}
+	entry := hubapi.AuditEntry{At: s.Now, Who: s.caller.Name, Action: hubapi.WasRefused, Holder: s.caller.Name, Span: span, Machines: machines, Probe: probe}
 	return &attempt{hub: h, from: s, entry: entry}
 }
 
@@ -75,8 +75,8 @@ func (a *attempt) refused(cause error) error {
 
 // auditEntry describes what a caller does with a reservation. It is a probe if they are a user,
 // and it has a private desk.
-func (h *Hub) auditEntry(caller Caller, action hubapi.Action, r *store.Reservation) store.AuditEntry {
-	d := store.AuditEntry{At: h.Now(), Who: caller.Name, Action: string(action), Reservation: r.ID, Holder: r.Holder, Span: r.Span, Machines: len(r.Bookings)}
+func (h *Hub) auditEntry(caller Caller, action hubapi.Action, r *store.Reservation) hubapi.AuditEntry {
+	d := hubapi.AuditEntry{At: h.Now(), Who: caller.Name, Action: action, Reservation: r.ID, Holder: r.Holder, Span: r.Span, Machines: len(r.Bookings)}
 	for _, booking := range r.Bookings {
 		if !h.isShared(booking.Machine) {
 			d.Private++
@@ -89,12 +89,10 @@ func (h *Hub) auditEntry(caller Caller, action hubapi.Action, r *store.Reservati
 // Audit returns the latest entries of the audit log, newest first.
 func (a *Admin) Audit(onlyProbes bool) (hubapi.Audit, error) {
 	entries, err := a.store.AuditEntries(onlyProbes, hubapi.MaxPage)
-	audit := hubapi.Audit{Entries: make([]hubapi.AuditEntry, len(entries))}
-	for i, d := range entries {
-		audit.Entries[i] = hubapi.AuditEntry{
-			At: d.At.UTC(), Who: d.Who, Action: hubapi.Action(d.Action), Reservation: d.Reservation, Holder: d.Holder,
-			Span: d.In(time.UTC), Machines: d.Machines, Private: d.Private, Probe: d.Probe,
-		}
+	audit := hubapi.Audit{Entries: []hubapi.AuditEntry{}}
+	for _, entry := range entries {
+		entry.At, entry.Span = entry.At.UTC(), entry.In(time.UTC)
+		audit.Entries = append(audit.Entries, entry)
 	}
 	return audit, err
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
 	"sublet/internal/model/lease"
 	"sublet/internal/model/placement"
@@ -32,7 +31,7 @@ type candidateSet struct {
 	// pooled is set in a preview, which knows nothing else of those desks.
 	pooled bool
 	// image has no name unless the request is for one.
-	image store.Image
+	image hubapi.Image
 	// images and schedule return the latest state, each time that they are called.
 	images   func() *imageState
 	schedule func() *schedule

@@ -12,18 +12,15 @@ import (
 
 // applyErasure erases what the owner has erased, and reports whether that was news.
 func (h *Hub) applyErasure(caller Caller, report hubapi.Report, now time.Time) (erased bool, err error) {
-	switch {
-	case !report.Erased.IsZero():
-		// What the hub holds may be by either clock.
-		until := timeline.Later(report.Erased, reportedAs(store.Machine{}, report, now).byHubClock(report.Erased))
-		if erased, err = h.store.Forget(caller.Name, timeline.Earlier(until, now.Add(maxSkew)), report.Erased); erased && err == nil {
-			err = h.refresh()
-		}
-		return erased, err
-	case report.Forget:
-		return true, h.ForgetOwn(caller, time.Time{})
+	if report.Erased.IsZero() {
+		return false, nil
 	}
-	return false, nil
+	// What the hub holds may be by either clock.
+	until := timeline.Later(report.Erased, reportedAs(store.Machine{}, report, now).byHubClock(report.Erased))
+	if erased, err = h.store.Forget(caller.Name, timeline.Earlier(until, now.Add(maxSkew)), report.Erased); erased && err == nil {
+		err = h.refresh()
+	}
+	return erased, err
 }
 
 // Forget erases the hub's copy of a machine's history, and all that was learned from it.

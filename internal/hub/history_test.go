@@ -122,7 +122,7 @@ func (s *scenario) report() {
 		parcel, err := s.own.Unsent(2)
 		s.must(err)
 		answer, err := s.hub.Report(deskAgent, hubapi.Report{
-			Status: hubapi.Status{State: lease.Away}, History: parcel.Extract, Forget: !parcel.Forgotten.IsZero(), Erased: parcel.Erased,
+			Status: hubapi.Status{State: lease.Away}, History: parcel.Extract, Erased: parcel.Erased,
 		})
 		s.must(err)
 		s.must(s.own.Sent(parcel, !answer.Resend))

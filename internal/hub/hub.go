@@ -134,7 +134,7 @@ func (h *Hub) Log() *slog.Logger { return h.options.Log }
 func (h *Hub) Dir(caller Caller) string {
 	if caller.Role != hubapi.Admin {
 		tokens, err := h.store.Tokens()
-		if err != nil || slices.ContainsFunc(tokens, func(t store.Token) bool { return t.Role == string(hubapi.Admin) && t.Valid(h.Now()) }) {
+		if err != nil || slices.ContainsFunc(tokens, func(t store.Token) bool { return t.Role == hubapi.Admin && t.Valid(h.Now()) }) {
 			return ""
 		}
 	}

@@ -120,7 +120,7 @@ func (a *Admin) AddImage(image hubapi.Image) error {
 		return err
 	}
 	image.SHA256 = strings.ToLower(image.SHA256)
-	err := a.store.AddImage(store.Image(image))
+	err := a.store.AddImage(image)
 	if errors.Is(err, store.ErrCatalogueFull) {
 		return refuse(Conflict, "%v", store.ErrCatalogueFull)
 	}
@@ -160,7 +160,7 @@ func listImages(fleet *store.Fleet) (listings []hubapi.Listing, total hubapi.Hit
 	}
 	listings = make([]hubapi.Listing, len(c))
 	for i, name := range slices.Sorted(maps.Keys(c)) {
-		listings[i] = hubapi.Listing{Image: hubapi.Image(c[name].Image), LoadTime: timeline.Seconds(c[name].LoadTime), Timed: c[name].Timed}
+		listings[i] = hubapi.Listing{Image: c[name].Image, LoadTime: timeline.Seconds(c[name].LoadTime), Timed: c[name].Timed}
 		listings[i].Add(byImage[name].Requests, byImage[name].Hits)
 	}
 	return listings, total, err

@@ -15,7 +15,7 @@ import (
 // no image, any machine will do.
 func (s candidateSet) canLoad(m *machine) bool { return s.image.Name == "" || m.canLoad(s.image) }
 
-func (m *machine) canLoad(image store.Image) bool {
+func (m *machine) canLoad(image hubapi.Image) bool {
 	loader := m.lastStatus().Shelf
 	return loader != nil && (loader.Driver != "files" || image.SHA256 != "" && image.Size <= loader.QuotaBytes)
 }

@@ -66,7 +66,7 @@ func (h *Hub) loadImageState() error {
 func (h *Hub) orderOf(machine string) store.Order { return h.images.state.Load().orders[machine] }
 
 func showOrder(o store.Order) hubapi.Order {
-	return hubapi.Order{Ticket: o.ID, Image: hubapi.Image(o.Image)}
+	return hubapi.Order{Ticket: o.ID, Image: o.Image}
 }
 
 // orderFor returns nil for a machine whose agent loads no images.

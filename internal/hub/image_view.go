@@ -28,7 +28,7 @@ func (h *Hub) Images(caller Caller) (hubapi.ImageReport, error) {
 	s := imageState{catalogue: catalogue{}, orders: h.images.state.Load().orders}
 	counts, now := map[string]*hubapi.ImageCopies{}, h.Now()
 	for i, l := range listings {
-		s.catalogue[l.Name] = store.Listing{Image: store.Image(l.Image)}
+		s.catalogue[l.Name] = store.Listing{Image: l.Image}
 		if caller.Role != hubapi.Admin {
 			// A URL can hold a secret.
 			l.Source = ""

@@ -15,7 +15,7 @@ import (
 func (h *Hub) updateLosses(m *machine, history *timeline.Extract, now time.Time) error {
 	reservations := h.schedule.Load().byMachine[m.Name]
 	for _, r := range reservations {
-		lost := hubapi.Cause(r.Bookings[bookingIndex(r, m.Name)].Lost)
+		lost := r.Bookings[bookingIndex(r, m.Name)].Lost
 		if cause := h.causeOfLoss(m, r, history, now); cause != lost && lost != hubapi.OwnerReturned && r.End.After(now) {
 			h.markLost(r.ID, m.Name, cause)
 		}
@@ -59,7 +59,7 @@ func (h *Hub) markLost(id, machine string, cause hubapi.Cause) {
 	}
 	r := *old
 	r.Bookings = slices.Clone(r.Bookings)
-	r.Bookings[bookingIndex(&r, machine)].Lost = string(cause)
+	r.Bookings[bookingIndex(&r, machine)].Lost = cause
 	h.schedule.Store(current.with(&r, h.Now()))
 	h.unsavedLosses.Store(id, true)
 }

@@ -15,7 +15,7 @@ import (
 	"sublet/internal/model/timeline"
 )
 
-func showCancelled(d store.AuditEntry) hubapi.Reservation {
+func showCancelled(d hubapi.AuditEntry) hubapi.Reservation {
 	return hubapi.Reservation{
 		ID: d.Reservation, State: hubapi.Cancelled, Holder: d.Holder, Machines: []string{}, Count: d.Machines,
 		Start: d.Start.UTC(), End: d.End.UTC(), Duration: timeline.Seconds(d.Duration()),
@@ -81,7 +81,7 @@ func (h *Hub) show(caller Caller, r *store.Reservation) hubapi.Reservation {
 		if m.Lost != "" && m.hidden {
 			unnamed = append(unnamed, hubapi.Loss{Machine: "a private desk", Cause: hubapi.Unavailable})
 		} else if m.Lost != "" {
-			shown.Lost = append(shown.Lost, hubapi.Loss{Machine: m.label, Cause: hubapi.Cause(m.Lost)})
+			shown.Lost = append(shown.Lost, hubapi.Loss{Machine: m.label, Cause: m.Lost})
 		}
 	}
 	shown.Lost = append(shown.Lost, unnamed...)

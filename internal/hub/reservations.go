@@ -33,7 +33,7 @@ func (h *Hub) Reservations(ctx context.Context, caller Caller) (hubapi.Reservati
 		}
 		list.Reservations = append(list.Reservations, shown)
 	}
-	cancelled, err := h.store.DoneTo(caller.Name, string(hubapi.DidCancel), now)
+	cancelled, err := h.store.DoneTo(caller.Name, hubapi.DidCancel, now)
 	for _, entry := range cancelled {
 		list.Reservations = append(list.Reservations, showCancelled(entry))
 	}
@@ -80,7 +80,7 @@ func (h *Hub) owned(caller Caller, id string) (*store.Reservation, error) {
 	if r := h.schedule.Load().find(id); r != nil && caller.owns(r.Holder) && r.End.After(h.Now()) {
 		return r, nil
 	}
-	if last, err := h.store.LastAuditEntry(id); err == nil && caller.owns(last.Holder) && last.Action == string(hubapi.DidCancel) {
+	if last, err := h.store.LastAuditEntry(id); err == nil && caller.owns(last.Holder) && last.Action == hubapi.DidCancel {
 		return nil, ErrCancelled
 	}
 	return nil, refuse(NotFound, "you have no reservation %.40q; it may have ended", id)

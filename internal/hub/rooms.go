@@ -96,7 +96,7 @@ func (a *Admin) ChangeRoom(name string, change RoomChange) (isNew bool, err erro
 
 func (a *Admin) hasEnrolment(room string) bool {
 	tokens, _ := a.Tokens()
-	return slices.ContainsFunc(tokens, func(t Token) bool { return t.Role == string(hubapi.Enrol) && t.Name == room })
+	return slices.ContainsFunc(tokens, func(t Token) bool { return t.Role == hubapi.Enrol && t.Name == room })
 }
 
 // DeleteRoom deletes a room that has no machines.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"sublet/internal/hub/store"
+	"sublet/internal/hubapi"
 	"sublet/internal/model/timeline"
 )
 
@@ -75,7 +76,7 @@ func spanOn(r *store.Reservation, machine string) timeline.Span {
 }
 
 // saveReservation stores a new or changed reservation. The caller holds h.booking.
-func (h *Hub) saveReservation(r *store.Reservation, entry store.AuditEntry) error {
+func (h *Hub) saveReservation(r *store.Reservation, entry hubapi.AuditEntry) error {
 	slices.SortFunc(r.Bookings, func(a, b store.Booking) int { return cmp.Compare(a.Machine, b.Machine) })
 	if err := h.store.Reserve(*r, entry); err != nil {
 		return err

@@ -49,7 +49,7 @@ func (a *Admin) Issue(grant Grant) (secret string, err error) {
 		return "", refuse(Invalid, "%v", err)
 	}
 	now := a.now()
-	token := store.Token{Role: string(grant.Role), Name: grant.Name, Account: grant.Account, Created: now}
+	token := store.Token{Role: grant.Role, Name: grant.Name, Account: grant.Account, Created: now}
 	if token.Account == "" && slices.Contains(People, grant.Role) && engine.CheckUser(grant.Name) == nil {
 		token.Account = grant.Name
 	}
@@ -64,14 +64,14 @@ func (a *Admin) Issue(grant Grant) (secret string, err error) {
 
 // Token describes a token, without its secret.
 type Token struct {
-	ID      int64     `json:"id"`
-	Role    string    `json:"role"`
-	Name    string    `json:"name"`
-	Account string    `json:"account,omitempty"`
-	Valid   bool      `json:"valid"`
-	Created time.Time `json:"created"`
-	Expires time.Time `json:"expires,omitzero"`
-	Revoked time.Time `json:"revoked,omitzero"`
+	ID      int64       `json:"id"`
+	Role    hubapi.Role `json:"role"`
+	Name    string      `json:"name"`
+	Account string      `json:"account,omitempty"`
+	Valid   bool        `json:"valid"`
+	Created time.Time   `json:"created"`
+	Expires time.Time   `json:"expires,omitzero"`
+	Revoked time.Time   `json:"revoked,omitzero"`
 }
 
 // Tokens returns every token, oldest first.
@@ -114,7 +114,7 @@ func (h *Hub) Enrol(caller Caller, e hubapi.Enrolment) error {
 	if hubapi.RoleOf(e.Secret) != hubapi.Agent {
 		return refuse(Invalid, "the secret must be sublet_agent_ and 26 random characters from a-z and 2-7")
 	}
-	token := store.Token{Role: string(hubapi.Agent), Name: e.Machine, Created: h.Now()}
+	token := store.Token{Role: hubapi.Agent, Name: e.Machine, Created: h.Now()}
 	switch known, err := h.store.TokenFor(e.Secret); {
 	case errors.Is(err, store.ErrNotFound):
 	case err != nil:

@@ -33,7 +33,7 @@ func (h *Hub) watchReservations(context.Context) error {
 			m := h.machine(booking.Machine)
 			gone := m == nil
 			if !gone && due && m.state(now) == hubapi.Silent {
-				if booking.Lost != string(hubapi.OwnerReturned) && booking.Lost != string(hubapi.OwnerPaused) {
+				if booking.Lost != hubapi.OwnerReturned && booking.Lost != hubapi.OwnerPaused {
 					failures = append(failures, h.wake(m))
 				}
 				gone = now.Sub(timeline.Later(timeline.Later(booking.Start, h.started), m.Seen)) > wakeWait

@@ -17,7 +17,8 @@ const (
 	WasRefused Action = "refused"
 )
 
-// AuditEntry is one entry of the audit log.
+// AuditEntry is one entry of the audit log: something that a person did with a reservation.
+// Its Reservation is empty for a request that was refused.
 type AuditEntry struct {
 	At          time.Time `json:"at"`
 	Who         string    `json:"who"`

@@ -33,8 +33,9 @@ type Report struct {
 	Instance string            `json:"instance" doc:"Tells apart two agents that share a token by mistake."`
 	Status   Status            `json:"status"`
 	History  *timeline.Extract `json:"history,omitempty" doc:"One window of the history, which is added to the hub's copy."`
-	Forget   bool              `json:"forget,omitempty" doc:"Erase the hub's copy of the history first."`
 	Erased   time.Time         `json:"erased,omitzero" doc:"When the owner last erased the history. A hub that has not heard of that erases its copy up to then."`
+	// Forget is not sent: Erased says all that the hub needs.
+	Forget bool `json:"-"`
 }
 
 // Status is a machine as its agent sees it. It holds no log-in, file or command.

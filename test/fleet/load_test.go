@@ -53,9 +53,9 @@ func machineName(i int) string { return fmt.Sprintf("room%d-m%d", i/roomSize, i)
 
 // populate gives each machine of a generated campus some weeks of history, and a token.
 func populate(s *desk.Server, machines int) (secrets []string) {
-	admin, closeAdmin, err := hub.OpenAdmin(s.State, time.Now)
+	admin, err := hub.OpenAdmin(s.State, time.Now)
 	s.Must(err)
-	defer func() { s.Must(closeAdmin()) }()
+	defer admin.Close()
 	trace := testenv.Lab(machines, historyDays)
 	shift := time.Since(trace.Extent().End).Truncate(timeline.Week)
 	secrets = make([]string, machines)

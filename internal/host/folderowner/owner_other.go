@@ -2,5 +2,5 @@
 
 package folderowner
 
-// Do changes no rights: only the Linux packages give the hub an account.
-func Do(_ string, do func() error) error { return do() }
+// Open changes no rights: only the Linux packages give the hub an account.
+func Open[T any](_ string, open func() (T, error)) (T, error) { return open() }

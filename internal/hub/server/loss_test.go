@@ -65,7 +65,7 @@ func TestARemovedMachineIsLostLongBeforeTheStart(t *testing.T) {
 	stop()
 	stored, err := r.fleet.Reservations(r.now())
 	r.must(err)
-	if stored[0].Bookings[0].Lost != "" || stored[0].Bookings[1].Lost != string(hubapi.FellSilent) {
+	if stored[0].Bookings[0].Lost != "" || stored[0].Bookings[1].Lost != hubapi.FellSilent {
 		t.Errorf("stored are %+v", stored[0].Bookings)
 	}
 	if mended, err := ada.Replace(t.Context(), made.ID, hubapi.Terms{}); err != nil || mended.State != hubapi.Upcoming || mended.Count != 2 {

@@ -46,13 +46,12 @@ func newRig(t *testing.T, changes ...func(*hub.Options)) *rig {
 	r.must(err)
 	r.fleet, err = store.OpenFleet(r.dir)
 	r.must(err)
-	admin, closeAdmin, err := hub.OpenAdmin(r.dir, r.now)
+	r.admin, err = hub.OpenAdmin(r.dir, r.now)
 	r.must(err)
-	r.admin = admin
 	r.server = httptest.NewServer(Handler(r.hub, false))
 	t.Cleanup(func() {
 		r.server.Close()
-		r.must(closeAdmin())
+		r.must(r.admin.Close())
 		r.must(r.fleet.Close())
 		r.must(r.hub.Close())
 	})

@@ -4,34 +4,21 @@ import (
 	"time"
 
 	"sublet/internal/format/sqlite"
-	"sublet/internal/model/timeline"
+	"sublet/internal/hubapi"
 )
 
 // maxAuditEntries bounds the audit log, but for its probes.
 const maxAuditEntries = 100_000
 
-// AuditEntry is one entry of the audit log: something that a person did with a reservation.
-type AuditEntry struct {
-	At          time.Time
-	Who, Action string
-	// Reservation is empty for a request that was refused.
-	Reservation, Holder string
-	timeline.Span
-	// Private counts those of the Machines that are private desks.
-	Machines, Private int
-	// Probe is set if the action could tell of a private desk, and cost nothing.
-	Probe bool
-}
-
 const auditColumns = "at_ns, who, action, reservation, holder, start_ns, end_ns, machines, private, probe"
 
-func (d *AuditEntry) fields() []any {
+func auditFields(d *hubapi.AuditEntry) []any {
 	return []any{sqlite.Instant{&d.At}, &d.Who, &d.Action, &d.Reservation, &d.Holder, sqlite.Instant{&d.Start}, sqlite.Instant{&d.End}, &d.Machines, &d.Private, &d.Probe}
 }
 
-func addAuditEntries(tx sqlite.Querier, entries []AuditEntry) error {
+func addAuditEntries(tx sqlite.Querier, entries []hubapi.AuditEntry) error {
 	for _, d := range entries {
-		if err := exec(tx, "INSERT INTO audit ("+auditColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", d.fields()...); err != nil {
+		if err := exec(tx, "INSERT INTO audit ("+auditColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", auditFields(&d)...); err != nil {
 			return err
 		}
 	}
@@ -39,31 +26,31 @@ func addAuditEntries(tx sqlite.Querier, entries []AuditEntry) error {
 }
 
 // Audit logs an action that changed nothing.
-func (f *Fleet) Audit(d AuditEntry) error {
-	return f.commits.do(func(tx sqlite.Querier) error { return addAuditEntries(tx, []AuditEntry{d}) })
+func (f *Fleet) Audit(d hubapi.AuditEntry) error {
+	return f.commits.do(func(tx sqlite.Querier) error { return addAuditEntries(tx, []hubapi.AuditEntry{d}) })
 }
 
-func (f *Fleet) auditEntries(condition string, args ...any) ([]AuditEntry, error) {
-	return lookUp(f, (*AuditEntry).fields, "SELECT "+auditColumns+" FROM audit WHERE "+condition, args...)
+func (f *Fleet) auditEntries(condition string, args ...any) ([]hubapi.AuditEntry, error) {
+	return lookUp(f, auditFields, "SELECT "+auditColumns+" FROM audit WHERE "+condition, args...)
 }
 
 // AuditEntries returns the latest entries of the log, newest first.
-func (f *Fleet) AuditEntries(onlyProbes bool, limit int) ([]AuditEntry, error) {
+func (f *Fleet) AuditEntries(onlyProbes bool, limit int) ([]hubapi.AuditEntry, error) {
 	return f.auditEntries("probe >= ? ORDER BY id DESC LIMIT ?", onlyProbes, limit)
 }
 
 // Probes returns a person's probes since a time, oldest first.
-func (f *Fleet) Probes(who string, since time.Time) ([]AuditEntry, error) {
+func (f *Fleet) Probes(who string, since time.Time) ([]hubapi.AuditEntry, error) {
 	return f.auditEntries("probe AND who = ? AND at_ns > ? ORDER BY at_ns", who, sqlite.Instant{&since})
 }
 
 // DoneTo returns the entries of one action by which others changed a holder's
 // reservations, of those that would end after a time.
-func (f *Fleet) DoneTo(holder, action string, after time.Time) ([]AuditEntry, error) {
+func (f *Fleet) DoneTo(holder string, action hubapi.Action, after time.Time) ([]hubapi.AuditEntry, error) {
 	return f.auditEntries("holder = ?1 AND action = ?2 AND end_ns > ?3 AND who != ?1 ORDER BY start_ns LIMIT 1000", holder, action, sqlite.Instant{&after})
 }
 
 // LastAuditEntry returns the latest entry about a reservation, or else ErrNotFound.
-func (f *Fleet) LastAuditEntry(reservation string) (AuditEntry, error) {
+func (f *Fleet) LastAuditEntry(reservation string) (hubapi.AuditEntry, error) {
 	return one(f.auditEntries("reservation = ? AND reservation != '' ORDER BY id DESC LIMIT 1", reservation))
 }

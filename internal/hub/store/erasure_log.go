@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"sublet/internal/format/sqlite"
+	"sublet/internal/hubapi"
 )
 
 // The erasure log is an append-only file of the fleet's erasures, one to a line. It outlasts
@@ -159,7 +160,7 @@ func (f *Fleet) replayErasures() error {
 			return nil, err
 		}
 		if f.lostLog != "" {
-			suspect, err = revocations(tx, time.Now(), "role != ?", agentRole)
+			suspect, err = revocations(tx, time.Now(), "role != ?", hubapi.Agent)
 		}
 		return append(logged, suspect...), errors.Join(err, addFolder(tx, folder{f.Dir(), home}))
 	})

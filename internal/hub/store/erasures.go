@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sublet/internal/format/sqlite"
+	"sublet/internal/hubapi"
 	"sublet/internal/model/timeline"
 )
 
@@ -114,7 +115,7 @@ func (f *Fleet) Remove(name string, now time.Time) error {
 		if _, err := machineNamed(tx, name); err != nil {
 			return nil, err
 		}
-		tokens, err := revocations(tx, now, "name = ? AND role = ?", name, agentRole)
+		tokens, err := revocations(tx, now, "name = ? AND role = ?", name, hubapi.Agent)
 		return append(tokens, erasure{removed, name, now.UnixNano(), now.UnixNano()}), err
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sublet/internal/format/sqlite"
+	"sublet/internal/hubapi"
 )
 
 // MaxImages is the most that a catalogue holds.
@@ -19,22 +20,16 @@ var (
 	ErrReserved = errors.New("a reservation is for that image; cancel it first, or let it end")
 )
 
-// Image is an entry in the catalogue.
-type Image struct {
-	Name, Source, SHA256 string
-	Size                 int64
-}
-
 // Listing is an image, with how long it takes to load.
 type Listing struct {
-	Image
+	hubapi.Image
 	// LoadTime is a mean over Timed loads that favours the latest. It is zero with none.
 	LoadTime time.Duration
 	Timed    int
 }
 
 // AddImage lists an image, in place of any with its name. A changed one is timed afresh.
-func (f *Fleet) AddImage(image Image) error {
+func (f *Fleet) AddImage(image hubapi.Image) error {
 	return f.commits.do(func(tx sqlite.Querier) error {
 		var others int
 		if err := tx.QueryRow("SELECT count(*) FROM images WHERE name != ?", image.Name).Scan(&others); err != nil {

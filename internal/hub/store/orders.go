@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"sublet/internal/format/sqlite"
+	"sublet/internal/hubapi"
 )
 
 // Order is the copy of an image that a machine should have.
@@ -11,7 +12,7 @@ type Order struct {
 	Machine string
 	// ID names this copy, and is empty if the machine should have none.
 	ID     string
-	Image  Image
+	Image  hubapi.Image
 	Reason string
 	Given  time.Time
 	// Done is set once the copy has been ready.
@@ -38,7 +39,7 @@ func (f *Fleet) Orders() ([]Order, error) {
 
 // Timing is how long one load took.
 type Timing struct {
-	Image Image
+	Image hubapi.Image
 	Took  time.Duration
 }
 

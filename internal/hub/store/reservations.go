@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"sublet/internal/format/sqlite"
+	"sublet/internal/hubapi"
 	"sublet/internal/model/timeline"
 )
 
@@ -30,12 +31,12 @@ type Booking struct {
 	// Start is later than the reservation's for a replacement.
 	Start time.Time
 	// Lost says why the machine cannot be counted on, and is empty while it can.
-	Lost string
+	Lost hubapi.Cause
 }
 
 // Reserve stores a reservation, or replaces the one with its ID. It refuses one
 // that would book a machine twice. The entries go into the audit log with it.
-func (f *Fleet) Reserve(r Reservation, entries ...AuditEntry) error {
+func (f *Fleet) Reserve(r Reservation, entries ...hubapi.AuditEntry) error {
 	return f.commits.do(func(tx sqlite.Querier) error {
 		if err := exec(tx, "DELETE FROM reservations WHERE id = ?", r.ID); err != nil {
 			return err
@@ -57,9 +58,9 @@ func (r *Reservation) fields() []any {
 }
 
 // Cancel erases the reservation that an entry names, and logs the entry.
-func (f *Fleet) Cancel(entry AuditEntry) error {
+func (f *Fleet) Cancel(entry hubapi.AuditEntry) error {
 	return f.commits.do(func(tx sqlite.Querier) error {
-		return errors.Join(found(tx.Exec("DELETE FROM reservations WHERE id = ?", entry.Reservation)), addAuditEntries(tx, []AuditEntry{entry}))
+		return errors.Join(found(tx.Exec("DELETE FROM reservations WHERE id = ?", entry.Reservation)), addAuditEntries(tx, []hubapi.AuditEntry{entry}))
 	})
 }
 

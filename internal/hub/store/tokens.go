@@ -7,15 +7,14 @@ import (
 	"time"
 
 	"sublet/internal/format/sqlite"
+	"sublet/internal/hubapi"
 )
-
-// agentRole is the one role that is a machine's own.
-const agentRole = "agent"
 
 // Token is what the hub knows of a secret. The secret itself is never stored.
 type Token struct {
-	ID                  int64
-	Role, Name, Account string
+	ID            int64
+	Role          hubapi.Role
+	Name, Account string
 	// Expires and Revoked are zero for a token that does not, and was not.
 	Created, Expires, Revoked time.Time
 }
