@@ -119,14 +119,14 @@ func (s *scenario) importTrace() {
 func (s *scenario) report() {
 	before := s.held().Clip(timeline.Span{Start: s.untold, End: s.now})
 	for more := true; more; {
-		parcel, err := s.own.Unsent(2)
+		upload, err := s.own.Unsent(2)
 		s.must(err)
 		answer, err := s.hub.Report(deskAgent, hubapi.Report{
-			Status: hubapi.Status{State: lease.Away}, History: parcel.Extract, Erased: parcel.Erased,
+			Status: hubapi.Status{State: lease.Away}, History: upload.Extract, Erased: upload.Erased,
 		})
 		s.must(err)
-		s.must(s.own.Sent(parcel, !answer.Resend))
-		more = parcel.More() || answer.Resend
+		s.must(s.own.Sent(upload, !answer.Resend))
+		more = upload.More() || answer.Resend
 	}
 	s.erased = timeline.Later(s.erased, s.untold)
 	s.owe(s.watched)

@@ -35,8 +35,8 @@ func seconds(from, to int64) timeline.Span {
 	return timeline.Span{Start: time.Unix(from, 0), End: time.Unix(to, 0)}
 }
 
-// post is an agent's history and its copy at a hub, with the wire between them.
-type post struct {
+// replica is an agent's history and its copy at a hub, with the wire between them.
+type replica struct {
 	t       *rapid.T
 	own     *agentstore.Store
 	fleet   *Fleet
@@ -45,47 +45,47 @@ type post struct {
 	unsafe bool
 }
 
-// send sends one parcel, of which the delivery or the answer may be lost. It
+// send sends one upload, of which the delivery or the answer may be lost. It
 // reports whether the agent has more to send.
-func (p *post) send(delivered, answered bool) bool {
-	parcel, err := p.own.Unsent(2)
+func (p *replica) send(delivered, answered bool) bool {
+	upload, err := p.own.Unsent(2)
 	must(p.t, err)
 	if !delivered {
 		return true
 	}
-	if parcel.Extract != nil {
-		must(p.t, parcel.Extract.Check())
+	if upload.Extract != nil {
+		must(p.t, upload.Extract.Check())
 	}
-	if !parcel.Forgotten.IsZero() {
+	if !upload.Forgotten.IsZero() {
 		p.execute("DELETE FROM spans")
 		p.unsafe = false
 	}
-	p.machine, err = p.fleet.AddReport(Report{Machine: "desk", At: time.Unix(1000, 0), Extract: parcel.Extract})
+	p.machine, err = p.fleet.AddReport(Report{Machine: "desk", At: time.Unix(1000, 0), Extract: upload.Extract})
 	must(p.t, err)
 	if !answered {
 		return true
 	}
-	whole := parcel.Extract == nil || p.machine.Serial == parcel.Extract.Serial
-	must(p.t, p.own.Sent(parcel, whole))
-	return parcel.More() || !whole
+	whole := upload.Extract == nil || p.machine.Serial == upload.Extract.Serial
+	must(p.t, p.own.Sent(upload, whole))
+	return upload.More() || !whole
 }
 
-func (p *post) execute(statements string) {
+func (p *replica) execute(statements string) {
 	_, err := p.fleet.commits.tx.Exec(statements)
 	must(p.t, err)
 }
 
-func (p *post) backUp() {
+func (p *replica) backUp() {
 	p.execute(`DROP TABLE IF EXISTS old_spans; CREATE TEMP TABLE old_spans AS SELECT * FROM spans;
 		DROP TABLE IF EXISTS old_machines; CREATE TEMP TABLE old_machines AS SELECT serial FROM machines`)
 }
 
-func (p *post) goBack() {
+func (p *replica) goBack() {
 	p.execute("DELETE FROM spans; INSERT INTO spans SELECT * FROM old_spans; UPDATE machines SET serial = (SELECT serial FROM old_machines)")
 }
 
 // forget is the owner's command. It spoils the backup, which would bring the past back.
-func (p *post) forget() {
+func (p *replica) forget() {
 	must(p.t, p.own.Forget(time.Unix(5, 0)))
 	p.execute("DROP TABLE IF EXISTS old_spans; CREATE TEMP TABLE old_spans AS SELECT * FROM spans WHERE false; DROP TABLE IF EXISTS old_machines; CREATE TEMP TABLE old_machines AS SELECT 0 AS serial")
 	p.unsafe = true
@@ -100,7 +100,7 @@ func TestTheCopyAtTheHubCatchesUpWhateverIsLost(t *testing.T) {
 		return seconds(start, start+rapid.Int64Range(1, 12).Draw(t, "length"))
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		p := &post{t: t, own: own, fleet: fleet}
+		p := &replica{t: t, own: own, fleet: fleet}
 		_, err := fleet.AddReport(Report{Machine: "desk"})
 		must(t, err)
 		p.forget()
@@ -109,7 +109,7 @@ func TestTheCopyAtTheHubCatchesUpWhateverIsLost(t *testing.T) {
 			case step < 10:
 				must(t, own.Write(agentstore.Batch{Segments: []timeline.Segment{{Span: spans.Draw(t, "span"), Kind: timeline.Kind(step % 3)}}}))
 			case step < 12:
-				must(t, own.Write(agentstore.Batch{Loans: []agentstore.Loan{{Span: spans.Draw(t, "loan"), Offered: step == 10}}}))
+				must(t, own.Write(agentstore.Batch{Leases: []agentstore.LeaseSpan{{Span: spans.Draw(t, "lease"), Offered: step == 10}}}))
 			case step == 12:
 				p.forget()
 			case step == 13:
@@ -142,9 +142,9 @@ func TestANewAgentDoesNotEraseWhatTheHubKnewBeforeIt(t *testing.T) {
 	own, fleet := opened(t, t.TempDir()), openedFleet(t, t.TempDir())
 	must(t, importInto(fleet, timeline.Trace{{Name: "desk", Presences: timeline.Spans{seconds(10, 20)}}}, "", time.Unix(30, 0)))
 	must(t, own.Write(agentstore.Batch{Segments: []timeline.Segment{{Span: seconds(40, 50), Kind: timeline.Presence}}}))
-	parcel, err := own.Unsent(10)
+	upload, err := own.Unsent(10)
 	must(t, err)
-	machine, err := fleet.AddReport(Report{Machine: "desk", At: time.Unix(60, 0), Extract: parcel.Extract})
+	machine, err := fleet.AddReport(Report{Machine: "desk", At: time.Unix(60, 0), Extract: upload.Extract})
 	must(t, err)
 	record, err := fleet.Record(machine.ID, timeline.Always())
 	if got := show(record.Machine("desk", time.Time{})); err != nil || got != "presence 10-20; gap 20-40; presence 40-50; " {
