@@ -95,7 +95,7 @@ func (e *engineGuest) Close() error {
 // notifyEvicted tells the owner of an eviction. Any goroutine may call it.
 func (a *agent) notifyEvicted(job engine.Job) {
 	go a.post(func() {
-		a.notifyf("Job %s cannot wait frozen any longer, and is evicted: %s.", job.ID, a.Engine.Traits().Eviction)
+		a.notifyf("Job %s cannot wait frozen any longer, and is evicted: %s.", job.ID, a.Engine.Capabilities().Eviction)
 	})
 }
 
@@ -104,7 +104,7 @@ func (a *agent) forecastOffer(e *engineGuest) {
 	until, chance := a.rules.ExpectedEnd(a.state, a.now())
 	e.offer = e.withdrawn
 	e.offer.Lent, e.offer.FreeUntil, e.offer.Chance = true, until, chance
-	e.overrides, e.offerDue = a.state.Wishes, a.clocks.Awake+reofferEvery
+	e.overrides, e.offerDue = a.state.Overrides, a.clocks.Awake+reofferEvery
 }
 
 // updateEngine keeps the offer fresh, and follows the coming and going of jobs.
@@ -115,11 +115,11 @@ func (a *agent) updateEngine() {
 	}
 	state := e.State()
 	a.warnOf(state.Failure, func(err error) health.Warning { return health.EngineRefused(e.name, err) })
-	a.warnOf(errors.Join(state.Trouble, e.keeperErr), health.JobsOutOfHand)
+	a.warnOf(errors.Join(state.JobFailure, e.keeperErr), health.JobsOutOfHand)
 	if !a.lease.open {
 		return
 	}
-	if a.state.Wishes != e.overrides || a.clocks.Awake >= e.offerDue {
+	if a.state.Overrides != e.overrides || a.clocks.Awake >= e.offerDue {
 		a.forecastOffer(e)
 		e.Offer(e.offer)
 	}

@@ -106,7 +106,7 @@ func (a *agent) relearn() {
 				learned.Observe(segment)
 			}
 			a.rules.Policy = learned
-			_ = policy.Hear(learned, nil, a.hub.headStart, a.now())
+			_ = policy.ApplyAdvice(learned, nil, a.hub.headStart, a.now())
 			a.hub.reportSoon()
 			a.step(lease.Tick{})
 		}

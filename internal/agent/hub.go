@@ -112,7 +112,7 @@ func (a *agent) reportToHub() {
 		}
 		// What cannot be stored reaches the state machine as a condition.
 		_ = a.writes.flush()
-		corrupt := a.verifyImage(status.Shelf, inUse)
+		corrupt := a.verifyImage(status.Loader, inUse)
 		reply, err := r.link.Send(ctx, withReading(status, hardware.Read()))
 		return func() {
 			a.reported(status, reply, err)
@@ -146,7 +146,7 @@ func (a *agent) reported(status hubapi.Status, reply uplink.Reply, err error) {
 		r.headStart = reply.NewHeadStart
 	}
 	// The policy does without advice that it cannot use.
-	_ = policy.Hear(a.rules.Policy, reply.Advice, r.headStart, a.now())
+	_ = policy.ApplyAdvice(a.rules.Policy, reply.Advice, r.headStart, a.now())
 	if e := a.guest.engine; e != nil {
 		e.hold(holdsOf(reply.Answer), a.lease.open)
 	}
@@ -168,7 +168,7 @@ func (a *agent) hubStatus() hubapi.Status {
 	status := hubapi.Status{
 		State: own.State, Reason: a.rules.Explain(withoutDetails(a.state), a.now()).Reason,
 		LastInput: own.LastInput, ExpectedReturn: own.ExpectedReturn, PausedUntil: own.PausedUntil,
-		GuestRunning: own.GuestRunning, Engine: own.Engine, Node: r.node, Zone: clock.ZoneName(a.rules.Zone), Shelf: a.imageStatus(),
+		GuestRunning: own.GuestRunning, Engine: own.Engine, Node: r.node, Zone: clock.ZoneName(a.rules.Zone), Loader: a.imageStatus(),
 		Hardware: hubapi.Hardware{Speed: r.speed.Ratio}, Load: hubapi.Load{WallToCPU: r.speed.WallToCPU()},
 		Harvest: hubapi.Harvest{
 			Lent: own.Lent, Offered: own.Offered, Returns: own.Returns, Predicted: own.Predicted,

@@ -28,7 +28,7 @@ type Images struct {
 // imageLoader is the agent's side of its hub's orders. Times are by the clock that runs in sleep.
 type imageLoader struct {
 	// store is nil unless the agent loads images.
-	store *imageload.Stand
+	store *imageload.Slot
 	// ordered is set once the hub has given an order, even an empty one.
 	ordered bool
 	// inUse is set while a reservation's holder has the copy.
@@ -72,11 +72,11 @@ func (a *agent) openImages() (err error) {
 		return nil
 	}
 	l := &a.images
-	if l.store, err = imageload.OpenStand(filepath.Join(a.StateDir, "images"), a.Images.Driver); err != nil {
+	if l.store, err = imageload.OpenSlot(filepath.Join(a.StateDir, "images"), a.Images.Driver); err != nil {
 		return err
 	}
 	if orderID, loaded := l.store.Holding(false); orderID != "" {
-		l.attempt = attempt{order: hubapi.Order{Ticket: orderID, Image: hubapi.Image(loaded.Image)}, done: true, path: loaded.Path}
+		l.attempt = attempt{order: hubapi.Order{ID: orderID, Image: hubapi.Image(loaded.Image)}, done: true, path: loaded.Path}
 		l.cached = loaded.Path
 	}
 	return nil
@@ -145,12 +145,12 @@ func (a *agent) startImageJob(began time.Time, work func(context.Context) (then 
 
 func (a *agent) loadImage() {
 	l, order, inUse, began := &a.images, a.images.order, a.images.inUse, time.Now()
-	if order.Ticket != "" {
+	if order.ID != "" {
 		a.notifyf("Loading the image %.80s.", order.Image.Name)
 		a.hub.reportSoon()
 	}
 	a.startImageJob(began, func(ctx context.Context) func() {
-		resumed := l.store.Begun(order.Ticket)
+		resumed := l.store.Begun(order.ID)
 		loaded, err := a.putImage(ctx, order, inUse)
 		interrupted := ctx.Err() != nil
 		return func() {
@@ -171,12 +171,12 @@ func (a *agent) putImage(ctx context.Context, order hubapi.Order, inUse bool) (i
 	if err := order.Check(); err != nil {
 		return imageload.Loaded{}, err
 	}
-	if orderID, loaded := a.images.store.Holding(inUse); inUse && orderID == order.Ticket {
+	if orderID, loaded := a.images.store.Holding(inUse); inUse && orderID == order.ID {
 		return loaded, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, a.Images.Timeout)
 	defer cancel()
-	loaded, err := a.images.store.Put(ctx, order.Ticket, imageload.Image(order.Image))
+	loaded, err := a.images.store.Put(ctx, order.ID, imageload.Image(order.Image))
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("it took more than the %s that --image-timeout allows", timeline.SayDuration(a.Images.Timeout))
 	}
@@ -188,7 +188,7 @@ func (a *agent) imageLoaded(loaded imageload.Loaded, err error, interrupted bool
 	switch {
 	case err == nil:
 		l.done, l.path, l.failure = true, loaded.Path, nil
-		if l.order.Ticket != "" {
+		if l.order.ID != "" {
 			a.notifyf("The image %s is ready.", loaded.Name)
 		}
 	case interrupted:

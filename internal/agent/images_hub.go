@@ -14,15 +14,15 @@ import (
 const listenGap = time.Second
 
 // imageStatus returns what to tell the hub, once verifyImage has seen it.
-func (a *agent) imageStatus() *hubapi.Shelf {
+func (a *agent) imageStatus() *hubapi.LoaderStatus {
 	l := &a.images
 	if l.store == nil {
 		return nil
 	}
-	status := &hubapi.Shelf{Driver: a.Images.Driver.Name(), QuotaBytes: a.Images.Quota, State: hubapi.CopyWaiting, Warm: l.warm, Fault: faultOf(l.failure)}
+	status := &hubapi.LoaderStatus{Driver: a.Images.Driver.Name(), QuotaBytes: a.Images.Quota, State: hubapi.CopyWaiting, Warm: l.warm, Fault: faultOf(l.failure)}
 	spent := l.spent
 	switch {
-	case l.order.Ticket == "" || l.order.Check() != nil:
+	case l.order.ID == "" || l.order.Check() != nil:
 		status.State = ""
 		return status
 	case l.done:
@@ -32,7 +32,7 @@ func (a *agent) imageStatus() *hubapi.Shelf {
 	case l.failure != nil:
 		status.State = hubapi.CopyFailed
 	}
-	status.Ticket = l.order.Ticket
+	status.OrderID = l.order.ID
 	if !l.inherited {
 		status.Spent = timeline.Seconds(min(spent, timeline.Day))
 	}
@@ -54,11 +54,11 @@ func faultOf(err error) hubapi.Fault {
 
 // verifyImage looks at the disk before a report says "ready", since someone may have
 // removed or changed the file. It runs off the loop.
-func (a *agent) verifyImage(status *hubapi.Shelf, inUse bool) (corrupt bool) {
+func (a *agent) verifyImage(status *hubapi.LoaderStatus, inUse bool) (corrupt bool) {
 	if status == nil || status.State != hubapi.CopyReady {
 		return false
 	}
-	if orderID, _ := a.images.store.Holding(inUse); orderID == status.Ticket {
+	if orderID, _ := a.images.store.Holding(inUse); orderID == status.OrderID {
 		return false
 	}
 	status.State, status.Warm = hubapi.CopyWaiting, false
@@ -79,7 +79,7 @@ func (a *agent) listenForOrders() {
 	}
 	ctx, stop := context.WithCancel(a.lifetime)
 	l.stopListening, l.listenDue = stop, a.clocks.Up+listenGap
-	client, orderID := a.hub.link.Client(), l.order.Ticket
+	client, orderID := a.hub.link.Client(), l.order.ID
 	a.background(func() func() {
 		defer stop()
 		order, err := client.AwaitOrder(ctx, orderID, wait)
@@ -89,7 +89,7 @@ func (a *agent) listenForOrders() {
 			if failed {
 				// The reports bring orders too, only later.
 				l.listenDue = a.clocks.Up + hubapi.ReportEvery/3
-			} else if err == nil && order.Ticket != l.order.Ticket {
+			} else if err == nil && order.ID != l.order.ID {
 				a.hub.reportSoon()
 			}
 		}

@@ -70,7 +70,7 @@ type Snapshot interface {
 
 func (a *agent) openMemory(sensors *sensor.Set) Memory {
 	if a.System {
-		return allUsersMemory{peruser.Shelf{Dir: filepath.Join(a.StateDir, snapshotFolder), Logins: sensors.Logins}}
+		return allUsersMemory{peruser.Store{Dir: filepath.Join(a.StateDir, snapshotFolder), Logins: sensors.Logins}}
 	}
 	return ownMemory{filepath.Join(a.StateDir, snapshotFile)}
 }
@@ -102,13 +102,13 @@ func (s ownSnapshot) Restore(ctx context.Context, opts workingset.Options) (work
 }
 
 // allUsersMemory is a system agent's, which has a snapshot for each user.
-type allUsersMemory struct{ peruser.Shelf }
+type allUsersMemory struct{ peruser.Store }
 
 func (m allUsersMemory) Take(ctx context.Context, scope workingset.Scope) (Snapshot, error) {
-	return orNone(m.Shelf.Take(ctx, scope))
+	return orNone(m.Store.Take(ctx, scope))
 }
 
-func (m allUsersMemory) Load() (Snapshot, error) { return orNone(m.Shelf.Load()) }
+func (m allUsersMemory) Load() (Snapshot, error) { return orNone(m.Store.Load()) }
 func (m allUsersMemory) Discard()                { _ = os.RemoveAll(m.Dir) }
 
 // orNone makes the snapshot that comes with an error nil.

@@ -81,7 +81,7 @@ func (a *agent) notifyf(format string, args ...any) {
 // announce tells of the state, if it has changed.
 func (a *agent) announce() {
 	s := a.state
-	now := announcement{phase: s.Phase(), cause: s.Cause, pausedUntil: s.Wishes.PausedUntil}
+	now := announcement{phase: s.Phase(), cause: s.Cause, pausedUntil: s.Overrides.PausedUntil}
 	switch s.Cause {
 	case lease.ByBlindness:
 		now.detail = s.Conditions.Blind

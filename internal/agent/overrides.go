@@ -44,7 +44,7 @@ func (a *agent) loadOverrides(now time.Time) (err error) {
 	if a.MaxPause > 0 {
 		a.overrides = a.overrides.Capped(now.Add(a.MaxPause))
 	}
-	a.state.Wishes = a.overrides.Combined()
+	a.state.Overrides = a.overrides.Combined()
 	return nil
 }
 

@@ -14,6 +14,8 @@ import (
 
 	"sublet/internal/agent/store"
 	"sublet/internal/format"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/table"
 	"sublet/internal/model/timeline"
 )
 
@@ -113,13 +115,13 @@ func (o *Options) readSeed(path string, now time.Time) (seed timeline.Machine, e
 		return seed, nil
 	}
 	const name = "here"
-	options := format.Options{Format: kind, Machine: name}
+	options := table.Options{Format: kind, Machine: name}
 	for _, id := range o.Service {
 		if account, err := user.LookupId(string(id)); err == nil {
 			options.Services = append(options.Services, account.Username)
 		}
 	}
-	in, err := format.Open(format.Source{Name: path, Reader: records}, options, format.TraceFile)
+	in, err := format.Open(fileio.Source{Name: path, Reader: records}, options, format.TraceFile)
 	if err != nil {
 		return seed, err
 	}

@@ -30,7 +30,7 @@ func (a *agent) statusFor(caller control.Caller) control.Status {
 		LastSensor:     a.sensed.seen.Sensor,
 		LastSeen:       shown(a.sensed.seen.LastInput, a.rules.Zone),
 		ExpectedReturn: shown(explanation.Return, a.rules.Zone),
-		PausedUntil:    shown(a.state.Wishes.PausedUntil, a.rules.Zone),
+		PausedUntil:    shown(a.state.Overrides.PausedUntil, a.rules.Zone),
 		OwnPauseUntil:  shown(a.overrides[overrideKey(caller)].PausedUntil, a.rules.Zone),
 		MaxPause:       timeline.Seconds(a.MaxPause),
 		System:         a.System,

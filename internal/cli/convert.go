@@ -6,7 +6,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/joblog"
+	"sublet/internal/format/presence"
 	"sublet/internal/format/report"
+	"sublet/internal/format/requestlog"
 	"sublet/internal/model/timeline"
 )
 
@@ -47,7 +51,7 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 		}
 		return c.printTrace(cmd, file)
 	}
-	_, err := format.Read(args[0], cmd.InOrStdin(), func(source format.Source) (*format.Input, error) {
+	_, err := fileio.Read(args[0], cmd.InOrStdin(), func(source fileio.Source) (*format.File, error) {
 		in, err := format.Open(source, c.input.options(), format.AnyKind)
 		switch {
 		case err != nil:
@@ -65,7 +69,7 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 	return err
 }
 
-func (c *convertCommand) trace(cmd *cobra.Command, in *format.Input) error {
+func (c *convertCommand) trace(cmd *cobra.Command, in *format.File) error {
 	file, err := in.Spans()
 	if err != nil {
 		return err
@@ -74,8 +78,8 @@ func (c *convertCommand) trace(cmd *cobra.Command, in *format.Input) error {
 	return c.printTrace(cmd, file)
 }
 
-func (c *convertCommand) printTrace(cmd *cobra.Command, file format.SpanFile) error {
-	trace, err := file.Trace(format.SpanFile{})
+func (c *convertCommand) printTrace(cmd *cobra.Command, file presence.SpanFile) error {
+	trace, err := file.Trace(presence.SpanFile{})
 	if err != nil {
 		return err
 	}
@@ -101,10 +105,10 @@ func (c *convertCommand) printTrace(cmd *cobra.Command, file format.SpanFile) er
 	if c.gaps.path == "" && gapCount > 0 {
 		note(cmd, "This trace alone would show its gaps as absence. Add --gaps FILE to keep them.")
 	}
-	return format.WriteSpans(cmd.OutOrStdout(), file.Spans, zone)
+	return presence.WriteSpans(cmd.OutOrStdout(), file.Spans, zone)
 }
 
-func (c *convertCommand) jobs(cmd *cobra.Command, in *format.Input) error {
+func (c *convertCommand) jobs(cmd *cobra.Command, in *format.File) error {
 	log, err := in.Jobs()
 	if err != nil {
 		return err
@@ -114,10 +118,10 @@ func (c *convertCommand) jobs(cmd *cobra.Command, in *format.Input) error {
 	}
 	noteSummary(cmd, in.Name, in.Summary)
 	note(cmd, "A job log of %s.", report.Count(len(log.Jobs), "job"))
-	return format.WriteSWF(cmd.OutOrStdout(), log)
+	return joblog.WriteSWF(cmd.OutOrStdout(), log)
 }
 
-func (c *convertCommand) requests(cmd *cobra.Command, in *format.Input) error {
+func (c *convertCommand) requests(cmd *cobra.Command, in *format.File) error {
 	requests, err := in.Requests()
 	if err != nil {
 		return err
@@ -129,5 +133,5 @@ func (c *convertCommand) requests(cmd *cobra.Command, in *format.Input) error {
 	}
 	noteSummary(cmd, in.Name, in.Summary)
 	note(cmd, "A request log of %s.", report.Count(len(requests), "request"))
-	return format.WriteRequests(cmd.OutOrStdout(), requests)
+	return requestlog.Write(cmd.OutOrStdout(), requests)
 }

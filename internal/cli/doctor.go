@@ -81,7 +81,7 @@ func watchSensors(cmd *cobra.Command, presence []string, out output) error {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	note(cmd, "Type, move the mouse, play a film or lock the screen. Each sensor that sees you is shown, until Ctrl-C.")
-	return agent.WatchSensors(ctx, presence, func(news agent.SensorNews) error {
+	return agent.WatchSensors(ctx, presence, func(news agent.SensorEvent) error {
 		if out.json {
 			return json.NewEncoder(cmd.OutOrStdout()).Encode(news)
 		}

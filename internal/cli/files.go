@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"sublet/internal/format"
+	"sublet/internal/format/fileio"
 	"sublet/internal/study/drawing"
 )
 
@@ -16,7 +17,7 @@ func writeIfNamed(path string, fill func(io.Writer) error) error {
 	if path == "" {
 		return nil
 	}
-	return format.Write(path, fill)
+	return fileio.Write(path, fill)
 }
 
 // checkPlot refuses a --plot that does not name a picture. An empty path is none.

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
+	"sublet/internal/format/fileio"
 	"sublet/internal/format/report"
 	"sublet/internal/model/forecast/hazard"
 	"sublet/internal/model/forecast/week"
@@ -59,7 +60,7 @@ hub use, are built in. To use others, put the file in place of the model's weigh
 			if path == "" {
 				return report.JSON(cmd.OutOrStdout(), weights)
 			}
-			return format.Write(path, func(w io.Writer) error { return report.JSON(w, weights) })
+			return fileio.Write(path, func(w io.Writer) error { return report.JSON(w, weights) })
 		},
 	}
 	cmd.Flags().StringArrayVar(&gaps, "gaps", nil, "CSV `file` of a trace's gaps; once for each trace, in the same order")

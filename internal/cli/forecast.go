@@ -10,7 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/presence"
 	"sublet/internal/format/report"
+	"sublet/internal/format/table"
 	"sublet/internal/model/forecast/week"
 	"sublet/internal/model/timeline"
 	"sublet/internal/study/drawing"
@@ -88,7 +91,7 @@ func (f *forecastFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	at := time.Now().Truncate(time.Second)
 	if f.at != "" {
-		if at, err = format.ParseTime(f.at, zone); err != nil {
+		if at, err = table.ParseTime(f.at, zone); err != nil {
 			return usagef("--at: %w", err)
 		}
 	} else if len(args) > 0 && len(trace) > 0 {
@@ -117,10 +120,10 @@ func offsetsDuring(span timeline.Span, zone *time.Location) (*time.Location, err
 		firsts = append(firsts, timeline.Span{Start: start, End: start.Add(time.Second)})
 	}
 	var text bytes.Buffer
-	if err := format.WriteSpans(&text, map[string]timeline.Spans{"clock": firsts}, zone); err != nil {
+	if err := presence.WriteSpans(&text, map[string]timeline.Spans{"clock": firsts}, zone); err != nil {
 		return nil, err
 	}
-	file, err := format.Read("-", &text, func(s format.Source) (format.SpanFile, error) { return format.ReadSpans(s, nil) })
+	file, err := fileio.Read("-", &text, func(s fileio.Source) (presence.SpanFile, error) { return format.ReadSpans(s, nil) })
 	if err != nil {
 		return nil, err
 	}

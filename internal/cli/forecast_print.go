@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/format"
 	"sublet/internal/format/report"
+	"sublet/internal/format/table"
 	"sublet/internal/model/forecast/week"
 	"sublet/internal/model/timeline"
 	"sublet/internal/study/backtest"
@@ -52,7 +52,7 @@ func (f *forecastFlags) printHours(w io.Writer, heat drawing.HeatMap, at time.Ti
 		_ = rows.Write([]string{"machine", "start", "p_busy"})
 		for _, row := range heat.Rows {
 			for i, start := range heat.Hours {
-				_ = rows.Write([]string{format.AsText(row.Name), start.Format(time.RFC3339), chanceCell(row.Chances[i])})
+				_ = rows.Write([]string{table.AsText(row.Name), start.Format(time.RFC3339), chanceCell(row.Chances[i])})
 			}
 		}
 		rows.Flush()
@@ -76,7 +76,7 @@ func (f *forecastFlags) printStays(cmd *cobra.Command, forecast *week.Forecast, 
 	start, zone := at, at.Location()
 	if f.from != "" {
 		var err error
-		if start, err = format.ParseTime(f.from, zone); err != nil {
+		if start, err = table.ParseTime(f.from, zone); err != nil {
 			start, err = parseFuture(f.from, at, zone)
 		}
 		if err != nil {
@@ -94,7 +94,7 @@ func (f *forecastFlags) printStays(cmd *cobra.Command, forecast *week.Forecast, 
 	if f.csv {
 		rows := [][]string{{"machine", "start", "end", "p_free"}}
 		for _, m := range result.Machines {
-			rows = append(rows, []string{format.AsText(m.Machine), result.Start.Format(time.RFC3339), result.End.Format(time.RFC3339), chanceCell(*m.Free)})
+			rows = append(rows, []string{table.AsText(m.Machine), result.Start.Format(time.RFC3339), result.End.Format(time.RFC3339), chanceCell(*m.Free)})
 		}
 		return csv.NewWriter(cmd.OutOrStdout()).WriteAll(rows)
 	}
@@ -111,7 +111,7 @@ func (f *forecastFlags) printStays(cmd *cobra.Command, forecast *week.Forecast, 
 func (f *forecastFlags) printScore(cmd *cobra.Command, trace timeline.Trace, zone *time.Location) error {
 	var splits []time.Time
 	for _, text := range f.splits {
-		split, err := format.ParseTime(text, zone)
+		split, err := table.ParseTime(text, zone)
 		if err != nil {
 			return usagef("--split: %w", err)
 		}

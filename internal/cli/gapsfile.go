@@ -11,7 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/format"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/presence"
 	"sublet/internal/host/statefile"
 	"sublet/internal/model/timeline"
 )
@@ -48,7 +49,7 @@ func (g gapsFile) write(cmd *cobra.Command, source string, gaps map[string]timel
 		return nil
 	}
 	var text bytes.Buffer
-	if err := format.WriteSpans(&text, gaps, zone); err != nil {
+	if err := presence.WriteSpans(&text, gaps, zone); err != nil {
 		return err
 	}
 	source, _ = filepath.Abs(source)
@@ -63,7 +64,7 @@ func (g gapsFile) write(cmd *cobra.Command, source string, gaps map[string]timel
 			return usagef("%s exists, and here --gaps writes its file; choose another name, or add --force to replace it", g.path)
 		}
 	}
-	err := format.Write(g.path, func(w io.Writer) error {
+	err := fileio.Write(g.path, func(w io.Writer) error {
 		_, err := w.Write(text.Bytes())
 		return err
 	})

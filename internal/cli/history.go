@@ -8,8 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/agent"
-	"sublet/internal/format"
+	"sublet/internal/format/presence"
 	"sublet/internal/format/report"
+	"sublet/internal/format/table"
 	"sublet/internal/model/timeline"
 )
 
@@ -109,7 +110,7 @@ func newHistoryExport() *cobra.Command {
 			if name == "" {
 				name = hostName()
 			}
-			if err := format.CheckName(name); err != nil {
+			if err := table.CheckName(name); err != nil {
 				return usagef("--machine: %w", err)
 			}
 			if err := checkFiles([]string{historyFile(stateDir)}, gaps.path); err != nil {
@@ -125,7 +126,7 @@ func newHistoryExport() *cobra.Command {
 			if gaps.path == "" && len(own.Gaps) > 0 {
 				note(cmd, "The history has %s, which this trace alone would show as absence. Add --gaps FILE.", report.Count(len(own.Gaps), "gap"))
 			}
-			return format.WriteSpans(cmd.OutOrStdout(), map[string]timeline.Spans{name: own.Presences}, zone.orLocal())
+			return presence.WriteSpans(cmd.OutOrStdout(), map[string]timeline.Spans{name: own.Presences}, zone.orLocal())
 		},
 	}
 	stateDirFlag(cmd, &stateDir)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/format"
+	"sublet/internal/format/presence"
 	"sublet/internal/format/report"
 	"sublet/internal/hub"
 	"sublet/internal/hub/store"
@@ -99,7 +99,7 @@ func newHubExport() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return format.WriteSpans(cmd.OutOrStdout(), presences, zone.orLocal())
+			return presence.WriteSpans(cmd.OutOrStdout(), presences, zone.orLocal())
 		},
 	}
 	zone.register(cmd, "the time zone to write times in (default: this machine's)")

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/cli/settings"
-	"sublet/internal/format"
 	"sublet/internal/format/report"
+	"sublet/internal/format/requestlog"
 	"sublet/internal/hub"
 	"sublet/internal/hubapi"
 	"sublet/internal/model/preload"
@@ -116,6 +116,6 @@ func newHubImageRequests() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return format.WriteRequests(cmd.OutOrStdout(), requests)
+		return requestlog.Write(cmd.OutOrStdout(), requests)
 	})
 }

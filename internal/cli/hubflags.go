@@ -13,7 +13,7 @@ import (
 
 	"sublet/internal/agent/uplink"
 	"sublet/internal/cli/settings"
-	"sublet/internal/format"
+	"sublet/internal/format/fileio"
 	"sublet/internal/host/dirs"
 	"sublet/internal/hub"
 	"sublet/internal/hubapi"
@@ -34,7 +34,7 @@ func (h *hubFlags) register(cmd *cobra.Command) {
 
 // secret reads the token. An error never quotes the file, which may hold another secret.
 func (h *hubFlags) secret(cmd *cobra.Command) (string, error) {
-	secret, err := format.Read(h.tokenFile, cmd.InOrStdin(), format.ReadWord)
+	secret, err := fileio.Read(h.tokenFile, cmd.InOrStdin(), fileio.ReadWord)
 	if err == nil && hubapi.RoleOf(secret) == "" {
 		err = fmt.Errorf("%s holds no token; it should have just the one line that `sublet hub token create` prints", h.tokenFile)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"sublet/internal/agent"
 	"sublet/internal/cli/settings"
+	"sublet/internal/engine"
 	"sublet/internal/host/imageload"
 )
 
@@ -76,7 +77,7 @@ func (f *imageFlags) files() (imageload.Driver, int64, error) {
 func (f *imageFlags) command() (driver imageload.Driver, err error) {
 	options := f.programs
 	for name, args := range map[string]*[]string{"load": &options.Load, "erase": &options.Erase, "verify": &options.Verify} {
-		if *args, err = argumentList(*args); err != nil {
+		if *args, err = engine.ParseArgs(*args); err != nil {
 			return nil, usagef("--image-%s: %w", name, err)
 		}
 	}

@@ -11,12 +11,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/table"
 )
 
 // inputFlags settle what a trace, a job log or a request log leaves in doubt.
 type inputFlags struct {
 	zone  zoneValue
-	given format.Options
+	given table.Options
 }
 
 // register adds the flags that bear on a kind of file.
@@ -27,11 +29,11 @@ func (i *inputFlags) register(cmd *cobra.Command, kind format.Kind, zoneUsage st
 	flags.Var(&choiceValue[string]{&o.Format, names}, "format", "the `name` of the file's format: "+strings.Join(names, ", ")+" (default: detect it)")
 	flags.Var((*columnsValue)(&o.Columns), "columns", "the headers or numbers of a table's columns, as `NAME=HEADER,...`")
 	flags.StringVar(&o.Sheet, "sheet", "", "the `name` of the sheet to read in a workbook")
-	flags.Var(&choiceValue[format.DateOrder]{&o.Dates, []format.DateOrder{format.DayFirst, format.MonthFirst}},
+	flags.Var(&choiceValue[table.DateOrder]{&o.Dates, []table.DateOrder{table.DayFirst, table.MonthFirst}},
 		"date-order", "the `order` of a date like 03/04/2025: dmy or mdy")
-	flags.Var(&choiceValue[format.RepeatedHour]{&o.Repeated, []format.RepeatedHour{format.Earlier, format.Later}},
+	flags.Var(&choiceValue[table.RepeatedHour]{&o.Repeated, []table.RepeatedHour{table.Earlier, table.Later}},
 		"repeated-hour", "`which` is meant by a local time that came twice when the clocks went back: earlier or later")
-	flags.Var(&choiceValue[format.DecimalMark]{&o.Decimal, []format.DecimalMark{format.DecimalPoint, format.DecimalComma}},
+	flags.Var(&choiceValue[table.DecimalMark]{&o.Decimal, []table.DecimalMark{table.DecimalPoint, table.DecimalComma}},
 		"decimal", "the `mark` before the decimals of a number: point or comma")
 	if kind == format.TraceFile || kind == format.AnyKind {
 		flags.Var((*yearValue)(&o.Year), "year", "the year of the newest row, if the dates have none")
@@ -40,7 +42,7 @@ func (i *inputFlags) register(cmd *cobra.Command, kind format.Kind, zoneUsage st
 	}
 }
 
-func (i *inputFlags) options() format.Options {
+func (i *inputFlags) options() table.Options {
 	options := i.given
 	options.Zone = i.zone.Location
 	return options
@@ -48,8 +50,8 @@ func (i *inputFlags) options() format.Options {
 
 // readInput opens a file of a kind, has read read it, and tells on stderr what
 // was settled or left out. Of a clean file there is nothing to tell.
-func readInput[T any](cmd *cobra.Command, path string, options format.Options, kind format.Kind, read func(*format.Input) (T, error)) (T, error) {
-	return format.Read(path, cmd.InOrStdin(), func(source format.Source) (value T, err error) {
+func readInput[T any](cmd *cobra.Command, path string, options table.Options, kind format.Kind, read func(*format.File) (T, error)) (T, error) {
+	return fileio.Read(path, cmd.InOrStdin(), func(source fileio.Source) (value T, err error) {
 		in, err := format.Open(source, options, kind)
 		if err != nil {
 			return value, err
@@ -61,7 +63,7 @@ func readInput[T any](cmd *cobra.Command, path string, options format.Options, k
 	})
 }
 
-func noteSummary(cmd *cobra.Command, name string, summary *format.Summary) {
+func noteSummary(cmd *cobra.Command, name string, summary *table.Summary) {
 	note(cmd, "%s is read as %s.", name, summary.What)
 	for _, sentence := range summary.Notes {
 		note(cmd, "  %s", sentence)
@@ -129,7 +131,7 @@ func (*columnsValue) Type() string { return "columns" }
 type yearValue int
 
 func (y *yearValue) Set(text string) error {
-	t, err := format.ParseTime(text+"-07-01T00:00:00Z", nil)
+	t, err := table.ParseTime(text+"-07-01T00:00:00Z", nil)
 	if err != nil {
 		return errors.New("write a year from 1971 to 2199")
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/agent/control"
-	"sublet/internal/format"
+	"sublet/internal/format/table"
 	"sublet/internal/model/lease"
 	"sublet/internal/model/timeline"
 )
@@ -152,7 +152,7 @@ func parseFuture(text string, now time.Time, zone *time.Location) (time.Time, er
 	if length, err := parseDuration(text); err == nil {
 		return now.Add(length), nil
 	}
-	t, err := format.ParseTime(text, zone)
+	t, err := table.ParseTime(text, zone)
 	if err != nil {
 		return t, fmt.Errorf("%w, or like 14:30 or 2h", err)
 	}

@@ -7,7 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/format"
+	"sublet/internal/engine"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/table"
 	"sublet/internal/model/placement"
 	"sublet/internal/model/timeline"
 )
@@ -68,7 +70,7 @@ works from a trace, of which it uses nothing after --at. Nothing is reserved.`,
 }
 
 func (f *placeFlags) check(cmd *cobra.Command) error {
-	if err := format.HostList(f.list).Check(); err != nil && cmd.Flags().Changed("list") {
+	if err := engine.HostList(f.list).Check(); err != nil && cmd.Flags().Changed("list") {
 		return usagef("--list: %w", err)
 	}
 	switch q := f.question; {
@@ -138,7 +140,7 @@ func parseComing(text string, now time.Time) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
-	if t, err := format.ParseTime(text, now.Location()); err == nil && t.Equal(now) {
+	if t, err := table.ParseTime(text, now.Location()); err == nil && t.Equal(now) {
 		return t, nil
 	}
 	return parseFuture(text, now, now.Location())
@@ -154,7 +156,7 @@ func readPath(cmd *cobra.Command, text string) (placement.Path, error) {
 	if !paired {
 		from, to = "", from
 	}
-	path, err := format.Read(file, cmd.InOrStdin(), format.ReadJSON[placement.Path])
+	path, err := fileio.Read(file, cmd.InOrStdin(), fileio.ReadJSON[placement.Path])
 	if err != nil {
 		return path, err
 	}

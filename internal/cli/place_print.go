@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/format"
+	"sublet/internal/engine"
 	"sublet/internal/format/report"
 	"sublet/internal/hubapi"
 	"sublet/internal/model/placement"
@@ -35,7 +35,7 @@ func (f *placeFlags) printAnswer(cmd *cobra.Command, a placed, zone *time.Locati
 		a.Batch.By, a.Batch.LateFinish = a.Batch.By.In(zone), a.Batch.LateFinish.In(zone)
 	}
 	if f.list != "" {
-		if err := format.HostList(f.list).Write(cmd.OutOrStdout(), a.Machines); err != nil {
+		if err := engine.HostList(f.list).Write(cmd.OutOrStdout(), a.Machines); err != nil {
 			return err
 		}
 		return summarisePlacement(cmd.ErrOrStderr(), a)

@@ -9,9 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/format"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/loadlog"
 	"sublet/internal/format/report"
-	"sublet/internal/model/loadline"
+	"sublet/internal/format/table"
+	"sublet/internal/model/cpuload"
 	"sublet/internal/model/placement"
 	"sublet/internal/model/timeline"
 	"sublet/internal/study/backtest"
@@ -44,7 +46,7 @@ func (p *placeTrace) read(cmd *cobra.Command) (trace timeline.Trace, at time.Tim
 		return nil, at, err
 	}
 	if at = trace.Extent().End; p.at != "" {
-		if at, err = format.ParseTime(p.at, zone); err != nil {
+		if at, err = table.ParseTime(p.at, zone); err != nil {
 			return nil, at, usagef("--at: %w", err)
 		}
 	}
@@ -86,7 +88,7 @@ func (p *placeTrace) applySpecs(cmd *cobra.Command, machines []placement.Machine
 	if p.specs == "" {
 		return nil
 	}
-	specs, err := format.Read(p.specs, cmd.InOrStdin(), format.ReadSpecs)
+	specs, err := fileio.Read(p.specs, cmd.InOrStdin(), loadlog.ReadSpecs)
 	if err != nil {
 		return err
 	}
@@ -94,7 +96,7 @@ func (p *placeTrace) applySpecs(cmd *cobra.Command, machines []placement.Machine
 		m, spec := &machines[i], specs[machines[i].Name]
 		m.Speed, m.Cores, m.Load = spec.Speed, spec.Cores, spec.Load
 	}
-	maps.DeleteFunc(specs, func(name string, _ format.Spec) bool { return names[name] })
+	maps.DeleteFunc(specs, func(name string, _ loadlog.Spec) bool { return names[name] })
 	if len(specs) > 0 {
 		note(cmd, "%s: the trace has no machine %s.", p.specs, some(slices.Sorted(maps.Keys(specs))))
 	}
@@ -107,7 +109,7 @@ func (p *placeTrace) applyLoads(cmd *cobra.Command, fleet placement.Fleet, q pla
 		return nil
 	}
 	zone := fleet.Now.Location()
-	series, err := format.Read(p.loads, cmd.InOrStdin(), func(s format.Source) (map[string]loadline.Series, error) { return format.ReadLoads(s, zone) })
+	series, err := fileio.Read(p.loads, cmd.InOrStdin(), func(s fileio.Source) (map[string]cpuload.Series, error) { return loadlog.ReadLoads(s, zone) })
 	if err != nil {
 		return err
 	}

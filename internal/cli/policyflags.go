@@ -9,7 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/cli/settings"
-	"sublet/internal/format"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/ical"
 	"sublet/internal/model/forecast/hazard"
 	"sublet/internal/model/policy"
 	"sublet/internal/model/timeline"
@@ -39,9 +40,9 @@ func (p *policyFlags) register(cmd *cobra.Command) {
 	flags.Float64Var(&s.Low, "low", s.Low, "watermark: lend once the chance of use is below this `percent`")
 	flags.Float64Var(&s.High, "high", s.High, "watermark: reclaim before the chance of use is above this `percent`")
 	flags.Var(&s.Office, "office", "timetable: the days and hours in which nothing is lent")
-	flags.StringArrayVar(&p.calendars[format.SurelyPresent], "calendar-present", nil, "iCalendar `file` of times when the owner is surely here, such as classes")
-	flags.StringArrayVar(&p.calendars[format.LikelyAway], "calendar-away", nil, "iCalendar `file` of times when the owner is likely away, such as holidays")
-	flags.StringArrayVar(&p.calendars[format.AsMarked], "calendar", nil, "iCalendar `file` whose events count as present unless their category is away")
+	flags.StringArrayVar(&p.calendars[ical.SurelyPresent], "calendar-present", nil, "iCalendar `file` of times when the owner is surely here, such as classes")
+	flags.StringArrayVar(&p.calendars[ical.LikelyAway], "calendar-away", nil, "iCalendar `file` of times when the owner is likely away, such as holidays")
+	flags.StringArrayVar(&p.calendars[ical.AsMarked], "calendar", nil, "iCalendar `file` whose events count as present unless their category is away")
 	settings.Mark(flags, "policy", "cost", "timeout", "lead", "max-disturbed", "weights", "granularity", "low", "high", "office",
 		"calendar", "calendar-present", "calendar-away")
 }
@@ -58,7 +59,7 @@ func (p *policyFlags) load(cmd *cobra.Command) (err error) {
 		return usagef("--max-disturbed: %d is negative; 0 sets no limit", p.maxDisturbed)
 	}
 	if p.weights != "" {
-		if p.settings.Weights, err = format.Read(p.weights, cmd.InOrStdin(), format.ReadJSON[hazard.Weights]); err != nil {
+		if p.settings.Weights, err = fileio.Read(p.weights, cmd.InOrStdin(), fileio.ReadJSON[hazard.Weights]); err != nil {
 			return fmt.Errorf("--weights: %w", err)
 		}
 	}
@@ -77,8 +78,8 @@ func (p *policyFlags) calendarReader(cmd *cobra.Command, zone *time.Location) fu
 	return func(window timeline.Span) (all timeline.Calendar, err error) {
 		for meaning, paths := range p.calendars {
 			for _, path := range paths {
-				calendar, err := format.Read(path, cmd.InOrStdin(), func(source format.Source) (timeline.Calendar, error) {
-					return format.ReadCalendar(source, format.Meaning(meaning), window, zone)
+				calendar, err := fileio.Read(path, cmd.InOrStdin(), func(source fileio.Source) (timeline.Calendar, error) {
+					return ical.Read(source, ical.Meaning(meaning), window, zone)
 				})
 				if err != nil {
 					return nil, err

@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/format"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/requestlog"
 	"sublet/internal/model/preload"
 	"sublet/internal/study/preloadsim"
 )
@@ -33,11 +35,11 @@ func (r *requestLogFlags) register(cmd *cobra.Command) {
 // read returns the log at path, or on standard input for "-". It has at least one
 // request, and is in order of arrival.
 func (r *requestLogFlags) read(cmd *cobra.Command, path string) ([]preload.Request, error) {
-	return readInput(cmd, path, r.options(), format.RequestLog, (*format.Input).Requests)
+	return readInput(cmd, path, r.options(), format.RequestLog, (*format.File).Requests)
 }
 
-func readZoned[T any](cmd *cobra.Command, path string, zone *time.Location, parse func(format.Source, *time.Location) (T, error)) (T, error) {
-	return format.Read(path, cmd.InOrStdin(), func(source format.Source) (T, error) { return parse(source, zone) })
+func readZoned[T any](cmd *cobra.Command, path string, zone *time.Location, parse func(fileio.Source, *time.Location) (T, error)) (T, error) {
+	return fileio.Read(path, cmd.InOrStdin(), func(source fileio.Source) (T, error) { return parse(source, zone) })
 }
 
 // preloadFlags describe the images, the reservations and the policy, for both
@@ -94,14 +96,14 @@ func (p *preloadFlags) readFiles(cmd *cobra.Command, others ...string) (reservat
 		return nil, err
 	}
 	if p.loadTimeFile != "" {
-		if p.loadTimes.ByImage, err = format.Read(p.loadTimeFile, cmd.InOrStdin(), format.ReadLoadTimes); err != nil {
+		if p.loadTimes.ByImage, err = fileio.Read(p.loadTimeFile, cmd.InOrStdin(), requestlog.ReadLoadTimes); err != nil {
 			return nil, err
 		}
 	}
 	if p.reservations == "" {
 		return nil, nil
 	}
-	return readZoned(cmd, p.reservations, p.log.zone.Location, format.ReadImageReservations)
+	return readZoned(cmd, p.reservations, p.log.zone.Location, requestlog.ReadImageReservations)
 }
 
 // noteUnusedLoadTimes points out load times for images that nothing else names, which

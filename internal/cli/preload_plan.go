@@ -7,7 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/format"
+	"sublet/internal/format/requestlog"
+	"sublet/internal/format/table"
 	"sublet/internal/model/preload"
 	"sublet/internal/model/timeline"
 	"sublet/internal/study/preloadsim"
@@ -87,7 +88,7 @@ func (p *preloadPlan) run(cmd *cobra.Command, args []string) error {
 
 func (p *preloadPlan) readMachines(cmd *cobra.Command) ([]preload.Machine, error) {
 	if p.state != "" {
-		return readZoned(cmd, p.state, p.log.zone.Location, format.ReadMachineStates)
+		return readZoned(cmd, p.state, p.log.zone.Location, requestlog.ReadMachineStates)
 	}
 	if p.machines < 1 || p.machines > preload.MaxMachines {
 		return nil, usagef("--machines must be from 1 to %d", preload.MaxMachines)
@@ -103,7 +104,7 @@ func (p *preloadPlan) readMachines(cmd *cobra.Command) ([]preload.Machine, error
 func (p *preloadPlan) moment(cmd *cobra.Command, last time.Time) (time.Time, error) {
 	zone := cmp.Or(p.log.zone.Location, last.Location())
 	if p.at != "" {
-		at, err := format.ParseTime(p.at, zone)
+		at, err := table.ParseTime(p.at, zone)
 		if err != nil {
 			return at, usagef("--at %w", err)
 		}

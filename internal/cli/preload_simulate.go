@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/format"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/requestlog"
 	"sublet/internal/model/preload"
 	"sublet/internal/study/preloadsim"
 )
@@ -93,7 +94,7 @@ func (s *preloadSimulate) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return usageError{err}
 	}
-	if err := writeIfNamed(s.saveLog, func(w io.Writer) error { return format.WriteRequests(w, lab.Requests) }); err != nil {
+	if err := writeIfNamed(s.saveLog, func(w io.Writer) error { return requestlog.Write(w, lab.Requests) }); err != nil {
 		return err
 	}
 	switch {
@@ -192,7 +193,7 @@ func (s *preloadSimulate) runOne(cmd *cobra.Command, lab preloadsim.Lab, setting
 	if s.events == "" {
 		err = simulate(nil)
 	} else {
-		err = format.Write(s.events, func(w io.Writer) error { return format.WritePreloadEvents(w, simulate) })
+		err = fileio.Write(s.events, func(w io.Writer) error { return requestlog.WriteEvents(w, simulate) })
 	}
 	if err != nil {
 		return err

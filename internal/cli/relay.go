@@ -36,7 +36,7 @@ It closes a node whose agent falls silent. Run it as SlurmUser.`,
 			if relay.Silence < minSilence {
 				return usagef("--relay-silence: give at least %v, because agents renew every %v", minSilence, engine.RenewEvery)
 			}
-			nodes, err := relay.Roster.Nodes()
+			nodes, err := relay.Registry.Nodes()
 			if err != nil {
 				return err
 			}
@@ -48,7 +48,7 @@ It closes a node whose agent falls silent. Run it as SlurmUser.`,
 				return err
 			}
 			relay.Log = log.New(cmd.ErrOrStderr(), "", log.LstdFlags)
-			relay.Log.Printf("listening on %s; nodes listed in %s: %d", listener.Addr(), relay.Roster.StateDir, len(nodes))
+			relay.Log.Printf("listening on %s; nodes listed in %s: %d", listener.Addr(), relay.Registry.StateDir, len(nodes))
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
 			return relay.Serve(ctx, listener)
@@ -59,7 +59,7 @@ It closes a node whose agent falls silent. Run it as SlurmUser.`,
 	flags.StringVar(&network.CertFile, "relay-cert", "", "`file` with the TLS certificate, in PEM")
 	flags.StringVar(&network.KeyFile, "relay-key", "", "`file` with the TLS key, in PEM")
 	flags.BoolVar(&network.BehindProxy, "relay-behind-proxy", false, "allow plain HTTP off loopback, because a proxy provides TLS")
-	rosterFlag(cmd, &relay.Roster)
+	registryFlag(cmd, &relay.Registry)
 	slurmToolsFlag(cmd, &relay.Tools)
 	durationFlag(cmd, &relay.Silence, "relay-silence", "close a node whose agent has not been heard for this long")
 	settings.Mark(flags, "relay-listen", "relay-cert", "relay-key", "relay-behind-proxy", "relay-silence")
@@ -67,14 +67,14 @@ It closes a node whose agent falls silent. Run it as SlurmUser.`,
 	return cmd
 }
 
-func rosterFlag(cmd *cobra.Command, roster *slurm.Roster) {
-	stateDirFlag(cmd, &roster.StateDir)
+func registryFlag(cmd *cobra.Command, registry *slurm.Registry) {
+	stateDirFlag(cmd, &registry.StateDir)
 	cmd.Flags().Lookup("state-dir").Usage = "the `folder` that holds the relay's list of nodes"
 }
 
 func newRelayAdd() *cobra.Command {
 	var (
-		roster slurm.Roster
+		registry slurm.Registry
 		folder string
 	)
 	cmd := &cobra.Command{
@@ -86,7 +86,7 @@ a hash, so a token cannot be shown again. Adding a node again ends its earlier t
 		Args:    nodeArgs,
 		RunE: func(cmd *cobra.Command, nodes []string) error {
 			for _, node := range nodes {
-				err := roster.Add(node, func(token string) error {
+				err := registry.Add(node, func(token string) error {
 					if folder == "" {
 						_, err := fmt.Fprintln(cmd.OutOrStdout(), token)
 						return err
@@ -97,11 +97,11 @@ a hash, so a token cannot be shown again. Adding a node again ends its earlier t
 					return err
 				}
 			}
-			note(cmd, "Nodes added to %s: %d. Give each its own token, for --slurm-token-file.", roster.StateDir, len(nodes))
+			note(cmd, "Nodes added to %s: %d. Give each its own token, for --slurm-token-file.", registry.StateDir, len(nodes))
 			return nil
 		},
 	}
-	rosterFlag(cmd, &roster)
+	registryFlag(cmd, &registry)
 	cmd.Flags().StringVar(&folder, "tokens", "", "write the tokens to files in this `folder`")
 	return cmd
 }
@@ -117,7 +117,7 @@ func nodeArgs(cmd *cobra.Command, nodes []string) error {
 
 func newRelayRemove() *cobra.Command {
 	var (
-		roster slurm.Roster
+		registry slurm.Registry
 		tools  slurm.Tools
 	)
 	cmd := &cobra.Command{
@@ -126,25 +126,25 @@ func newRelayRemove() *cobra.Command {
 		RunE: func(cmd *cobra.Command, nodes []string) error {
 			var failures []error
 			for _, node := range nodes {
-				failures = append(failures, roster.Remove(cmd.Context(), tools, node))
+				failures = append(failures, registry.Remove(cmd.Context(), tools, node))
 			}
 			return errors.Join(failures...)
 		},
 	}
-	rosterFlag(cmd, &roster)
+	registryFlag(cmd, &registry)
 	slurmToolsFlag(cmd, &tools)
 	return cmd
 }
 
 func newRelayList() *cobra.Command {
 	var (
-		roster slurm.Roster
+		registry slurm.Registry
 		out    output
 	)
 	cmd := &cobra.Command{
 		Use: "list", Short: "Print the nodes that the relay may change", Example: "  sublet relay list", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			nodes, err := roster.Nodes()
+			nodes, err := registry.Nodes()
 			if err != nil {
 				return err
 			}
@@ -156,7 +156,7 @@ func newRelayList() *cobra.Command {
 			})
 		},
 	}
-	rosterFlag(cmd, &roster)
+	registryFlag(cmd, &registry)
 	out.register(cmd)
 	return cmd
 }

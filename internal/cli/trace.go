@@ -13,6 +13,9 @@ import (
 	"sublet/internal/agent"
 	"sublet/internal/agent/store"
 	"sublet/internal/format"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/presence"
+	"sublet/internal/format/table"
 	"sublet/internal/model/timeline"
 )
 
@@ -28,16 +31,16 @@ func (t *traceFlags) register(cmd *cobra.Command) {
 }
 
 // read returns a trace, and the file that it came from.
-func (t *traceFlags) read(cmd *cobra.Command, path string) (timeline.Trace, format.SpanFile, error) {
-	var gaps format.SpanFile
+func (t *traceFlags) read(cmd *cobra.Command, path string) (timeline.Trace, presence.SpanFile, error) {
+	var gaps presence.SpanFile
 	if path == "-" && t.gaps == "-" {
 		return nil, gaps, usagef("the trace and its gaps cannot both come from standard input")
 	}
 	file, err := t.readSpans(cmd, path)
 	if err == nil && t.gaps != "" {
 		// What is said of the trace's format and columns is not said of its gaps.
-		times := format.Options{Format: "sessions", Zone: t.zone.Location, Dates: t.given.Dates, Repeated: t.given.Repeated}
-		gaps, err = readInput(cmd, t.gaps, times, format.TraceFile, (*format.Input).Spans)
+		times := table.Options{Format: "sessions", Zone: t.zone.Location, Dates: t.given.Dates, Repeated: t.given.Repeated}
+		gaps, err = readInput(cmd, t.gaps, times, format.TraceFile, (*format.File).Spans)
 	}
 	if err != nil {
 		return nil, file, err
@@ -50,12 +53,12 @@ func (t *traceFlags) read(cmd *cobra.Command, path string) (timeline.Trace, form
 }
 
 // readSpans reads a trace's file, or a folder with one for each machine.
-func (i *inputFlags) readSpans(cmd *cobra.Command, path string) (format.SpanFile, error) {
+func (i *inputFlags) readSpans(cmd *cobra.Command, path string) (presence.SpanFile, error) {
 	if !format.IsFolder(path) {
-		return readInput(cmd, path, i.options(), format.TraceFile, (*format.Input).Spans)
+		return readInput(cmd, path, i.options(), format.TraceFile, (*format.File).Spans)
 	}
 	if i.given.Machine != "" {
-		return format.SpanFile{}, usagef("--machine-name goes with one file; in a folder, each file's name is its machine's")
+		return presence.SpanFile{}, usagef("--machine-name goes with one file; in a folder, each file's name is its machine's")
 	}
 	file, summary, err := format.ReadFolder(path, i.options())
 	if err == nil {
@@ -110,5 +113,5 @@ func some(names []string) string {
 }
 
 func writeSpans(path string, spans map[string]timeline.Spans, zone *time.Location) error {
-	return format.Write(path, func(w io.Writer) error { return format.WriteSpans(w, spans, zone) })
+	return fileio.Write(path, func(w io.Writer) error { return presence.WriteSpans(w, spans, zone) })
 }

@@ -33,7 +33,7 @@ type Engine interface {
 	// or daemon, and takes milliseconds, because the owner waits for it. It may
 	// be called while Tell or Evict runs.
 	Scan() (Local, error)
-	Traits() Traits
+	Capabilities() Capabilities
 	// Checks says, for doctor, whether the batch system is set up for sublet. It
 	// changes nothing.
 	Checks(ctx context.Context) []health.Check
@@ -94,8 +94,8 @@ type Job struct {
 	Lingers bool
 }
 
-// Traits are the ways in which engines differ, for the agent.
-type Traits struct {
+// Capabilities are the ways in which engines differ, for the agent.
+type Capabilities struct {
 	// HidesJobs is set if Scan cannot tell whether there is work. The agent then
 	// takes it that there is, throughout a lease.
 	HidesJobs bool

@@ -6,7 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"sublet/internal/format"
+	"sublet/internal/format/presence"
+	"sublet/internal/format/table"
 	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
 )
@@ -51,8 +52,8 @@ func CheckName(name string) error {
 	switch {
 	case name == "" || name != strings.TrimSpace(name):
 		return errors.New("a name cannot be empty, or begin or end with a space")
-	case name == format.EveryMachine || name == "." || name == "..":
+	case name == presence.EveryMachine || name == "." || name == "..":
 		return fmt.Errorf("%q cannot be a name", name)
 	}
-	return format.CheckName(name)
+	return table.CheckName(name)
 }

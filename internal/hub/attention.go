@@ -38,7 +38,7 @@ func (m *machine) attention(now time.Time) []string {
 	for _, code := range status.Warnings {
 		note("%s", health.Headline(code))
 	}
-	if loader := status.Shelf; loader != nil && loader.Fault != "" {
+	if loader := status.Loader; loader != nil && loader.Fault != "" {
 		note("It cannot load or erase its image: %s. `sublet status` there has the details.", loader.Fault.Say())
 	}
 	const setClock = "Turn on network time there, as with `timedatectl set-ntp true`."

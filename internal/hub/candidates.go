@@ -139,7 +139,7 @@ func (s candidateSet) unfit(name string) string {
 // unable reports whether the machine has nothing that could run a job. Whoever asks for an
 // image may use it with no batch system.
 func (m *machine) unable(image string) bool {
-	return m.lastStatus().Engine == "" && (image == "" || m.lastStatus().Shelf == nil)
+	return m.lastStatus().Engine == "" && (image == "" || m.lastStatus().Loader == nil)
 }
 
 func (m *machine) meets(needs hubapi.Needs) bool {

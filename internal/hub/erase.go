@@ -12,7 +12,10 @@ import (
 
 // applyErasure erases what the owner has erased, and reports whether that was news.
 func (h *Hub) applyErasure(caller Caller, report hubapi.Report, now time.Time) (erased bool, err error) {
-	if report.Erased.IsZero() {
+	switch {
+	case report.Erased.IsZero() && report.Forget:
+		return true, h.ForgetOwn(caller, time.Time{})
+	case report.Erased.IsZero():
 		return false, nil
 	}
 	// What the hub holds may be by either clock.

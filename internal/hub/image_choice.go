@@ -16,7 +16,7 @@ import (
 func (s candidateSet) canLoad(m *machine) bool { return s.image.Name == "" || m.canLoad(s.image) }
 
 func (m *machine) canLoad(image hubapi.Image) bool {
-	loader := m.lastStatus().Shelf
+	loader := m.lastStatus().Loader
 	return loader != nil && (loader.Driver != "files" || image.SHA256 != "" && image.Size <= loader.QuotaBytes)
 }
 

@@ -66,12 +66,12 @@ func (h *Hub) loadImageState() error {
 func (h *Hub) orderOf(machine string) store.Order { return h.images.state.Load().orders[machine] }
 
 func showOrder(o store.Order) hubapi.Order {
-	return hubapi.Order{Ticket: o.ID, Image: o.Image}
+	return hubapi.Order{ID: o.ID, Image: o.Image}
 }
 
 // orderFor returns nil for a machine whose agent loads no images.
 func (h *Hub) orderFor(m *machine, now time.Time) *hubapi.Instruction {
-	if m.lastStatus().Shelf == nil {
+	if m.lastStatus().Loader == nil {
 		return nil
 	}
 	o := h.orderOf(m.Name)

@@ -92,12 +92,12 @@ func (h *Hub) planImages() error {
 func (h *Hub) loaders(orders map[string]store.Order) (machines []*machine, gone []store.Order) {
 	h.mu.RLock()
 	for _, m := range h.inventory.machines {
-		if m.lastStatus().Shelf != nil {
+		if m.lastStatus().Loader != nil {
 			machines = append(machines, m)
 		}
 	}
 	for name := range orders {
-		if m := h.inventory.machines[name]; m == nil || m.status != nil && m.status.Shelf == nil {
+		if m := h.inventory.machines[name]; m == nil || m.status != nil && m.status.Loader == nil {
 			gone = append(gone, store.Order{Machine: name})
 		}
 	}

@@ -21,7 +21,7 @@ type imageState struct {
 // progress returns what the agent has said of this very order, if anything. So a
 // copy that someone has used, or of an older version, is never taken for a new one.
 func (m *machine) progress(o store.Order) hubapi.LoaderStatus {
-	if loader := m.lastStatus().Shelf; loader != nil && o.ID != "" && loader.Ticket == o.ID {
+	if loader := m.lastStatus().Loader; loader != nil && o.ID != "" && loader.OrderID == o.ID {
 		return *loader
 	}
 	return hubapi.LoaderStatus{}
@@ -86,7 +86,7 @@ func (s *imageState) readiness(m *machine, w imageNeed, reserved *schedule, now 
 // imageFailed reports whether the machine cannot load the reservation's image.
 func (h *Hub) imageFailed(m *machine, r *store.Reservation, now time.Time) bool {
 	o := h.orderOf(m.Name)
-	return r.Image != "" && (m.lastStatus().Shelf == nil || o.Reservation == r.ID && m.copyState(o, now) == hubapi.CopyFailed)
+	return r.Image != "" && (m.lastStatus().Loader == nil || o.Reservation == r.ID && m.copyState(o, now) == hubapi.CopyFailed)
 }
 
 // freshImageState returns the state with the catalogue as it is now, since a command may

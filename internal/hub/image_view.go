@@ -37,7 +37,7 @@ func (h *Hub) Images(caller Caller) (hubapi.ImageReport, error) {
 	}
 	for _, g := range groups {
 		for _, m := range g.machines {
-			if !caller.sees(g.room) || m.lastStatus().Shelf == nil {
+			if !caller.sees(g.room) || m.lastStatus().Loader == nil {
 				continue
 			}
 			shown.Machines++

@@ -32,8 +32,8 @@ func (m *machine) placeholder(now time.Time) *machine {
 	has := m.lastStatus()
 	status := &hubapi.Status{State: lease.Lent, Engine: has.Engine, Hardware: has.Hardware}
 	status.Speed = 0
-	if has.Shelf != nil {
-		status.Shelf = &hubapi.LoaderStatus{Driver: has.Shelf.Driver, QuotaBytes: has.Shelf.QuotaBytes}
+	if has.Loader != nil {
+		status.Loader = &hubapi.LoaderStatus{Driver: has.Loader.Driver, QuotaBytes: has.Loader.QuotaBytes}
 	}
 	return &machine{store.Machine{Name: m.Name, Room: m.Room, Seen: now}, status}
 }

@@ -23,8 +23,8 @@ type Image struct {
 
 // Order says what one machine should have: this image, freshly loaded, and no other.
 type Order struct {
-	Ticket string `json:"ticket,omitempty" doc:"Names this copy. When it changes, erase all images first."`
-	Image  Image  `json:"image,omitzero" doc:"Left out, with the ticket, if the machine should have none."`
+	ID    string `json:"ticket,omitempty" doc:"Names this copy. When it changes, erase all images first."`
+	Image Image  `json:"image,omitzero" doc:"Left out, with the ticket, if the machine should have none."`
 }
 
 // Instruction is an order, as the answer to a report gives it.
@@ -37,7 +37,7 @@ var orderIDForm = regexp.MustCompile(`^[a-z0-9]{0,64}$`)
 
 // Check refuses an order that no hub would give. The image is for the loader to check.
 func (o Order) Check() error {
-	if !orderIDForm.MatchString(o.Ticket) || (o.Ticket == "") != (o.Image == Image{}) {
+	if !orderIDForm.MatchString(o.ID) || (o.ID == "") != (o.Image == Image{}) {
 		return errors.New("the hub's order has no proper ticket")
 	}
 	return nil
@@ -81,7 +81,7 @@ func (f Fault) Say() string {
 type LoaderStatus struct {
 	Driver     string           `json:"driver" enum:"files,command"`
 	QuotaBytes int64            `json:"quota_bytes,omitempty"`
-	Ticket     string           `json:"ticket,omitempty" doc:"The order that the rest is about."`
+	OrderID    string           `json:"ticket,omitempty" doc:"The order that the rest is about."`
 	State      CopyState        `json:"state,omitempty" enum:"waiting,loading,ready,failed"`
 	Spent      timeline.Seconds `json:"spent_s,omitempty" doc:"The time spent loading, less failed tries. It is left out if an earlier agent did some of the work."`
 	Warm       bool             `json:"warm,omitempty" doc:"The file has been read into memory during this lease."`
@@ -91,7 +91,7 @@ type LoaderStatus struct {
 func (s LoaderStatus) check() error {
 	const maxWord = 32
 	known := slices.Contains([]CopyState{"", CopyWaiting, CopyLoading, CopyReady, CopyFailed}, s.State)
-	if !known || !orderIDForm.MatchString(s.Ticket) || len(s.Driver) > maxWord || len(s.Fault) > maxWord ||
+	if !known || !orderIDForm.MatchString(s.OrderID) || len(s.Driver) > maxWord || len(s.Fault) > maxWord ||
 		s.QuotaBytes < 0 || s.Spent < 0 || time.Duration(s.Spent) > timeline.Week {
 		return errors.New("the report on images has a state, a ticket or a number that no agent would send")
 	}

@@ -34,8 +34,7 @@ type Report struct {
 	Status   Status            `json:"status"`
 	History  *timeline.Extract `json:"history,omitempty" doc:"One window of the history, which is added to the hub's copy."`
 	Erased   time.Time         `json:"erased,omitzero" doc:"When the owner last erased the history. A hub that has not heard of that erases its copy up to then."`
-	// Forget is not sent: Erased says all that the hub needs.
-	Forget bool `json:"-"`
+	Forget bool `json:"forget,omitempty" doc:"Erase the hub's copy of the history first. It is ignored if erased is given."`
 }
 
 // Status is a machine as its agent sees it. It holds no log-in, file or command.
@@ -53,7 +52,7 @@ type Status struct {
 	Clock          time.Time      `json:"clock,omitzero" doc:"The machine's time when it sent this."`
 	Zone           string         `json:"zone,omitempty"`
 	MAC            string         `json:"mac,omitempty" doc:"The address to wake the machine by."`
-	Shelf          *LoaderStatus  `json:"shelf,omitempty" doc:"Only an agent that loads images has one."`
+	Loader         *LoaderStatus  `json:"shelf,omitempty" doc:"Only an agent that loads images has one."`
 	Barred         timeline.Spans `json:"barred,omitempty" doc:"The coming times in which its calendar forbids lending."`
 	EngineDown     bool           `json:"engine_down,omitempty" doc:"The engine does not take the agent's word."`
 	Held           []string       `json:"held,omitempty" doc:"The reservations whose holds the engine has."`
@@ -134,8 +133,8 @@ func (r Report) Check() error {
 			return fmt.Errorf("%.40q is not an Ethernet address", s.MAC)
 		}
 	}
-	if s.Shelf != nil {
-		if err := s.Shelf.check(); err != nil {
+	if s.Loader != nil {
+		if err := s.Loader.check(); err != nil {
 			return err
 		}
 	}

@@ -17,6 +17,8 @@ import (
 
 	"sublet/internal/agent/control"
 	"sublet/internal/format"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/presence"
 	"sublet/internal/model/lease"
 	"sublet/internal/model/timeline"
 	"sublet/test/testenv"
@@ -188,7 +190,7 @@ func (d *Desk) Status() (status control.Status) {
 func (d *Desk) Await(phase lease.Phase) (status control.Status) {
 	d.Helper()
 	testenv.Eventually(d, "the state "+string(phase), func() bool {
-		status, _ = control.Ask(d.State, control.Request{Verb: control.Look})
+		status, _ = control.Ask(d.State, control.Request{Verb: control.Query})
 		return status.State == phase
 	})
 	return d.Status()
@@ -197,7 +199,7 @@ func (d *Desk) Await(phase lease.Phase) (status control.Status) {
 // WriteTrace writes a trace file in the desk's folder.
 func (d *Desk) WriteTrace(name string, machine timeline.Machine) {
 	file, err := os.Create(filepath.Join(d.Dir, name))
-	d.Must(err, format.WriteSpans(file, map[string]timeline.Spans{machine.Name: machine.Presences}, time.UTC), file.Close())
+	d.Must(err, presence.WriteSpans(file, map[string]timeline.Spans{machine.Name: machine.Presences}, time.UTC), file.Close())
 }
 
 // ImportTrace adds to the history.
@@ -209,7 +211,7 @@ func (d *Desk) ImportTrace(machine timeline.Machine) {
 // History returns what `sublet history export` says.
 func (d *Desk) History() (presences, gaps timeline.Spans) {
 	read := func(text string) timeline.Spans {
-		file, err := format.ReadSpans(format.Source{Name: "export", Reader: strings.NewReader(text)}, nil)
+		file, err := format.ReadSpans(fileio.Source{Name: "export", Reader: strings.NewReader(text)}, nil)
 		d.Must(err)
 		return file.Spans["desk"]
 	}

@@ -38,7 +38,7 @@ func join(tb testing.TB, name string, flags ...string) *member {
 }
 
 func (m *member) look() control.Status {
-	status, _ := control.Ask(m.State, control.Request{Verb: control.Look})
+	status, _ := control.Ask(m.State, control.Request{Verb: control.Query})
 	return status
 }
 

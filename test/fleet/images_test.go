@@ -168,7 +168,7 @@ func TestThePopularImageIsReadyAndARareOneOutlivesAKilledAgent(t *testing.T) {
 	l.Expect(l.Sublet(append([]string{"reserve", "show", second.ID}, l.user...)...), "The image rare is ready.")
 	l.eventually("the image to be warmed", func() bool {
 		machines := get[hubapi.Machines](t, l.admin, "/machines").Machines
-		return slices.ContainsFunc(machines, func(each hubapi.Machine) bool { return each.Name == m.name && each.Status.Shelf.Warm })
+		return slices.ContainsFunc(machines, func(each hubapi.Machine) bool { return each.Name == m.name && each.Status.Loader.Warm })
 	})
 
 	// The holder may write to their copy, and not even a new agent loads over that.

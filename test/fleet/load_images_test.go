@@ -51,7 +51,7 @@ func (l *loaders) listen(client *hubapi.Client, machine string, answer hubapi.An
 		return
 	}
 	for order := answer.Order.Order; ; {
-		if known, _ := l.orderIDs.Swap(machine, order.Ticket); known != nil && known != order.Ticket {
+		if known, _ := l.orderIDs.Swap(machine, order.ID); known != nil && known != order.ID {
 			l.heard.Store(machine, time.Now())
 		}
 		wait := time.Until(due) - time.Second/2
@@ -59,7 +59,7 @@ func (l *loaders) listen(client *hubapi.Client, machine string, answer hubapi.An
 			return
 		}
 		var err error
-		if order, err = client.AwaitOrder(l.b.Context(), order.Ticket, wait); err != nil {
+		if order, err = client.AwaitOrder(l.b.Context(), order.ID, wait); err != nil {
 			l.b.Error(err)
 			return
 		}

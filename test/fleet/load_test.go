@@ -120,7 +120,7 @@ func load(b *testing.B, machines int, images bool) {
 				time.Sleep(time.Until(due))
 				var answer hubapi.Answer
 				report := reportOf(timeline.Span{Start: due.Add(-hubapi.ReportEvery), End: due}, round)
-				report.Status.Shelf = loaders.status()
+				report.Status.Loader = loaders.status()
 				err := reports.time(func() (err error) {
 					answer, err = client.Report(b.Context(), report)
 					return err

@@ -10,7 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"sublet/internal/format"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/presence"
 	"sublet/internal/hubapi"
 	"sublet/internal/model/timeline"
 	"sublet/test/desk"
@@ -23,7 +24,7 @@ func importTrace(s *desk.Server, trace timeline.Trace) {
 	for _, machine := range trace {
 		spans[machine.Name] = machine.Presences
 	}
-	s.Must(format.Write(s.Dir+"/lab.csv", func(w io.Writer) error { return format.WriteSpans(w, spans, time.UTC) }))
+	s.Must(fileio.Write(s.Dir+"/lab.csv", func(w io.Writer) error { return presence.WriteSpans(w, spans, time.UTC) }))
 	s.Sublet("hub", "import", "lab.csv", "--tz", "UTC")
 }
 

@@ -57,7 +57,7 @@ func (m machine) await(what string, done func() bool) {
 func (m machine) awaitAgent(dir string) {
 	m.Helper()
 	m.await("an agent in "+dir, func() bool {
-		_, err := control.Ask(dir, control.Request{Verb: control.Look})
+		_, err := control.Ask(dir, control.Request{Verb: control.Query})
 		return err == nil
 	})
 }
@@ -65,7 +65,7 @@ func (m machine) awaitAgent(dir string) {
 func (m machine) reaches(dir string, phase lease.Phase) {
 	m.Helper()
 	m.await(fmt.Sprint(dir, " to be ", phase), func() bool {
-		status, _ := control.Ask(dir, control.Request{Verb: control.Look})
+		status, _ := control.Ask(dir, control.Request{Verb: control.Query})
 		return status.State == phase
 	})
 }
@@ -218,7 +218,7 @@ func (m machine) lendsAndReclaims() (job int) {
 	m.reaches(system, lease.Lent)
 	job = m.pidIn("/var/tmp/worker.pid")
 	m.await("the job to be seen", func() bool {
-		status, _ := control.Ask(system, control.Request{Verb: control.Look})
+		status, _ := control.Ask(system, control.Request{Verb: control.Query})
 		_, err := os.Stat("/var/tmp/worker.ready")
 		return status.GuestRunning && err == nil
 	})

@@ -126,7 +126,7 @@ func (u *user) keyboard() (flag string, typed func(ago time.Duration)) {
 }
 
 func (l *lab) look() control.Status {
-	status, _ := control.Ask(l.State, control.Request{Verb: control.Look})
+	status, _ := control.Ask(l.State, control.Request{Verb: control.Query})
 	return status
 }
 

@@ -118,7 +118,7 @@ func TestRootsAgentShowsUsersNoPath(t *testing.T) {
 	for _, file := range files {
 		u.run(false, "cat", file)
 	}
-	for _, verb := range []control.Verb{control.StandAside, control.Relearn, control.Flush, control.Examine} {
+	for _, verb := range []control.Verb{control.StandAside, control.Relearn, control.Flush, control.Diagnose} {
 		u.act(func() {
 			if _, err := control.Ask(l.State, control.Request{Verb: verb}); err == nil || !strings.Contains(err.Error(), "only root") {
 				t.Errorf("%s: %v", verb, err)

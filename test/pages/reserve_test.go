@@ -14,7 +14,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"sublet/internal/format"
+	"sublet/internal/format/presence"
 	"sublet/internal/hubapi"
 	"sublet/internal/model/timeline"
 	"sublet/test/desk"
@@ -37,7 +37,7 @@ func importedHub(t *testing.T) *hub {
 		}
 		path = filepath.Join(d.Dir, "generated.csv")
 		file, err := os.Create(path)
-		d.Must(err, format.WriteSpans(file, spans, time.UTC), file.Close())
+		d.Must(err, presence.WriteSpans(file, spans, time.UTC), file.Close())
 	}
 	t.Log(d.Sublet("hub", "import", path, "--gaps", *gapsFile, "--tz", *traceZone))
 	return startHub(d)

@@ -149,7 +149,7 @@ func (m machine) startRun(guest []string, flags ...string) {
 }
 
 func (m machine) look() control.Status {
-	status, _ := control.Ask(m.State, control.Request{Verb: control.Look})
+	status, _ := control.Ask(m.State, control.Request{Verb: control.Query})
 	return status
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"sublet/internal/agent/control"
 	"sublet/internal/format"
+	"sublet/internal/format/fileio"
 	"sublet/internal/model/timeline"
 )
 
@@ -189,7 +190,7 @@ func (d *desk) suspend() {
 	d.service.nextState("present")
 
 	spans := func(text string) timeline.Spans {
-		return sure(format.ReadSpans(format.Source{Name: "export", Reader: strings.NewReader(text)}, nil)).Spans["desk"]
+		return sure(format.ReadSpans(fileio.Source{Name: "export", Reader: strings.NewReader(text)}, nil)).Spans["desk"]
 	}
 	presences := spans(d.ask("history export", "--machine", "desk", "--gaps", d.dir+"/gaps.csv"))
 	gaps := spans(read(d.dir + "/gaps.csv"))

@@ -91,7 +91,7 @@ func (j *jobs) reconcile() {
 		errs   = make([]error, len(j.byID))
 	)
 	for i, one := range slices.Collect(maps.Values(j.byID)) {
-		all.Go(func() { errs[i] = one.reconcile(mayRun, j.engine.Traits().OnlyAsks, j.reconciledAt) })
+		all.Go(func() { errs[i] = one.reconcile(mayRun, j.engine.Capabilities().OnlyAsks, j.reconciledAt) })
 	}
 	all.Wait()
 	j.reconciledAt = began
@@ -145,7 +145,7 @@ func (one *job) reconcile(mayRun, mayKill bool, lastScan time.Time) (err error) 
 
 // publish drops the jobs that have ended, and makes the rest known.
 func (j *jobs) publish(local engine.Local, failure error) {
-	seen := &scanResult{State: State{Trouble: failure}, ours: map[int]bool{}}
+	seen := &scanResult{State: State{JobFailure: failure}, ours: map[int]bool{}}
 	for id, one := range j.byID {
 		switch {
 		case len(one.members) == 0:
@@ -252,7 +252,7 @@ func (p *Pool) Owns(pid int) bool {
 
 // Release pages the frozen jobs out. It gives up when ctx ends or they may run.
 func (p *Pool) Release(ctx context.Context) (freedBytes int64, err error) {
-	if p.Engine.Traits().EndsJobs {
+	if p.Engine.Capabilities().EndsJobs {
 		// Their memory comes back sooner by their exit than by any paging.
 		for deadline := time.Now().Add(exitGrace); p.jobs.latest.Load().exiting > 0 && time.Now().Before(deadline); {
 			if !sleep(ctx, nil, 50*time.Millisecond) {

@@ -28,8 +28,8 @@ type State struct {
 	// Failure is the engine's answer to the last call, if that failed. It may be
 	// set along with Agreed, as when only a hold was refused.
 	Failure error
-	// Trouble is the last failure to find, freeze or thaw jobs.
-	Trouble error
+	// JobFailure is the last failure to find, freeze or thaw jobs.
+	JobFailure error
 	// Running and Frozen count the jobs here.
 	Running, Frozen int
 	// Held has the IDs of the holds that the engine had at its last answer, and Refused
@@ -120,7 +120,7 @@ func (p *Pool) State() State {
 
 // Working reports whether a job may be running.
 func (p *Pool) Working() bool {
-	if p.Engine.Traits().HidesJobs && p.jobs.mayRun.Load() {
+	if p.Engine.Capabilities().HidesJobs && p.jobs.mayRun.Load() {
 		return true
 	}
 	return p.jobs.state().Running > 0

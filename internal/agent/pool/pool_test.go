@@ -25,14 +25,14 @@ import (
 // made to fail or hang. The real engines have tests of their own.
 type faulty struct {
 	*testing.T
-	mu      sync.Mutex
-	traits  engine.Traits
-	jobs    []engine.Job
-	lent    bool
-	offers  []engine.Offer
-	calls   int
-	fail    func(ctx context.Context, call int) error
-	evicted []string
+	mu           sync.Mutex
+	capabilities engine.Capabilities
+	jobs         []engine.Job
+	lent         bool
+	offers       []engine.Offer
+	calls        int
+	fail         func(ctx context.Context, call int) error
+	evicted      []string
 }
 
 func (f *faulty) call(ctx context.Context, effect func()) error {
@@ -71,7 +71,7 @@ func (f *faulty) Scan() (local engine.Local, _ error) {
 	return local, nil
 }
 
-func (f *faulty) Traits() engine.Traits                           { return f.traits }
+func (f *faulty) Capabilities() engine.Capabilities               { return f.capabilities }
 func (*faulty) Retire(context.Context) (engine.Retirement, error) { return engine.Retirement{}, nil }
 func (*faulty) Checks(context.Context) []health.Check             { return nil }
 
@@ -216,7 +216,7 @@ func TestAJobThatAnAdministratorStoppedIsNotThawed(t *testing.T) {
 
 func TestJobsThatTheEngineEndsAreLetExit(t *testing.T) {
 	t.Parallel()
-	f := &faulty{T: t, traits: engine.Traits{EndsJobs: true}}
+	f := &faulty{T: t, capabilities: engine.Capabilities{EndsJobs: true}}
 	job := f.startJob()
 	f.fail = func(context.Context, int) error {
 		_ = proc.Signal(job, syscall.SIGTERM)
@@ -228,7 +228,7 @@ func TestJobsThatTheEngineEndsAreLetExit(t *testing.T) {
 
 func TestAJobThatLingersIsNeitherThawedNorWaitedFor(t *testing.T) {
 	t.Parallel()
-	f := &faulty{T: t, traits: engine.Traits{EndsJobs: true}}
+	f := &faulty{T: t, capabilities: engine.Capabilities{EndsJobs: true}}
 	lingering, exiting := f.startJob(), f.startJob()
 	f.fail = func(context.Context, int) error {
 		f.with(func() { f.jobs[0].Lingers = true })

@@ -69,7 +69,7 @@ func (p *Pool) tell(ctx context.Context) (generation int, err error) {
 		notify(p.rescan)
 		return generation, nil
 	}
-	if p.Engine.Traits().EndsJobs {
+	if p.Engine.Capabilities().EndsJobs {
 		// Only now does the engine know which jobs it has asked to exit.
 		p.jobs.reconcile()
 		p.jobs.thawToExit(func(job engine.Job) bool { return !job.Lingers })

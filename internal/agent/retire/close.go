@@ -42,7 +42,7 @@ func (o *Outcome) keepClosed(ctx context.Context, e engine.Engine) error {
 	}
 	deadline := time.Now().Add(evictTimeout)
 	for _, tree := range leaving {
-		if !endsBy(deadline, tree) && e.Traits().OnlyAsks {
+		if !endsBy(deadline, tree) && e.Capabilities().OnlyAsks {
 			_ = tree.Kill()
 		}
 	}
@@ -50,7 +50,7 @@ func (o *Outcome) keepClosed(ctx context.Context, e engine.Engine) error {
 	if err := e.Tell(ctx, engine.Offer{}); err != nil {
 		return err
 	}
-	o.Undone = append(o.Undone, "The machine stays closed to its batch system. To open it, also while its owner is there, run `sublet retire` with this --state-dir, or "+e.Traits().ToOpen+".")
+	o.Undone = append(o.Undone, "The machine stays closed to its batch system. To open it, also while its owner is there, run `sublet retire` with this --state-dir, or "+e.Capabilities().ToOpen+".")
 	return nil
 }
 

@@ -43,8 +43,8 @@ func (m *labMachine) loaderStatus(state lease.Phase, now time.Time) *hubapi.Load
 	if !m.room.shared {
 		return nil
 	}
-	loader := &hubapi.LoaderStatus{Driver: "files", QuotaBytes: 100 * gib, Ticket: m.load.order.Ticket}
-	if loader.Ticket == "" {
+	loader := &hubapi.LoaderStatus{Driver: "files", QuotaBytes: 100 * gib, OrderID: m.load.order.ID}
+	if loader.OrderID == "" {
 		return loader
 	}
 	loader.State = hubapi.CopyWaiting

@@ -92,7 +92,7 @@ func (m *labMachine) report(now time.Time) hubapi.Report {
 	status := hubapi.Status{Engine: m.room.engine, Hardware: m.room.hardware, Harvest: m.harvest(past)}
 	m.describe(&status, record, now)
 	status.Held = m.held
-	status.Shelf = m.loaderStatus(status.State, now)
+	status.Loader = m.loaderStatus(status.State, now)
 	status.Load1 = 0.1
 	if status.GuestRunning {
 		status.Load1 = float64(status.Cores) * (0.8 + 0.2*m.random(now).Float64())

@@ -33,9 +33,9 @@ type Engine struct {
 	exempt atomic.Pointer[[]int]
 }
 
-// Traits says that the client asks its tasks to exit.
-func (*Engine) Traits() engine.Traits {
-	return engine.Traits{EndsJobs: true, Eviction: "it is killed, and BOINC starts it again in the next lease", ToOpen: "run `boinccmd --set_run_mode auto`"}
+// Capabilities says that the client asks its tasks to exit.
+func (*Engine) Capabilities() engine.Capabilities {
+	return engine.Capabilities{EndsJobs: true, Eviction: "it is killed, and BOINC starts it again in the next lease", ToOpen: "run `boinccmd --set_run_mode auto`"}
 }
 
 // Tell sets the client's modes. BOINC has no use for the lease's length.

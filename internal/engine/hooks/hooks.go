@@ -36,16 +36,16 @@ const (
 
 var events = []event{lend, reclaim, renew, evict, retire}
 
-// Traits hides the jobs unless the site has said how to find them.
-func (e *Engine) Traits() engine.Traits {
-	traits := engine.Traits{
+// Capabilities hides the jobs unless the site has said how to find them.
+func (e *Engine) Capabilities() engine.Capabilities {
+	capabilities := engine.Capabilities{
 		HidesJobs: len(e.sources) == 0, EndsJobs: e.settings.EndsJobs, OnlyAsks: len(e.settings.Evict) == 0,
 		Eviction: "it gets SIGTERM, and SIGKILL if it is still there 15 s later", ToOpen: "undo what the reclaim hook does",
 	}
 	if len(e.settings.Evict) > 0 {
-		traits.Eviction = "the evict hook has run"
+		capabilities.Eviction = "the evict hook has run"
 	}
-	return traits
+	return capabilities
 }
 
 // Tell runs the lend or the reclaim hook, unless the last hook to run, in any

@@ -33,9 +33,9 @@ type Engine struct {
 	inForce string
 }
 
-// Traits implements engine.Engine.
-func (*Engine) Traits() engine.Traits {
-	return engine.Traits{Eviction: "HTCondor puts it back in the queue", ToOpen: "take the text of `sublet setup htcondor` out of HTCondor's configuration"}
+// Capabilities implements engine.Engine.
+func (*Engine) Capabilities() engine.Capabilities {
+	return engine.Capabilities{Eviction: "HTCondor puts it back in the queue", ToOpen: "take the text of `sublet setup htcondor` out of HTCondor's configuration"}
 }
 
 // Tell implements engine.Engine.

@@ -16,19 +16,19 @@ var errStale = errors.New("this offer was sent before the node was last closed")
 
 // Relay changes listed nodes for their agents, and closes those that fall silent.
 type Relay struct {
-	Roster Roster
-	Tools  Tools
+	Registry Registry
+	Tools    Tools
 	// Silence is how long an agent may go unheard. A node is also given that long
 	// when the relay starts, so that a restart suspends no job.
 	Silence time.Duration
 	Log     *log.Logger
 
 	mutex sync.Mutex
-	lines map[string]*line
+	nodes map[string]*relayedNode
 }
 
-// line is the relay's state for one node.
-type line struct {
+// relayedNode is the relay's state for one node.
+type relayedNode struct {
 	// Closings have a limit of their own, which other requests cannot use up.
 	closings, others *rate.Limiter
 	// busy is a lock on the fields below, whose wait a context can end.
@@ -45,24 +45,24 @@ type line struct {
 	logged string
 }
 
-// line returns a node's state, which is made on first use.
-func (r *Relay) line(name string) *line {
+// nodeNamed returns a node's state, which is made on first use.
+func (r *Relay) nodeNamed(name string) *relayedNode {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	if r.lines == nil {
-		r.lines = map[string]*line{}
+	if r.nodes == nil {
+		r.nodes = map[string]*relayedNode{}
 	}
-	if r.lines[name] == nil {
-		r.lines[name] = &line{
+	if r.nodes[name] == nil {
+		r.nodes[name] = &relayedNode{
 			closings: rate.NewLimiter(1, 60), others: rate.NewLimiter(1, 60), busy: make(chan struct{}, 1),
-			node: newNode(r.Tools, name, r.Roster.StateDir), heard: time.Now(),
+			node: newNode(r.Tools, name, r.Registry.StateDir), heard: time.Now(),
 		}
 	}
-	return r.lines[name]
+	return r.nodes[name]
 }
 
 // with runs work when nothing else is being done to the node.
-func (l *line) with(ctx context.Context, work func() error) error {
+func (l *relayedNode) with(ctx context.Context, work func() error) error {
 	select {
 	case l.busy <- struct{}{}:
 		defer func() { <-l.busy }()
@@ -74,7 +74,7 @@ func (l *line) with(ctx context.Context, work func() error) error {
 
 // offer passes an agent's offer on to its node. It refuses to lend on a request that a
 // withdrawal overtook, but only for a while, in case the agent's clock was set back.
-func (r *Relay) offer(ctx context.Context, l *line, request offerRequest) error {
+func (r *Relay) offer(ctx context.Context, l *relayedNode, request offerRequest) error {
 	offer, what := engine.Offer{Lent: request.Lent, HoldsUnknown: request.Holds == nil}, "lent"
 	for _, hold := range request.Holds {
 		offer.Holds = append(offer.Holds, engine.Hold(hold))
@@ -89,14 +89,14 @@ func (r *Relay) offer(ctx context.Context, l *line, request offerRequest) error 
 	}
 	l.heard, l.forced = time.Now(), time.Time{}
 	// A node is not lent unless its agent's silence would close it again.
-	if err := r.Roster.unmarkRetired(l.node.name); err != nil && offer.Lent {
+	if err := r.Registry.unmarkRetired(l.node.name); err != nil && offer.Lent {
 		return err
 	}
 	return r.report(l, what, l.node.Tell(ctx, offer))
 }
 
 // report logs what happened to a node, unless that is what it last logged.
-func (r *Relay) report(l *line, what string, err error) error {
+func (r *Relay) report(l *relayedNode, what string, err error) error {
 	if !engine.Agreed(err) {
 		what = "not " + what + ": " + err.Error()
 	} else if err != nil {
@@ -116,11 +116,11 @@ func (r *Relay) watch(ctx context.Context) {
 	var listed []string
 	for ; ctx.Err() == nil; _ = sleep(ctx, time.Second) {
 		// If the list of nodes cannot be read, its last reading still stands.
-		if nodes, err := r.Roster.Nodes(); err == nil {
+		if nodes, err := r.Registry.Nodes(); err == nil {
 			listed = nodes
 		}
 		for _, name := range listed {
-			l := r.line(name)
+			l := r.nodeNamed(name)
 			select {
 			case l.busy <- struct{}{}:
 				closing.Go(func() {
@@ -135,8 +135,8 @@ func (r *Relay) watch(ctx context.Context) {
 
 // closeIfSilent goes on closing a silent node now and then, which also releases
 // the jobs that Slurm requeues when it finds the node dead.
-func (r *Relay) closeIfSilent(ctx context.Context, l *line) {
-	if time.Since(l.heard) < r.Silence || time.Now().Before(l.forced) || r.Roster.isRetired(l.node.name) {
+func (r *Relay) closeIfSilent(ctx context.Context, l *relayedNode) {
+	if time.Since(l.heard) < r.Silence || time.Now().Before(l.forced) || r.Registry.isRetired(l.node.name) {
 		return
 	}
 	again := time.Minute

@@ -65,7 +65,7 @@ func (r *Relay) Serve(ctx context.Context, listener *https.Listener) error {
 }
 
 // handler serves one route for a node, and fills in that route's part of the answer.
-type handler func(request *http.Request, l *line, answer *reply) error
+type handler func(request *http.Request, l *relayedNode, answer *reply) error
 
 func (r *Relay) route(handle handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
@@ -94,15 +94,15 @@ func (r *Relay) route(handle handler) http.HandlerFunc {
 
 // authenticate returns the node whose token the request has. Its error does not say
 // which nodes are listed.
-func (r *Relay) authenticate(request *http.Request) (*line, error) {
-	name, err := r.Roster.identify(https.Token(request))
+func (r *Relay) authenticate(request *http.Request) (*relayedNode, error) {
+	name, err := r.Registry.identify(https.Token(request))
 	if err != nil {
 		if !errors.Is(err, errUnknownToken) {
 			r.Log.Print(err)
 		}
 		return nil, refusal{errUnknownToken, http.StatusUnauthorized}
 	}
-	return r.line(name), nil
+	return r.nodeNamed(name), nil
 }
 
 func decode(request *http.Request, value any) error {
@@ -116,7 +116,7 @@ func decode(request *http.Request, value any) error {
 	return nil
 }
 
-func (r *Relay) serveOffer(request *http.Request, l *line, _ *reply) error {
+func (r *Relay) serveOffer(request *http.Request, l *relayedNode, _ *reply) error {
 	var body offerRequest
 	if err := decode(request, &body); err != nil {
 		return err
@@ -130,7 +130,7 @@ func (r *Relay) serveOffer(request *http.Request, l *line, _ *reply) error {
 	return l.with(request.Context(), func() error { return r.offer(request.Context(), l, body) })
 }
 
-func (r *Relay) serveEvict(request *http.Request, l *line, _ *reply) error {
+func (r *Relay) serveEvict(request *http.Request, l *relayedNode, _ *reply) error {
 	var body evictRequest
 	if err := decode(request, &body); err != nil {
 		return err
@@ -147,7 +147,7 @@ func (r *Relay) serveEvict(request *http.Request, l *line, _ *reply) error {
 }
 
 // serveChecks only reads, so it does not hold up a closing.
-func serveChecks(request *http.Request, l *line, answer *reply) error {
+func serveChecks(request *http.Request, l *relayedNode, answer *reply) error {
 	if !l.others.Allow() {
 		return errTooOften
 	}

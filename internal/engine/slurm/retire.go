@@ -64,12 +64,12 @@ func (c *relayClient) Retire(ctx context.Context) (engine.Retirement, error) {
 }
 
 // serveRetire keeps the node's token, so that an agent can take it up again.
-func (r *Relay) serveRetire(request *http.Request, l *line, answer *reply) error {
+func (r *Relay) serveRetire(request *http.Request, l *relayedNode, answer *reply) error {
 	if !l.others.Allow() {
 		return errTooOften
 	}
 	return l.with(request.Context(), func() error {
-		if err := r.Roster.markRetired(l.node.name); err != nil {
+		if err := r.Registry.markRetired(l.node.name); err != nil {
 			return err
 		}
 		done, err := l.node.Retire(request.Context())

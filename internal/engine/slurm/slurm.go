@@ -128,9 +128,9 @@ func (e *Engine) Scan() (engine.Local, error) {
 	return scan(all, name), nil
 }
 
-// Traits are the usual ones: jobs can be seen, and survive a reclaim.
-func (*Engine) Traits() engine.Traits {
-	return engine.Traits{Eviction: "Slurm requeues it, if it can be", ToOpen: "delete the node's reservation sublet_closed_* with scontrol"}
+// Capabilities are the usual ones: jobs can be seen, and survive a reclaim.
+func (*Engine) Capabilities() engine.Capabilities {
+	return engine.Capabilities{Eviction: "Slurm requeues it, if it can be", ToOpen: "delete the node's reservation sublet_closed_* with scontrol"}
 }
 
 // Checks looks at the controller, and then at this host.

@@ -10,7 +10,7 @@ import (
 
 	"sublet/internal/format/fileio"
 	"sublet/internal/format/table"
-	"sublet/internal/model/loadline"
+	"sublet/internal/model/cpuload"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 // perhaps ratio and processes.
 type RunFile struct {
 	Name     string
-	Runs     []loadline.Run
+	Runs     []cpuload.Run
 	HasRatio bool
 }
 
@@ -55,7 +55,7 @@ func ReadRuns(source fileio.Source) (RunFile, error) {
 // The places of a run's optional cells.
 const ratioAt, processesAt = 2, 3
 
-func parseRun(cells []string) (run loadline.Run, err error) {
+func parseRun(cells []string) (run cpuload.Run, err error) {
 	if run.Load, err = parseLoadFigure("load", cells[0]); err != nil {
 		return run, err
 	}
@@ -81,14 +81,14 @@ func parseRun(cells []string) (run loadline.Run, err error) {
 
 // ReadLoads reads CSV with the columns machine, time, and load or cpu_percent.
 // Times with no offset are in zone, which may be nil if none was named.
-func ReadLoads(source fileio.Source, zone *time.Location) (map[string]loadline.Series, error) {
+func ReadLoads(source fileio.Source, zone *time.Location) (map[string]cpuload.Series, error) {
 	rows, err := table.OpenTable(source, []table.Column{
 		{"machine", "machine name", "host", "hostname"}, {"time", "timestamp"}, {"load", "cpu percent", "load average", "cpu"},
 	})
 	if err != nil {
 		return nil, err
 	}
-	samples, count := map[string][]loadline.Sample{}, 0
+	samples, count := map[string][]cpuload.Sample{}, 0
 	err = rows.Each(func(cells []string) error {
 		count++
 		if count > maxLoadSamples {
@@ -103,7 +103,7 @@ func ReadLoads(source fileio.Source, zone *time.Location) (map[string]loadline.S
 			return fmt.Errorf("time %w", err)
 		}
 		load, err := parseLoadFigure("load", strings.TrimSpace(strings.TrimSuffix(cells[2], "%")))
-		samples[name] = append(samples[name], loadline.Sample{Time: at.UTC(), Load: load})
+		samples[name] = append(samples[name], cpuload.Sample{Time: at.UTC(), Load: load})
 		return err
 	})
 	if err != nil {
@@ -112,9 +112,9 @@ func ReadLoads(source fileio.Source, zone *time.Location) (map[string]loadline.S
 	if count == 0 {
 		return nil, fmt.Errorf("%s: there are no rows below the header", source.Name)
 	}
-	series := make(map[string]loadline.Series, len(samples))
+	series := make(map[string]cpuload.Series, len(samples))
 	for name, own := range samples {
-		series[name] = loadline.NewSeries(own)
+		series[name] = cpuload.NewSeries(own)
 	}
 	return series, nil
 }

@@ -10,18 +10,20 @@ import (
 	"time"
 
 	"sublet/internal/format/fileio"
-	"sublet/internal/model/loadline"
+	"sublet/internal/model/cpuload"
+	"sublet/internal/study/loadforecast"
+	"sublet/internal/study/loadline"
 )
 
 func TestRunsAreReadWithOrWithoutTheirOptionalColumns(t *testing.T) {
-	for text, want := range map[string]loadline.Run{
+	for text, want := range map[string]cpuload.Run{
 		"load,seconds\n1.5,60\n":                                   {Load: 1.5, Seconds: 60},
 		"Runs\r\n\r\nSeconds;note;Load\r\n60,25;x;0,125\r\n":       {Load: 0.125, Seconds: 60.25},
 		"processes,ratio,load,seconds\n4,0.25,1.5,60\n":            {Load: 1.5, Seconds: 60, Ratio: 0.25, Processes: 4},
 		"load\tseconds\tprocesses\tpilot_ratio\n1.5\t60\t2.0\t9\n": {Load: 1.5, Seconds: 60, Processes: 2},
 	} {
 		file, err := ReadRuns(fileio.Source{Name: "runs.csv", Reader: strings.NewReader(text)})
-		if err != nil || !slices.Equal(file.Runs, []loadline.Run{want}) || file.HasRatio != (want.Ratio > 0) {
+		if err != nil || !slices.Equal(file.Runs, []cpuload.Run{want}) || file.HasRatio != (want.Ratio > 0) {
 			t.Errorf("%q: got %+v, %v", text, file, err)
 		}
 	}
@@ -86,8 +88,8 @@ func FuzzReadLoads(f *testing.F) {
 		machines, _ := ReadLoads(fileio.Source{Name: "fuzz", Reader: strings.NewReader(text)}, time.UTC)
 		for _, series := range machines {
 			last, _ := series.Last()
-			forecast, known := loadline.Forecaster{Length: time.Hour, Zone: time.UTC}.At(series, last.Time)
-			if sound := forecast.Load[loadline.Blend] >= 0; !known || !sound {
+			forecast, known := loadforecast.Forecaster{Length: time.Hour, Zone: time.UTC}.At(series, last.Time)
+			if sound := forecast.Load[loadforecast.Blend] >= 0; !known || !sound {
 				t.Errorf("%q gave %+v", text, forecast)
 			}
 		}

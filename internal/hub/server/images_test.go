@@ -52,7 +52,7 @@ func (r *imageRig) list(name, digit string) {
 func (r *imageRig) sync() {
 	for range 2 {
 		for name, loader := range r.loaders {
-			r.orders[name] = r.report(name, hubapi.Status{State: lease.Lent, LastInput: monday.Add(-time.Hour), Shelf: loader}).Order.Order
+			r.orders[name] = r.report(name, hubapi.Status{State: lease.Lent, LastInput: monday.Add(-time.Hour), Loader: loader}).Order.Order
 		}
 		r.must(r.hub.PlanImages(r.Context()))
 	}
@@ -62,7 +62,7 @@ func (r *imageRig) sync() {
 func (r *imageRig) bring(state hubapi.CopyState, spent timeline.Seconds, machines ...string) {
 	r.sync()
 	for _, name := range machines {
-		r.loaders[name] = &hubapi.LoaderStatus{Driver: "command", Ticket: r.orders[name].Ticket, State: state, Spent: spent}
+		r.loaders[name] = &hubapi.LoaderStatus{Driver: "command", OrderID: r.orders[name].ID, State: state, Spent: spent}
 	}
 	r.sync()
 }
@@ -117,13 +117,13 @@ func TestARequestTakesAReadyCopyThenALoadingOneThenAnEmptyMachine(t *testing.T) 
 func TestAUsedCopyIsNeverOfferedAgain(t *testing.T) {
 	r := newImageRig(t, "a")
 	r.spare("maths", "a", hubapi.CopyReady, loadTime)
-	used := r.orders["a"].Ticket
+	used := r.orders["a"].ID
 	first := r.reserve("maths", hubapi.Request{})
 	r.must(r.user.Cancel(t.Context(), first.ID))
 	// The agent still says "ready", and the hub has had no round since.
 	second := r.reserve("maths", hubapi.Request{})
 	r.sync()
-	if !*first.Ready || *second.Ready || *second.Wait != loadTime || r.orders["a"].Ticket == used {
+	if !*first.Ready || *second.Ready || *second.Wait != loadTime || r.orders["a"].ID == used {
 		t.Errorf("first %s, then %s", asJSON(first), asJSON(second))
 	}
 	if got := get[hubapi.ImageReport](r.rig, r.user, "/images").Hits; got != (hubapi.Hits{Requests: 2, Hits: 1, HitRate: 0.5}) {
@@ -153,7 +153,7 @@ func TestAClassIsReadyOnTime(t *testing.T) {
 	start := monday.Add(16 * time.Hour)
 	class := r.reserve("art", hubapi.Request{Count: 3, Start: start})
 	r.sync()
-	if *class.Wait != 0 || *class.Ready || r.orders["a"].Ticket != "" {
+	if *class.Wait != 0 || *class.Ready || r.orders["a"].ID != "" {
 		t.Errorf("the evening before: %s, %+v", asJSON(class), r.orders)
 	}
 	// A reservation that ended just before would leave no time to load.
@@ -203,7 +203,7 @@ func TestARestartedHubKeepsItsOrdersAndItsRequests(t *testing.T) {
 	r.must(err)
 	defer again.Close()
 	order := func(name string) hubapi.Order {
-		answer, err := again.Report(hub.Caller{Role: hubapi.Agent, Name: name}, hubapi.Report{Status: hubapi.Status{State: lease.Lent, Shelf: &hubapi.LoaderStatus{Driver: "command"}}})
+		answer, err := again.Report(hub.Caller{Role: hubapi.Agent, Name: name}, hubapi.Report{Status: hubapi.Status{State: lease.Lent, Loader: &hubapi.LoaderStatus{Driver: "command"}}})
 		r.must(err)
 		return answer.Order.Order
 	}
@@ -244,7 +244,7 @@ func TestAnImageThatFailsIsNotTriedEverywhere(t *testing.T) {
 	r := imageRigOn(newRig(t, func(o *hub.Options) { o.Preload.Policy = preload.OPP4 }), "a", "b", "c", "d", "e", "f")
 	ordered := func() (machines []string) {
 		for name, order := range r.orders {
-			if order.Ticket != "" {
+			if order.ID != "" {
 				machines = append(machines, name)
 			}
 		}
@@ -265,7 +265,7 @@ func TestNoMachineIsOrderedWhatItsQuotaRulesOut(t *testing.T) {
 		r.loaders[name] = &hubapi.LoaderStatus{Driver: "files", QuotaBytes: quota}
 	}
 	r.sync()
-	if r.orders["a"].Ticket != "" || r.orders["b"].Ticket != "" || r.orders["c"].Image.Name != "maths" {
+	if r.orders["a"].ID != "" || r.orders["b"].ID != "" || r.orders["c"].Image.Name != "maths" {
 		t.Errorf("%+v", r.orders)
 	}
 }

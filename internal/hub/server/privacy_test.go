@@ -56,7 +56,7 @@ func toldOf(t *rapid.T, dir string, desks int, first secrets) (told []string) {
 	must(err)
 	must(admin.AddImage(hubapi.Image{Name: "cad"}))
 	report := func(name string, own secrets) {
-		own.status.Engine, own.status.Shelf = "slurm", &hubapi.LoaderStatus{Driver: "command"}
+		own.status.Engine, own.status.Loader = "slurm", &hubapi.LoaderStatus{Driver: "command"}
 		from := monday.Add(-30 * timeline.Day)
 		history := &timeline.Extract{From: from, Begins: true, Record: timeline.Record{Presences: own.history, Watched: timeline.Spans{{Start: from, End: monday}}}}
 		_, err := h.Report(hub.Caller{Role: hubapi.Agent, Name: name}, hubapi.Report{Instance: "i", Status: own.status, History: history})

@@ -17,7 +17,7 @@ func TestAnImageIsReservedAndShownWhereItMayBeSeen(t *testing.T) {
 	admin.get("/images").expect(200, "No images yet")
 	l.must(l.admin.AddImage(hubapi.Image{Name: name, Source: "/srv/secret"}))
 	for _, machine := range []string{"lab-open", "office-ada"} {
-		status := hubapi.Status{State: lease.Lent, LastInput: l.now.Add(-time.Hour), Shelf: &hubapi.LoaderStatus{Driver: "command"}}
+		status := hubapi.Status{State: lease.Lent, LastInput: l.now.Add(-time.Hour), Loader: &hubapi.LoaderStatus{Driver: "command"}}
 		_, err := l.hub.Report(hub.Caller{Role: hubapi.Agent, Name: machine}, hubapi.Report{Status: status})
 		l.must(err)
 	}

@@ -25,7 +25,7 @@ func (e Input) apply(s State, r Rules, now time.Time) (State, []Action) {
 	if !e.At.After(s.LastInput) {
 		return s, nil
 	}
-	s.Wishes, s.LastInput = s.overridesAfterInput(e.At), e.At
+	s.Overrides, s.LastInput = s.overridesAfterInput(e.At), e.At
 
 	var actions []Action
 	if s.leased() {
@@ -126,7 +126,7 @@ func (e Recovered) apply(s State, _ Rules, now time.Time) (State, []Action) {
 type ClockSet struct{ By time.Duration }
 
 func (e ClockSet) apply(s State, _ Rules, _ time.Time) (State, []Action) {
-	o := &s.Wishes
+	o := &s.Overrides
 	for _, t := range []*time.Time{
 		&s.LastInput, &s.LastDisturbed, &s.lastBusy, &s.graceEnds, &s.reclaimed, &s.VacantSince,
 		&o.PausedUntil, &o.LeftAt, &o.BackAt, &o.BackSaidAt,

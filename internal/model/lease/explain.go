@@ -28,10 +28,10 @@ func (r Rules) Explain(s State, now time.Time) Explanation {
 		predicted := r.Policy.Explain(r.query(s, now))
 		forecast, e.Return = predicted.Because, predicted.Return
 	}
-	if !s.Wishes.BackAt.IsZero() {
-		e.Return = s.Wishes.BackAt
+	if !s.Overrides.BackAt.IsZero() {
+		e.Return = s.Overrides.BackAt
 	}
-	e.Blocked = s.Wishes.Paused || s.Conditions.cause() != NoCause
+	e.Blocked = s.Overrides.Paused || s.Conditions.cause() != NoCause
 	e.Skippable = !e.Blocked && s.Cause != NoCause && s.Cause != ByLeaving
 	e.Reason = r.opening(s) + r.because(s, now, forecast) + "."
 	return e
@@ -56,7 +56,7 @@ func (r Rules) because(s State, now time.Time, forecast string) string {
 	say := func(t time.Time) string { return timeline.SayTime(t, now, r.Zone) }
 	switch s.Cause {
 	case ByPause:
-		return s.Wishes.SayPause(now, r.Zone)
+		return s.Overrides.SayPause(now, r.Zone)
 	case ByPresence:
 		return "you are here; lending can start " + timeline.SayDuration(max(r.Timeout, r.Quiet())) + " after your last input"
 	case ByBlindness:
@@ -72,7 +72,7 @@ func (r Rules) because(s State, now time.Time, forecast string) string {
 	case ByLoad:
 		return "your own programs are using the processor"
 	case ByPromisedReturn:
-		return "you said that you would be back at " + say(s.Wishes.BackAt)
+		return "you said that you would be back at " + say(s.Overrides.BackAt)
 	case ByLeaving:
 		return "you are just leaving; lending starts after " + timeline.SayDuration(leavingQuiet) + " with no input"
 	case ByContract:
@@ -82,7 +82,7 @@ func (r Rules) because(s State, now time.Time, forecast string) string {
 	case ByPolicy:
 		return forecast
 	}
-	switch o := s.Wishes; {
+	switch o := s.Overrides; {
 	case s.stage == restoring:
 		return "the last loan must be undone before the next"
 	case !o.BackAt.IsZero():
@@ -106,7 +106,7 @@ func (o Overrides) SayPause(now time.Time, zone *time.Location) string {
 // is in sight. The chance is that of the owner staying away until then, or else
 // for a day. It is zero under a policy that gives no odds.
 func (r Rules) ExpectedEnd(s State, now time.Time) (until time.Time, chance float64) {
-	q, o := r.query(s, now), s.Wishes
+	q, o := r.query(s, now), s.Overrides
 	if o.LeftAt.IsZero() || o.BackAt.IsZero() {
 		predicted := r.Policy.Explain(q)
 		until = predicted.Reclaim

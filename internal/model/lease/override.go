@@ -41,7 +41,7 @@ type Override interface {
 }
 
 func applyOverride(override Override, s State, now time.Time) (State, []Action) {
-	s.Wishes = override.Update(s.Wishes, now)
+	s.Overrides = override.Update(s.Overrides, now)
 	return s, nil
 }
 
@@ -117,13 +117,13 @@ func (o Overrides) At(now time.Time) Overrides {
 
 // gone returns when an owner who said "away" is taken to have left.
 func (s State) gone() time.Time {
-	return timeline.Later(s.LastInput, s.Wishes.LeftAt).Add(leavingQuiet)
+	return timeline.Later(s.LastInput, s.Overrides.LeftAt).Add(leavingQuiet)
 }
 
 // overridesAfterInput drops the overrides that a new input has overtaken. The
 // input that goes with typing the command does not count.
 func (s State) overridesAfterInput(at time.Time) Overrides {
-	o := s.Wishes
+	o := s.Overrides
 	if !o.LeftAt.IsZero() {
 		if s.stage != lent && at.Before(s.gone()) && at.Before(o.LeftAt.Add(leavingLimit)) {
 			return o

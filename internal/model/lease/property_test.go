@@ -48,7 +48,7 @@ func TestTheOwnerWins(t *testing.T) {
 			switch {
 			case running != (state.Phase() == Lent):
 				t.Fatalf("%s after %v", state.Phase(), last)
-			case running && (state.LastInput.After(before.LastInput) || state.Wishes.Paused || state.Conditions != Conditions{}):
+			case running && (state.LastInput.After(before.LastInput) || state.Overrides.Paused || state.Conditions != Conditions{}):
 				t.Fatalf("lent after %#v in %+v", event, state)
 			case last == Reclaim && (state.Phase() != Unknown || state.LastInput.After(before.LastInput) || state.Wake.Sub(now) > StallGrace || state.Wake.IsZero()):
 				t.Fatalf("nothing is restored after %#v in %+v", event, state)

@@ -103,7 +103,7 @@ type State struct {
 	Wake       time.Time
 	LastInput  time.Time
 	Conditions Conditions
-	Wishes     Overrides
+	Overrides  Overrides
 	// Disturbed counts the disturbed returns on the day of LastDisturbed.
 	Disturbed     int
 	LastDisturbed time.Time

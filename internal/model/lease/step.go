@@ -57,12 +57,12 @@ func (s State) reclaim(now time.Time) (State, []Action) {
 
 // evaluate works out the state's Cause, and when it may change by itself.
 func (r Rules) evaluate(s State, now time.Time) State {
-	s.Wishes = s.Wishes.At(now)
+	s.Overrides = s.Overrides.At(now)
 	if r.policyTakesOver(s, now) {
-		s.Wishes.LeftAt = time.Time{}
+		s.Overrides.LeftAt = time.Time{}
 	}
 	s.Cause, s.Wake = r.cause(s, now)
-	if back := s.Wishes.BackAt; s.Cause == NoCause && !back.IsZero() {
+	if back := s.Overrides.BackAt; s.Cause == NoCause && !back.IsZero() {
 		s.Wake = timeline.Sooner(s.Wake, back.Add(-r.Lead))
 	}
 	if s.stage == stalled && s.Cause == ByBlindness {
@@ -74,12 +74,12 @@ func (r Rules) evaluate(s State, now time.Time) State {
 // policyTakesOver reports whether an open-ended "away" has done its job. From
 // then on the policy predicts the return, as in any other absence.
 func (r Rules) policyTakesOver(s State, now time.Time) bool {
-	return s.stage == lent && !s.Wishes.LeftAt.IsZero() && s.Wishes.BackAt.IsZero() &&
+	return s.stage == lent && !s.Overrides.LeftAt.IsZero() && s.Overrides.BackAt.IsZero() &&
 		!r.dailyLimitReached(s, now) && !now.Before(r.recruited(s)) && r.Policy.Decide(r.query(s, now)).Lend
 }
 
 func (r Rules) cause(s State, now time.Time) (Cause, time.Time) {
-	o, leaving := s.Wishes, !s.Wishes.LeftAt.IsZero()
+	o, leaving := s.Overrides, !s.Overrides.LeftAt.IsZero()
 	quiet, barred := s.LastInput.Add(r.Quiet()), r.barred(s, now)
 	switch condition := s.Conditions.cause(); {
 	case o.Paused:
@@ -110,7 +110,7 @@ func (r Rules) cause(s State, now time.Time) (Cause, time.Time) {
 
 // barred returns the next time that the calendar holds against a standing "away".
 func (r Rules) barred(s State, now time.Time) timeline.Span {
-	if !s.Wishes.OthersLeft || s.Wishes.LeftAt.IsZero() {
+	if !s.Overrides.OthersLeft || s.Overrides.LeftAt.IsZero() {
 		return timeline.Span{}
 	}
 	return policy.Barred(r.Policy, r.query(s, now))

@@ -32,7 +32,7 @@ type withOverrides struct {
 
 func (e withOverrides) apply(s State, r Rules, now time.Time) (State, []Action) {
 	s, actions := e.Event.apply(s, r, now)
-	s.Wishes = e.combined
+	s.Overrides = e.combined
 	return s, actions
 }
 
@@ -46,21 +46,21 @@ type OthersInput func(id user.ID) time.Time
 func (r Rules) ApplyOverrides(byUser UserOverrides, s State, now time.Time, event Event, others OthersInput) (UserOverrides, Event) {
 	next := UserOverrides{}
 	for id, o := range byUser {
-		if s.Wishes.LeftAt.IsZero() {
+		if s.Overrides.LeftAt.IsZero() {
 			// The policy has taken over.
 			o.LeftAt = time.Time{}
 		}
 		own := s
-		own.Wishes = o
+		own.Overrides = o
 		switch e := event.(type) {
 		case Input:
 			if e.At.After(s.LastInput) && e.At.After(others(id)) {
-				own.Wishes = own.overridesAfterInput(e.At)
+				own.Overrides = own.overridesAfterInput(e.At)
 			}
 		case ClockSet:
 			own, _ = e.apply(own, r, now)
 		}
-		next[id] = own.Wishes
+		next[id] = own.Overrides
 	}
 	if made, ok := event.(UserOverride); ok {
 		next = next.With(made, s.saidAt(made.Override, now))
@@ -142,7 +142,7 @@ func (byUser UserOverrides) Combined() (combined Overrides) {
 // ExplainTo is Explain for one of several users, given the last input that was
 // not theirs.
 func (r Rules) ExplainTo(byUser UserOverrides, id user.ID, others time.Time, s State, now time.Time) Explanation {
-	e, own, combined := r.Explain(s, now), byUser[id], s.Wishes
+	e, own, combined := r.Explain(s, now), byUser[id], s.Overrides
 	say := func(t time.Time) string { return timeline.SayTime(t, now, r.Zone) }
 	theirs := !combined.BackAt.Equal(own.BackAt)
 	expected := theirs && !now.Before(combined.BackAt.Add(-r.Lead))

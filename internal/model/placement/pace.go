@@ -4,8 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"sublet/internal/model/loadline"
+	"sublet/internal/model/cpuload"
 	"sublet/internal/model/timeline"
+	"sublet/internal/study/loadforecast"
 )
 
 // mostSlowdown bounds what a wild speed or load can do to a job's length, either way.
@@ -17,7 +18,7 @@ func (f Fleet) timed(q Question) []*candidate {
 	machines := slices.DeleteFunc(f.candidates(), func(c *candidate) bool { return c.Cores > 0 && c.Cores < q.Cores })
 	median := f.medianSpeed()
 	for _, c := range machines {
-		slowdown := 1 + loadline.Machine{Load: c.load(), Cores: max(1, c.Cores), Own: max(1, q.Cores) * c.slots(q)}.Excess()
+		slowdown := 1 + cpuload.Machine{Load: c.load(), Cores: max(1, c.Cores), Own: max(1, q.Cores) * c.slots(q)}.Excess()
 		if c.Cores <= 0 {
 			// Without a count of cores, nothing says that the load is in the way.
 			slowdown = 1
@@ -33,13 +34,13 @@ func (f Fleet) timed(q Question) []*candidate {
 
 // ForecastLoads replaces the Load of each machine that has samples by the one forecast
 // for the question's time. Habits of load are kept by the zone of the fleet's Now.
-func (f Fleet) ForecastLoads(samples map[string]loadline.Series, q Question) {
+func (f Fleet) ForecastLoads(samples map[string]cpuload.Series, q Question) {
 	start := timeline.Later(f.Now, q.Start)
-	forecaster := loadline.Forecaster{Length: max(time.Duration(q.Length), q.By.Sub(start)), Zone: f.Now.Location()}
+	forecaster := loadforecast.Forecaster{Length: max(time.Duration(q.Length), q.By.Sub(start)), Zone: f.Now.Location()}
 	for i, m := range f.Machines {
 		if own, sampled := samples[m.Name]; sampled {
 			if forecast, known := forecaster.At(own.Until(f.Now), start); known {
-				f.Machines[i].Load = forecast.Load[loadline.Blend]
+				f.Machines[i].Load = forecast.Load[loadforecast.Blend]
 			}
 		}
 	}

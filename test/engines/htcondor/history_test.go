@@ -6,7 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"sublet/internal/format"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/joblog"
 )
 
 // TestTheAdvisedCommandGivesAJobLog follows the advice that the short listing
@@ -20,12 +21,12 @@ func TestTheAdvisedCommandGivesAJobLog(t *testing.T) {
 	p.run("condor_rm", p.submit("hold = true"))
 	p.until("both jobs to be history", func() bool { return len(strings.Fields(p.run("condor_history", "-af", "ClusterId"))) == 2 })
 
-	if refusal, err := p.try("sh", "-c", "condor_history | sublet convert -"); err == nil || !strings.Contains(refusal, format.CondorCommand) {
+	if refusal, err := p.try("sh", "-c", "condor_history | sublet convert -"); err == nil || !strings.Contains(refusal, joblog.CondorCommand) {
 		t.Fatalf("the short listing gave %v: %s", err, refusal)
 	}
-	p.run("sh", "-c", format.CondorCommand+" && condor_history -json > jobs.json && condor_history -jsonl > jobs.jsonl")
+	p.run("sh", "-c", joblog.CondorCommand+" && condor_history -json > jobs.json && condor_history -jsonl > jobs.jsonl")
 	want := p.run("sh", "-c", "sublet convert jobs.txt 2> summary")
-	log, err := format.ReadSWF(format.Source{Name: "the output", Reader: strings.NewReader(want)})
+	log, err := joblog.ReadSWF(fileio.Source{Name: "the output", Reader: strings.NewReader(want)})
 	if err != nil || len(log.Jobs) != 2 {
 		t.Fatalf("got %v from:\n%s", err, want)
 	}

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"sublet/internal/format"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/presence"
 	"sublet/internal/model/timeline"
 )
 
@@ -38,12 +40,12 @@ func Read(t *testing.T, folder string) (sites []Site) {
 }
 
 func read(stem string) (Site, error) {
-	site, parse := Site{Name: filepath.Base(stem)}, func(s format.Source) (format.SpanFile, error) { return format.ReadSpans(s, nil) }
-	file, err := format.Read(stem+".csv.gz", nil, parse)
+	site, parse := Site{Name: filepath.Base(stem)}, func(s fileio.Source) (presence.SpanFile, error) { return format.ReadSpans(s, nil) }
+	file, err := fileio.Read(stem+".csv.gz", nil, parse)
 	if err != nil {
 		return site, err
 	}
-	gaps, err := format.Read(stem+".gaps.csv", nil, parse)
+	gaps, err := fileio.Read(stem+".gaps.csv", nil, parse)
 	if err != nil {
 		return site, err
 	}

@@ -1,7 +1,0 @@
-package control
-
-// These verbs have been renamed.
-const (
-	Look    = Query
-	Examine = Diagnose
-)

@@ -1,4 +1,0 @@
-package agent
-
-// SensorNews has been renamed.
-type SensorNews = SensorEvent

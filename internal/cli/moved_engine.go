@@ -1,5 +1,0 @@
-package cli
-
-import "sublet/internal/engine"
-
-var argumentList = engine.ParseArgs

@@ -1,4 +1,0 @@
-package slurm
-
-// Roster is Registry.
-type Roster = Registry

@@ -1,5 +1,0 @@
-package imageload
-
-type Stand = Slot
-
-var OpenStand = OpenSlot

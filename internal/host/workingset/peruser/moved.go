@@ -1,3 +1,0 @@
-package peruser
-
-type Shelf = Store

@@ -1,4 +1,0 @@
-package hubapi
-
-// Shelf is the old name of LoaderStatus.
-type Shelf = LoaderStatus

@@ -1,4 +1,0 @@
-package policy
-
-// Hear is the old name of ApplyAdvice.
-var Hear = ApplyAdvice
