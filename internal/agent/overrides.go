@@ -29,7 +29,7 @@ func (a *agent) othersInput(id user.ID) time.Time {
 	switch reading := a.sensed.reading; {
 	case id == lease.Privileged && !a.System:
 		return time.Time{}
-	case id == lastUser(reading):
+	case id == reading.User:
 		return reading.OthersInput
 	default:
 		return reading.LastInput

@@ -80,7 +80,7 @@ func (a *agent) listen(sensors *sensor.Set) (stop func(), err error) {
 		return nil, err
 	}
 	handler.Stream = func(caller control.Caller, request control.Request, stream *control.Stream) {
-		relaySession(newReporter(sensors, caller.User, request), stream)
+		relaySession(sensors.Attend(caller.User, request.Session, request.Display), stream)
 	}
 	server, err := control.Serve(handler, a.StateDir, a.SocketDir)
 	if err != nil {
@@ -131,4 +131,12 @@ func relaySession(reporter *sensor.Reporter, stream *control.Stream) {
 	for report, err := stream.NextReport(); err == nil; report, err = stream.NextReport() {
 		reporter.Report(sensor.Report(report))
 	}
+}
+
+func (a *agent) openSensors() (*sensor.Set, error) {
+	options := sensor.Options{Presence: a.Presence, MaxLoad: a.MaxLoad, IsGuest: a.notOwners(), Service: a.Service}
+	if a.System {
+		options.Role = sensor.System
+	}
+	return sensor.Open(options)
 }

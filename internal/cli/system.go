@@ -5,6 +5,7 @@ import (
 
 	"sublet/internal/agent"
 	"sublet/internal/cli/settings"
+	"sublet/internal/host/account"
 	"sublet/internal/host/dirs"
 )
 
@@ -30,11 +31,11 @@ func (f *multiUserFlags) register(cmd *cobra.Command) {
 func (f *multiUserFlags) resolve() (agent.MultiUser, error) {
 	options := f.options
 	for _, name := range f.service {
-		id, err := agent.LookupUser(name)
+		found, err := account.Lookup(name)
 		if err != nil {
 			return options, usagef("--service-account: %w", err)
 		}
-		options.Service = append(options.Service, id)
+		options.Service = append(options.Service, found.ID)
 	}
 	return options, nil
 }

@@ -65,3 +65,10 @@ func (s Subordinates) Canonical(id user.ID) user.ID {
 	}
 	return id
 }
+
+// IsSystem reports whether an account is no person's. It goes by the ranges of uids
+// that distributions agree on; see login.defs(5).
+func IsSystem(id user.ID) bool {
+	const firstPerson, nobody = 1000, 65534
+	return UID(id) < firstPerson || UID(id) == nobody
+}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sublet/internal/model/health"
+	"sublet/internal/model/user"
 )
 
 // The names of the sensors, as Reading.Sensor and doctor give them.
@@ -30,7 +31,7 @@ const (
 type desktop struct {
 	// label names it for the owner.
 	label   string
-	user    int
+	user    user.ID
 	wayland bool
 	// seated is set if its input comes from this machine's own devices.
 	seated bool

@@ -8,7 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"sublet/internal/host/account"
 	"sublet/internal/host/proc"
+	"sublet/internal/model/user"
 )
 
 // desktops finds the graphical sessions, and starts and stops their sensors.
@@ -115,8 +117,8 @@ func (d *desktops) find(sessions []session, fromLogind bool) []desktop {
 	for display, server := range d.xorgServers {
 		// Under logind this is startx, unless the server is a greeter's. A VNC server
 		// needs no session, since it outlives the login that started it.
-		if !fromLogind || server.vnc && !isSystemAccount(server.uid) || slices.ContainsFunc(sessions, func(s session) bool {
-			return s.uid == server.uid && s.kind == "tty" && s.seat != "" && s.active
+		if !fromLogind || server.vnc && !account.IsSystem(server.user) || slices.ContainsFunc(sessions, func(s session) bool {
+			return s.owner() == server.user && s.kind == "tty" && s.seat != "" && s.active
 		}) {
 			add(desktop{label: "the X display " + display, unconfirmed: true, sources: []source{{x11Name, display}}})
 		}
@@ -127,7 +129,7 @@ func (d *desktops) find(sessions []session, fromLogind bool) []desktop {
 func (d *desktops) ofSession(s session) desktop {
 	one := desktop{
 		label: fmt.Sprintf("%s's graphical session %s", s.user, s.id),
-		user:  s.uid, wayland: s.kind != "x11", seated: s.seat != "",
+		user:  s.owner(), wayland: s.kind != "x11", seated: s.seat != "",
 	}
 	switch display := localDisplay(s.display); {
 	case one.wayland:
@@ -191,8 +193,8 @@ func (d *desktops) busSources(one desktop, uid int) []source {
 }
 
 type xorgServer struct {
-	uid int
-	vnc bool
+	user user.ID
+	vnc  bool
 }
 
 // xorgServers yields the display of each X server that a person can

@@ -6,6 +6,8 @@ import (
 	"os"
 	"time"
 
+	"sublet/internal/model/user"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -55,7 +57,7 @@ func (d devices) look(f *feed, paths []string, opened map[string]*device, wake c
 				continue
 			}
 			opened[path] = dev
-			go dev.read(f, wake, func() int { return d.loggedIn.activeUser(d.seatOf(path)) })
+			go dev.read(f, wake, func() user.ID { return d.loggedIn.activeUser(d.seatOf(path)) })
 		}
 		desk = desk || opened[path].desk
 	}

@@ -6,6 +6,8 @@ import (
 	"time"
 	"unsafe"
 
+	"sublet/internal/model/user"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -84,7 +86,7 @@ func openDevice(path string) (*device, error) {
 
 // read reports input until the device is closed or unplugged. It pauses between
 // reads, since a mouse or a restless stick sends up to a thousand events a second.
-func (d *device) read(f *feed, wake chan<- struct{}, sitter func() int) {
+func (d *device) read(f *feed, wake chan<- struct{}, activeUser func() user.ID) {
 	var events [128]inputEvent
 	const size = int(unsafe.Sizeof(events[0]))
 	raw := unsafe.Slice((*byte)(unsafe.Pointer(&events)), len(events)*size)
@@ -103,7 +105,7 @@ func (d *device) read(f *feed, wake chan<- struct{}, sitter func() int) {
 		}
 		clear(raw)
 		if !last.IsZero() {
-			f.sawUser(sitter(), last)
+			f.sawUser(activeUser(), last)
 		}
 		if n < len(raw) {
 			f.pause(period{200 * time.Millisecond, 10 * time.Millisecond})

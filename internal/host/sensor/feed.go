@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sublet/internal/model/health"
+	"sublet/internal/model/user"
 )
 
 // answerTimeout is how long a sensor may work between two waits before it is broken.
@@ -75,7 +76,7 @@ type feed struct {
 	// stated is the last input according to a file, which may go backwards.
 	stated time.Time
 	// user is whose input the sensor sees, or Anyone.
-	user int
+	user user.ID
 }
 
 // start runs a sensor. The caller holds the lock.

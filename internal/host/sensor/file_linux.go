@@ -10,7 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/account"
 	"sublet/internal/model/timeline"
+	"sublet/internal/model/user"
 )
 
 // clockSkew is how far ahead a file server's clock may be without remark.
@@ -47,7 +49,7 @@ func (p *presenceFile) watch(f *feed) error {
 // look takes a time in the future as input at the moment when it first appears,
 // and never at its face value, even once the clock has caught up with it.
 func (p *presenceFile) look(f *feed) error {
-	modified, user, err := modificationTime(p.path)
+	modified, who, err := modificationTime(p.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return broken("create it, and touch it at each input", "the presence file %s does not exist", p.path)
 	} else if err != nil {
@@ -56,7 +58,7 @@ func (p *presenceFile) look(f *feed) error {
 	now := time.Now().Round(0)
 	if !modified.Equal(p.modified) {
 		p.modified = modified
-		f.set.update(func() { f.stated, f.user = timeline.Earlier(modified, now), user })
+		f.set.update(func() { f.stated, f.user = timeline.Earlier(modified, now), who })
 	}
 	if modified.Sub(now) > clockSkew {
 		return broken("touch it, and check the clock of what writes it",
@@ -67,7 +69,7 @@ func (p *presenceFile) look(f *feed) error {
 
 // modificationTime also returns the file's owner, whose input that counts as. It
 // opens the file, because that makes NFS ask its server.
-func modificationTime(path string) (at time.Time, user int, err error) {
+func modificationTime(path string) (at time.Time, who user.ID, err error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
 	if err != nil {
 		return at, Anyone, err
@@ -80,5 +82,5 @@ func modificationTime(path string) (at time.Time, user int, err error) {
 	if info.IsDir() {
 		return at, Anyone, &fs.PathError{Op: "read", Path: path, Err: unix.EISDIR}
 	}
-	return info.ModTime(), int(info.Sys().(*syscall.Stat_t).Uid), nil
+	return info.ModTime(), account.OfUID(int(info.Sys().(*syscall.Stat_t).Uid)), nil
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"sublet/internal/host/account"
+
 	"github.com/godbus/dbus/v5"
 )
 
@@ -65,23 +67,23 @@ func (desktopInhibitors) watch(f *feed) error {
 		return err
 	}
 	defer b.Close()
-	for _, keeper := range inhibitorServices() {
-		if err := b.subscribe(keeper.service, dbus.WithMatchInterface(keeper.iface)); err != nil {
+	for _, manager := range inhibitorServices() {
+		if err := b.subscribe(manager.service, dbus.WithMatchInterface(manager.iface)); err != nil {
 			return err
 		}
 	}
 	return b.poll(f, "no part of GNOME, Plasma or Xfce that keeps inhibitors is running", func() (period, error) {
 		var missing error
 		running := false
-		for _, keeper := range inhibitorServices() {
-			switch on, err := keeper.keepsScreenOn(b, keeper.service); {
+		for _, manager := range inhibitorServices() {
+			switch on, err := manager.keepsScreenOn(b, manager.service); {
 			case noSuchService(err):
 				missing = err
 			case err != nil:
 				return period{}, err
 			case on:
 				f.saw(time.Now())
-				return sawInhibitor(f, "a program that asked "+keeper.label), nil
+				return sawInhibitor(f, "a program that asked "+manager.label), nil
 			default:
 				running = true
 			}
@@ -104,9 +106,9 @@ func gnomeKeepsScreenOn(b *bus, session service) (on bool, err error) {
 }
 
 // xfceKeepsScreenOn goes by any inhibitor, since Xfce keeps the screen on for each.
-func xfceKeepsScreenOn(b *bus, keeper service) (bool, error) {
+func xfceKeepsScreenOn(b *bus, manager service) (bool, error) {
 	var inhibitors []string
-	err := b.call(keeper, "GetInhibitors").Store(&inhibitors)
+	err := b.call(manager, "GetInhibitors").Store(&inhibitors)
 	return len(inhibitors) > 0, err
 }
 
@@ -142,7 +144,7 @@ func (l logindInhibitors) watch(f *feed) error {
 			return period{}, err
 		}
 		if i := slices.IndexFunc(locks, l.isOwners); i >= 0 {
-			f.sawUser(int(locks[i].UID), time.Now())
+			f.sawUser(account.OfUID(int(locks[i].UID)), time.Now())
 			return sawInhibitor(f, locks[i].Who), nil
 		}
 		f.works("no program of the owner's holds logind's idle lock")

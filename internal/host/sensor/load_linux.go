@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/account"
 	"sublet/internal/host/proc"
 	"sublet/internal/model/timeline"
 )
@@ -103,12 +104,12 @@ func (l *load) measure(table procfs.FS, now time.Time) error {
 		return err
 	}
 	cpu, first := stat.CPUTotal, l.at.IsZero()
-	user := seconds(cpu.User - l.cpu.User)
-	total := user + seconds(cpu.Nice-l.cpu.Nice+cpu.System-l.cpu.System)
+	inUserMode := seconds(cpu.User - l.cpu.User)
+	total := inUserMode + seconds(cpu.Nice-l.cpu.Nice+cpu.System-l.cpu.System)
 	quiet := total.Seconds() <= gateShare*l.limit*now.Sub(l.at).Seconds()
 	// Below the gate, the guest's time is left out by being counted as nice, and
 	// the kernel's by being counted as system.
-	used := user
+	used := inUserMode
 	if quiet && !first {
 		l.unscanned += total
 	} else {
@@ -156,8 +157,8 @@ func (l *load) isSystems(pid int) bool {
 	if os.Geteuid() == 0 {
 		return false
 	}
-	user := l.userOf(pid)
-	return user >= 0 && user != os.Geteuid() && isSystemAccount(user)
+	who := l.userOf(pid)
+	return who != Anyone && who != account.Current() && account.IsSystem(who)
 }
 
 // alreadyCounted returns, for each living process, the time that its dead

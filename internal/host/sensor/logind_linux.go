@@ -6,6 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"sublet/internal/host/account"
+	"sublet/internal/model/user"
+
 	"github.com/godbus/dbus/v5"
 )
 
@@ -36,6 +39,8 @@ type session struct {
 func (s session) isPerson() bool {
 	return strings.HasPrefix(s.class, "user") && s.kind != "unspecified" && s.state != "closing"
 }
+
+func (s session) owner() user.ID { return account.OfUID(s.uid) }
 
 func (s session) isGraphical() bool { return s.kind == "x11" || s.kind == "wayland" || s.kind == "mir" }
 
@@ -135,7 +140,7 @@ func (l logind) look(f *feed, b *bus, shown *screens) error {
 		*shown = now
 		notify(f.set.holdChanged)
 	}
-	people := slices.DeleteFunc(sessions, func(s session) bool { return !s.isPerson() || slices.Contains(l.service, s.uid) })
+	people := slices.DeleteFunc(sessions, func(s session) bool { return !s.isPerson() || slices.Contains(l.service, s.owner()) })
 	previous, _ := l.loggedIn.list()
 	now, justWoken := time.Now(), f.set.power.justWoken()
 	for _, s := range people {
@@ -144,7 +149,7 @@ func (l logind) look(f *feed, b *bus, shown *screens) error {
 			before = previous[i]
 		}
 		if !l.mute {
-			f.sawUser(s.uid, s.lastInput(before, now, justWoken))
+			f.sawUser(s.owner(), s.lastInput(before, now, justWoken))
 		}
 	}
 	f.set.update(func() { f.set.topology.greeter = !l.mute && behindGreeter(people) })

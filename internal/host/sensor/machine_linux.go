@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"sublet/internal/host/proc"
+	"sublet/internal/model/user"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -23,7 +24,7 @@ type machine struct {
 	getenv func(string) string
 	// isGuest is true of service accounts' processes too.
 	isGuest func(pid int) bool
-	service []int
+	service []user.ID
 	role    Role
 }
 

@@ -4,16 +4,17 @@ import (
 	"time"
 
 	"sublet/internal/model/timeline"
+	"sublet/internal/model/user"
 )
 
 // Anyone stands for the user behind an input that cannot be traced to one.
-const Anyone = -1
+const Anyone user.ID = ""
 
 // observation is one input, the sensor that saw it, and whose it was.
 type observation struct {
 	at     time.Time
 	sensor string
-	user   int
+	user   user.ID
 	// assumed is set for the latest moment at which input cannot be ruled out.
 	assumed bool
 }
@@ -65,8 +66,8 @@ func (f *feed) saw(at time.Time) {
 }
 
 // sawUser records input by the given user.
-func (f *feed) sawUser(user int, at time.Time) {
-	f.set.update(func() { f.record(user, at) })
+func (f *feed) sawUser(who user.ID, at time.Time) {
+	f.set.update(func() { f.record(who, at) })
 }
 
 // assumes records that there may have been input up to a time, although the
@@ -86,8 +87,8 @@ func (f *feed) claims(at time.Time) {
 }
 
 // record needs the caller to hold the lock, as does see.
-func (f *feed) record(user int, at time.Time) {
-	f.lastInput = timeline.Later(f.lastInput, f.set.see(observation{at: at, sensor: f.name, user: user}))
+func (f *feed) record(who user.ID, at time.Time) {
+	f.lastInput = timeline.Later(f.lastInput, f.set.see(observation{at: at, sensor: f.name, user: who}))
 }
 
 // see returns the time that it gave the input, which is never in the future.

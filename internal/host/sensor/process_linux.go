@@ -2,9 +2,10 @@ package sensor
 
 import (
 	"slices"
-	"strconv"
 
+	"sublet/internal/host/account"
 	"sublet/internal/host/proc"
+	"sublet/internal/model/user"
 )
 
 func (m machine) processes() proc.Root { return proc.Root(m.path("/proc")) }
@@ -47,8 +48,8 @@ func (m machine) guestHasOpen(file string) bool {
 	return slices.ContainsFunc(pids, func(pid int) bool { return m.isGuest(pid) && m.hasOpen(pid, file) })
 }
 
-// userOf returns a process's effective user, or -1.
-func (m machine) userOf(pid int) int { return ownerOf(string(m.process(pid))) }
+// userOf returns a process's effective user, or Anyone.
+func (m machine) userOf(pid int) user.ID { return account.OfUID(ownerOf(string(m.process(pid)))) }
 
 // isService reports whether a process is a service account's, or was started in
 // its login: the kernel's login uid outlasts sudo.
@@ -56,6 +57,6 @@ func (m machine) isService(pid int) bool {
 	if len(m.service) == 0 {
 		return false
 	}
-	login, err := strconv.Atoi(proc.Value(m.process(pid).Path("loginuid")))
-	return slices.Contains(m.service, m.userOf(pid)) || err == nil && slices.Contains(m.service, login)
+	login := user.ID(proc.Value(m.process(pid).Path("loginuid")))
+	return slices.Contains(m.service, m.userOf(pid)) || slices.Contains(m.service, login)
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"sublet/internal/model/user"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -25,7 +27,7 @@ type editors struct {
 	clients map[socketID]*client
 	helpers map[program]uint64
 	// told is when a helper of each user's last sent the windows something.
-	told map[int]time.Time
+	told map[user.ID]time.Time
 }
 
 // client is a connection that an editor has accepted.
@@ -45,7 +47,7 @@ func newEditors(f *feed, m machine) (*editors, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &editors{machine: m, diag: diag, saves: &saves{events: newInotify(f, "")}, told: map[int]time.Time{}}, nil
+	return &editors{machine: m, diag: diag, saves: &saves{events: newInotify(f, "")}, told: map[user.ID]time.Time{}}, nil
 }
 
 func (e *editors) close() {

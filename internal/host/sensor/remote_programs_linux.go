@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sublet/internal/host/proc"
+	"sublet/internal/model/user"
 )
 
 // programsPeriod is how often the processes are listed. One is examined when it
@@ -28,8 +29,9 @@ const (
 
 // program is a process that serves a remote owner.
 type program struct {
-	kind      programKind
-	pid, user int
+	kind programKind
+	pid  int
+	user user.ID
 }
 
 // programs knows what each process is. The guest's and service accounts' are all

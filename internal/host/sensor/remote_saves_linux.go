@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"sublet/internal/model/user"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -22,7 +24,7 @@ type saves struct {
 }
 
 type history struct {
-	user     int
+	user     user.ID
 	modified time.Time
 	watches  []int
 }

@@ -1,6 +1,10 @@
 package sensor
 
-import "time"
+import (
+	"time"
+
+	"sublet/internal/model/user"
+)
 
 // sftpRequests is the fewest requests within a second that are work. Listing a
 // folder takes four, and a client's keep-alive one.
@@ -14,7 +18,7 @@ type sftpSessions struct {
 }
 
 type sftpSession struct {
-	user   int
+	user   user.ID
 	sleeps uint64
 	// requests counts those of the burst that was first seen at began.
 	requests uint64

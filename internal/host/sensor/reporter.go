@@ -5,7 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"sublet/internal/host/account"
 	"sublet/internal/model/health"
+	"sublet/internal/model/user"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 // screen is a graphical session that logind lists.
 type screen struct {
 	id, display string
-	user        int
+	user        user.ID
 	active      bool
 }
 
@@ -26,7 +28,7 @@ type sessionTable struct {
 	// fromLogind is set once logind has answered. Without it, users lists only the
 	// users of ended reporters that still have a process.
 	fromLogind bool
-	users      []int
+	users      []user.ID
 	screens    []screen
 	// plain holds the ids of the sessions that are not graphical.
 	plain     []string
@@ -37,7 +39,7 @@ type sessionTable struct {
 // Nothing that it says counts for another user's session.
 type Reporter struct {
 	set  *Set
-	user int
+	user user.ID
 	// named and display are what it says that it watches.
 	named, display string
 	cued           chan struct{}
@@ -53,8 +55,8 @@ type Reporter struct {
 
 // Attend takes on a reporter. The user must come from the kernel; the session
 // and display may be anything. The caller must call End.
-func (s *Set) Attend(user int, session, display string) *Reporter {
-	r := &Reporter{set: s, user: user, named: session, display: display, cued: make(chan struct{}, 1)}
+func (s *Set) Attend(who user.ID, session, display string) *Reporter {
+	r := &Reporter{set: s, user: who, named: session, display: display, cued: make(chan struct{}, 1)}
 	notify(r.cued)
 	s.update(func() { s.sessions.reporters = append(s.sessions.reporters, r) })
 	return r
@@ -143,22 +145,16 @@ func (l *sessionTable) find(r *Reporter) string {
 
 // traces reports whether an input's user stands for a person. A login screen and
 // a console's prompt belong to accounts of the system, whoever types at them.
-func (l *sessionTable) traces(user int) bool {
-	return user != Anyone && (!l.fromLogind || !isSystemAccount(user) || slices.Contains(l.users, user))
+func (l *sessionTable) traces(who user.ID) bool {
+	return who != Anyone && (!l.fromLogind || !account.IsSystem(who) || slices.Contains(l.users, who))
 }
 
 // onlyUser returns the one person who is logged in, or Anyone.
-func (l *sessionTable) onlyUser() int {
+func (l *sessionTable) onlyUser() user.ID {
 	if !l.fromLogind || len(l.users) == 0 || slices.Min(l.users) != slices.Max(l.users) {
 		return Anyone
 	}
 	return l.users[0]
-}
-
-// isSystemAccount goes by the ranges of ids that distributions agree on.
-func isSystemAccount(user int) bool {
-	const firstPerson, nobody = 1000, 65534
-	return user < firstPerson || user == nobody
 }
 
 func (l *sessionTable) lists(id string) bool {
@@ -195,7 +191,7 @@ func (l *sessionTable) reconcile() {
 		}
 	}
 	var kept []*Reporter
-	silent := map[int]int{}
+	silent := map[user.ID]int{}
 	for _, r := range l.reporters {
 		if r.ended {
 			if !l.isMissing(r) || silent[r.user] == maxSilent {

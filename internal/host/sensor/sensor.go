@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"sublet/internal/model/user"
 )
 
 const (
@@ -31,7 +33,7 @@ type Options struct {
 	// nil, and is called from several goroutines.
 	IsGuest func(pid int) bool
 	// Service lists the users whose logins, terminals and load are not the owner's.
-	Service []int
+	Service []user.ID
 	Role    Role
 }
 
@@ -59,7 +61,7 @@ type Reading struct {
 	Assumed bool
 	// User is whose input that was, or Anyone. OthersInput is the last input
 	// that was not theirs, or zero.
-	User        int
+	User        user.ID
 	OthersInput time.Time
 	// Blind says why presence is unknown, and is empty if it is known.
 	// LastInput still holds for the sensors that work.

@@ -11,8 +11,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/account"
 	"sublet/internal/host/proc"
 	"sublet/internal/model/health"
+	"sublet/internal/model/user"
 )
 
 // sessionTracker keeps a system agent's session table. It stands in for the desktops sensor, and
@@ -53,9 +55,9 @@ func (u sessionTracker) look(s *Set) (next sessionTable, err error) {
 	sessions, fromLogind := u.loggedIn.list()
 	next.fromLogind = fromLogind
 	for _, one := range sessions {
-		next.users = append(next.users, one.uid)
+		next.users = append(next.users, one.owner())
 		if one.isGraphical() {
-			next.screens = append(next.screens, screen{one.id, localDisplay(one.display), one.uid, one.active})
+			next.screens = append(next.screens, screen{one.id, localDisplay(one.display), one.owner(), one.active})
 		} else {
 			next.plain = append(next.plain, one.id)
 		}
@@ -67,17 +69,17 @@ func (u sessionTracker) look(s *Set) (next sessionTable, err error) {
 		return next, nil
 	}
 	running, err := u.runningUsers()
-	next.users = slices.AppendSeq([]int{}, maps.Keys(running))
+	next.users = slices.AppendSeq([]user.ID{}, maps.Keys(running))
 	return next, err
 }
 
 // logins answers Set.Logins.
-func (u sessionTracker) logins() (map[int]time.Time, error) {
+func (u sessionTracker) logins() (map[user.ID]time.Time, error) {
 	sessions, fromLogind := u.loggedIn.list()
 	if fromLogind {
-		since := map[int]time.Time{}
+		since := map[user.ID]time.Time{}
 		for _, s := range sessions {
-			noteEarliest(since, s.uid, s.began)
+			noteEarliest(since, s.owner(), s.began)
 		}
 		return since, nil
 	}
@@ -88,25 +90,25 @@ func (u sessionTracker) logins() (map[int]time.Time, error) {
 		return nil, errors.New(check.Detail)
 	}
 	since, err := u.runningUsers()
-	maps.DeleteFunc(since, func(user int, _ time.Time) bool { return isSystemAccount(user) })
+	maps.DeleteFunc(since, func(who user.ID, _ time.Time) bool { return account.IsSystem(who) })
 	return since, err
 }
 
 // runningUsers returns when each user's oldest process started, leaving out the
 // guest's and sublet's own.
-func (m machine) runningUsers() (map[int]time.Time, error) {
-	since, boot := map[int]time.Time{}, bootTime()
+func (m machine) runningUsers() (map[user.ID]time.Time, error) {
+	since, boot := map[user.ID]time.Time{}, bootTime()
 	err := m.processes().EachStat(func(stat proc.Stat) {
-		if user := m.userOf(stat.PID); user > 0 && stat.State != "Z" && stat.PPID != os.Getpid() && !m.isGuest(stat.PID) {
-			noteEarliest(since, user, boot.Add(time.Duration(stat.Starttime)*clockTick))
+		if who := m.userOf(stat.PID); who != Anyone && who != user.Root && stat.State != "Z" && stat.PPID != os.Getpid() && !m.isGuest(stat.PID) {
+			noteEarliest(since, who, boot.Add(time.Duration(stat.Starttime)*clockTick))
 		}
 	})
 	return since, err
 }
 
-func noteEarliest(since map[int]time.Time, user int, at time.Time) {
-	if known, ok := since[user]; !ok || at.Before(known) {
-		since[user] = at
+func noteEarliest(since map[user.ID]time.Time, who user.ID, at time.Time) {
+	if known, ok := since[who]; !ok || at.Before(known) {
+		since[who] = at
 	}
 }
 
@@ -126,10 +128,10 @@ func (m machine) seatOf(device string) string {
 }
 
 // activeUser returns the user whose session is in front on a seat, or Anyone.
-func (r *loginList) activeUser(seat string) int {
+func (r *loginList) activeUser(seat string) user.ID {
 	sessions, _ := r.list()
 	if i := slices.IndexFunc(sessions, func(s session) bool { return s.active && s.seat == seat && seat != "" }); i >= 0 {
-		return sessions[i].uid
+		return sessions[i].owner()
 	}
 	return Anyone
 }

@@ -9,6 +9,7 @@ import (
 
 	"sublet/internal/model/health"
 	"sublet/internal/model/timeline"
+	"sublet/internal/model/user"
 )
 
 // Set is the running sensors. Its methods may be called from any goroutine.
@@ -26,8 +27,8 @@ type Set struct {
 	// machine, if it cannot be asked not to. It is otherwise zero.
 	suspendAfter atomic.Int64
 	power        powerEvents
-	service      []int
-	logins       func() (map[int]time.Time, error)
+	service      []user.ID
+	logins       func() (map[user.ID]time.Time, error)
 
 	mu    sync.Mutex
 	feeds []*feed
@@ -88,7 +89,7 @@ func (s *Set) HoldSleep(on bool) {
 // Logins returns when the oldest login of each person now logged in began.
 // Without logind, a login lasts for as long as its user has a process. It is for
 // the System role only, and may read /proc.
-func (s *Set) Logins() (map[int]time.Time, error) { return s.logins() }
+func (s *Set) Logins() (map[user.ID]time.Time, error) { return s.logins() }
 
 // Checks returns the state of presence as a whole, and then of each sensor.
 func (s *Set) Checks() []health.Check {

@@ -8,8 +8,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/account"
 	"sublet/internal/host/proc"
 	"sublet/internal/model/timeline"
+	"sublet/internal/model/user"
 )
 
 // claimTime is how long a new pseudo-terminal may take to get its first process.
@@ -38,7 +40,8 @@ type terminals struct {
 
 // terminal is what was last seen of one device.
 type terminal struct {
-	watch, user       int
+	watch             int
+	user              user.ID
 	device            uint64
 	created, accessed unix.Timespec
 	// searches counts the scans of /proc made for its holder, and searched is
@@ -165,7 +168,7 @@ func (t *terminals) update(tty *terminal, path string, stat *unix.Stat_t, reads 
 	accessed := time.Unix(stat.Atim.Unix())
 	if tty == nil || tty.created != stat.Ctim {
 		return &terminal{
-			watch: t.events.add(path, unix.IN_ACCESS), user: int(stat.Uid),
+			watch: t.events.add(path, unix.IN_ACCESS), user: account.OfUID(int(stat.Uid)),
 			device:  uint64(stat.Rdev), //nolint:unconvert // It is narrower on some architectures.
 			created: stat.Ctim, accessed: stat.Atim,
 		}, accessed
@@ -214,7 +217,7 @@ func (t *terminals) isOwners(tty *terminal, scanned *bool) bool {
 	pid, held := t.holders[device]
 	if !held {
 		// Another user's processes may be hidden.
-		return os.Getuid() != 0 && tty.user != os.Getuid()
+		return os.Getuid() != 0 && tty.user != account.OfUID(os.Getuid())
 	}
 	// A process that has just ended is no longer known as the guest's.
 	return !t.isGuest(pid) && holds(table, pid, device)

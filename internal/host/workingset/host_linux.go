@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"sublet/internal/host/proc"
+	"sublet/internal/model/user"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -20,7 +21,7 @@ type host struct {
 	boot string
 	uid  int
 	// users is Scope.Users.
-	users    []int
+	users    []user.ID
 	pageSize int64
 	timeouts timeouts
 	// mounts is keyed by mount point, and holds the file system's type.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"sublet/internal/host/account"
 	"sublet/internal/host/proc"
 )
 
@@ -44,14 +45,13 @@ func isSession(name string) bool {
 	return false
 }
 
-// owns reports whether a user's processes are the owner's. By the convention
-// of login.defs(5), people's ids start at 1000.
+// owns reports whether a user's processes are the owner's. For root, every person's are.
 func (h *host) owns(uid int) bool {
-	const firstPerson, nobody = 1000, 65534
+	id := account.OfUID(uid)
 	if len(h.users) > 0 {
-		return slices.Contains(h.users, uid)
+		return slices.Contains(h.users, id)
 	}
-	return uid == h.uid || h.uid == 0 && uid >= firstPerson && uid != nobody
+	return uid == h.uid || h.uid == 0 && !account.IsSystem(id)
 }
 
 // identify describes a process. It reports false for one that has no memory,

@@ -6,6 +6,8 @@ package workingset
 import (
 	"slices"
 	"time"
+
+	"sublet/internal/model/user"
 )
 
 // Scope says what a snapshot covers.
@@ -14,7 +16,7 @@ type Scope struct {
 	// person too.
 	Owner bool
 	// Users, if not empty, says whose processes Owner covers instead.
-	Users []int
+	Users []user.ID
 	// Only narrows the snapshot, so that each half can be taken and restored
 	// with different rights.
 	Only Half

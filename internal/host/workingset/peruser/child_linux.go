@@ -12,8 +12,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/account"
 	"sublet/internal/host/proc"
 	"sublet/internal/host/workingset"
+	"sublet/internal/model/user"
 )
 
 var errLoggedOut = errors.New("the user has no process")
@@ -53,11 +55,11 @@ func childMain([]string) int {
 func (r request) do(file *os.File, opts workingset.Options) (done response, err error) {
 	if r.Half != workingset.OnlyMemory {
 		if r.Task == take && len(r.Keep) == 0 {
-			if account, err := Lookup(fmt.Sprint(r.User)); err == nil && account.Home != "" {
-				r.Keep = []string{account.Home}
+			if found, err := account.Lookup(string(r.User)); err == nil && found.Home != "" {
+				r.Keep = []string{found.Home}
 			}
 		}
-		if err := become(r.User); err != nil {
+		if err := become(account.UID(r.User)); err != nil {
 			return done, err
 		}
 	}
@@ -82,7 +84,7 @@ func (r request) do(file *os.File, opts workingset.Options) (done response, err 
 
 func (r request) take(file *os.File) (workingset.Summary, error) {
 	snapshot, err := workingset.Take(context.Background(), workingset.Scope{
-		Owner: true, Users: []int{r.User}, Only: r.Half, Keep: r.Keep, Budget: r.Budget,
+		Owner: true, Users: []user.ID{r.User}, Only: r.Half, Keep: r.Keep, Budget: r.Budget,
 		Exclude: func(pid int) bool { return slices.Contains(r.Exclude, pid) || isSibling(pid) },
 	})
 	if err != nil {
@@ -102,12 +104,12 @@ func isSibling(pid int) bool {
 // become gives up root for good. The process drops its own rights, and is not
 // started with the user's, because an exec would let that user trace it, and so
 // write to root's file.
-func become(user int) error {
-	group, groups, err := groupsOf(user)
+func become(uid int) error {
+	group, groups, err := groupsOf(uid)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(syscall.Setgroups(groups), syscall.Setresgid(group, group, group), syscall.Setresuid(user, user, user),
+	if err := errors.Join(syscall.Setgroups(groups), syscall.Setresgid(group, group, group), syscall.Setresuid(uid, uid, uid),
 		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)); err != nil {
 		return fmt.Errorf("cannot take on the user's rights: %w", err)
 	}
@@ -123,10 +125,10 @@ func become(user int) error {
 // hands. They are rights that the user has, whichever directory or PAM module
 // gave them. The files in /proc/PID of any other process, such as a set-uid one,
 // are root's; see proc_pid(5).
-func groupsOf(user int) (group int, groups []int, err error) {
+func groupsOf(uid int) (group int, groups []int, err error) {
 	pids, _ := proc.System.PIDs()
 	for _, pid := range pids {
-		if ids, ok := readCredentials(pid, user); ok {
+		if ids, ok := readCredentials(pid, uid); ok {
 			return ids.gids[0], ids.groups, nil
 		}
 	}

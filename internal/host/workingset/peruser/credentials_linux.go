@@ -15,18 +15,18 @@ import (
 type credentials struct{ uids, gids, groups []int }
 
 // readCredentials reports false unless the process is the user's alone.
-func readCredentials(pid, user int) (credentials, bool) {
+func readCredentials(pid, uid int) (credentials, bool) {
 	file, err := os.Open(proc.Of(pid).Path("status"))
 	if err != nil {
 		return credentials{}, false
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err != nil || int(info.Sys().(*syscall.Stat_t).Uid) != user {
+	if info, err := file.Stat(); err != nil || int(info.Sys().(*syscall.Stat_t).Uid) != uid {
 		return credentials{}, false
 	}
 	text, _ := io.ReadAll(io.LimitReader(file, 1<<20))
 	c := parseCredentials(string(text))
-	return c, slices.Equal(c.uids, slices.Repeat([]int{user}, 4)) && len(c.gids) == 4 && slices.Min(c.gids) == slices.Max(c.gids)
+	return c, slices.Equal(c.uids, slices.Repeat([]int{uid}, 4)) && len(c.gids) == 4 && slices.Min(c.gids) == slices.Max(c.gids)
 }
 
 // parseCredentials relies on the kernel's escaping of a newline in a name.

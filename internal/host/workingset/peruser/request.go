@@ -9,6 +9,7 @@ import (
 	"sublet/internal/host/proc"
 	"sublet/internal/host/self"
 	"sublet/internal/host/workingset"
+	"sublet/internal/model/user"
 )
 
 // A child that outlasts its limit is killed: its user can stop it.
@@ -38,7 +39,7 @@ const (
 // each time that it changes. The snapshot is on descriptor 3.
 type request struct {
 	Task    task
-	User    int
+	User    user.ID
 	Half    workingset.Half
 	Keep    []string
 	Budget  time.Duration

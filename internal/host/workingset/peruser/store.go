@@ -15,19 +15,20 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
+	"sublet/internal/host/account"
 	"sublet/internal/host/workingset"
+	"sublet/internal/model/user"
 )
 
 // Store is a folder of snapshots, with a folder for each user that is named by
-// their number.
+// their id.
 type Store struct {
 	Dir string
 	// Logins returns when the oldest login of each user now logged in began.
-	Logins func() (map[int]time.Time, error)
+	Logins func() (map[user.ID]time.Time, error)
 }
 
 // Snapshot is all that a store holds.
@@ -38,18 +39,18 @@ type Snapshot struct {
 
 var halfNames = map[workingset.Half]string{workingset.OnlyMemory: "memory", workingset.OnlyFiles: "files"}
 
-func (s Store) folder(user int) string { return filepath.Join(s.Dir, strconv.Itoa(user)) }
+func (s Store) folder(who user.ID) string { return filepath.Join(s.Dir, string(who)) }
 
 func (s Store) path(r request) string { return filepath.Join(s.folder(r.User), halfNames[r.Half]) }
 
 // requests returns both halves for each user. Root's own processes, among which
 // is often the X server, may hold anybody's files, so only their memory counts.
-func requests(users []int, model request) (all []request) {
+func requests(users []user.ID, model request) (all []request) {
 	for _, model.User = range users {
 		model.Half = workingset.OnlyMemory
 		all = append(all, model)
 		model.Half = workingset.OnlyFiles
-		if model.User != 0 {
+		if model.User != user.Root {
 			all = append(all, model)
 		}
 	}
@@ -66,9 +67,9 @@ func (s Store) Take(ctx context.Context, scope workingset.Scope) (*Snapshot, err
 	if err := os.RemoveAll(s.Dir); err != nil {
 		return nil, err
 	}
-	users := []int{0}
-	for user := range logins {
-		users = append(users, user)
+	users := []user.ID{user.Root}
+	for who := range logins {
+		users = append(users, who)
 	}
 	slices.Sort(users)
 	model := request{Task: take, Keep: scope.Keep, Budget: scope.Budget, Exclude: excluded(scope.Exclude)}
@@ -89,11 +90,11 @@ func (s Store) Load() (*Snapshot, error) {
 	return &Snapshot{store: s}, nil
 }
 
-func (s Store) users() (users []int) {
+func (s Store) users() (users []user.ID) {
 	entries, _ := os.ReadDir(s.Dir)
 	for _, entry := range entries {
-		if user, err := strconv.Atoi(entry.Name()); err == nil {
-			users = append(users, user)
+		if who := user.ID(entry.Name()); account.UID(who) >= 0 {
+			users = append(users, who)
 		}
 	}
 	return users
@@ -102,7 +103,7 @@ func (s Store) users() (users []int) {
 // Sweep deletes the snapshot of each user who has logged out since it was
 // taken, even if they have logged in again.
 func (s Store) Sweep() error {
-	users := slices.DeleteFunc(s.users(), func(user int) bool { return user == 0 })
+	users := slices.DeleteFunc(s.users(), func(who user.ID) bool { return who == user.Root })
 	if len(users) == 0 {
 		return nil
 	}
@@ -110,10 +111,10 @@ func (s Store) Sweep() error {
 	if err != nil {
 		return err
 	}
-	for _, user := range users {
-		since, in := logins[user]
-		if info, statErr := os.Stat(s.folder(user)); statErr == nil && (!in || since.After(info.ModTime())) {
-			err = errors.Join(err, os.RemoveAll(s.folder(user)))
+	for _, who := range users {
+		since, in := logins[who]
+		if info, statErr := os.Stat(s.folder(who)); statErr == nil && (!in || since.After(info.ModTime())) {
+			err = errors.Join(err, os.RemoveAll(s.folder(who)))
 		}
 	}
 	return err

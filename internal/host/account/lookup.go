@@ -1,18 +1,20 @@
-package peruser
+package account
 
 import (
 	"context"
 	"fmt"
 	"os/exec"
-	"os/user"
+	osuser "os/user"
 	"strconv"
 	"strings"
 	"time"
+
+	"sublet/internal/model/user"
 )
 
 // Account is an entry of the system's user database.
 type Account struct {
-	ID   int
+	ID   user.ID
 	Home string
 }
 
@@ -21,23 +23,22 @@ type Account struct {
 // reads only /etc/passwd.
 func Lookup(name string) (Account, error) {
 	number, err := strconv.ParseUint(name, 10, 31)
-	numeric, find := err == nil, user.Lookup
+	numeric, find := err == nil, osuser.Lookup
 	if numeric {
-		find = user.LookupId
+		find = osuser.LookupId
 	}
 	if local, err := find(name); err == nil {
-		id, err := strconv.Atoi(local.Uid)
-		return Account{id, local.HomeDir}, err
+		return Account{user.ID(local.Uid), local.HomeDir}, nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	entry, _ := exec.CommandContext(ctx, "getent", "passwd", "--", name).Output()
 	if fields := strings.Split(string(entry), ":"); name != "" && len(fields) == 7 {
 		id, err := strconv.Atoi(fields[2])
-		return Account{id, fields[5]}, err
+		return Account{OfUID(id), fields[5]}, err
 	}
 	if !numeric {
 		return Account{}, fmt.Errorf("there is no account %q", name)
 	}
-	return Account{ID: int(number)}, nil
+	return Account{ID: OfUID(int(number))}, nil
 }
