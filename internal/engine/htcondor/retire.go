@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"sublet/internal/engine"
+	"sublet/internal/host/atomicfile"
 	"sublet/internal/host/proc"
 )
 
@@ -68,7 +69,7 @@ func disablePolicyFile(ctx context.Context) (string, error) {
 	if string(policy) != Config {
 		return "", fmt.Errorf("%s holds sublet's policy, with which no job starts, but it was edited, so it is left alone", place[1])
 	}
-	if err := os.Rename(place[1], place[1]+retiredSuffix); err != nil {
+	if err := atomicfile.Rename(place[1], place[1]+retiredSuffix); err != nil {
 		return "", err
 	}
 	return place[1], nil
