@@ -81,6 +81,15 @@ func Count(n int, noun string) string {
 	return humanize.Comma(int64(n)) + " " + noun + "s"
 }
 
+// Some lists the first few of many names.
+func Some(names []string) string {
+	const most = 5
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
 // Bytes words a size, such as "1.5 GiB".
 func Bytes(n int64) string { return humanize.IBytes(uint64(max(0, n))) }
 
