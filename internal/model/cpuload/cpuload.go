@@ -1,5 +1,5 @@
-// Package cpuload describes the load on a machine: its samples over time, the part
-// of it that slows a job, and runs of a job that were timed under it.
+// Package cpuload describes the load on a machine: its samples over time, a forecast
+// of it, the part of it that slows a job, and runs of a job that were timed under it.
 package cpuload
 
 // Machine is a machine as one job finds it.

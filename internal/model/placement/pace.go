@@ -6,7 +6,6 @@ import (
 
 	"sublet/internal/model/cpuload"
 	"sublet/internal/model/timeline"
-	"sublet/internal/study/loadforecast"
 )
 
 // mostSlowdown bounds what a wild speed or load can do to a job's length, either way.
@@ -36,11 +35,11 @@ func (f Fleet) timed(q Question) []*candidate {
 // for the question's time. Habits of load are kept by the zone of the fleet's Now.
 func (f Fleet) ForecastLoads(samples map[string]cpuload.Series, q Question) {
 	start := timeline.Later(f.Now, q.Start)
-	forecaster := loadforecast.Forecaster{Length: max(time.Duration(q.Length), q.By.Sub(start)), Zone: f.Now.Location()}
+	forecaster := cpuload.Forecaster{Length: max(time.Duration(q.Length), q.By.Sub(start)), Zone: f.Now.Location()}
 	for i, m := range f.Machines {
 		if own, sampled := samples[m.Name]; sampled {
 			if forecast, known := forecaster.At(own.Until(f.Now), start); known {
-				f.Machines[i].Load = forecast.Load[loadforecast.Blend]
+				f.Machines[i].Load = forecast.Load[cpuload.Blend]
 			}
 		}
 	}

@@ -14,6 +14,10 @@ const vclCopies = 2
 // most used image that has fewer than two free copies. The busier the lab, the
 // shorter the past that counts. Its first step, the image of a reservation within
 // 50 minutes, is the Planner's under every policy.
+//
+// It follows VCL's Predictive/Level_1.pm, but for two things. It counts copies that are
+// still loading, and it chooses again whenever a machine is empty, where VCL chooses
+// once after each use.
 type vcl struct {
 	catalogue *catalogue
 	// requests are those within the longest window, oldest first.

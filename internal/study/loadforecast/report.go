@@ -1,3 +1,5 @@
+// Package loadforecast reports the load that cpuload forecasts for each machine, and
+// how each of its methods has fared in the past.
 package loadforecast
 
 import (
@@ -15,6 +17,17 @@ import (
 	"sublet/internal/model/timeline"
 	"sublet/internal/study/prose"
 )
+
+// Forecaster is a cpuload.Forecaster that can report.
+type Forecaster cpuload.Forecaster
+
+// Blend is the method whose forecast is reported.
+const Blend = cpuload.Blend
+
+// At is that of cpuload.Forecaster.
+func (f Forecaster) At(series cpuload.Series, start time.Time) (cpuload.Forecast, bool) {
+	return cpuload.Forecaster(f).At(series, start)
+}
 
 // Machine is one machine's forecast, beside its last sample.
 type Machine struct {
@@ -42,7 +55,7 @@ type Report struct {
 	// Trials counts past forecasts, and WithDays those that had an earlier day.
 	Trials   int `json:"trials"`
 	WithDays int `json:"trials_with_earlier_days"`
-	// Errors is indexed by Method, and empty if there was no trial.
+	// Errors is indexed by cpuload.Method, and empty if there was no trial.
 	Errors []MethodError `json:"errors"`
 	// Stale names the machines whose last sample is over a day before the start.
 	Stale []string `json:"-"`
@@ -52,7 +65,7 @@ type Report struct {
 // that is zero. It leaves out the machines that have no sample by then.
 func (f Forecaster) Report(machines map[string]cpuload.Series, at time.Time) Report {
 	r := Report{Length: timeline.Seconds(f.Length), Errors: []MethodError{}}
-	var absolute, squared [Methods]float64
+	var absolute, squared [cpuload.Methods]float64
 	for _, name := range slices.Sorted(maps.Keys(machines)) {
 		last, _ := machines[name].Last()
 		start := cmp.Or(at, last.Time)
@@ -63,9 +76,9 @@ func (f Forecaster) Report(machines map[string]cpuload.Series, at time.Time) Rep
 		}
 		last, _ = past.Last()
 		r.Machines = append(r.Machines, Machine{
-			name, start.In(f.Zone), forecast.Load[Blend], forecast.Load[TimeOfDay], last.Load, last.Time.In(f.Zone), forecast.Days,
+			name, start.In(f.Zone), forecast.Load[Blend], forecast.Load[cpuload.TimeOfDay], last.Load, last.Time.In(f.Zone), forecast.Days,
 		})
-		for _, trial := range f.Walk(past) {
+		for _, trial := range cpuload.Forecaster(f).Walk(past) {
 			r.Trials++
 			r.WithDays += min(1, trial.Days)
 			for m, load := range trial.Load {
@@ -82,7 +95,7 @@ func (f Forecaster) Report(machines map[string]cpuload.Series, at time.Time) Rep
 		}
 	}
 	if n := float64(r.Trials); n > 0 {
-		for m := range Methods {
+		for m := range cpuload.Methods {
 			r.Errors = append(r.Errors, MethodError{m.String(), absolute[m] / n, math.Sqrt(squared[m] / n)})
 		}
 	}
@@ -109,7 +122,7 @@ func (r Report) String() string {
 	text.Line("\nErrors in %s, of which %s had an earlier day to go by:",
 		report.Count(r.Trials, "past forecast"), report.Percent(float64(r.WithDays)/float64(r.Trials)))
 	methods := report.Table{{"Method", "Mean error", "RMS error", "Against the last sample"}}
-	last := r.Errors[LastSample]
+	last := r.Errors[cpuload.LastSample]
 	for _, e := range r.Errors {
 		change := ""
 		if last.Mean > 0 && e != last {

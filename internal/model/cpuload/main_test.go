@@ -1,4 +1,4 @@
-package loadforecast
+package cpuload
 
 import (
 	"testing"

@@ -1,13 +1,10 @@
-// Package loadforecast forecasts a machine's mean load during a job, from its time
-// of day and its recent past, and backtests each method of doing so.
-package loadforecast
+package cpuload
 
 import (
 	"math"
 	"slices"
 	"time"
 
-	"sublet/internal/model/cpuload"
 	"sublet/internal/model/timeline"
 )
 
@@ -59,7 +56,8 @@ type Trial struct {
 	Actual float64
 }
 
-// Forecaster forecasts for jobs of one length, by one zone's clock.
+// Forecaster forecasts a machine's mean load during jobs of one length, from its recent
+// past and from the time of day by one zone's clock.
 type Forecaster struct {
 	Length time.Duration
 	Zone   *time.Location
@@ -67,7 +65,7 @@ type Forecaster struct {
 
 // At forecasts a job that begins at start, from the samples up to then. It
 // reports false if there are none.
-func (f Forecaster) At(series cpuload.Series, start time.Time) (Forecast, bool) {
+func (f Forecaster) At(series Series, start time.Time) (Forecast, bool) {
 	past := series.Until(start)
 	if len(past.Samples) == 0 {
 		return Forecast{}, false
@@ -81,7 +79,7 @@ func (f Forecaster) At(series cpuload.Series, start time.Time) (Forecast, bool) 
 
 // Walk forecasts a job every half hour, as long as the series shows how it went.
 // Each forecast uses only the samples, and the outcomes, known at its start.
-func (f Forecaster) Walk(series cpuload.Series) []Trial {
+func (f Forecaster) Walk(series Series) []Trial {
 	var (
 		trials []Trial
 		errors recentErrors
@@ -107,7 +105,7 @@ func (f Forecaster) Walk(series cpuload.Series) []Trial {
 	return trials
 }
 
-func (f Forecaster) forecast(past cpuload.Series, start time.Time, errors recentErrors) Forecast {
+func (f Forecaster) forecast(past Series, start time.Time, errors recentErrors) Forecast {
 	var forecast Forecast
 	load := &forecast.Load
 	last, _ := past.Last()
@@ -128,7 +126,7 @@ func (f Forecaster) forecast(past cpuload.Series, start time.Time, errors recent
 
 // usual returns the median load in the same hours of the latest earlier days
 // that the series has seen to their end, and how many of those have samples.
-func (f Forecaster) usual(past cpuload.Series, start time.Time, length time.Duration) (load float64, days int) {
+func (f Forecaster) usual(past Series, start time.Time, length time.Duration) (load float64, days int) {
 	last, _ := past.Last()
 	first := max(1, int(math.Ceil(float64(start.Add(length).Sub(last.Time))/float64(timeline.Day))))
 	means := make([]float64, 0, earlierDays)

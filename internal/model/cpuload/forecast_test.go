@@ -1,4 +1,4 @@
-package loadforecast
+package cpuload_test
 
 import (
 	"slices"
@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"sublet/internal/model/cpuload"
+	"sublet/internal/study/loadforecast"
 	"sublet/test/testenv"
 )
 
@@ -29,21 +30,21 @@ func officeLoad(from time.Time, days int) cpuload.Series {
 func TestTheTimeOfDayForeseesTheMorning(t *testing.T) {
 	zone := testenv.Zone(t, "Europe/Lisbon")
 	series := officeLoad(time.Date(2025, 3, 24, 0, 0, 0, 0, zone), 8)
-	forecaster := Forecaster{4 * time.Hour, zone}
+	forecaster := cpuload.Forecaster{Length: 4 * time.Hour, Zone: zone}
 	got, _ := forecaster.At(series, time.Date(2025, 3, 30, 8, 0, 0, 0, zone))
-	if got.Load[LastSample] != 1 || got.Load[TimeOfDay] != 3.25 || got.Load[TimeOfDayNow] != 3.25 || got.Days != 6 || got.Load[Blend] < 3.2 {
+	if got.Load[cpuload.LastSample] != 1 || got.Load[cpuload.TimeOfDay] != 3.25 || got.Load[cpuload.TimeOfDayNow] != 3.25 || got.Days != 6 || got.Load[cpuload.Blend] < 3.2 {
 		t.Errorf("got %+v", got)
 	}
-	errors := forecaster.Report(map[string]cpuload.Series{"desk": series}, time.Time{}).Errors
-	if last, blend := errors[LastSample].Mean, errors[Blend].Mean; blend > last/2 {
+	errors := loadforecast.Forecaster(forecaster).Report(map[string]cpuload.Series{"desk": series}, time.Time{}).Errors
+	if last, blend := errors[cpuload.LastSample].Mean, errors[cpuload.Blend].Mean; blend > last/2 {
 		t.Errorf("the blend's error is %v, and the last sample's %v", blend, last)
 	}
 }
 
 func TestTheFirstDayHasNoTimeOfDay(t *testing.T) {
 	start := time.Date(2025, 1, 6, 0, 0, 0, 0, time.UTC)
-	series, forecaster := officeLoad(start, 1), Forecaster{time.Hour, time.UTC}
-	if got, _ := forecaster.At(series, start.Add(12*time.Hour)); got.Days != 0 || got.Load[TimeOfDay] != got.Load[LastDay] {
+	series, forecaster := officeLoad(start, 1), cpuload.Forecaster{Length: time.Hour, Zone: time.UTC}
+	if got, _ := forecaster.At(series, start.Add(12*time.Hour)); got.Days != 0 || got.Load[cpuload.TimeOfDay] != got.Load[cpuload.LastDay] {
 		t.Errorf("got %+v", got)
 	}
 	if _, known := forecaster.At(series, start.Add(-time.Second)); known {
@@ -59,7 +60,7 @@ func TestAForecastUsesOnlyThePast(t *testing.T) {
 			at = at.Add(time.Duration(minutes) * time.Minute)
 			samples = append(samples, cpuload.Sample{Time: at, Load: float64(rapid.IntRange(0, 100).Draw(t, "load"))})
 		}
-		forecaster := Forecaster{time.Duration(rapid.IntRange(1, 40).Draw(t, "hours")) * time.Hour, time.UTC}
+		forecaster := cpuload.Forecaster{Length: time.Duration(rapid.IntRange(1, 40).Draw(t, "hours")) * time.Hour, Zone: time.UTC}
 		changed, cut := slices.Clone(samples), rapid.IntRange(1, len(samples)-1).Draw(t, "cut")
 		for i := cut; i < len(changed); i++ {
 			changed[i].Load += 50
