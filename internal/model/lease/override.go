@@ -32,17 +32,11 @@ type Overrides struct {
 	BackAt, BackSaidAt time.Time
 }
 
-// Override is an event that the owner asks for by name. It can also be stored
-// while no agent runs.
+// Override is something that the owner asks for by name. As an event it is a
+// UserOverride. It can also be stored while no agent runs.
 type Override interface {
-	Event
 	// Update returns the overrides with this one made at the given time.
 	Update(o Overrides, now time.Time) Overrides
-}
-
-func applyOverride(override Override, s State, now time.Time) (State, []Action) {
-	s.Overrides = override.Update(s.Overrides, now)
-	return s, nil
 }
 
 // Pause stops lending until the given time, or until Resume if that is zero.
@@ -54,19 +48,11 @@ func (e Pause) Update(o Overrides, _ time.Time) Overrides {
 	return o
 }
 
-func (e Pause) apply(s State, _ Rules, now time.Time) (State, []Action) {
-	return applyOverride(e, s, now)
-}
-
 // Resume withdraws every override.
 type Resume struct{}
 
 // Update implements Override.
 func (Resume) Update(Overrides, time.Time) Overrides { return Overrides{} }
-
-func (e Resume) apply(s State, _ Rules, now time.Time) (State, []Action) {
-	return applyOverride(e, s, now)
-}
 
 // Back asks for the machine to be restored by the given time.
 type Back struct{ At time.Time }
@@ -77,10 +63,6 @@ func (e Back) Update(o Overrides, now time.Time) Overrides {
 	return o
 }
 
-func (e Back) apply(s State, _ Rules, now time.Time) (State, []Action) {
-	return applyOverride(e, s, now)
-}
-
 // Leave lends without waiting for the threshold or the policy. With Until, it
 // lends up to that return. Without, the policy takes over once it agrees.
 type Leave struct{ Until time.Time }
@@ -89,10 +71,6 @@ type Leave struct{ Until time.Time }
 func (e Leave) Update(o Overrides, now time.Time) Overrides {
 	o.LeftAt, o.BackAt, o.BackSaidAt = now, e.Until, now
 	return o
-}
-
-func (e Leave) apply(s State, _ Rules, now time.Time) (State, []Action) {
-	return applyOverride(e, s, s.saidAt(e, now))
 }
 
 // saidAt backdates an "away" during a lease: the owner is gone already, and there

@@ -10,11 +10,13 @@ import (
 	"sublet/internal/model/policy"
 )
 
+func said(override Override) Event { return UserOverride{Privileged, override} }
+
 func drawEvent(t *rapid.T, now time.Time) Event {
 	later := now.Add(time.Duration(rapid.IntRange(1, 3600).Draw(t, "ahead")) * time.Second)
 	return rapid.SampledFrom([]Event{
-		Tick{}, Prepared{}, Restored{}, Conditions{}, Resume{}, Input{now}, Input{now.Add(-20 * time.Minute)},
-		Prepared{Failed: true}, Vacancy{true}, Vacancy{}, Leave{}, Leave{later}, Back{later}, Pause{}, Pause{later}, Backdate{now.Add(-time.Hour)},
+		Tick{}, Prepared{}, Restored{}, Conditions{}, said(Resume{}), Input{now}, Input{now.Add(-20 * time.Minute)},
+		Prepared{Failed: true}, Vacancy{true}, Vacancy{}, said(Leave{}), said(Leave{later}), said(Back{later}), said(Pause{}), said(Pause{later}), Backdate{now.Add(-time.Hour)},
 		Conditions{Blind: "x"}, Conditions{Fault: "x"}, Conditions{OnBattery: true}, Conditions{Busy: true}, Conditions{Sleeping: true},
 	}).Draw(t, "event")
 }

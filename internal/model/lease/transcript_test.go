@@ -83,7 +83,7 @@ func (p *player) play(t *testing.T, words []string) {
 		return
 	}
 	event, known := map[string]Event{
-		"input": Input{at}, "pause": Pause{when}, "resume": Resume{}, "back": Back{when}, "away": Leave{when},
+		"input": Input{at}, "pause": said(Pause{when}), "resume": said(Resume{}), "back": said(Back{when}), "away": said(Leave{when}),
 		"blind": Conditions{Blind: "no sensor"}, "battery": Conditions{OnBattery: true}, "load": Conditions{Busy: true},
 		"ended": Conditions{NoWork: true}, "clear": Conditions{}, "prepared": Prepared{}, "restored": Restored{},
 		"recovered": Recovered{at.Add(-time.Hour)}, "clock-forward": ClockSet{time.Hour},

@@ -16,13 +16,17 @@ const Privileged = user.Root
 // It is never changed in place, and has no entry for a user who has none.
 type UserOverrides map[user.ID]Overrides
 
-// UserOverride is one user's override. It takes effect through Rules.ApplyOverrides.
+// UserOverride is one user's override. Step takes it for the only user's, unless it
+// has gone through Rules.ApplyOverrides.
 type UserOverride struct {
 	User     user.ID
 	Override Override
 }
 
-func (UserOverride) apply(s State, _ Rules, _ time.Time) (State, []Action) { return s, nil }
+func (e UserOverride) apply(s State, _ Rules, now time.Time) (State, []Action) {
+	s.Overrides = e.Override.Update(s.Overrides, s.saidAt(e.Override, now))
+	return s, nil
+}
 
 // withOverrides is an event, with the combined overrides that hold after it.
 type withOverrides struct {

@@ -62,8 +62,8 @@ func (r *desk) play(wait time.Duration, id user.ID, event Event) {
 	switch e := event.(type) {
 	case Input:
 		r.typed[id], event = r.now, Input{At: r.now}
-	case Override:
-		event = UserOverride{id, e}
+	case UserOverride:
+		event = UserOverride{id, e.Override}
 	}
 	settle(event, r.step)
 }
@@ -72,7 +72,7 @@ func drawMove(t *rapid.T, now time.Time) (time.Duration, Event) {
 	wait := rapid.SampledFrom([]time.Duration{time.Second, 4 * time.Second, 2 * time.Minute, 11 * time.Minute}).Draw(t, "wait")
 	at := now.Add(wait + time.Duration(rapid.IntRange(0, 30).Draw(t, "minutes"))*time.Minute)
 	return wait, rapid.SampledFrom([]Event{
-		Tick{}, Input{At: now.Add(wait)}, Leave{}, Leave{Until: at}, Back{At: at}, Pause{}, Pause{Until: at}, Resume{},
+		Tick{}, Input{At: now.Add(wait)}, said(Leave{}), said(Leave{Until: at}), said(Back{At: at}), said(Pause{}), said(Pause{Until: at}), said(Resume{}),
 	}).Draw(t, "event")
 }
 
@@ -104,12 +104,13 @@ func TestNoUserCanLendAgainstAnother(t *testing.T) {
 		for range 60 {
 			wait, event := drawMove(t, r.now)
 			id := rapid.SampledFrom([]user.ID{watched, "2", "3"}).Draw(t, "user")
-			if _, leaving := event.(Leave); leaving && id == watched {
+			made, overriding := event.(UserOverride)
+			if _, leaving := made.Override.(Leave); leaving && id == watched {
 				continue
 			}
 			r.play(wait, id, event)
-			if override, said := event.(Override); said && id == watched {
-				own = override.Update(own, r.now)
+			if overriding && id == watched {
+				own = made.Override.Update(own, r.now)
 			} else if _, input := event.(Input); input && id == watched {
 				own.BackAt = time.Time{}
 			}
@@ -128,7 +129,7 @@ func TestOnlyTheDisturbedUserCanWaiveTheDaysLimit(t *testing.T) {
 		r.rules.MaxDisturbed = 1
 		r.play(0, "1", Tick{})
 		r.play(time.Hour, "1", Input{})
-		r.play(time.Hour, id, Leave{})
+		r.play(time.Hour, id, said(Leave{}))
 		r.play(leavingQuiet, id, Tick{})
 		if r.state.Phase() != want {
 			t.Errorf("after away by user %s: %v, want %v", id, r.state.Phase(), want)
