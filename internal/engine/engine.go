@@ -46,10 +46,10 @@ type Engine interface {
 // Retirement is what Retire did, also if it then failed.
 type Retirement struct {
 	// Undone has a sentence for each change.
-	Undone []string
+	Undone []string `json:"undone,omitempty"`
 	// Suspended names the jobs here that someone else has stopped, and so must not
 	// be thawed.
-	Suspended []string
+	Suspended []string `json:"suspended,omitempty"`
 }
 
 // Offer is what the batch system may do with the machine.

@@ -19,10 +19,11 @@ const MaxHolds = 8
 // a reservation at the hub. It never lends a machine that is not lent.
 type Hold struct {
 	// ID is the same on every machine of the reservation. See CheckHoldID.
-	ID string
+	ID string `json:"id"`
 	// User is the holder's account in the batch system. See CheckUser.
-	User       string
-	Start, End time.Time
+	User  string    `json:"user"`
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end"`
 }
 
 // Holding is an engine that acts on holds.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"sublet/internal/host/proc"
+	"sublet/internal/host/statefile"
 )
 
 const recordVersion = 1
@@ -47,8 +48,7 @@ func newRecordFile(path string, lend, reclaim []string) recordFile {
 
 func (f recordFile) read() record {
 	var found record
-	text, _ := os.ReadFile(f.path)
-	if json.Unmarshal(text, &found) != nil || found.Version != recordVersion {
+	if statefile.Read(f.path, recordVersion, &found) != nil {
 		return record{}
 	}
 	if found.Scope != f.scope {

@@ -17,15 +17,13 @@ type slot struct {
 }
 
 // slotFormat asks condor_status for what parseSlots reads.
-func slotFormat() []string {
-	return []string{"-af:t", "Name", "State", "Activity", "SubletLent", "START"}
-}
+var slotFormat = []string{"-af:t", "Name", "State", "Activity", "SubletLent", "START"}
 
 func parseSlots(text string) ([]slot, error) {
 	var slots []slot
 	for line := range strings.Lines(text) {
 		fields := strings.Split(strings.TrimSpace(line), "\t")
-		if len(fields) != len(slotFormat())-1 {
+		if len(fields) != len(slotFormat)-1 {
 			return nil, fmt.Errorf("condor_status: %.80q does not describe a slot", line)
 		}
 		slots = append(slots, slot{

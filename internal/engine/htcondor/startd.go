@@ -61,7 +61,7 @@ func explain(err error) error {
 }
 
 func (d *startd) slots(ctx context.Context) ([]slot, error) {
-	text, err := d.query(ctx, slotFormat()...)
+	text, err := d.query(ctx, slotFormat...)
 	if err != nil {
 		return nil, err
 	}

@@ -137,21 +137,20 @@ func (n *node) checkReservations(ctx context.Context) health.Check {
 	return health.Found(name, health.Works, "none but sublet's holds %s", n.name)
 }
 
-// localChecks are about this host, whoever talks to the controller.
-func localChecks() []health.Check {
+// checkLocal is about this host, whoever talks to the controller.
+func checkLocal() health.Check {
 	const name = "slurm-jobs"
 	all, err := proc.List()
 	if err != nil {
-		return []health.Check{health.Found(name, health.Broken, "%v", err)}
+		return health.Found(name, health.Broken, "%v", err)
 	}
 	daemons := all.Named("slurmd")
-	check := health.Found(name, health.Works, "slurmd runs here, and its jobs can be frozen")
 	switch me := os.Geteuid(); {
 	case len(daemons) == 0:
-		check = health.Found(name, health.Broken, "no slurmd runs here").WithRemedy("start slurmd")
+		return health.Found(name, health.Broken, "no slurmd runs here").WithRemedy("start slurmd")
 	case me != 0 && !slices.ContainsFunc(daemons, func(p proc.Process) bool { return p.UID == me }):
-		check = health.Found(name, health.Broken, "other users' jobs cannot be frozen, so the owner would wait for the controller").
+		return health.Found(name, health.Broken, "other users' jobs cannot be frozen, so the owner would wait for the controller").
 			WithRemedy("run the agent as root")
 	}
-	return []health.Check{check}
+	return health.Found(name, health.Works, "slurmd runs here, and its jobs can be frozen")
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"sublet/internal/host/clock"
 )
 
 const (
@@ -44,7 +46,7 @@ func (n *node) awaitSuspends(ctx context.Context, here []job, ours *journal) err
 		return err
 	}
 	grace := graceTime(settings)
-	if err := sleep(ctx, grace+graceMargin-max(time.Since(ours.Last), 0)); err != nil {
+	if err := clock.Sleep(ctx, grace+graceMargin-max(time.Since(ours.Last), 0)); err != nil {
 		return fmt.Errorf("the jobs resume only after Slurm's suspend_grace_time of %v: %w", grace, err)
 	}
 	return nil

@@ -264,11 +264,37 @@ func (n *node) evict(ctx context.Context, ours *journal, j job) error {
 	return n.release(ctx, ours, j.id)
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
+// Retire resumes the jobs in the journal before it opens the node, as a lease does.
+// Unlike a lease, it opens a node under maintenance too: nothing else ever would.
+func (n *node) Retire(ctx context.Context) (done engine.Retirement, err error) {
+	n.lent, n.holder, n.window, n.queueRead = false, "", window{}, time.Time{}
+	res, err := readReservations(ctx, n.tools, n.name)
+	if err != nil {
+		return done, err
 	}
+	here, ours, err := n.jobs(ctx)
+	if err != nil {
+		return done, err
+	}
+	if err := n.awaitSuspends(ctx, here, ours); err != nil {
+		return done, err
+	}
+	var failures []error
+	for _, j := range here {
+		if ours.has(j.id) {
+			err := n.resume(ctx, ours, j)
+			failures = append(failures, err)
+			if err == nil {
+				done.Undone = append(done.Undone, "Slurm job "+j.name+" is no longer suspended.")
+			}
+		} else if j.suspended() {
+			done.Suspended = append(done.Suspended, j.id)
+		}
+	}
+	reserved := res.closed.exists || res.expected.exists || len(res.holds) > 0
+	err = errors.Join(res.syncHolds(ctx, engine.Offer{}), res.remove(ctx, &res.expected), res.remove(ctx, &res.closed))
+	if err == nil && reserved {
+		done.Undone = append(done.Undone, "Deleted sublet's reservations of "+n.name+", which is now an ordinary Slurm node.")
+	}
+	return done, errors.Join(append(failures, err)...)
 }

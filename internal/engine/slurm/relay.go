@@ -10,6 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"sublet/internal/engine"
+	"sublet/internal/host/clock"
 )
 
 var errStale = errors.New("this offer was sent before the node was last closed")
@@ -61,8 +62,11 @@ func (r *Relay) nodeNamed(name string) *relayedNode {
 	return r.nodes[name]
 }
 
-// with runs work when nothing else is being done to the node.
-func (l *relayedNode) with(ctx context.Context, work func() error) error {
+// with runs work when nothing else is being done to the node, unless that is over the limit.
+func (l *relayedNode) with(ctx context.Context, limit *rate.Limiter, work func() error) error {
+	if !limit.Allow() {
+		return errTooOften
+	}
 	select {
 	case l.busy <- struct{}{}:
 		defer func() { <-l.busy }()
@@ -75,10 +79,7 @@ func (l *relayedNode) with(ctx context.Context, work func() error) error {
 // offer passes an agent's offer on to its node. It refuses to lend on a request that a
 // withdrawal overtook, but only for a while, in case the agent's clock was set back.
 func (r *Relay) offer(ctx context.Context, l *relayedNode, request offerRequest) error {
-	offer, what := engine.Offer{Lent: request.Lent, HoldsUnknown: request.Holds == nil}, "lent"
-	for _, hold := range request.Holds {
-		offer.Holds = append(offer.Holds, engine.Hold(hold))
-	}
+	offer, what := engine.Offer{Lent: request.Lent, Holds: request.Holds, HoldsUnknown: request.Holds == nil}, "lent"
 	switch {
 	case !request.Lent:
 		l.closedSent, l.closedHeard, what = request.Sent, time.Now(), "closed"
@@ -114,7 +115,7 @@ func (r *Relay) watch(ctx context.Context) {
 	var closing sync.WaitGroup
 	defer closing.Wait()
 	var listed []string
-	for ; ctx.Err() == nil; _ = sleep(ctx, time.Second) {
+	for ; ctx.Err() == nil; _ = clock.Sleep(ctx, time.Second) {
 		// If the list of nodes cannot be read, its last reading still stands.
 		if nodes, err := r.Registry.Nodes(); err == nil {
 			listed = nodes

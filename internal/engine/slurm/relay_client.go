@@ -18,35 +18,27 @@ var relayService = https.Service{
 	Timeout: 2 * callTimeout,
 }
 
-// RelayAccess is how an agent reaches a relay.
-type RelayAccess struct {
-	URL, TokenFile string
-	// CAFile, if set, holds the only certificates that are trusted.
-	CAFile string
-}
-
 type relayClient struct {
 	relay *https.Client
 	token string
 }
 
-// Relayed returns an engine that asks a relay, and needs none of Slurm's tools.
-// The token says which node this is; a name, if one is given, must agree.
-func Relayed(access RelayAccess, name string) (*Engine, error) {
-	relay, err := https.NewClient(relayService, access.URL, access.CAFile)
+// bindRelay has the engine ask a relay, and so need none of Slurm's tools. The token
+// says which node this is; the settings must agree if they name one.
+func (e *Engine) bindRelay(s Settings) error {
+	relay, err := https.NewClient(relayService, s.RelayURL, s.CAFile)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	token, node, err := readToken(access.TokenFile)
+	token, node, err := readToken(s.TokenFile)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if name != "" && name != node {
-		return nil, fmt.Errorf("%s is the token of %s, not of %s", access.TokenFile, node, name)
+	if s.Node != "" && s.Node != node {
+		return fmt.Errorf("%s is the token of %s, not of %s", s.TokenFile, node, s.Node)
 	}
-	e := &Engine{}
 	e.bound.Store(&binding{&relayClient{relay, token}, node})
-	return e, nil
+	return nil
 }
 
 func (c *relayClient) post(ctx context.Context, route string, body any) (answer reply, err error) {
@@ -70,10 +62,8 @@ func (c *relayClient) Tell(ctx context.Context, offer engine.Offer) error {
 	request := offerRequest{Lent: offer.Lent, Sent: time.Now(), FreeUntil: offer.FreeUntil}
 	holds, fault := offer.LiveHolds(request.Sent)
 	if !offer.HoldsUnknown {
-		request.Holds = []holdRequest{}
-		for _, hold := range holds {
-			request.Holds = append(request.Holds, holdRequest(hold))
-		}
+		// An empty list must not be sent as null.
+		request.Holds = append([]engine.Hold{}, holds...)
 	}
 	answer, err := c.post(ctx, "offer", request)
 	if err != nil {
@@ -97,4 +87,9 @@ func (c *relayClient) Checks(ctx context.Context) []health.Check {
 			WithRemedy("check that `sublet relay` runs there, and --slurm-relay-ca and --slurm-token-file here")}
 	}
 	return append([]health.Check{health.Found("slurm-relay", health.Works, "%s accepts the token", c.relay.URL)}, answer.Checks...)
+}
+
+func (c *relayClient) Retire(ctx context.Context) (engine.Retirement, error) {
+	answer, err := c.post(ctx, "retire", struct{}{})
+	return answer.Retirement, err
 }

@@ -23,13 +23,7 @@ type (
 		Sent      time.Time `json:"sent"`
 		FreeUntil time.Time `json:"free_until,omitzero"`
 		// Holds are left as they are if this is null or absent. Their times are the hub's.
-		Holds []holdRequest `json:"holds"`
-	}
-	holdRequest struct {
-		ID    string    `json:"id"`
-		User  string    `json:"user"`
-		Start time.Time `json:"start"`
-		End   time.Time `json:"end"`
+		Holds []engine.Hold `json:"holds"`
 	}
 	evictRequest struct {
 		Job string `json:"job"`
@@ -40,9 +34,7 @@ type (
 		HoldError string         `json:"hold_error,omitempty"`
 		Refused   []string       `json:"refused,omitempty"`
 		Checks    []health.Check `json:"checks,omitempty"`
-		// Undone and Suspended answer a retirement.
-		Undone    []string `json:"undone,omitempty"`
-		Suspended []string `json:"suspended,omitempty"`
+		engine.Retirement
 	}
 )
 
@@ -124,10 +116,11 @@ func (r *Relay) serveOffer(request *http.Request, l *relayedNode, _ *reply) erro
 	if body.Sent.IsZero() {
 		return refusal{errors.New(`the request lacks "sent"`), http.StatusBadRequest}
 	}
-	if body.Lent && !l.others.Allow() || !body.Lent && !l.closings.Allow() {
-		return errTooOften
+	limit := l.closings
+	if body.Lent {
+		limit = l.others
 	}
-	return l.with(request.Context(), func() error { return r.offer(request.Context(), l, body) })
+	return l.with(request.Context(), limit, func() error { return r.offer(request.Context(), l, body) })
 }
 
 func (r *Relay) serveEvict(request *http.Request, l *relayedNode, _ *reply) error {
@@ -138,10 +131,7 @@ func (r *Relay) serveEvict(request *http.Request, l *relayedNode, _ *reply) erro
 	if !jobID.MatchString(body.Job) {
 		return refusal{fmt.Errorf("%q is not a job's number", body.Job), http.StatusBadRequest}
 	}
-	if !l.others.Allow() {
-		return errTooOften
-	}
-	return l.with(request.Context(), func() error {
+	return l.with(request.Context(), l.others, func() error {
 		return r.report(l, "rid of job "+body.Job, l.node.Evict(request.Context(), engine.Job{ID: body.Job}))
 	})
 }
@@ -153,4 +143,15 @@ func serveChecks(request *http.Request, l *relayedNode, answer *reply) error {
 	}
 	answer.Checks = l.node.Checks(request.Context())
 	return nil
+}
+
+// serveRetire keeps the node's token, so that an agent can take it up again.
+func (r *Relay) serveRetire(request *http.Request, l *relayedNode, answer *reply) error {
+	return l.with(request.Context(), l.others, func() (err error) {
+		if err := r.Registry.markRetired(l.node.name); err != nil {
+			return err
+		}
+		answer.Retirement, err = l.node.Retire(request.Context())
+		return r.report(l, "retired", err)
+	})
 }

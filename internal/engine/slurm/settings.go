@@ -14,25 +14,32 @@ type Settings struct {
 	// Node is empty for the node on this host.
 	Node  string `json:"node,omitempty"`
 	Tools Tools  `json:"tools,omitempty"`
-	// These are empty unless a relay runs the tools. See RelayAccess.
+	// These are empty unless a relay runs the tools. CAFile, if set, holds the only
+	// certificates that are trusted.
 	RelayURL  string `json:"relay_url,omitempty"`
 	TokenFile string `json:"token_file,omitempty"`
 	CAFile    string `json:"ca_file,omitempty"`
 }
 
-// Open checks the settings, and returns a direct engine or a relayed one.
+// Open checks the settings, and returns an engine that runs Slurm's tools here or asks
+// a relay. The former asks Slurm which node this host is, if it is not told.
 func (s Settings) Open(stateDir string) (engine.Engine, error) {
 	if err := CheckName(s.Node); err != nil && s.Node != "" {
 		return nil, engine.BadSetting("--node: %w", err)
 	}
-	access := RelayAccess{URL: s.RelayURL, TokenFile: s.TokenFile, CAFile: s.CAFile}
-	switch {
-	case access == RelayAccess{}:
-		return Direct(s.Tools, s.Node, stateDir)
-	case access.URL == "" || access.TokenFile == "":
+	e := &Engine{tools: s.Tools, stateDir: stateDir}
+	switch direct := s.RelayURL == "" && s.TokenFile == "" && s.CAFile == ""; {
+	case direct && s.Node == "":
+		return e, nil
+	case direct:
+		return e, e.bind(s.Node)
+	case s.RelayURL == "" || s.TokenFile == "":
 		return nil, engine.BadSetting("a relay needs both --slurm-relay and --slurm-token-file")
 	}
-	return Relayed(access, s.Node)
+	if err := e.bindRelay(s); err != nil {
+		return nil, err
+	}
+	return e, nil
 }
 
 var (

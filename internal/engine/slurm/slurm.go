@@ -37,16 +37,6 @@ type binding struct {
 	name string
 }
 
-// Direct returns an engine that runs Slurm's tools here. With no name, it asks
-// Slurm which node this host is, when it first needs to know.
-func Direct(tools Tools, name, stateDir string) (*Engine, error) {
-	e := &Engine{tools: tools, stateDir: stateDir}
-	if name == "" {
-		return e, nil
-	}
-	return e, e.bind(name)
-}
-
 func (e *Engine) bind(name string) error {
 	if err := CheckName(name); err != nil {
 		return err
@@ -137,7 +127,19 @@ func (*Engine) Capabilities() engine.Capabilities {
 func (e *Engine) Checks(ctx context.Context) []health.Check {
 	c, err := e.controller(ctx)
 	if err != nil {
-		return append([]health.Check{unreachable(err)}, localChecks()...)
+		return []health.Check{unreachable(err), checkLocal()}
 	}
-	return append(c.Checks(ctx), localChecks()...)
+	return append(c.Checks(ctx), checkLocal())
+}
+
+// Retire makes the node an ordinary one.
+func (e *Engine) Retire(ctx context.Context) (done engine.Retirement, err error) {
+	c, err := e.controller(ctx)
+	if err == nil {
+		done, err = c.Retire(ctx)
+	}
+	if err != nil {
+		err = fmt.Errorf("%w; to finish by hand, delete this node's sublet_* reservations and resume its suspended jobs, with scontrol", err)
+	}
+	return done, err
 }

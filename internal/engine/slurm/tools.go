@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,14 +38,8 @@ func (t Tools) change(ctx context.Context, args ...string) error {
 
 // failedWith reports whether a tool failed with one of the texts in slurm_errno.c.
 func failedWith(err error, texts ...string) bool {
-	if failure, ok := errors.AsType[*engine.ProgramError](err); ok {
-		for _, text := range texts {
-			if strings.Contains(failure.Message, text) {
-				return true
-			}
-		}
-	}
-	return false
+	failure, ok := errors.AsType[*engine.ProgramError](err)
+	return ok && slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(failure.Message, text) })
 }
 
 // record is one line of `scontrol --oneliner show`. A value ends at a space, and

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"sublet/internal/host/clock"
 )
 
 const (
@@ -46,7 +48,7 @@ func (n *node) admitUnlimited(ctx context.Context, res *reservations, until time
 		return err
 	}
 	for deadline := time.Now().Add(windowLength); time.Now().Before(deadline); {
-		if err := sleep(ctx, time.Second); err != nil {
+		if err := clock.Sleep(ctx, time.Second); err != nil {
 			return err
 		}
 		// A failed look only ends the window early; the return must go back either way.

@@ -69,7 +69,7 @@ func directlyAndRelayed(t *testing.T, test func(*testing.T, *node, engine.Engine
 	t.Run("relayed", func(t *testing.T) {
 		t.Parallel()
 		n := takeNode(t)
-		e, err := slurm.Relayed(n.relay("--relay-silence", "1h"), "")
+		e, err := n.relay("--relay-silence", "1h").Open("")
 		n.Must(err)
 		test(t, n, e)
 	})

@@ -105,7 +105,7 @@ func (n *node) agent(flags ...string) *desk.Process {
 
 // engine returns the node's engine, with the tools in a folder or else on PATH.
 func (n *node) engine(tools string) engine.Engine {
-	e, err := slurm.Direct(slurm.Tools(tools), n.name, n.State)
+	e, err := slurm.Settings{Node: n.name, Tools: slurm.Tools(tools)}.Open(n.State)
 	n.Must(err)
 	return e
 }

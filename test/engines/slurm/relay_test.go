@@ -19,10 +19,10 @@ import (
 )
 
 // relay lists the node with a relay of its own, and starts that.
-func (n *node) relay(flags ...string) (access slurm.RelayAccess) {
+func (n *node) relay(flags ...string) (access slurm.Settings) {
 	n.Sublet("relay", "add", "--state-dir", "relay", "--tokens", "tokens", n.name)
 	relay := n.Start(append([]string{"relay", "--state-dir", "relay", "--relay-listen", "127.0.0.1:0"}, flags...)...)
-	return slurm.RelayAccess{URL: "http://" + n.awaitListening(relay), TokenFile: n.Dir + "/tokens/" + n.name + ".token"}
+	return slurm.Settings{RelayURL: "http://" + n.awaitListening(relay), TokenFile: n.Dir + "/tokens/" + n.name + ".token"}
 }
 
 func (n *node) awaitListening(relay *desk.Process) (address string) {
@@ -38,7 +38,7 @@ func TestRelayClosesANodeThatLosesPower(t *testing.T) {
 	n := takeNode(t)
 	access := n.relay("--relay-silence", "15s")
 	// The agent has none of Slurm's tools.
-	agent := n.agent("--slurm-relay", access.URL, "--slurm-token-file", access.TokenFile, "--slurm-bin", n.Dir)
+	agent := n.agent("--slurm-relay", access.RelayURL, "--slurm-token-file", access.TokenFile, "--slurm-bin", n.Dir)
 	n.Await(lease.Lent)
 	id := n.run()
 	n.Press()
@@ -60,7 +60,7 @@ func TestRelayActsOnlyOnTheTokensOwnNode(t *testing.T) {
 	n, other := takeNode(t), takeNode(t)
 	access := n.relay()
 	ours, theirs := n.run(), other.run()
-	e, err := slurm.Relayed(access, "")
+	e, err := access.Open("")
 	n.Must(err)
 	n.Must(e.Tell(t.Context(), withdrawn), e.Evict(t.Context(), engine.Job{ID: theirs}), e.Evict(t.Context(), engine.Job{ID: ours}))
 	n.awaitRequeued(ours)
@@ -71,7 +71,7 @@ func TestRelayActsOnlyOnTheTokensOwnNode(t *testing.T) {
 		t.Error("the relay keeps the token itself")
 	}
 	post := func(token, route, body string) string {
-		request, err := http.NewRequest(http.MethodPost, access.URL+"/v1/"+route, strings.NewReader(body))
+		request, err := http.NewRequest(http.MethodPost, access.RelayURL+"/v1/"+route, strings.NewReader(body))
 		n.Must(err)
 		request.Header.Set("Authorization", "Bearer "+token)
 		response, err := http.DefaultClient.Do(request)
@@ -142,7 +142,7 @@ func TestWrongUsageIsRefused(t *testing.T) {
 	}
 	d.Expect(d.Sublet("doctor", "--engine", "slurm", "--node", "desk09"), "desk09 not found")
 	for _, offer := range []engine.Offer{withdrawn, {Lent: true}} {
-		e, err := slurm.Direct("", "desk09", d.State)
+		e, err := slurm.Settings{Node: "desk09"}.Open(d.State)
 		d.Must(err)
 		if e.Tell(t.Context(), offer) == nil {
 			t.Errorf("a node that does not exist agreed to %+v", offer)

@@ -20,7 +20,7 @@ func TestRetireUndoesSubletsPartAndNotTheAdministrators(t *testing.T) {
 			var flags []string
 			if way == "relayed" {
 				access := n.relay("--relay-silence", "15s")
-				flags = []string{"--slurm-relay", access.URL, "--slurm-token-file", access.TokenFile}
+				flags = []string{"--slurm-relay", access.RelayURL, "--slurm-token-file", access.TokenFile}
 			}
 			agent := n.agent(flags...)
 			n.Await(lease.Lent)
