@@ -38,14 +38,14 @@ func (a *agent) noteReclaim() {
 	switch {
 	case a.clocks.Awake-b.began >= briefLease:
 		*b = briefLeases{}
-		a.clearWarning(health.BriefLeases("").Code)
+		a.clearWarning(health.BriefLeases)
 	case a.state.LastInput.After(b.lastInput):
 		if sensor := a.sensed.reading.Sensor; sensor != b.sensor {
 			b.sensor, b.bySensor = sensor, 0
 		}
 		b.bySensor, b.blinded = b.bySensor+1, 0
 		if b.bySensor >= briefLimit {
-			a.warn(health.BriefLeases(b.sensor))
+			a.warn(health.BriefLeases, b.sensor)
 		}
 	case a.state.Cause == lease.ByBlindness:
 		b.blinded++

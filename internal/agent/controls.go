@@ -39,9 +39,7 @@ func (i Interrupt) apply(a *agent) {
 		// Only a person who insists cuts the grace period or the restore short. A
 		// closing terminal and timeout(1) each signal twice.
 	case a.exiting:
-		if a.lease.cancelRestore != nil {
-			a.lease.cancelRestore()
-		}
+		a.lease.restoring.stop()
 	case !a.hasCommand():
 		// An adopted guest is left frozen, for the next agent.
 		a.exiting = true

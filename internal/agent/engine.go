@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"sublet/internal/agent/pool"
+	"sublet/internal/agent/retire"
 	"sublet/internal/engine"
 	"sublet/internal/host/guest"
 	"sublet/internal/model/health"
@@ -40,13 +41,15 @@ func (a *agent) openEngine() error {
 		_ = left.Close()
 		return errors.New("a `sublet run` left its guest frozen in " + a.StateDir + "; finish that first, or give the engine its own --state-dir")
 	}
-	keeper, err := a.startKeeper(a.StateDir)
+	if err := retire.WriteNote(a.StateDir, a.EngineSettings); err != nil {
+		return err
+	}
+	keeper, err := pool.StartKeeper(pool.KeeperSpec{StateDir: a.StateDir, Settings: a.EngineSettings, EvictAfter: a.EvictAfter})
 	if err != nil {
 		return err
 	}
-	options := a.poolOptions()
-	options.Evicted = a.notifyEvicted
-	e := &engineGuest{Pool: pool.Start(options), name: a.EngineName, keeper: keeper, withdrawn: engine.Offer{HoldsUnknown: a.hub.link != nil}}
+	options := pool.Options{Engine: a.Engine, EvictAfter: a.EvictAfter, Evicted: a.notifyEvicted}
+	e := &engineGuest{Pool: pool.Start(options), name: a.EngineSettings.Engine, keeper: keeper, withdrawn: engine.Offer{HoldsUnknown: a.hub.link != nil}}
 	e.Offer(e.withdrawn)
 	a.guest = guestState{Guest: e, engine: e}
 	return nil
@@ -114,7 +117,7 @@ func (a *agent) updateEngine() {
 		return
 	}
 	state := e.State()
-	a.warnOf(state.Failure, func(err error) health.Warning { return health.EngineRefused(e.name, err) })
+	a.warnOf(state.Failure, health.EngineRefused, e.name)
 	a.warnOf(errors.Join(state.JobFailure, e.keeperErr), health.JobsOutOfHand)
 	if !a.lease.open {
 		return
@@ -124,10 +127,10 @@ func (a *agent) updateEngine() {
 		e.Offer(e.offer)
 	}
 	// An image that is being loaded displaces the owner's memory, as a job does.
-	working := e.Working() || a.images.job != nil
+	working := e.Working() || a.images.job.running()
 	a.followWork(working)
 	vacantFor := a.now().Sub(a.state.VacantSince)
-	if !working && vacantFor >= a.RestoreAfter && a.lease.cancelRestore == nil && !a.saved.LeaseSince.IsZero() {
+	if !working && vacantFor >= a.RestoreAfter && !a.lease.restoring.running() && !a.saved.LeaseSince.IsZero() {
 		a.notifyf("%s has had no job here for a while, so your memory is put back. The machine stays on offer.", e.name)
 		a.restore()
 	}
@@ -147,9 +150,7 @@ func (a *agent) followWork(working bool) {
 	if working {
 		// The first snapshot still holds, and must be restored again.
 		a.saved.LeaseSince = a.lease.snapshotAt
-		if a.lease.cancelRestore != nil {
-			a.lease.cancelRestore()
-		}
+		a.lease.restoring.stop()
 	}
 	a.step(lease.Vacancy{Vacant: !working})
 }

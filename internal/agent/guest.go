@@ -161,11 +161,7 @@ func (a *agent) describeGuest() {
 
 func (a *agent) noteGPU(devices string) {
 	a.guest.gpu = devices
-	if devices != "" && a.Guest.OnReclaim == guest.Freeze {
-		a.warn(health.GuestHoldsGPU(devices))
-	} else {
-		a.clearWarning(health.GuestHoldsGPU("").Code)
-	}
+	a.warnIf(devices != "" && a.Guest.OnReclaim == guest.Freeze, health.GuestHoldsGPU, devices)
 }
 
 func (a *agent) onGuest(event guest.Event) {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"maps"
 	"time"
 
@@ -18,9 +19,8 @@ const flushEvery = 5 * time.Second
 type recording struct {
 	// kind is that of the latest segment.
 	kind timeline.Kind
-	// flushDue is by the awake clock.
-	flushDue time.Duration
-	flushing bool
+	// flushing goes by the awake clock.
+	flushing task
 	// saved and overrides are what the write buffer has.
 	saved     store.SavedState
 	overrides lease.UserOverrides
@@ -41,7 +41,7 @@ func (a *agent) record(segments ...timeline.Segment) {
 			*a.recording.backlog = append(*a.recording.backlog, segment)
 		}
 		if segment.Kind != a.recording.kind {
-			a.recording.kind, a.recording.flushDue = segment.Kind, 0
+			a.recording.kind, a.recording.flushing.due = segment.Kind, 0
 		}
 	}
 }
@@ -51,26 +51,26 @@ func (a *agent) saveState() {
 	a.countLease()
 	if !maps.Equal(a.overrides, a.recording.overrides) {
 		a.writes.add(store.Batch{Overrides: a.overrides})
-		a.recording.overrides, a.recording.flushDue = a.overrides, 0
+		a.recording.overrides, a.recording.flushing.due = a.overrides, 0
 	}
 	a.saved.Disturbed, a.saved.LastDisturbed = a.state.Disturbed, a.state.LastDisturbed
 	if a.saved != a.recording.saved {
 		a.writes.add(store.Batch{State: new(a.saved)})
-		a.recording.saved, a.recording.flushDue = a.saved, 0
+		a.recording.saved, a.recording.flushing.due = a.saved, 0
 	}
 }
 
 func (a *agent) flushHistory() {
 	a.saveState()
-	r := &a.recording
-	if r.flushing || a.clocks.Awake < r.flushDue {
+	flushing := &a.recording.flushing
+	if !flushing.ready(a.clocks.Awake) {
 		return
 	}
-	r.flushing, r.flushDue = true, a.clocks.Awake+flushEvery
-	a.background(func() func() {
+	flushing.due = a.clocks.Awake + flushEvery
+	a.start(flushing, func(context.Context) func() {
 		// A failure reaches the state machine as a condition.
 		_ = a.writes.flush()
-		return func() { r.flushing = false }
+		return func() {}
 	})
 }
 

@@ -45,10 +45,8 @@ type reporter struct {
 	node    string
 	restore workingset.Report
 
-	speed        hardware.Speed
-	benchmarkDue time.Duration
-	// stopBenchmark is nil unless one is running.
-	stopBenchmark context.CancelFunc
+	speed     hardware.Speed
+	benchmark task
 }
 
 // urgentStatus is the part of a status whose change is reported at once.
@@ -185,7 +183,7 @@ func (a *agent) hubStatus() hubapi.Status {
 	status.Barred = present[:min(len(present), hubapi.MaxBarred)]
 	for _, warning := range own.Warnings {
 		// The image's own status tells of a failure, and says more.
-		if warning.Code != health.HubUnreachable(context.Canceled).Code && warning.Code != health.ImageFailed(context.Canceled).Code {
+		if warning.Code != health.HubUnreachable && warning.Code != health.ImageFailed {
 			status.Warnings = append(status.Warnings, warning.Code)
 		}
 	}
@@ -207,24 +205,18 @@ func withReading(status hubapi.Status, reading hardware.Reading) hubapi.Status {
 // updateBenchmark measures the machine's speed now and then, but only while it is lent,
 // and stops the moment that it is not.
 func (a *agent) updateBenchmark() {
-	r, lent := &a.hub, a.state.Phase() == lease.Lent
-	if r.stopBenchmark != nil && !lent {
-		r.stopBenchmark()
-	}
-	if r.stopBenchmark != nil || !lent || a.clocks.Up < r.benchmarkDue {
-		return
-	}
-	ctx, cancel := context.WithCancel(a.lifetime)
-	r.stopBenchmark = cancel
-	a.background(func() func() {
-		defer cancel()
-		speed, err := hardware.Benchmark(ctx)
-		return func() {
-			r.stopBenchmark = nil
-			if err == nil {
-				r.speed, r.benchmarkDue = speed, a.clocks.Up+benchmarkEvery
-				r.reportSoon()
+	r := &a.hub
+	if a.state.Phase() != lease.Lent {
+		r.benchmark.stop()
+	} else if r.benchmark.ready(a.clocks.Up) {
+		a.start(&r.benchmark, func(ctx context.Context) func() {
+			speed, err := hardware.Benchmark(ctx)
+			return func() {
+				if err == nil {
+					r.speed, r.benchmark.due = speed, a.clocks.Up+benchmarkEvery
+					r.reportSoon()
+				}
 			}
-		}
-	})
+		})
+	}
 }

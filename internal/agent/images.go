@@ -34,14 +34,14 @@ type imageLoader struct {
 	// inUse is set while a reservation's holder has the copy.
 	inUse bool
 	attempt
-	// job is nil unless one is loading, erasing or warming.
-	job *imageJob
+	// job loads, erases or warms, and only during a lease. began is when its latest
+	// run did, or zero if that only warms.
+	job   task
+	began time.Time
 	// cached is the file that may have pages in memory.
 	cached string
-
-	// stopListening is nil unless the agent is waiting for another order.
-	stopListening context.CancelFunc
-	listenDue     time.Duration
+	// listening waits for another order.
+	listening task
 }
 
 // attempt is an order, and how far it has come.
@@ -57,14 +57,6 @@ type attempt struct {
 	failure   error
 	failures  int
 	retryAt   time.Duration
-}
-
-// imageJob is work that may go on only during a lease.
-type imageJob struct {
-	stop  context.CancelFunc
-	ended chan struct{}
-	// began is zero for a job that only warms.
-	began time.Time
 }
 
 func (a *agent) openImages() (err error) {
@@ -97,16 +89,9 @@ func (a *agent) takeOrder(instruction *hubapi.Instruction, corrupt bool) {
 	}
 	l.ordered, l.inUse = true, instruction.InUse
 	if instruction.Order != l.order || corrupt {
-		l.halt()
+		l.job.stop()
 		l.attempt = attempt{order: instruction.Order}
 		a.warnOf(nil, health.ImageFailed)
-	}
-}
-
-// halt stops the job under way, without waiting for it.
-func (l *imageLoader) halt() {
-	if l.job != nil {
-		l.job.stop()
 	}
 }
 
@@ -119,28 +104,12 @@ func (a *agent) updateImages() {
 	}
 	a.listenForOrders()
 	switch {
-	case !a.lease.open || !l.ordered || l.job != nil || a.lease.cancelRestore != nil:
+	case !a.lease.open || !l.ordered || l.job.running() || a.lease.restoring.running():
 	case !l.done && a.clocks.Up >= l.retryAt:
 		a.loadImage()
 	case l.done && !l.warm && l.path != "":
 		a.warmImage()
 	}
-}
-
-// startImageJob runs work in the background, and cancels it when the lease ends.
-func (a *agent) startImageJob(began time.Time, work func(context.Context) (then func())) {
-	ctx, stop := context.WithCancel(a.lifetime)
-	job := &imageJob{stop: stop, ended: make(chan struct{}), began: began}
-	a.images.job = job
-	a.background(func() func() {
-		defer stop()
-		defer close(job.ended)
-		then := work(ctx)
-		return func() {
-			a.images.job = nil
-			then()
-		}
-	})
 }
 
 func (a *agent) loadImage() {
@@ -149,7 +118,8 @@ func (a *agent) loadImage() {
 		a.notifyf("Loading the image %.80s.", order.Image.Name)
 		a.hub.reportSoon()
 	}
-	a.startImageJob(began, func(ctx context.Context) func() {
+	l.began = began
+	a.start(&l.job, func(ctx context.Context) func() {
 		resumed := l.store.Begun(order.ID)
 		loaded, err := a.putImage(ctx, order, inUse)
 		interrupted := ctx.Err() != nil

@@ -27,8 +27,8 @@ func (a *agent) imageStatus() *hubapi.LoaderStatus {
 		return status
 	case l.done:
 		status.State = hubapi.CopyReady
-	case l.job != nil && !l.job.began.IsZero() && a.lease.open:
-		status.State, spent = hubapi.CopyLoading, spent+time.Since(l.job.began)
+	case l.job.running() && !l.began.IsZero() && a.lease.open:
+		status.State, spent = hubapi.CopyLoading, spent+time.Since(l.began)
 	case l.failure != nil:
 		status.State = hubapi.CopyFailed
 	}
@@ -70,25 +70,23 @@ func (a *agent) verifyImage(status *hubapi.LoaderStatus, inUse bool) (corrupt bo
 // The request ends before the next report is due, so the two share one connection.
 func (a *agent) listenForOrders() {
 	l := &a.images
-	if l.stopListening != nil && !a.lease.open {
-		l.stopListening()
-	}
-	wait := a.hub.due - a.clocks.Up - tickInterval/2
-	if l.stopListening != nil || !a.lease.open || !l.ordered || a.hub.sending || wait < time.Second || a.clocks.Up < l.listenDue {
+	if !a.lease.open {
+		l.listening.stop()
 		return
 	}
-	ctx, stop := context.WithCancel(a.lifetime)
-	l.stopListening, l.listenDue = stop, a.clocks.Up+listenGap
+	wait := a.hub.due - a.clocks.Up - tickInterval/2
+	if !l.listening.ready(a.clocks.Up) || !l.ordered || a.hub.sending || wait < time.Second {
+		return
+	}
+	l.listening.due = a.clocks.Up + listenGap
 	client, orderID := a.hub.link.Client(), l.order.ID
-	a.background(func() func() {
-		defer stop()
+	a.start(&l.listening, func(ctx context.Context) func() {
 		order, err := client.AwaitOrder(ctx, orderID, wait)
 		failed := err != nil && ctx.Err() == nil
 		return func() {
-			l.stopListening = nil
 			if failed {
 				// The reports bring orders too, only later.
-				l.listenDue = a.clocks.Up + hubapi.ReportEvery/3
+				l.listening.due = a.clocks.Up + hubapi.ReportEvery/3
 			} else if err == nil && order.ID != l.order.ID {
 				a.hub.reportSoon()
 			}

@@ -15,8 +15,8 @@ import (
 // available. A file that cannot be read is found out by the next report.
 func (a *agent) warmImage() {
 	l, order, path := &a.images, a.images.order, a.images.path
-	l.cached = path
-	a.startImageJob(time.Time{}, func(ctx context.Context) func() {
+	l.cached, l.began = path, time.Time{}
+	a.start(&l.job, func(ctx context.Context) func() {
 		_ = imageload.Warm(ctx, path, hardware.Read().MemoryAvailable/2)
 		finished := ctx.Err() == nil
 		return func() {
@@ -26,12 +26,6 @@ func (a *agent) warmImage() {
 			}
 		}
 	})
-}
-
-// reclaim stops the loading, and leaves the image to be warmed again in the next lease.
-func (l *imageLoader) reclaim() {
-	l.halt()
-	l.warm = false
 }
 
 // imageReleaser returns a function that waits for the loading to stop, and then drops
@@ -45,7 +39,7 @@ func (a *agent) imageReleaser() func(context.Context) {
 		if onOffer {
 			return
 		}
-		if job != nil {
+		if job.running() {
 			select {
 			case <-job.ended:
 			case <-time.After(maxWait):

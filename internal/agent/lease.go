@@ -38,29 +38,23 @@ type leaseState struct {
 	snapshot   Snapshot
 	// forgotten is set until a snapshot that the owner wants erased has been restored.
 	forgotten bool
-	// cancelSnapshot cancels the snapshot being taken, and cancelRestore the restore.
-	cancelSnapshot, cancelRestore context.CancelFunc
+	// preparing stores the snapshot and the journal. inspecting goes by the awake clock.
+	preparing, restoring, inspecting task
 	// ownerBack is read by the restore under way.
 	ownerBack atomic.Bool
-
-	// inspectDue is by the awake clock.
-	inspectDue time.Duration
-	inspecting bool
 }
 
 // follow tells the jobs under way where the owner is.
 func (l *leaseState) follow(state lease.State) {
 	l.ownerBack.Store(state.Phase() == lease.Present)
-	if l.cancelSnapshot != nil && state.Cause != lease.NoCause {
-		l.cancelSnapshot()
+	if state.Cause != lease.NoCause {
+		l.preparing.stop()
 	}
 }
 
 // prepare takes a snapshot if fresh is set, and journals the coming lease.
 func (a *agent) prepare(fresh bool) {
 	a.sensors.SetAlert(true)
-	ctx, cancel := context.WithCancel(a.lifetime)
-	a.lease.cancelSnapshot = cancel
 	if fresh {
 		a.lease.snapshot, a.rules.Lead = nil, a.leadFor(0)
 		a.lease.snapshotAt = a.now()
@@ -70,8 +64,7 @@ func (a *agent) prepare(fresh bool) {
 	a.saved.LeaseSince = a.lease.snapshotAt
 	a.saveState()
 	snapshot, scope := a.lease.snapshot, a.scope()
-	a.background(func() func() {
-		defer cancel()
+	a.start(&a.lease.preparing, func(ctx context.Context) func() {
 		if fresh {
 			// The journal must never point to an earlier absence's snapshot.
 			a.memory.Discard()
@@ -85,7 +78,7 @@ func (a *agent) prepare(fresh bool) {
 }
 
 func (a *agent) prepared(snapshot Snapshot, err error) {
-	a.lease.snapshot, a.lease.cancelSnapshot = snapshot, nil
+	a.lease.snapshot = snapshot
 	if err == nil && snapshot != nil {
 		a.warnOfSkips(health.PartialSnapshot, snapshot.Summary().Skipped)
 	}
@@ -103,7 +96,7 @@ func (a *agent) prepared(snapshot Snapshot, err error) {
 func (a *agent) lend() {
 	// A batch system has yet to show that it has work.
 	a.lease.open, a.lease.counted, a.lease.unused = true, a.now(), a.guest.command == nil
-	a.lease.inspectDue = a.clocks.Awake + firstInspection
+	a.lease.inspecting.due = a.clocks.Awake + firstInspection
 	a.noteLend()
 	if !a.guest.exists() {
 		return
@@ -131,7 +124,9 @@ func (a *agent) runGuest() {
 }
 
 func (a *agent) reclaim() {
-	a.images.reclaim()
+	// An image is warmed again in the next lease.
+	a.images.job.stop()
+	a.images.warm = false
 	if a.guest.exists() && !a.guest.stopping && !a.guest.ended {
 		a.warnOf(a.guest.Reclaim(), health.FreezeIncomplete)
 	}
@@ -184,16 +179,16 @@ func (a *agent) inspectLease() {
 		l.forgotten, l.snapshot = false, nil
 		_ = eraseSnapshots(a.StateDir)
 	}
-	if !l.open || !a.displaces() || l.inspecting || a.clocks.Awake < l.inspectDue {
+	if !l.open || !a.displaces() || !l.inspecting.ready(a.clocks.Awake) {
 		return
 	}
-	l.inspecting, l.inspectDue = true, a.clocks.Awake+inspectEvery
+	l.inspecting.due = a.clocks.Awake + inspectEvery
 	snapshot, measure := l.snapshot, a.Lead == 0 && l.snapshot != nil
-	a.background(func() func() {
+	a.start(&l.inspecting, func(ctx context.Context) func() {
 		var missing int64
 		if measure {
 			var err error
-			if missing, err = snapshot.Missing(a.lifetime); err != nil {
+			if missing, err = snapshot.Missing(ctx); err != nil {
 				missing = snapshot.Summary().ResidentBytes
 			}
 		}
@@ -203,7 +198,6 @@ func (a *agent) inspectLease() {
 			gpu = command.GPU()
 		}
 		return func() {
-			l.inspecting = false
 			a.noteGPU(gpu)
 			// The lead only grows during an absence. If it shrank once the memory
 			// was back, the machine would be lent again just before the return.

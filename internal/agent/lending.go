@@ -3,8 +3,6 @@ package agent
 import (
 	"time"
 
-	"sublet/internal/agent/pool"
-	"sublet/internal/agent/retire"
 	"sublet/internal/engine"
 	"sublet/internal/engine/catalog"
 )
@@ -21,16 +19,4 @@ type Lending struct {
 	// RestoreAfter is how long a lease goes without a job before the owner's
 	// memory is restored.
 	RestoreAfter time.Duration
-}
-
-func (l Lending) poolOptions() pool.Options {
-	return pool.Options{Engine: l.Engine, EvictAfter: l.EvictAfter}
-}
-
-// startKeeper leaves the note for `sublet retire`, and starts the engine's keeper.
-func (l Lending) startKeeper(stateDir string) (*pool.Keeper, error) {
-	if err := retire.WriteNote(stateDir, l.EngineSettings); err != nil {
-		return nil, err
-	}
-	return pool.StartKeeper(pool.KeeperSpec{StateDir: stateDir, Settings: l.EngineSettings, EvictAfter: l.EvictAfter})
 }

@@ -126,7 +126,7 @@ func (a *agent) perform(action lease.Action) lease.Event {
 		a.sensors.SetAlert(false)
 		a.sensors.HoldSleep(false)
 		switch {
-		case a.lease.cancelRestore != nil:
+		case a.lease.restoring.running():
 			// The restore that began when the engine ran out of work will answer for both.
 		case a.saved.LeaseSince.IsZero():
 			// No guest ran, so nothing was displaced.
@@ -143,6 +143,41 @@ func (a *agent) perform(action lease.Action) lease.Event {
 // background runs work off the loop, and then the function it returns on it.
 func (a *agent) background(work func() (then func())) {
 	a.working.Go(func() { a.post(work()) })
+}
+
+// task is background work of which one run goes on at a time. Only the loop may use it.
+type task struct {
+	// due is when the next run may start, by whichever clock its user goes by.
+	due time.Duration
+	// cancel and ended belong to the run under way, and are nil if there is none.
+	cancel context.CancelFunc
+	ended  chan struct{}
+}
+
+func (t *task) running() bool                { return t.cancel != nil }
+func (t *task) ready(now time.Duration) bool { return !t.running() && now >= t.due }
+
+// stop cancels the run under way, if any, and does not wait for it.
+func (t *task) stop() {
+	if t.running() {
+		t.cancel()
+	}
+}
+
+// start is background for a task, which is running until the loop takes its result.
+func (a *agent) start(t *task, work func(context.Context) (then func())) {
+	ctx, cancel := context.WithCancel(a.lifetime)
+	ended := make(chan struct{})
+	t.cancel, t.ended = cancel, ended
+	a.background(func() func() {
+		defer cancel()
+		defer close(ended)
+		then := work(ctx)
+		return func() {
+			t.cancel, t.ended = nil, nil
+			then()
+		}
+	})
 }
 
 // post runs work on the loop, unless that has ended.

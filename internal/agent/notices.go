@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -101,11 +100,12 @@ func (a *agent) announce() {
 }
 
 // warn keeps a warning for status, and prints the first of its kind.
-func (a *agent) warn(warning health.Warning) {
-	a.clearWarning(warning.Code)
+func (a *agent) warn(code string, details ...any) {
+	warning := health.Warn(code, details...)
+	a.clearWarning(code)
 	a.notices.warnings = append(a.notices.warnings, warning)
-	if !slices.Contains(a.notices.warned, warning.Code) {
-		a.notices.warned = append(a.notices.warned, warning.Code)
+	if !slices.Contains(a.notices.warned, code) {
+		a.notices.warned = append(a.notices.warned, code)
 		a.notify(Notice{Text: warning.Text})
 	}
 }
@@ -114,14 +114,20 @@ func (a *agent) clearWarning(code string) {
 	a.notices.warnings = slices.DeleteFunc(a.notices.warnings, func(w health.Warning) bool { return w.Code == code })
 }
 
-// warnOf keeps a warning for as long as there is an error. It is printed once
-// each time that the error comes, however often that is met meanwhile.
-func (a *agent) warnOf(err error, warning func(error) health.Warning) {
-	if err != nil {
-		a.warn(warning(err))
-		return
+// warnIf keeps a warning if it applies, and otherwise withdraws it.
+func (a *agent) warnIf(applies bool, code string, details ...any) {
+	if applies {
+		a.warn(code, details...)
+	} else {
+		a.clearWarning(code)
 	}
-	code := warning(errors.ErrUnsupported).Code
-	a.clearWarning(code)
-	a.notices.warned = slices.DeleteFunc(a.notices.warned, func(other string) bool { return other == code })
+}
+
+// warnOf keeps a warning for as long as there is an error, which is its first detail. It is
+// printed once each time that the error comes, however often that is met meanwhile.
+func (a *agent) warnOf(err error, code string, details ...any) {
+	a.warnIf(err != nil, code, append([]any{err}, details...)...)
+	if err == nil {
+		a.notices.warned = slices.DeleteFunc(a.notices.warned, func(other string) bool { return other == code })
+	}
 }

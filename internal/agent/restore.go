@@ -55,12 +55,10 @@ type restoreResult struct {
 // restore takes the guest's memory away, and then brings the owner's back. The journal
 // must show a lease.
 func (a *agent) restore() {
-	ctx, cancel := context.WithCancel(a.lifetime)
-	a.lease.cancelRestore, a.lease.snapshotAt = cancel, a.saved.LeaseSince
+	a.lease.snapshotAt = a.saved.LeaseSince
 	r, release := restoreResult{snapshot: a.lease.snapshot}, a.guest.releaser()
 	releaseImage := a.imageReleaser()
-	a.background(func() func() {
-		defer cancel()
+	a.start(&a.lease.restoring, func(ctx context.Context) func() {
 		defer debug.FreeOSMemory()
 		began := time.Now()
 		r.kept = release(ctx)
@@ -77,7 +75,7 @@ func (a *agent) restore() {
 }
 
 func (a *agent) restored(r restoreResult) {
-	a.lease.snapshot, a.lease.cancelRestore = r.snapshot, nil
+	a.lease.snapshot = r.snapshot
 	a.saved.LeaseSince = time.Time{}
 	a.warnOfKept(r.kept)
 	switch {
@@ -86,7 +84,7 @@ func (a *agent) restored(r restoreResult) {
 	case errors.Is(r.err, fs.ErrNotExist):
 		// The last agent died before its first snapshot, and so lent nothing.
 	case r.err != nil:
-		a.warn(health.PartialRestore(r.err.Error()))
+		a.warn(health.PartialRestore, r.err)
 	default:
 		a.notifyf("%s of your programs and files is in memory; %s had to be read back, in %v.",
 			report.Bytes(r.report.RestoredBytes), report.Bytes(r.report.ReadBytes), r.report.Duration.Round(time.Millisecond))
@@ -117,25 +115,17 @@ func (a *agent) warnOfKept(released error) {
 			remedies = append(remedies, "A job that saves checkpoints can use --on-reclaim terminate instead.")
 		}
 	}
-	if len(remedies) == 0 {
-		a.clearWarning(health.GuestKeptMemory(errors.ErrUnsupported, "").Code)
-		return
-	}
-	a.warn(health.GuestKeptMemory(kept, strings.Join(remedies, " ")))
+	a.warnIf(len(remedies) > 0, health.GuestKeptMemory, kept, strings.Join(remedies, " "))
 }
 
 // warnOfSkips replaces the warning of this kind, or withdraws it if the owner
 // can do nothing about what was skipped. It names no file.
-func (a *agent) warnOfSkips(warning func(what string) health.Warning, skips []workingset.Skip) {
+func (a *agent) warnOfSkips(code string, skips []workingset.Skip) {
 	var clauses []string
 	for _, skip := range skips {
 		if remedy := skip.Remedy(len(a.Keep) > 0); remedy != "" {
 			clauses = append(clauses, skip.Reason+", so "+remedy)
 		}
 	}
-	if len(clauses) == 0 {
-		a.clearWarning(warning("").Code)
-		return
-	}
-	a.warn(warning(strings.Join(clauses, "; ")))
+	a.warnIf(len(clauses) > 0, code, strings.Join(clauses, "; "))
 }

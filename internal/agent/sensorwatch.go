@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"sublet/internal/host/clock"
 	"sublet/internal/host/sensor"
 )
 
@@ -26,7 +27,7 @@ func WatchSensors(ctx context.Context, presence []string, show func(SensorEvent)
 	defer sensors.Close()
 	sensors.SetAlert(true)
 	began, coverage, shownAt := time.Now(), "", map[string]time.Time{}
-	for tick := time.Tick(100 * time.Millisecond); ; {
+	for ; ctx.Err() == nil; _ = clock.Sleep(ctx, 100*time.Millisecond) {
 		var events []SensorEvent
 		if now := describeCoverage(sensors); now != coverage {
 			coverage, events = now, append(events, SensorEvent{At: time.Now(), Sensor: "presence", Text: now})
@@ -42,12 +43,8 @@ func WatchSensors(ctx context.Context, presence []string, show func(SensorEvent)
 				return err
 			}
 		}
-		select {
-		case <-tick:
-		case <-ctx.Done():
-			return nil
-		}
 	}
+	return nil
 }
 
 func describeCoverage(sensors *sensor.Set) string {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sublet/internal/agent/control"
+	"sublet/internal/host/clock"
 	"sublet/internal/host/sensor"
 )
 
@@ -40,10 +41,8 @@ func ReportSession(ctx context.Context, socketDir string, presence []string, not
 		} else {
 			s.notifyOnce("Waiting for the system agent in " + socketDir + ": " + err.Error() + ".")
 		}
-		select {
-		case <-ctx.Done():
+		if clock.Sleep(ctx, reconnectEvery) != nil {
 			return nil
-		case <-time.After(reconnectEvery):
 		}
 	}
 }

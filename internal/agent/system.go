@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"sublet/internal/agent/control"
 	"sublet/internal/agent/store"
 	"sublet/internal/host/account"
+	"sublet/internal/host/clock"
 	"sublet/internal/host/sensor"
 	"sublet/internal/host/statefile"
 	"sublet/internal/model/user"
@@ -90,24 +90,17 @@ func (a *agent) listen(sensors *sensor.Set) (stop func(), err error) {
 	// A snapshot that root took without --system holds every user's paths.
 	_ = os.Remove(filepath.Join(a.StateDir, snapshotFile))
 	_ = snapshots.Sweep()
-	a.working.Go(func() { snapshots.sweepUntil(a.lifetime) })
+	a.working.Go(func() {
+		// Sweeping deletes the snapshots of users who have logged out. A failure is only
+		// tried again: it is logind's silence, or a disk that the history reports on.
+		for clock.Sleep(a.lifetime, sweepEvery) == nil {
+			_ = snapshots.Sweep()
+		}
+	})
 	return func() {
 		server.Close()
 		unlock()
 	}, nil
-}
-
-// sweepUntil keeps deleting the snapshots of users who have logged out. A failure is
-// only tried again: it is logind's silence, or a disk that the history reports on.
-func (m allUsersMemory) sweepUntil(ctx context.Context) {
-	for tick := time.Tick(sweepEvery); ; {
-		select {
-		case <-tick:
-			_ = m.Sweep()
-		case <-ctx.Done():
-			return
-		}
-	}
 }
 
 // relaySession passes one session's reports to the sensors, and their cues back.

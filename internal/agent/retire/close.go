@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sublet/internal/engine"
+	"sublet/internal/host/clock"
 	"sublet/internal/host/guest"
 )
 
@@ -42,7 +43,11 @@ func (o *Outcome) keepClosed(ctx context.Context, e engine.Engine) error {
 	}
 	deadline := time.Now().Add(evictTimeout)
 	for _, tree := range leaving {
-		if !endsBy(deadline, tree) && e.Capabilities().OnlyAsks {
+		ended := clock.Poll(deadline, 100*time.Millisecond, func() bool {
+			left, _ := tree.PIDs()
+			return len(left) == 0
+		})
+		if !ended && e.Capabilities().OnlyAsks {
 			_ = tree.Kill()
 		}
 	}
@@ -52,12 +57,4 @@ func (o *Outcome) keepClosed(ctx context.Context, e engine.Engine) error {
 	}
 	o.Undone = append(o.Undone, "The machine stays closed to its batch system. To open it, also while its owner is there, run `sublet retire` with this --state-dir, or "+e.Capabilities().ToOpen+".")
 	return nil
-}
-
-func endsBy(deadline time.Time, tree *guest.Tree) bool {
-	for ; ; time.Sleep(100 * time.Millisecond) {
-		if left, _ := tree.PIDs(); len(left) == 0 || time.Now().After(deadline) {
-			return len(left) == 0
-		}
-	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"sublet/internal/agent/pool"
 	"sublet/internal/agent/store"
+	"sublet/internal/host/clock"
 	"sublet/internal/host/guest"
 	"sublet/internal/host/inode"
 	"sublet/internal/host/proc"
@@ -100,10 +101,5 @@ func (h holder) stop(dir string, signal func(pid int) error) bool {
 	if h.holds(dir) {
 		_ = signal(h.pid)
 	}
-	for deadline := time.Now().Add(exitTimeout); h.holds(dir); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			return false
-		}
-	}
-	return true
+	return clock.Poll(time.Now().Add(exitTimeout), 20*time.Millisecond, func() bool { return !h.holds(dir) })
 }

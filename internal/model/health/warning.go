@@ -1,5 +1,10 @@
 package health
 
+import (
+	"cmp"
+	"fmt"
+)
+
 // Warning is something that the owner should know while the agent runs.
 type Warning struct {
 	// Code is stable, for programs to match.
@@ -8,80 +13,56 @@ type Warning struct {
 	Text string `json:"text"`
 }
 
-// GuestHoldsGPU warns that freezing will not give a GPU's memory back.
-func GuestHoldsGPU(devices string) Warning {
-	return Warning{"guest-holds-gpu", "The guest holds a GPU (" + devices + "), and keeps its GPU memory while frozen. " +
-		"If the job saves checkpoints, run it with --on-reclaim terminate."}
+// The codes of the warnings.
+const (
+	GuestHoldsGPU    = "guest-holds-gpu"
+	PartialSnapshot  = "partial-snapshot"
+	PartialRestore   = "partial-restore"
+	GuestKeptMemory  = "guest-kept-memory"
+	FreezeIncomplete = "freeze-incomplete"
+	BriefLeases      = "brief-leases"
+	StaleCalendar    = "stale-calendar"
+	EngineRefused    = "engine-refused"
+	JobsOutOfHand    = "jobs-out-of-hand"
+	HubUnreachable   = "hub-unreachable"
+	ImageFailed      = "image-failed"
+)
+
+// texts word each warning for the owner, as formats for its details.
+var texts = map[string]string{
+	GuestHoldsGPU:    "The guest holds a GPU (%s), and keeps its GPU memory while frozen. If the job saves checkpoints, run it with --on-reclaim terminate.",
+	PartialSnapshot:  "Left out of the snapshot: %v.",
+	PartialRestore:   "Not restored: %v.",
+	GuestKeptMemory:  "The frozen guest has not given its memory back: %v. %s",
+	FreezeIncomplete: "The guest did not stop cleanly: %v.",
+	BriefLeases:      "Leases keep ending just after they begin, because the %s sensor sees you. If you were not there, `sublet doctor --watch` shows when it does.",
+	StaleCalendar:    "The calendar is used as it was last read, because of this: %v.",
+	EngineRefused:    "%[2]s has not agreed, and sublet keeps trying: %[1]v. `sublet doctor --engine %[2]s` may say why.",
+	JobsOutOfHand:    "Jobs may not stop at once when you return: %v.",
+	HubUnreachable:   "The hub has not taken this machine's report: %v. Lending goes on, and the hub will be brought up to date.",
+	ImageFailed:      "The hub's image is not ready, and sublet will try again: %v.",
 }
 
-// PartialSnapshot warns that some of the owner's memory is not in the snapshot.
-func PartialSnapshot(what string) Warning {
-	return Warning{"partial-snapshot", "Left out of the snapshot: " + what + "."}
+// headlines word the warnings that a hub is sent.
+var headlines = map[string]string{
+	GuestHoldsGPU:    "Its guest holds a GPU, and keeps its memory while frozen. Run a job that saves checkpoints with `--on-reclaim terminate`.",
+	PartialSnapshot:  "Some of the owner's memory is left out of its snapshots. A longer `--snapshot-budget` or a narrower `--keep` takes in the rest.",
+	PartialRestore:   "Its last restore was not complete. A lower `--guest-memory` leaves less to restore.",
+	GuestKeptMemory:  "Its frozen guest could not give its memory back. Add swap on a disk, or set `--guest-memory spare`.",
+	FreezeIncomplete: "Its guest did not stop cleanly. Look for a process of the guest that is another user's, or waits for a disk or a mount.",
+	BriefLeases:      "Its leases keep ending just after they begin. Find the device or program that `sublet doctor --watch` sees there.",
+	StaleCalendar:    "Its calendar cannot be read, so an older reading holds. Put the file back, or mend it.",
+	EngineRefused:    "Its batch system has not done what it was told. Check that its daemons run, with `sublet doctor` there.",
+	JobsOutOfHand:    "Its jobs may not stop at once when the owner returns. Run its agent as root.",
 }
 
-// PartialRestore warns that some of the snapshot did not come back.
-func PartialRestore(what string) Warning {
-	return Warning{"partial-restore", "Not restored: " + what + "."}
-}
-
-// GuestKeptMemory warns that a frozen guest could not be paged out. The remedy
-// is one or more sentences.
-func GuestKeptMemory(why error, remedy string) Warning {
-	return Warning{"guest-kept-memory", "The frozen guest has not given its memory back: " + why.Error() + ". " + remedy}
-}
-
-// FreezeIncomplete warns that some of the guest was slow to stop.
-func FreezeIncomplete(why error) Warning {
-	return Warning{"freeze-incomplete", "The guest did not stop cleanly: " + why.Error() + "."}
-}
-
-// BriefLeases warns that one sensor keeps ending leases just after they begin.
-func BriefLeases(sensor string) Warning {
-	return Warning{"brief-leases", "Leases keep ending just after they begin, because the " + sensor + " sensor sees you. " +
-		"If you were not there, `sublet doctor --watch` shows when it does."}
-}
-
-// StaleCalendar warns that a calendar could not be read again.
-func StaleCalendar(why error) Warning {
-	return Warning{"stale-calendar", "The calendar is used as it was last read, because of this: " + why.Error() + "."}
-}
-
-// EngineRefused warns that the batch system has not done what it was told.
-func EngineRefused(engine string, why error) Warning {
-	return Warning{"engine-refused", engine + " has not agreed, and sublet keeps trying: " + why.Error() + ". `sublet doctor --engine " + engine + "` may say why."}
-}
-
-// JobsOutOfHand warns that a batch system's jobs cannot be frozen at once.
-func JobsOutOfHand(why error) Warning {
-	return Warning{"jobs-out-of-hand", "Jobs may not stop at once when you return: " + why.Error() + "."}
-}
-
-// HubUnreachable warns that the hub is not hearing from this machine.
-func HubUnreachable(why error) Warning {
-	return Warning{"hub-unreachable", "The hub has not taken this machine's report: " + why.Error() + ". Lending goes on, and the hub will be brought up to date."}
-}
-
-// ImageFailed warns that the hub's order for an image has not been carried out.
-func ImageFailed(why error) Warning {
-	return Warning{"image-failed", "The hub's image is not ready, and sublet will try again: " + why.Error() + "."}
+// Warn returns the warning with a code. The details are those that its text asks for.
+func Warn(code string, details ...any) Warning {
+	return Warning{code, fmt.Sprintf(texts[code], details...)}
 }
 
 // Headline words a warning and its remedy for a hub's administrator, who is sent only
 // its code, because the text can hold a path.
 func Headline(code string) string {
-	headline, known := map[string]string{
-		"guest-holds-gpu":   "Its guest holds a GPU, and keeps its memory while frozen. Run a job that saves checkpoints with `--on-reclaim terminate`.",
-		"partial-snapshot":  "Some of the owner's memory is left out of its snapshots. A longer `--snapshot-budget` or a narrower `--keep` takes in the rest.",
-		"partial-restore":   "Its last restore was not complete. A lower `--guest-memory` leaves less to restore.",
-		"guest-kept-memory": "Its frozen guest could not give its memory back. Add swap on a disk, or set `--guest-memory spare`.",
-		"freeze-incomplete": "Its guest did not stop cleanly. Look for a process of the guest that is another user's, or waits for a disk or a mount.",
-		"brief-leases":      "Its leases keep ending just after they begin. Find the device or program that `sublet doctor --watch` sees there.",
-		"stale-calendar":    "Its calendar cannot be read, so an older reading holds. Put the file back, or mend it.",
-		"engine-refused":    "Its batch system has not done what it was told. Check that its daemons run, with `sublet doctor` there.",
-		"jobs-out-of-hand":  "Its jobs may not stop at once when the owner returns. Run its agent as root.",
-	}[code]
-	if !known {
-		headline = "It has the warning " + code + "."
-	}
-	return headline + " `sublet status` there has the details."
+	return cmp.Or(headlines[code], "It has the warning "+code+".") + " `sublet status` there has the details."
 }
