@@ -111,7 +111,7 @@ func (h *Hub) load() (err error) {
 	if err != nil {
 		return err
 	}
-	h.schedule.Store(newSchedule(open))
+	h.schedule.Store(indexed(open))
 	if err := h.loadImageState(); err != nil {
 		return err
 	}

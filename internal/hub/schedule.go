@@ -18,14 +18,6 @@ type schedule struct {
 	byMachine map[string][]*store.Reservation
 }
 
-func newSchedule(stored []store.Reservation) *schedule {
-	open := make([]*store.Reservation, len(stored))
-	for i := range stored {
-		open[i] = &stored[i]
-	}
-	return indexed(open)
-}
-
 func indexed(open []*store.Reservation) *schedule {
 	slices.SortFunc(open, func(a, b *store.Reservation) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.ID, b.ID)) })
 	b := &schedule{open, map[string][]*store.Reservation{}}

@@ -72,30 +72,22 @@ func (c *Command) Close() error { return c.db.Explain(c.db.Close()) }
 
 // Begin returns the earlier runs, and notes that one is under way.
 func (c *Command) Begin() (runs Runs, err error) {
-	err = c.db.Transact(func(tx *sql.Tx) error {
-		if runs, err = c.read(tx); err != nil || runs.Unfinished {
-			return err
+	err = c.db.Transact(func(tx *sqlite.Tx) {
+		runs = c.read(tx)
+		if !runs.Unfinished {
+			tx.Exec("INSERT INTO runs (command, folder) VALUES (?, ?)", c.words, c.folder)
 		}
-		_, err := tx.Exec("INSERT INTO runs (command, folder) VALUES (?, ?)", c.words, c.folder)
-		return err
 	})
 	return runs, err
 }
 
-func (c *Command) read(tx *sql.Tx) (runs Runs, err error) {
-	rows, err := tx.Query("SELECT folder = ?, run_ns FROM runs WHERE command = ? ORDER BY id DESC", c.folder, c.words)
-	if err != nil {
-		return runs, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var (
-			here bool
-			run  sql.Null[time.Duration]
-		)
-		switch err := rows.Scan(&here, &run); {
-		case err != nil:
-			return runs, err
+func (c *Command) read(tx *sqlite.Tx) (runs Runs) {
+	var (
+		here bool
+		run  sql.Null[time.Duration]
+	)
+	for range tx.Rows([]any{&here, &run}, "SELECT folder = ?, run_ns FROM runs WHERE command = ? ORDER BY id DESC", c.folder, c.words) {
+		switch {
 		case !run.Valid:
 			runs.Unfinished = runs.Unfinished || here
 		case here:
@@ -106,22 +98,20 @@ func (c *Command) read(tx *sql.Tx) (runs Runs, err error) {
 	}
 	slices.Reverse(runs.Here)
 	slices.Reverse(runs.Elsewhere)
-	return runs, rows.Err()
+	return runs
 }
 
 // Finish ends the run under way, and remembers its time if that is positive.
 func (c *Command) Finish(run time.Duration) error {
 	const own = "command = ?1 AND folder = ?2"
-	return c.db.Transact(func(tx *sql.Tx) error {
-		if _, err := tx.Exec("DELETE FROM runs WHERE "+own+" AND run_ns IS NULL", c.words, c.folder); err != nil || run <= 0 {
-			return err
+	return c.db.Transact(func(tx *sqlite.Tx) {
+		tx.Exec("DELETE FROM runs WHERE "+own+" AND run_ns IS NULL", c.words, c.folder)
+		if run <= 0 {
+			return
 		}
-		if _, err := tx.Exec("INSERT INTO runs (command, folder, run_ns) VALUES (?, ?, ?)", c.words, c.folder, run); err != nil {
-			return err
-		}
-		_, err := tx.Exec(`DELETE FROM runs
+		tx.Exec("INSERT INTO runs (command, folder, run_ns) VALUES (?, ?, ?)", c.words, c.folder, run)
+		tx.Exec(`DELETE FROM runs
 			WHERE id IN (SELECT id FROM runs WHERE `+own+` ORDER BY id DESC LIMIT -1 OFFSET ?3)
 			OR id IN (SELECT id FROM runs ORDER BY id DESC LIMIT -1 OFFSET ?4)`, c.words, c.folder, runsKept, allRunsKept)
-		return err
 	})
 }

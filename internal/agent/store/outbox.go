@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"database/sql"
 	"time"
 
 	"sublet/internal/format/sqlite"
@@ -23,57 +22,51 @@ func (p Upload) More() bool { return p.Extract != nil && !p.Extract.Until.IsZero
 
 // markChanged notes that the history differs, from a time on, from what was sent.
 // A zero time means that nothing changed.
-func markChanged(tx sqlite.Querier, from time.Time) error {
-	if from.IsZero() {
-		return nil
+func markChanged(tx *sqlite.Tx, from time.Time) {
+	if !from.IsZero() {
+		tx.Exec("UPDATE outbox SET changed_ns = ?1 WHERE changed_ns = 0 OR changed_ns > ?1", sqlite.Instant{&from})
 	}
-	_, err := tx.Exec("UPDATE outbox SET changed_ns = ?1 WHERE changed_ns = 0 OR changed_ns > ?1", sqlite.Instant{&from})
-	return err
 }
 
 // Unsent returns what has changed since the last upload that was Sent, with at
 // most limit spans of each kind.
 func (s *Store) Unsent(limit int) (upload Upload, err error) {
-	err = s.db.Transact(func(tx *sql.Tx) error {
+	err = s.db.Transact(func(tx *sqlite.Tx) {
 		var (
 			from, sending time.Time
 			serial, after int64
 		)
-		err := tx.QueryRow("SELECT changed_ns, sending_ns, forgotten_ns, erased_ns, serial + 1, acknowledged FROM outbox").
-			Scan(sqlite.Instant{&from}, sqlite.Instant{&sending}, sqlite.Instant{&upload.Forgotten}, sqlite.Instant{&upload.Erased}, &serial, &after)
+		tx.Get([]any{sqlite.Instant{&from}, sqlite.Instant{&sending}, sqlite.Instant{&upload.Forgotten}, sqlite.Instant{&upload.Erased}, &serial, &after},
+			"SELECT changed_ns, sending_ns, forgotten_ns, erased_ns, serial + 1, acknowledged FROM outbox")
 		switch {
-		case err != nil:
-			return err
 		case !upload.Forgotten.IsZero():
 			// The hub will erase all that it has, also what came after the forgetting.
 			from = timeline.Always().Start
 		case !sending.IsZero():
 			from = timeline.Earlier(cmp.Or(from, sending), sending)
 		case from.IsZero():
-			return nil
+			return
 		}
-		if upload.Extract, err = extract(tx, from, limit); err != nil || upload.Extract == nil {
-			return err
+		if upload.Extract = extract(tx, from, limit); upload.Extract != nil {
+			upload.Extract.Serial, upload.Extract.After = serial, after
+			tx.Exec("UPDATE outbox SET changed_ns = 0, sending_ns = ?, serial = ?", sqlite.Instant{&from}, serial)
 		}
-		upload.Extract.Serial, upload.Extract.After = serial, after
-		_, err = tx.Exec("UPDATE outbox SET changed_ns = 0, sending_ns = ?, serial = ?", sqlite.Instant{&from}, serial)
-		return err
 	})
 	return upload, err
 }
 
 // extract returns the history from a time on, or nil if the agent has recorded none.
-func extract(tx sqlite.Querier, from time.Time, limit int) (*timeline.Extract, error) {
-	first, err := sqlite.SetsOf(ownRecord).Read(tx, timeline.Always(), 1)
-	if err != nil || first.Extent().Empty() {
-		return nil, err
+func extract(tx *sqlite.Tx, from time.Time, limit int) *timeline.Extract {
+	first := ownRecord.Read(tx, timeline.Always(), 1).Extent()
+	if first.Empty() {
+		return nil
 	}
-	start := first.Extent().Start
-	e := timeline.Extract{From: timeline.Later(from, start), Begins: !from.After(start)}
-	if e.Record, e.Until, err = sqlite.SetsOf(ownRecord).ReadFirst(tx, e.Window(), limit); err == nil && e.Begins {
-		e.Seed, _, err = sqlite.SetsOf(seedRecord).ReadFirst(tx, timeline.Always(), limit)
+	e := timeline.Extract{From: timeline.Later(from, first.Start), Begins: !from.After(first.Start)}
+	e.Record, e.Until = ownRecord.ReadFirst(tx, e.Window(), limit)
+	if e.Begins {
+		e.Seed, _ = seedRecord.ReadFirst(tx, timeline.Always(), limit)
 	}
-	return &e, err
+	return &e
 }
 
 // Sent notes that the hub has stored the latest upload. If its copy is not whole,
@@ -93,12 +86,11 @@ func (s *Store) Sent(upload Upload, whole bool) error {
 // Forget erases the history and the counts of returns, also from the free pages
 // of the file and from its log. It keeps the journal and the overrides.
 func (s *Store) Forget(now time.Time) error {
-	err := s.db.Transact(func(tx *sql.Tx) error {
-		_, err := tx.Exec(`UPDATE outbox SET changed_ns = 0, sending_ns = 0, forgotten_ns = ?1, erased_ns = ?1;
+	err := s.db.Transact(func(tx *sqlite.Tx) {
+		tx.Exec(`UPDATE outbox SET changed_ns = 0, sending_ns = 0, forgotten_ns = ?1, erased_ns = ?1;
 			DELETE FROM spans;
 			UPDATE memo SET disturbed_today = 0, last_disturbed_ns = 0, returns = 0, predicted = 0, unused_returns = 0, unused_predicted = 0`,
 			sqlite.Instant{&now})
-		return err
 	})
 	if err != nil {
 		return err

@@ -1,11 +1,12 @@
 package store
 
 import (
-	"database/sql"
 	"strings"
 	"time"
 
 	"sublet/internal/format/sqlite"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/user"
 )
 
 // SavedState is what the agent must still know after a restart.
@@ -46,8 +47,36 @@ func (s *Store) SavedState() (SavedState, error) {
 	return m, s.db.Explain(err)
 }
 
-func (m *SavedState) write(tx *sql.Tx) error {
+func (m *SavedState) write(tx *sqlite.Tx) {
 	fields := m.fields()
-	_, err := tx.Exec("UPDATE memo SET ("+stateColumns+") = (?"+strings.Repeat(", ?", len(fields)-1)+")", fields...)
-	return err
+	tx.Exec("UPDATE memo SET ("+stateColumns+") = (?"+strings.Repeat(", ?", len(fields)-1)+")", fields...)
+}
+
+const overrideColumns = "uid, paused, paused_until_ns, left_at_ns, back_at_ns, back_said_at_ns"
+
+// overrideFields returns pointers in the order of overrideColumns.
+func overrideFields(id *user.ID, o *lease.Overrides) []any {
+	return []any{id, &o.Paused, sqlite.Instant{&o.PausedUntil}, sqlite.Instant{&o.LeftAt}, sqlite.Instant{&o.BackAt}, sqlite.Instant{&o.BackSaidAt}}
+}
+
+// Overrides returns each user's stored overrides.
+func (s *Store) Overrides() (lease.UserOverrides, error) {
+	overrides := lease.UserOverrides{}
+	err := s.db.Look(func(tx *sqlite.Tx) {
+		var (
+			id user.ID
+			o  lease.Overrides
+		)
+		for range tx.Rows(overrideFields(&id, &o), "SELECT "+overrideColumns+" FROM wishes") {
+			overrides[id] = o
+		}
+	})
+	return overrides, err
+}
+
+func writeOverrides(tx *sqlite.Tx, overrides lease.UserOverrides) {
+	tx.Exec("DELETE FROM wishes")
+	for id, o := range overrides {
+		tx.Exec("INSERT INTO wishes ("+overrideColumns+") VALUES (?, ?, ?, ?, ?, ?)", overrideFields(&id, &o)...)
+	}
 }

@@ -3,7 +3,6 @@
 package store
 
 import (
-	"database/sql"
 	"embed"
 	"errors"
 	"io/fs"
@@ -122,33 +121,24 @@ func (b *Batch) Add(later Batch) {
 
 // Write stores all of a batch, or none of it.
 func (s *Store) Write(batch Batch) error {
-	return s.db.Transact(func(tx *sql.Tx) error {
+	return s.db.Transact(func(tx *sqlite.Tx) {
 		for _, segment := range batch.Segments {
-			if err := record(tx, segment); err != nil {
-				return err
-			}
+			record(tx, segment)
 		}
 		for _, part := range batch.Leases {
 			kind := sqlite.LentSpans
 			if part.Offered {
 				kind = sqlite.OfferedSpans
 			}
-			if err := kind.Add(tx, timeline.Spans{}.Append(part.Span)); err != nil {
-				return err
-			}
+			kind.Add(tx, timeline.Spans{}.Append(part.Span))
 		}
-		if err := markChanged(tx, batch.start()); err != nil {
-			return err
-		}
+		markChanged(tx, batch.start())
 		if batch.Overrides != nil {
-			if err := writeOverrides(tx, batch.Overrides); err != nil {
-				return err
-			}
+			writeOverrides(tx, batch.Overrides)
 		}
-		if batch.State == nil {
-			return nil
+		if batch.State != nil {
+			batch.State.write(tx)
 		}
-		return batch.State.write(tx)
 	})
 }
 
@@ -164,16 +154,17 @@ func (b *Batch) start() time.Time {
 	return timeline.Extent(timeline.Merge(all)).Start
 }
 
-func record(tx *sql.Tx, segment timeline.Segment) error {
+func record(tx *sqlite.Tx, segment timeline.Segment) {
 	spans := timeline.Spans{}.Append(segment.Span)
 	switch segment.Kind {
 	case timeline.Presence:
-		return sqlite.PresenceSpans.Add(tx, spans)
+		sqlite.PresenceSpans.Add(tx, spans)
 	case timeline.Absence:
-		return sqlite.WatchedSpans.Add(tx, spans)
+		sqlite.WatchedSpans.Add(tx, spans)
 	default:
 		// When a clock is set back, time that was watched becomes a gap.
-		return errors.Join(sqlite.WatchedSpans.Replace(tx, segment.Span, nil), sqlite.GapSpans.Add(tx, spans))
+		sqlite.WatchedSpans.Erase(tx, segment.Span)
+		sqlite.GapSpans.Add(tx, spans)
 	}
 }
 
@@ -185,24 +176,23 @@ func (s *Store) Import(machine timeline.Machine) error {
 
 // Add adds a record to the history.
 func (s *Store) Add(record timeline.Record) error {
-	return s.db.Transact(func(tx *sql.Tx) error {
-		return errors.Join(sqlite.SetsOf(ownRecord).Add(tx, record), markChanged(tx, record.Extent().Start))
+	return s.db.Transact(func(tx *sqlite.Tx) {
+		ownRecord.Add(tx, record)
+		markChanged(tx, record.Extent().Start)
 	})
 }
 
 // Seed starts a new history from a past that is only a guess, or may be another
 // machine's. A hub takes from it only what it does not know.
 func (s *Store) Seed(record timeline.Record) error {
-	return s.db.Transact(func(tx *sql.Tx) error { return sqlite.SetsOf(seedRecord).Add(tx, record) })
+	return s.db.Transact(func(tx *sqlite.Tx) { seedRecord.Add(tx, record) })
 }
 
 // Record returns everything recorded, imported or seeded.
 func (s *Store) Record() (record timeline.Record, err error) {
-	err = s.db.Look(func(tx *sql.Tx) error {
-		own, err := sqlite.SetsOf(ownRecord).Read(tx, timeline.Always(), sqlite.NoLimit)
-		seed, seedErr := sqlite.SetsOf(seedRecord).Read(tx, timeline.Always(), sqlite.NoLimit)
-		record = own.Plus(seed)
-		return errors.Join(err, seedErr)
+	err = s.db.Look(func(tx *sqlite.Tx) {
+		own := ownRecord.Read(tx, timeline.Always(), sqlite.NoLimit)
+		record = own.Plus(seedRecord.Read(tx, timeline.Always(), sqlite.NoLimit))
 	})
 	return record, err
 }
@@ -235,4 +225,4 @@ const LockFile = "agent.lock"
 func Lock(dir string) (unlock func(), err error) { return statefile.LockFolder(dir, LockFile) }
 
 // An agent's history holds two records, under these numbers.
-const ownRecord, seedRecord = 0, 1
+var ownRecord, seedRecord = sqlite.SetsOf(0), sqlite.SetsOf(1)

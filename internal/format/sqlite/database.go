@@ -74,8 +74,13 @@ func Open(path string, s Schema, locking string) (*DB, error) {
 	return db, nil
 }
 
-// Connect makes a pool of connections to the file at an absolute path.
+// Connect makes a pool of connections to a file.
 func Connect(path string, connections int, pragmas ...string) (*DB, error) {
+	// In a URL, a relative path would be taken to start at the root.
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
 	address := url.URL{
 		Scheme:   "file",
 		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
@@ -102,22 +107,18 @@ func (db *DB) upgrade(s Schema) error {
 	if err := db.enableWAL(); err != nil || version == len(steps) {
 		return db.Explain(err)
 	}
-	return db.Transact(func(tx *sql.Tx) error {
+	return db.Transact(func(tx *Tx) {
 		// Another process may have done it meanwhile.
-		if err := tx.QueryRow("PRAGMA user_version").Scan(&version); err != nil || version >= len(steps) {
-			return err
+		version := Value[int](tx, "PRAGMA user_version")
+		if version >= len(steps) {
+			return
 		}
 		for _, step := range steps[version:] {
 			text, err := fs.ReadFile(s.Steps, step)
-			if err != nil {
-				return err
-			}
-			if _, err := tx.Exec(string(text)); err != nil {
-				return err
-			}
+			tx.Fail(err)
+			tx.Exec(string(text))
 		}
-		_, err := tx.Exec(fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", s.ID, len(steps)))
-		return err
+		tx.Exec(fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", s.ID, len(steps)))
 	})
 }
 
@@ -166,12 +167,12 @@ func (db *DB) inspect(id int32, latest int) (version int, err error) {
 }
 
 // Transact runs change in one transaction: all of it is stored, or none.
-func (db *DB) Transact(change func(*sql.Tx) error) error {
+func (db *DB) Transact(change func(*Tx)) error {
 	tx, err := db.Begin()
 	if err != nil {
 		return db.Explain(err)
 	}
-	if err := change(tx); err != nil {
+	if err := Run(tx, change); err != nil {
 		_ = tx.Rollback()
 		return db.Explain(err)
 	}
@@ -179,13 +180,13 @@ func (db *DB) Transact(change func(*sql.Tx) error) error {
 }
 
 // Look runs read on the database as it is at one moment.
-func (db *DB) Look(read func(*sql.Tx) error) error {
+func (db *DB) Look(read func(*Tx)) error {
 	tx, err := db.BeginTx(context.Background(), &sql.TxOptions{ReadOnly: true})
 	if err != nil {
 		return db.Explain(err)
 	}
 	defer func() { _ = tx.Rollback() }()
-	return db.Explain(read(tx))
+	return db.Explain(Run(tx, read))
 }
 
 // PurgeLog empties the write-ahead log, in which deleted rows would live on.

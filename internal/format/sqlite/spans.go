@@ -1,19 +1,11 @@
 package sqlite
 
 import (
-	"database/sql"
 	"slices"
 	"time"
 
 	"sublet/internal/model/timeline"
 )
-
-// Querier runs statements, in a transaction.
-type Querier interface {
-	Exec(query string, args ...any) (sql.Result, error)
-	Query(query string, args ...any) (*sql.Rows, error)
-	QueryRow(query string, args ...any) *sql.Row
-}
 
 // SpanSet names one set of instants in the spans table.
 type SpanSet struct {
@@ -51,106 +43,76 @@ const touching = `FROM spans WHERE machine = ?1 AND kind = ?2 AND start_ns <= ?4
 const NoLimit = -1
 
 // query returns the first spans that overlap or touch a window, uncut.
-func (s SpanSet) query(tx Querier, window timeline.Span, limit int) (timeline.Spans, error) {
-	rows, err := tx.Query("SELECT start_ns, end_ns "+touching+" ORDER BY start_ns LIMIT ?5",
-		s.machine, s.kind, window.Start.UnixNano(), window.End.UnixNano(), limit)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var spans timeline.Spans
-	for rows.Next() {
-		var start, end int64
-		if err := rows.Scan(&start, &end); err != nil {
-			return nil, err
-		}
+func (s SpanSet) query(tx *Tx, window timeline.Span, limit int) (spans timeline.Spans) {
+	var start, end int64
+	for range tx.Rows([]any{&start, &end}, "SELECT start_ns, end_ns "+touching+" ORDER BY start_ns LIMIT ?5",
+		s.machine, s.kind, window.Start.UnixNano(), window.End.UnixNano(), limit) {
 		spans = spans.Append(timeline.Span{Start: time.Unix(0, start), End: time.Unix(0, end)})
 	}
-	return spans, rows.Err()
+	return spans
 }
 
 // rewrite replaces the rows near a window by what change makes of them.
-func (s SpanSet) rewrite(tx Querier, near timeline.Span, change func(timeline.Spans) timeline.Spans) error {
+func (s SpanSet) rewrite(tx *Tx, near timeline.Span, change func(timeline.Spans) timeline.Spans) {
 	if near.Empty() {
-		return nil
+		return
 	}
-	old, err := s.query(tx, near, NoLimit)
-	if err != nil {
-		return err
-	}
+	old := s.query(tx, near, NoLimit)
 	changed := change(old)
 	sameStart := func(a, b timeline.Span) bool { return a.Start.Equal(b.Start) }
 	if !slices.EqualFunc(old, changed, sameStart) && len(old) > 0 {
-		if _, err := tx.Exec("DELETE "+touching, s.machine, s.kind, near.Start.UnixNano(), near.End.UnixNano()); err != nil {
-			return err
-		}
+		tx.Exec("DELETE "+touching, s.machine, s.kind, near.Start.UnixNano(), near.End.UnixNano())
 		old = nil
 	}
 	for i, span := range changed {
-		if old != nil && old[i].End.Equal(span.End) {
-			continue
-		}
-		_, err := tx.Exec("INSERT OR REPLACE INTO spans VALUES (?, ?, ?, ?)", s.machine, s.kind, span.Start.UnixNano(), span.End.UnixNano())
-		if err != nil {
-			return err
+		if old == nil || !old[i].End.Equal(span.End) {
+			tx.Exec("INSERT OR REPLACE INTO spans VALUES (?, ?, ?, ?)", s.machine, s.kind, span.Start.UnixNano(), span.End.UnixNano())
 		}
 	}
-	return nil
 }
 
 // Add merges spans into the set.
-func (s SpanSet) Add(tx Querier, spans timeline.Spans) error {
-	return s.rewrite(tx, timeline.Extent(spans), func(old timeline.Spans) timeline.Spans { return timeline.Merge(slices.Concat(old, spans)) })
+func (s SpanSet) Add(tx *Tx, spans timeline.Spans) {
+	s.rewrite(tx, timeline.Extent(spans), func(old timeline.Spans) timeline.Spans { return timeline.Merge(slices.Concat(old, spans)) })
 }
 
-// Replace makes spans all that the set holds in a window.
-func (s SpanSet) Replace(tx Querier, window timeline.Span, spans timeline.Spans) error {
-	return s.rewrite(tx, window, func(old timeline.Spans) timeline.Spans {
-		return timeline.Merge(append(old.Minus(timeline.Spans{window}), spans...))
-	})
+// Erase removes a window from the set.
+func (s SpanSet) Erase(tx *Tx, window timeline.Span) {
+	s.rewrite(tx, window, func(old timeline.Spans) timeline.Spans { return timeline.Merge(old.Minus(timeline.Spans{window})) })
 }
 
 // Read returns the record within a window, with at most limit spans in a set.
-func (sets RecordSets) Read(tx Querier, window timeline.Span, limit int) (record timeline.Record, err error) {
+func (sets RecordSets) Read(tx *Tx, window timeline.Span, limit int) (record timeline.Record) {
 	for i, spans := range record.Sets() {
-		if *spans, err = sets[i].query(tx, window, limit); err != nil {
-			return record, err
-		}
+		*spans = sets[i].query(tx, window, limit)
 	}
-	return record, nil
+	return record
 }
 
 // Add merges a record into the sets.
-func (sets RecordSets) Add(tx Querier, record timeline.Record) error {
+func (sets RecordSets) Add(tx *Tx, record timeline.Record) {
 	for i, spans := range record.Sets() {
-		if err := sets[i].Add(tx, *spans); err != nil {
-			return err
-		}
+		sets[i].Add(tx, *spans)
 	}
-	return nil
 }
 
 // Erase removes a window from every set.
-func (sets RecordSets) Erase(tx Querier, window timeline.Span) error {
+func (sets RecordSets) Erase(tx *Tx, window timeline.Span) {
 	for _, set := range sets {
-		if err := set.Replace(tx, window, nil); err != nil {
-			return err
-		}
+		set.Erase(tx, window)
 	}
-	return nil
 }
 
 // ReadFirst returns as much of a window as has at most limit spans in a set, and where
 // that ends. The time is zero if it is all.
-func (sets RecordSets) ReadFirst(tx Querier, window timeline.Span, limit int) (record timeline.Record, until time.Time, err error) {
+func (sets RecordSets) ReadFirst(tx *Tx, window timeline.Span, limit int) (record timeline.Record, until time.Time) {
 	// One span may only touch the window, and one more shows where to cut.
-	record, err = sets.Read(tx, window, limit+2)
-	record = record.Clip(window)
+	record = sets.Read(tx, window, limit+2).Clip(window)
 	for _, set := range record.Sets() {
 		if len(*set) > limit {
 			window.End = timeline.Earlier(window.End, (*set)[limit].Start)
 			until = window.End
 		}
 	}
-	return record.Clip(window), until, err
+	return record.Clip(window), until
 }

@@ -42,12 +42,12 @@ func (f *Fleet) Backup(path string) error {
 }
 
 func (f *Fleet) copyErasureLog(dir string) error {
-	return f.commits.do(func(tx sqlite.Querier) error {
-		name, _, erasures, err := logRecords(tx)
-		if err = errors.Join(err, addFolder(tx, folder{dir, backups})); err != nil {
-			return err
+	return f.commits.do(func(tx *sqlite.Tx) {
+		name, _, erasures := logRecords(tx)
+		addFolder(tx, folder{dir, backups})
+		if !tx.Failed() {
+			tx.Fail(appendErasures(dir, name, os.O_CREATE, erasures))
 		}
-		return appendErasures(dir, name, os.O_CREATE, erasures)
 	})
 }
 

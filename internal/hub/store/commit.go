@@ -39,13 +39,13 @@ func (c *committer) close() error {
 }
 
 type change struct {
-	apply func(sqlite.Querier) error
+	apply func(*sqlite.Tx)
 	done  bool
 	err   error
 }
 
 // do returns once all that apply did is on the disk, or none of it will be.
-func (c *committer) do(apply func(sqlite.Querier) error) error {
+func (c *committer) do(apply func(*sqlite.Tx)) error {
 	mine := &change{apply: apply}
 	c.mu.Lock()
 	c.waiting = append(c.waiting, mine)
@@ -89,7 +89,7 @@ func (c *committer) commit(group []*change) (err error) {
 		if err := run("SAVEPOINT change"); err != nil {
 			return err
 		}
-		if each.err = each.apply(c.tx); each.err != nil && run("ROLLBACK TO change") != nil {
+		if each.err = sqlite.Run(c.tx, each.apply); each.err != nil && run("ROLLBACK TO change") != nil {
 			// SQLite has rolled everything back, as it may for a full disk.
 			return each.err
 		}

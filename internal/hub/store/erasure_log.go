@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,14 +36,10 @@ const home, formerHome, backups = "home", "former", "backups"
 
 // logRecords returns what the database knows of the erasure log: the file's name, the
 // folders that have it, and the erasures that it should hold.
-func logRecords(tx sqlite.Querier) (name string, folders []folder, stored []erasure, err error) {
-	var family uint32
-	if err := tx.QueryRow("SELECT family FROM fleet").Scan(&family); err != nil {
-		return "", nil, nil, err
-	}
-	folders, err = all(tx, func(f *folder) []any { return []any{&f.path, &f.use} }, "SELECT path, use FROM folders")
-	stored, listErr := all(tx, (*erasure).fields, "SELECT name, kind, at_ns, mark_ns FROM erasures ORDER BY at_ns")
-	return fmt.Sprintf("erasures-%08x.jsonl", family), folders, stored, errors.Join(err, listErr)
+func logRecords(tx *sqlite.Tx) (name string, folders []folder, stored []erasure) {
+	name = fmt.Sprintf("erasures-%08x.jsonl", sqlite.Value[uint32](tx, "SELECT family FROM fleet"))
+	folders = sqlite.All(tx, func(f *folder) []any { return []any{&f.path, &f.use} }, "SELECT path, use FROM folders")
+	return name, folders, sqlite.All(tx, (*erasure).fields, "SELECT name, kind, at_ns, mark_ns FROM erasures ORDER BY at_ns")
 }
 
 // parseErasureLog skips a line that a crash has torn, since its erasure was never confirmed.
@@ -102,10 +97,10 @@ func appendErasures(dir, name string, flag int, erasures []erasure) error {
 
 // writeErasureLog brings the erasure log up to date, and those of its copies that can be reached.
 // The transaction keeps other processes out meanwhile.
-func (f *Fleet) writeErasureLog(tx sqlite.Querier) error {
-	name, folders, erasures, err := logRecords(tx)
-	if err != nil {
-		return err
+func (f *Fleet) writeErasureLog(tx *sqlite.Tx) {
+	name, folders, erasures := logRecords(tx)
+	if tx.Failed() {
+		return
 	}
 	for _, each := range folders {
 		if each.use == backups {
@@ -113,9 +108,8 @@ func (f *Fleet) writeErasureLog(tx sqlite.Querier) error {
 		}
 	}
 	if err := appendErasures(f.Dir(), name, os.O_CREATE, erasures); err != nil {
-		return fmt.Errorf("cannot write %s: %w", name, err)
+		tx.Fail(fmt.Errorf("cannot write %s: %w", name, err))
 	}
-	return nil
 }
 
 // replayErasures carries out the erasures that came after the database was copied. They are
@@ -127,10 +121,7 @@ func (f *Fleet) replayErasures() error {
 		folders []folder
 		stored  []erasure
 	)
-	if err := f.readers.Look(func(tx *sql.Tx) (err error) {
-		name, folders, stored, err = logRecords(tx)
-		return err
-	}); err != nil {
+	if err := f.readers.Look(func(tx *sqlite.Tx) { name, folders, stored = logRecords(tx) }); err != nil {
 		return err
 	}
 	own, _ := fs.Glob(os.DirFS(f.Dir()), logPattern)
@@ -155,14 +146,13 @@ func (f *Fleet) replayErasures() error {
 	if !found && len(folders) > 0 {
 		f.lostLog = name
 	}
-	return f.applyErasures(func(tx sqlite.Querier) (suspect []erasure, err error) {
-		if err := exec(tx, "UPDATE folders SET use = ? WHERE use = ?", formerHome, home); err != nil {
-			return nil, err
+	return f.applyErasures(func(tx *sqlite.Tx) []erasure {
+		tx.Exec("UPDATE folders SET use = ? WHERE use = ?", formerHome, home)
+		addFolder(tx, folder{f.Dir(), home})
+		if f.lostLog == "" {
+			return logged
 		}
-		if f.lostLog != "" {
-			suspect, err = revocations(tx, time.Now(), "role != ?", hubapi.Agent)
-		}
-		return append(logged, suspect...), errors.Join(err, addFolder(tx, folder{f.Dir(), home}))
+		return append(logged, revocations(tx, time.Now(), "role != ?", hubapi.Agent)...)
 	})
 }
 
@@ -178,8 +168,8 @@ func readErasureLog(path string) ([]erasure, error) {
 	return logged, nil
 }
 
-func addFolder(tx sqlite.Querier, f folder) error {
-	return exec(tx, "INSERT INTO folders VALUES (?, ?)", f.path, f.use)
+func addFolder(tx *sqlite.Tx, f folder) {
+	tx.Exec("INSERT INTO folders VALUES (?, ?)", f.path, f.use)
 }
 
 // Warning says what opening has done about a database whose erasure log is nowhere to be found.

@@ -1,9 +1,7 @@
 package store
 
 import (
-	"database/sql"
 	"encoding/hex"
-	"errors"
 	"time"
 
 	"sublet/internal/format/sqlite"
@@ -36,13 +34,9 @@ type erasure struct {
 func (e *erasure) fields() []any { return []any{&e.Name, &e.Kind, &e.At, &e.Mark} }
 
 // lastErasure returns the zero value for a machine whose history was never erased.
-func lastErasure(tx sqlite.Querier, machine string) (e erasure, err error) {
-	err = tx.QueryRow("SELECT name, kind, at_ns, mark_ns FROM erasures WHERE name = ? AND kind != ? ORDER BY at_ns DESC LIMIT 1",
-		machine, revoked).Scan(e.fields()...)
-	if errors.Is(err, sql.ErrNoRows) {
-		err = nil
-	}
-	return e, err
+func lastErasure(tx *sqlite.Tx, machine string) (e erasure) {
+	tx.Find(e.fields(), "SELECT name, kind, at_ns, mark_ns FROM erasures WHERE name = ? AND kind != ? ORDER BY at_ns DESC LIMIT 1", machine, revoked)
+	return e
 }
 
 // since returns the time after the erasure, whose history may be kept.
@@ -50,45 +44,39 @@ func (e erasure) since() timeline.Span {
 	return timeline.Span{Start: time.Unix(0, e.At), End: timeline.Always().End}
 }
 
-func (e erasure) apply(tx sqlite.Querier) error {
-	if err := exec(tx, "INSERT OR IGNORE INTO erasures VALUES (?, ?, ?, ?)", e.fields()...); err != nil {
-		return err
-	}
+func (e erasure) apply(tx *sqlite.Tx) {
+	tx.Exec("INSERT OR IGNORE INTO erasures VALUES (?, ?, ?, ?)", e.fields()...)
 	switch e.Kind {
 	case revoked:
 		hash, _ := hex.DecodeString(e.Name)
-		return exec(tx, "UPDATE tokens SET revoked_ns = ? WHERE hash = ? AND revoked_ns = 0", e.At, hash)
+		tx.Exec("UPDATE tokens SET revoked_ns = ? WHERE hash = ? AND revoked_ns = 0", e.At, hash)
 	case removed:
-		return exec(tx, "DELETE FROM machines WHERE name = ?", e.Name)
+		tx.Exec("DELETE FROM machines WHERE name = ?", e.Name)
+	case forgotten:
+		eraseHistory(tx, e.Name, timeline.Span{Start: timeline.Always().Start, End: e.since().Start})
+	case erased:
+		eraseHistory(tx, e.Name, timeline.Always())
 	}
-	machine, err := machineNamed(tx, e.Name)
-	if errors.Is(err, ErrNotFound) {
-		return nil
+}
+
+// eraseHistory erases a window of a machine's history, and its latest status. The machine may be gone.
+func eraseHistory(tx *sqlite.Tx, name string, window timeline.Span) {
+	if machine, found := machineNamed(tx, name); found {
+		sqlite.SetsOf(machine.ID).Erase(tx, window)
+		tx.Exec(`UPDATE machines SET status = '', seen_ns = 0,
+			imported_ns = iif(trace_end_ns > ?2, imported_ns, 0), trace_end_ns = iif(trace_end_ns > ?2, trace_end_ns, 0) WHERE id = ?1`,
+			machine.ID, window.End.UnixNano())
 	}
-	window := timeline.Always()
-	if e.Kind == forgotten {
-		window.End = e.since().Start
-	}
-	if err := errors.Join(err, sqlite.SetsOf(machine.ID).Erase(tx, window)); err != nil {
-		return err
-	}
-	return exec(tx, `UPDATE machines SET status = '', seen_ns = 0,
-		imported_ns = iif(trace_end_ns > ?2, imported_ns, 0), trace_end_ns = iif(trace_end_ns > ?2, trace_end_ns, 0) WHERE id = ?1`,
-		machine.ID, window.End.UnixNano())
 }
 
 // applyErasures carries out the erasures that choose returns, and adds them to the erasure log.
 // It clears the free pages of the database and its write-ahead log of what they erased.
-func (f *Fleet) applyErasures(choose func(sqlite.Querier) ([]erasure, error)) error {
-	err := f.edit(func(tx sqlite.Querier) error {
-		chosen, err := choose(tx)
-		for _, e := range chosen {
-			err = errors.Join(err, e.apply(tx))
+func (f *Fleet) applyErasures(choose func(*sqlite.Tx) []erasure) error {
+	err := f.edit(func(tx *sqlite.Tx) {
+		for _, e := range choose(tx) {
+			e.apply(tx)
 		}
-		if err != nil {
-			return err
-		}
-		return f.writeErasureLog(tx)
+		f.writeErasureLog(tx)
 	})
 	if err != nil {
 		return err
@@ -97,46 +85,42 @@ func (f *Fleet) applyErasures(choose func(sqlite.Querier) ([]erasure, error)) er
 }
 
 // revocations returns an erasure for each valid or expired token that a condition selects.
-func revocations(tx sqlite.Querier, now time.Time, condition string, args ...any) ([]erasure, error) {
-	return all(tx, func(e *erasure) []any {
-		e.Kind, e.At = revoked, now.UnixNano()
-		return []any{&e.Name}
-	}, "SELECT lower(hex(hash)) FROM tokens WHERE revoked_ns = 0 AND "+condition, args...)
+func revocations(tx *sqlite.Tx, now time.Time, condition string, args ...any) (erasures []erasure) {
+	var hash string
+	for range tx.Rows([]any{&hash}, "SELECT lower(hex(hash)) FROM tokens WHERE revoked_ns = 0 AND "+condition, args...) {
+		erasures = append(erasures, erasure{Kind: revoked, Name: hash, At: now.UnixNano()})
+	}
+	return erasures
 }
 
 // Revoke ends a token. Doing so again changes nothing.
 func (f *Fleet) Revoke(id int64, now time.Time) error {
-	return f.applyErasures(func(tx sqlite.Querier) ([]erasure, error) { return revocations(tx, now, "id = ?", id) })
+	return f.applyErasures(func(tx *sqlite.Tx) []erasure { return revocations(tx, now, "id = ?", id) })
 }
 
 // Remove erases a machine with its history, and revokes its agent's tokens.
 func (f *Fleet) Remove(name string, now time.Time) error {
-	return f.applyErasures(func(tx sqlite.Querier) ([]erasure, error) {
-		if _, err := machineNamed(tx, name); err != nil {
-			return nil, err
-		}
-		tokens, err := revocations(tx, now, "name = ? AND role = ?", name, hubapi.Agent)
-		return append(tokens, erasure{removed, name, now.UnixNano(), now.UnixNano()}), err
+	return f.applyErasures(func(tx *sqlite.Tx) []erasure {
+		requireMachine(tx, name)
+		return append(revocations(tx, now, "name = ? AND role = ?", name, hubapi.Agent), erasure{removed, name, now.UnixNano(), now.UnixNano()})
 	})
 }
 
 // Erase erases a machine's history and its latest status. The machine stays in its
 // room. The mark is that of its agent's reports, or now if the agent has kept its copy.
 func (f *Fleet) Erase(name string, now, mark time.Time) error {
-	return f.applyErasures(func(tx sqlite.Querier) ([]erasure, error) {
-		_, err := machineNamed(tx, name)
-		return []erasure{{erased, name, now.UnixNano(), sqlite.Nanos(mark)}}, err
+	return f.applyErasures(func(tx *sqlite.Tx) []erasure {
+		requireMachine(tx, name)
+		return []erasure{{erased, name, now.UnixNano(), sqlite.Nanos(mark)}}
 	})
 }
 
 // Forget erases a machine's history up to a time, unless the fleet has heard of that
 // mark before. It reports whether it had not.
 func (f *Fleet) Forget(name string, until, mark time.Time) (news bool, err error) {
-	err = f.lookups.QueryRow("SELECT NOT EXISTS (SELECT 1 FROM erasures WHERE name = ? AND mark_ns = ?)", name, sqlite.Nanos(mark)).Scan(&news)
+	news, err = lookUpValue[bool](f, "SELECT NOT EXISTS (SELECT 1 FROM erasures WHERE name = ? AND mark_ns = ?)", name, sqlite.Nanos(mark))
 	if err != nil || !news {
-		return false, f.db.Explain(err)
+		return false, err
 	}
-	return true, f.applyErasures(func(sqlite.Querier) ([]erasure, error) {
-		return []erasure{{forgotten, name, until.UnixNano(), sqlite.Nanos(mark)}}, nil
-	})
+	return true, f.applyErasures(func(*sqlite.Tx) []erasure { return []erasure{{forgotten, name, until.UnixNano(), sqlite.Nanos(mark)}} })
 }

@@ -195,7 +195,7 @@ func TestTheDatabaseItselfRefusesADoubleBookingAndKeepsTheRest(t *testing.T) {
 		}
 	}
 	var bookings int
-	if err := fleet.lookups.QueryRow("SELECT count(*) FROM bookings").Scan(&bookings); err != nil || bookings != 20 {
+	if err := fleet.readers.QueryRow("SELECT count(*) FROM bookings").Scan(&bookings); err != nil || bookings != 20 {
 		t.Errorf("%d bookings are stored, want those of the ten winners; %v", bookings, err)
 	}
 }
@@ -245,7 +245,7 @@ func TestABackupOpensAsAFleet(t *testing.T) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 	var mode string
-	if err := restored.lookups.QueryRow("PRAGMA journal_mode").Scan(&mode); err != nil || mode != "wal" {
+	if err := restored.readers.QueryRow("PRAGMA journal_mode").Scan(&mode); err != nil || mode != "wal" {
 		t.Errorf("the copy's journal is %q, under which a reader holds up the writer; %v", mode, err)
 	}
 }

@@ -1,8 +1,6 @@
 package store
 
 import (
-	"database/sql"
-	"errors"
 	"slices"
 	"time"
 
@@ -26,18 +24,14 @@ type Report struct {
 // AddReport stores a report, and returns the machine as it then is. Storing one
 // twice is the same as once.
 func (f *Fleet) AddReport(d Report) (machine Machine, err error) {
-	err = f.commits.do(func(tx sqlite.Querier) error {
-		if machine, err = addMachine(tx, d.Machine, d.Room); err != nil {
-			return err
-		}
+	err = f.commits.do(func(tx *sqlite.Tx) {
+		machine = addMachine(tx, d.Machine, d.Room)
 		if machine.Instance != d.Instance {
 			// Nothing says how much of this agent's history the copy has.
 			machine.Serial = 0
 		}
 		if e := d.Extract; e != nil {
-			if err := d.addHistory(tx, sqlite.SetsOf(machine.ID)); err != nil {
-				return err
-			}
+			d.addHistory(tx, sqlite.SetsOf(machine.ID))
 			if e.Continues(machine.Serial) {
 				machine.Serial = e.Serial
 			} else {
@@ -45,7 +39,7 @@ func (f *Fleet) AddReport(d Report) (machine Machine, err error) {
 			}
 		}
 		machine.Instance, machine.Status, machine.Seen = d.Instance, d.Status, d.At
-		return exec(tx, "UPDATE machines SET instance = ?, status = ?, seen_ns = ?, serial = ? WHERE id = ?",
+		tx.Exec("UPDATE machines SET instance = ?, status = ?, seen_ns = ?, serial = ? WHERE id = ?",
 			machine.Instance, machine.Status, sqlite.Instant{&machine.Seen}, machine.Serial, machine.ID)
 	})
 	return machine, err
@@ -53,29 +47,23 @@ func (f *Fleet) AddReport(d Report) (machine Machine, err error) {
 
 // addHistory takes nothing away, since the hub may know more than this agent: from an
 // import, or from the agent before it. Nor does it bring back what was erased.
-func (d Report) addHistory(tx sqlite.Querier, sets sqlite.RecordSets) error {
-	last, err := lastErasure(tx, d.Machine)
-	if err != nil {
-		return err
-	}
+func (d Report) addHistory(tx *sqlite.Tx, sets sqlite.RecordSets) {
+	last := lastErasure(tx, d.Machine)
 	kept := timeline.Span{Start: d.Horizon, End: d.At.Add(timeline.MostAhead)}
 	own, seed := d.Extract.Clip(kept), d.Extract.Seed.Clip(kept.Clip(last.since()))
 	if last.Mark != sqlite.Nanos(d.Erased) {
 		own = own.Clip(last.since())
 	}
-	if err := sets.Add(tx, own); err != nil || seed.Extent().Empty() {
-		return err
+	sets.Add(tx, own)
+	if !seed.Extent().Empty() {
+		held := sets.Read(tx, seed.Extent(), sqlite.NoLimit)
+		sets.Add(tx, seed.Minus(held.Known()))
 	}
-	held, err := sets.Read(tx, seed.Extent(), sqlite.NoLimit)
-	return errors.Join(err, sets.Add(tx, seed.Minus(held.Known())))
 }
 
 // Record returns a machine's history within a window.
 func (f *Fleet) Record(machine int64, window timeline.Span) (record timeline.Record, err error) {
-	err = f.readers.Look(func(tx *sql.Tx) error {
-		record, err = sqlite.SetsOf(machine).Read(tx, window, sqlite.NoLimit)
-		return err
-	})
+	err = f.readers.Look(func(tx *sqlite.Tx) { record = sqlite.SetsOf(machine).Read(tx, window, sqlite.NoLimit) })
 	return record.Clip(window), err
 }
 
@@ -103,4 +91,47 @@ func (f *Fleet) Trace(name string, now time.Time) (timeline.Trace, error) {
 		trace[i] = records[i].Machine(machine.Name, end)
 	}
 	return trace, nil
+}
+
+// Expired returns the time whose history the machine may no longer keep. A trace
+// ages as though it had ended when it was imported, or an old one would be of no use.
+func (m Machine) Expired(retention time.Duration, now time.Time) timeline.Spans {
+	expired := timeline.Spans{}.Append(timeline.Span{Start: timeline.Always().Start, End: now.Add(-retention)})
+	if m.Imported.IsZero() || m.TraceEnd.After(m.Imported) {
+		return expired
+	}
+	spared := timeline.Span{Start: m.TraceEnd.Add(now.Sub(m.Imported) - retention), End: m.TraceEnd}
+	return expired.Minus(timeline.Spans{}.Append(spared))
+}
+
+// expireBatch is how many machines are trimmed in one commit, so that no report
+// waits long.
+const expireBatch = 20
+
+// Expire erases what has outlived the retention period: history, the status of a
+// machine that has been silent so long, reservations, and the audit log.
+func (f *Fleet) Expire(retention time.Duration, now time.Time) error {
+	inventory, err := f.Inventory()
+	if err != nil {
+		return err
+	}
+	for batch := range slices.Chunk(inventory.Machines, expireBatch) {
+		err := f.commits.do(func(tx *sqlite.Tx) {
+			for _, machine := range batch {
+				for _, window := range machine.Expired(retention, now) {
+					sqlite.SetsOf(machine.ID).Erase(tx, window)
+				}
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	horizon := sqlite.Nanos(now.Add(-retention))
+	return f.edit(func(tx *sqlite.Tx) {
+		tx.Exec("UPDATE machines SET status = '' WHERE status != '' AND seen_ns < ?", horizon)
+		tx.Exec("DELETE FROM image_requests WHERE at_ns < ?", horizon)
+		tx.Exec("DELETE FROM audit WHERE at_ns < ? OR NOT probe AND id <= (SELECT max(id) FROM audit) - ?", horizon, maxAuditEntries)
+		tx.Exec("DELETE FROM reservations WHERE end_ns < ?", horizon)
+	})
 }

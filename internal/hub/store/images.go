@@ -30,15 +30,11 @@ type Listing struct {
 
 // AddImage lists an image, in place of any with its name. A changed one is timed afresh.
 func (f *Fleet) AddImage(image hubapi.Image) error {
-	return f.commits.do(func(tx sqlite.Querier) error {
-		var others int
-		if err := tx.QueryRow("SELECT count(*) FROM images WHERE name != ?", image.Name).Scan(&others); err != nil {
-			return err
+	return f.commits.do(func(tx *sqlite.Tx) {
+		if sqlite.Value[int](tx, "SELECT count(*) FROM images WHERE name != ?", image.Name) >= MaxImages {
+			tx.Fail(ErrCatalogueFull)
 		}
-		if others >= MaxImages {
-			return ErrCatalogueFull
-		}
-		return exec(tx, `INSERT INTO images (name, source, sha256, size_bytes) VALUES (?1, ?2, ?3, ?4)
+		tx.Exec(`INSERT INTO images (name, source, sha256, size_bytes) VALUES (?1, ?2, ?3, ?4)
 			ON CONFLICT DO UPDATE SET source = ?2, sha256 = ?3, size_bytes = ?4, load_ns = 0, timed = 0
 			WHERE (source, sha256, size_bytes) != (?2, ?3, ?4)`, image.Name, image.Source, image.SHA256, image.Size)
 	})
@@ -46,16 +42,11 @@ func (f *Fleet) AddImage(image hubapi.Image) error {
 
 // RemoveImage takes an image out of the catalogue, and keeps its requests.
 func (f *Fleet) RemoveImage(name string, now time.Time) error {
-	return f.commits.do(func(tx sqlite.Querier) error {
-		var reserved bool
-		err := tx.QueryRow("SELECT EXISTS (SELECT 1 FROM reservations WHERE image = ?1 AND ?1 != '' AND end_ns > ?2)", name, sqlite.Instant{&now}).Scan(&reserved)
-		if err != nil {
-			return err
+	return f.commits.do(func(tx *sqlite.Tx) {
+		if sqlite.Value[bool](tx, "SELECT EXISTS (SELECT 1 FROM reservations WHERE image = ?1 AND ?1 != '' AND end_ns > ?2)", name, sqlite.Instant{&now}) {
+			tx.Fail(ErrReserved)
 		}
-		if reserved {
-			return ErrReserved
-		}
-		return found(tx.Exec("DELETE FROM images WHERE name = ?", name))
+		changeExisting(tx, "DELETE FROM images WHERE name = ?", name)
 	})
 }
 
@@ -99,4 +90,67 @@ type ImageTally struct {
 func (f *Fleet) ImageTallies() ([]ImageTally, error) {
 	fields := func(t *ImageTally) []any { return []any{&t.Image, &t.Requests, &t.Hits} }
 	return lookUp(f, fields, "SELECT image, count(*), sum(hit) FROM image_requests GROUP BY image")
+}
+
+// Order is the copy of an image that a machine should have.
+type Order struct {
+	Machine string
+	// ID names this copy, and is empty if the machine should have none.
+	ID     string
+	Image  hubapi.Image
+	Reason string
+	Given  time.Time
+	// Done is set once the copy has been ready.
+	Done bool
+	// Reservation, if there is one, has the machine from Start. Begun is set once its
+	// request has been counted.
+	Reservation string
+	Start       time.Time
+	Begun       bool
+}
+
+func (o *Order) fields() []any {
+	return []any{
+		&o.Machine, &o.ID, &o.Image.Name, &o.Image.Source, &o.Image.SHA256, &o.Image.Size, &o.Reason, sqlite.Instant{&o.Given}, &o.Done,
+		&o.Reservation, sqlite.Instant{&o.Start}, &o.Begun,
+	}
+}
+
+// Orders returns the current orders.
+func (f *Fleet) Orders() ([]Order, error) {
+	return lookUp(f, (*Order).fields,
+		"SELECT machine, ticket, image, source, sha256, size_bytes, reason, given_ns, done, reservation, start_ns, begun FROM orders")
+}
+
+// Timing is how long one load took.
+type Timing struct {
+	Image hubapi.Image
+	Took  time.Duration
+}
+
+// ImagePlan is what one round of planning changes.
+type ImagePlan struct {
+	// Orders replace those of their machines. One with no ID only deletes the old one.
+	Orders   []Order
+	Requests []ImageRequest
+	Timings  []Timing
+}
+
+// SaveImagePlan stores all of a round's changes, or none.
+func (f *Fleet) SaveImagePlan(r ImagePlan) error {
+	return f.commits.do(func(tx *sqlite.Tx) {
+		for _, o := range r.Orders {
+			tx.Exec("DELETE FROM orders WHERE machine = ?", o.Machine)
+			if o.ID != "" {
+				tx.Exec("INSERT INTO orders VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", o.fields()...)
+			}
+		}
+		for _, request := range r.Requests {
+			tx.Exec("INSERT INTO image_requests VALUES (?, ?, ?, ?, ?)", request.fields()...)
+		}
+		for _, t := range r.Timings {
+			tx.Exec(`UPDATE images SET load_ns = load_ns + (? - load_ns) / min(timed + 1, 8), timed = timed + 1
+				WHERE name = ? AND source = ? AND sha256 = ?`, t.Took, t.Image.Name, t.Image.Source, t.Image.SHA256)
+		}
+	})
 }

@@ -30,26 +30,18 @@ func (f *Fleet) Import(trace timeline.Trace, how Import) (withheld []string, err
 		how.RoomOf = timeline.Room
 	}
 	covered, rooms := trace.Extent(), map[string]bool{}
-	importSome := func(tx sqlite.Querier) error {
-		for began := time.Now(); len(trace) > 0 && time.Since(began) < importTurn; trace = trace[1:] {
-			machine, err := addMachine(tx, trace[0].Name, how.RoomOf(trace[0].Name))
-			if err != nil {
-				return err
-			}
-			last, err := lastErasure(tx, machine.Name)
-			if err != nil {
-				return err
-			}
-			record := timeline.RecordOf(trace[0], covered)
+	importSome := func(tx *sqlite.Tx) {
+		for began := time.Now(); len(trace) > 0 && time.Since(began) < importTurn && !tx.Failed(); trace = trace[1:] {
+			machine := addMachine(tx, trace[0].Name, how.RoomOf(trace[0].Name))
+			last, record := lastErasure(tx, machine.Name), timeline.RecordOf(trace[0], covered)
 			if !how.EvenErased && last.Name != "" && record.Extent().Start.Before(last.since().Start) {
 				record, withheld = record.Clip(last.since()), append(withheld, machine.Name)
 			}
 			rooms[machine.Room] = true
-			if err := importMachine(tx, machine, record, covered.End, how.At); err != nil {
-				return err
-			}
+			sqlite.SetsOf(machine.ID).Add(tx, record)
+			tx.Exec("UPDATE machines SET imported_ns = ?, trace_end_ns = max(trace_end_ns, ?) WHERE id = ?",
+				sqlite.Instant{&how.At}, sqlite.Instant{&covered.End}, machine.ID)
 		}
-		return nil
 	}
 	for len(trace) > 0 {
 		if err := f.commits.do(importSome); err != nil {
@@ -59,33 +51,22 @@ func (f *Fleet) Import(trace timeline.Trace, how Import) (withheld []string, err
 			time.Sleep(importRest)
 		}
 	}
-	return withheld, f.edit(func(tx sqlite.Querier) error {
+	return withheld, f.edit(func(tx *sqlite.Tx) {
 		for room := range rooms {
-			if err := offerZone(tx, room, how.Zone); err != nil {
-				return err
-			}
+			offerZone(tx, room, how.Zone)
 		}
-		return nil
 	})
-}
-
-func importMachine(tx sqlite.Querier, machine Machine, record timeline.Record, end, now time.Time) error {
-	if err := sqlite.SetsOf(machine.ID).Add(tx, record); err != nil {
-		return err
-	}
-	return exec(tx, "UPDATE machines SET imported_ns = ?, trace_end_ns = max(trace_end_ns, ?) WHERE id = ?", sqlite.Instant{&now}, sqlite.Instant{&end}, machine.ID)
 }
 
 // offerZone gives a room a trace's zone, unless it has as good a one. An offset knows
 // nothing of summer time, so a name replaces it, and a room with agents keeps theirs.
-func offerZone(tx sqlite.Querier, room, zone string) (err error) {
+func offerZone(tx *sqlite.Tx, room, zone string) {
 	switch {
 	case zone == "":
 	case zone[0] == '+' || zone[0] == '-':
-		err = exec(tx, `UPDATE rooms SET zone = ?2 WHERE name = ?1 AND zone = ''
+		tx.Exec(`UPDATE rooms SET zone = ?2 WHERE name = ?1 AND zone = ''
 			AND NOT EXISTS (SELECT 1 FROM machines WHERE room = ?1 AND status != '')`, room, zone)
 	default:
-		err = exec(tx, "UPDATE rooms SET zone = ?2 WHERE name = ?1 AND substr(zone, 1, 1) IN ('', '+', '-')", room, zone)
+		tx.Exec("UPDATE rooms SET zone = ?2 WHERE name = ?1 AND substr(zone, 1, 1) IN ('', '+', '-')", room, zone)
 	}
-	return err
 }

@@ -51,7 +51,7 @@ func TestANamedZoneIsBetterThanATracesOffset(t *testing.T) {
 		trace[0].Name = room + "-traced"
 		must(t, importInto(fleet, trace, zone, time.Now()))
 		var stored string
-		must(t, fleet.lookups.QueryRow("SELECT zone FROM rooms WHERE name = ?", room).Scan(&stored))
+		must(t, fleet.readers.QueryRow("SELECT zone FROM rooms WHERE name = ?", room).Scan(&stored))
 		return stored
 	}
 	_, err := fleet.AddReport(Report{Machine: "live-1", Room: "live", Status: "{}", At: time.Now()})

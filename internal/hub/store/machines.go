@@ -1,8 +1,6 @@
 package store
 
 import (
-	"database/sql"
-	"errors"
 	"time"
 
 	"sublet/internal/format/sqlite"
@@ -48,72 +46,66 @@ type Inventory struct {
 
 // Inventory reads the rooms and machines.
 func (f *Fleet) Inventory() (r Inventory, err error) {
-	err = f.readers.Look(func(tx *sql.Tx) error {
-		if err := tx.QueryRow("SELECT edition FROM fleet").Scan(&r.Generation); err != nil {
-			return err
-		}
-		roomFields := func(r *Room) []any { return []any{&r.Name, &r.Shared, &r.Zone, &r.WakeTo} }
-		if r.Rooms, err = all(tx, roomFields, "SELECT name, shared, zone, wake_to FROM rooms ORDER BY name"); err != nil {
-			return err
-		}
-		r.Machines, err = all(tx, (*Machine).fields, "SELECT "+machineColumns+" FROM machines ORDER BY name")
-		return err
+	roomFields := func(r *Room) []any { return []any{&r.Name, &r.Shared, &r.Zone, &r.WakeTo} }
+	err = f.readers.Look(func(tx *sqlite.Tx) {
+		r.Generation = sqlite.Value[int64](tx, "SELECT edition FROM fleet")
+		r.Rooms = sqlite.All(tx, roomFields, "SELECT name, shared, zone, wake_to FROM rooms ORDER BY name")
+		r.Machines = sqlite.All(tx, (*Machine).fields, "SELECT "+machineColumns+" FROM machines ORDER BY name")
 	})
 	return r, err
 }
 
 // SetRoom stores a room's settings, and makes the room if need be.
 func (f *Fleet) SetRoom(room Room) error {
-	return f.edit(func(tx sqlite.Querier) error {
-		return exec(tx, `INSERT INTO rooms VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET shared = ?2, zone = ?3, wake_to = ?4`,
+	return f.edit(func(tx *sqlite.Tx) {
+		tx.Exec(`INSERT INTO rooms VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET shared = ?2, zone = ?3, wake_to = ?4`,
 			room.Name, room.Shared, room.Zone, room.WakeTo)
 	})
 }
 
-func addRoom(tx sqlite.Querier, name string) error {
-	return exec(tx, "INSERT OR IGNORE INTO rooms (name) VALUES (?)", name)
+func addRoom(tx *sqlite.Tx, name string) {
+	tx.Exec("INSERT OR IGNORE INTO rooms (name) VALUES (?)", name)
 }
 
-// machineNamed returns ErrNotFound if there is none.
-func machineNamed(tx sqlite.Querier, name string) (Machine, error) {
-	return one(all(tx, (*Machine).fields, "SELECT "+machineColumns+" FROM machines WHERE name = ?", name))
+func machineNamed(tx *sqlite.Tx, name string) (m Machine, found bool) {
+	found = tx.Find(m.fields(), "SELECT "+machineColumns+" FROM machines WHERE name = ?", name)
+	return m, found
+}
+
+// requireMachine fails with ErrNotFound if no machine has the name.
+func requireMachine(tx *sqlite.Tx, name string) {
+	if _, found := machineNamed(tx, name); !found {
+		tx.Fail(ErrNotFound)
+	}
 }
 
 // addMachine returns the machine of that name. A new one is put in room.
-func addMachine(tx sqlite.Querier, name, room string) (Machine, error) {
-	if known, err := machineNamed(tx, name); !errors.Is(err, ErrNotFound) {
-		return known, err
+func addMachine(tx *sqlite.Tx, name, room string) Machine {
+	if known, found := machineNamed(tx, name); found {
+		return known
 	}
-	if err := addRoom(tx, room); err != nil {
-		return Machine{}, err
-	}
-	machine := Machine{Name: name, Room: room}
-	err := tx.QueryRow("INSERT INTO machines (name, room) VALUES (?, ?) RETURNING id", name, room).Scan(&machine.ID)
-	return machine, err
+	addRoom(tx, room)
+	id := sqlite.Value[int64](tx, "INSERT INTO machines (name, room) VALUES (?, ?) RETURNING id", name, room)
+	return Machine{ID: id, Name: name, Room: room}
 }
 
-func moveMachine(tx sqlite.Querier, name, room string) error {
-	if err := addRoom(tx, room); err != nil {
-		return err
-	}
-	return found(tx.Exec("UPDATE machines SET room = ? WHERE name = ?", room, name))
+func moveMachine(tx *sqlite.Tx, name, room string) {
+	addRoom(tx, room)
+	changeExisting(tx, "UPDATE machines SET room = ? WHERE name = ?", room, name)
 }
 
 // Move puts machines in a room: all of them, or none if one is ErrNotFound.
 func (f *Fleet) Move(room string, machines ...string) error {
-	return f.edit(func(tx sqlite.Querier) error {
+	return f.edit(func(tx *sqlite.Tx) {
 		for _, name := range machines {
-			if err := moveMachine(tx, name, room); err != nil {
-				return err
-			}
+			moveMachine(tx, name, room)
 		}
-		return nil
 	})
 }
 
 // DeleteRoom deletes a room that has no machines, or else returns ErrNotFound.
 func (f *Fleet) DeleteRoom(name string) error {
-	return f.edit(func(tx sqlite.Querier) error {
-		return found(tx.Exec("DELETE FROM rooms WHERE name = ?1 AND NOT EXISTS (SELECT 1 FROM machines WHERE room = ?1)", name))
+	return f.edit(func(tx *sqlite.Tx) {
+		changeExisting(tx, "DELETE FROM rooms WHERE name = ?1 AND NOT EXISTS (SELECT 1 FROM machines WHERE room = ?1)", name)
 	})
 }

@@ -9,33 +9,12 @@ import (
 	"sublet/internal/format/sqlite"
 )
 
-// all returns a query's rows, each scanned into the fields of a new value.
-func all[T any](tx sqlite.Querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
-	rows, err := tx.Query(query, args...)
-	if err != nil {
-		return nil, err
+// changeExisting runs a statement, and fails with ErrNotFound if that changes no row.
+func changeExisting(tx *sqlite.Tx, query string, args ...any) {
+	tx.Exec(query, args...)
+	if sqlite.Value[int](tx, "SELECT changes()") == 0 {
+		tx.Fail(ErrNotFound)
 	}
-	defer rows.Close()
-	var values []T
-	for rows.Next() {
-		var value T
-		if err := rows.Scan(fields(&value)...); err != nil {
-			return nil, err
-		}
-		values = append(values, value)
-	}
-	return values, rows.Err()
-}
-
-// found turns a statement that changed no row into ErrNotFound.
-func found(result sql.Result, err error) error {
-	if err != nil {
-		return err
-	}
-	if changed, err := result.RowsAffected(); err != nil || changed > 0 {
-		return err
-	}
-	return ErrNotFound
 }
 
 // one returns the first of some rows, or ErrNotFound if there is none.
@@ -46,16 +25,16 @@ func one[T any](rows []T, err error) (first T, _ error) {
 	return rows[0], nil
 }
 
-// lookUp is all, outside any transaction.
-func lookUp[T any](f *Fleet, fields func(*T) []any, query string, args ...any) ([]T, error) {
-	values, err := all(f.lookups, fields, query, args...)
+// lookUp is sqlite.All, outside any transaction.
+func lookUp[T any](f *Fleet, fields func(*T) []any, query string, args ...any) (values []T, err error) {
+	err = sqlite.Run(f.lookups, func(tx *sqlite.Tx) { values = sqlite.All(tx, fields, query, args...) })
 	return values, f.db.Explain(err)
 }
 
-// exec runs a statement whose result is of no interest.
-func exec(tx sqlite.Querier, query string, args ...any) error {
-	_, err := tx.Exec(query, args...)
-	return err
+// lookUpValue is sqlite.Value, outside any transaction.
+func lookUpValue[T any](f *Fleet, query string, args ...any) (value T, err error) {
+	err = sqlite.Run(f.lookups, func(tx *sqlite.Tx) { value = sqlite.Value[T](tx, query, args...) })
+	return value, f.db.Explain(err)
 }
 
 // statements is a querier that compiles each statement once. Compiling takes
@@ -63,7 +42,6 @@ func exec(tx sqlite.Querier, query string, args ...any) error {
 type statements struct {
 	on interface {
 		PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
-		QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 	}
 	compiled sync.Map
 }
@@ -102,13 +80,4 @@ func (s *statements) Query(query string, args ...any) (*sql.Rows, error) {
 		return nil, err
 	}
 	return statement.Query(args...)
-}
-
-func (s *statements) QueryRow(query string, args ...any) *sql.Row {
-	statement, err := s.compile(query)
-	if err != nil {
-		// Only database/sql can make a row that holds the error.
-		return s.on.QueryRowContext(context.Background(), query, args...)
-	}
-	return statement.QueryRow(args...)
 }

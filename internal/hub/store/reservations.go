@@ -1,8 +1,6 @@
 package store
 
 import (
-	"database/sql"
-	"errors"
 	"time"
 
 	"sublet/internal/format/sqlite"
@@ -37,19 +35,13 @@ type Booking struct {
 // Reserve stores a reservation, or replaces the one with its ID. It refuses one
 // that would book a machine twice. The entries go into the audit log with it.
 func (f *Fleet) Reserve(r Reservation, entries ...hubapi.AuditEntry) error {
-	return f.commits.do(func(tx sqlite.Querier) error {
-		if err := exec(tx, "DELETE FROM reservations WHERE id = ?", r.ID); err != nil {
-			return err
-		}
-		if err := exec(tx, "INSERT INTO reservations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", r.fields()...); err != nil {
-			return err
-		}
+	return f.commits.do(func(tx *sqlite.Tx) {
+		tx.Exec("DELETE FROM reservations WHERE id = ?", r.ID)
+		tx.Exec("INSERT INTO reservations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", r.fields()...)
 		for _, b := range r.Bookings {
-			if err := exec(tx, "INSERT INTO bookings VALUES (?, ?, ?, ?, ?)", r.ID, b.Machine, sqlite.Instant{&b.Start}, sqlite.Instant{&r.End}, b.Lost); err != nil {
-				return err
-			}
+			tx.Exec("INSERT INTO bookings VALUES (?, ?, ?, ?, ?)", r.ID, b.Machine, sqlite.Instant{&b.Start}, sqlite.Instant{&r.End}, b.Lost)
 		}
-		return addAuditEntries(tx, entries)
+		addAuditEntries(tx, entries...)
 	})
 }
 
@@ -59,21 +51,67 @@ func (r *Reservation) fields() []any {
 
 // Cancel erases the reservation that an entry names, and logs the entry.
 func (f *Fleet) Cancel(entry hubapi.AuditEntry) error {
-	return f.commits.do(func(tx sqlite.Querier) error {
-		return errors.Join(found(tx.Exec("DELETE FROM reservations WHERE id = ?", entry.Reservation)), addAuditEntries(tx, []hubapi.AuditEntry{entry}))
+	return f.commits.do(func(tx *sqlite.Tx) {
+		changeExisting(tx, "DELETE FROM reservations WHERE id = ?", entry.Reservation)
+		addAuditEntries(tx, entry)
 	})
 }
 
 // Reservations returns the reservations that end after a time, in order of start.
-func (f *Fleet) Reservations(after time.Time) (open []Reservation, err error) {
-	err = f.readers.Look(func(tx *sql.Tx) error {
-		open, err = all(tx, (*Reservation).fields, `SELECT id, holder, account, start_ns, end_ns, chance, needs, image, created_ns
+func (f *Fleet) Reservations(after time.Time) (open []*Reservation, err error) {
+	fields := func(b *Booking) []any { return []any{&b.Machine, sqlite.Instant{&b.Start}, &b.Lost} }
+	err = f.readers.Look(func(tx *sqlite.Tx) {
+		stored := sqlite.All(tx, (*Reservation).fields, `SELECT id, holder, account, start_ns, end_ns, chance, needs, image, created_ns
 			FROM reservations WHERE end_ns > ? ORDER BY start_ns, id`, sqlite.Instant{&after})
-		fields := func(b *Booking) []any { return []any{&b.Machine, sqlite.Instant{&b.Start}, &b.Lost} }
-		for i := 0; i < len(open) && err == nil; i++ {
-			open[i].Bookings, err = all(tx, fields, "SELECT machine, start_ns, lost FROM bookings WHERE reservation = ? ORDER BY machine", open[i].ID)
+		for _, r := range stored {
+			r.Bookings = sqlite.All(tx, fields, "SELECT machine, start_ns, lost FROM bookings WHERE reservation = ? ORDER BY machine", r.ID)
+			open = append(open, &r)
 		}
-		return err
 	})
 	return open, err
+}
+
+// maxAuditEntries bounds the audit log, but for its probes.
+const maxAuditEntries = 100_000
+
+const auditColumns = "at_ns, who, action, reservation, holder, start_ns, end_ns, machines, private, probe"
+
+func auditFields(d *hubapi.AuditEntry) []any {
+	return []any{sqlite.Instant{&d.At}, &d.Who, &d.Action, &d.Reservation, &d.Holder, sqlite.Instant{&d.Start}, sqlite.Instant{&d.End}, &d.Machines, &d.Private, &d.Probe}
+}
+
+func addAuditEntries(tx *sqlite.Tx, entries ...hubapi.AuditEntry) {
+	for _, d := range entries {
+		tx.Exec("INSERT INTO audit ("+auditColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", auditFields(&d)...)
+	}
+}
+
+// Audit logs an action that changed nothing.
+func (f *Fleet) Audit(d hubapi.AuditEntry) error {
+	return f.commits.do(func(tx *sqlite.Tx) { addAuditEntries(tx, d) })
+}
+
+func (f *Fleet) auditEntries(condition string, args ...any) ([]hubapi.AuditEntry, error) {
+	return lookUp(f, auditFields, "SELECT "+auditColumns+" FROM audit WHERE "+condition, args...)
+}
+
+// AuditEntries returns the latest entries of the log, newest first.
+func (f *Fleet) AuditEntries(onlyProbes bool, limit int) ([]hubapi.AuditEntry, error) {
+	return f.auditEntries("probe >= ? ORDER BY id DESC LIMIT ?", onlyProbes, limit)
+}
+
+// Probes returns a person's probes since a time, oldest first.
+func (f *Fleet) Probes(who string, since time.Time) ([]hubapi.AuditEntry, error) {
+	return f.auditEntries("probe AND who = ? AND at_ns > ? ORDER BY at_ns", who, sqlite.Instant{&since})
+}
+
+// DoneTo returns the entries of one action by which others changed a holder's
+// reservations, of those that would end after a time.
+func (f *Fleet) DoneTo(holder string, action hubapi.Action, after time.Time) ([]hubapi.AuditEntry, error) {
+	return f.auditEntries("holder = ?1 AND action = ?2 AND end_ns > ?3 AND who != ?1 ORDER BY start_ns LIMIT 1000", holder, action, sqlite.Instant{&after})
+}
+
+// LastAuditEntry returns the latest entry about a reservation, or else ErrNotFound.
+func (f *Fleet) LastAuditEntry(reservation string) (hubapi.AuditEntry, error) {
+	return one(f.auditEntries("reservation = ? AND reservation != '' ORDER BY id DESC LIMIT 1", reservation))
 }

@@ -79,9 +79,8 @@ func (f *Fleet) Close() error {
 
 // Generation returns a number that rises whenever rooms or machines change in any way but
 // by a report. Its column is named edition.
-func (f *Fleet) Generation() (generation int64, err error) {
-	err = f.lookups.QueryRow("SELECT edition FROM fleet").Scan(&generation)
-	return generation, f.db.Explain(err)
+func (f *Fleet) Generation() (int64, error) {
+	return lookUpValue[int64](f, "SELECT edition FROM fleet")
 }
 
 // Health returns an error unless the database can be read, and written to. It tries
@@ -89,30 +88,25 @@ func (f *Fleet) Generation() (generation int64, err error) {
 func (f *Fleet) Health() error {
 	_, err := f.Generation()
 	if err == nil && f.commits.broken.Load() {
-		err = f.edit(func(sqlite.Querier) error { return nil })
+		err = f.edit(func(*sqlite.Tx) {})
 	}
 	return err
 }
 
 // edit commits a change, and raises the generation.
-func (f *Fleet) edit(change func(sqlite.Querier) error) error {
-	return f.commits.do(func(tx sqlite.Querier) error {
-		if err := change(tx); err != nil {
-			return err
-		}
-		return exec(tx, "UPDATE fleet SET edition = edition + 1")
+func (f *Fleet) edit(change func(*sqlite.Tx)) error {
+	return f.commits.do(func(tx *sqlite.Tx) {
+		change(tx)
+		tx.Exec("UPDATE fleet SET edition = edition + 1")
 	})
 }
 
 // Generated reports whether the fleet is a demonstration's.
-func (f *Fleet) Generated() (generated bool, err error) {
-	err = f.lookups.QueryRow("SELECT generated FROM fleet").Scan(&generated)
-	return generated, f.db.Explain(err)
-}
+func (f *Fleet) Generated() (bool, error) { return lookUpValue[bool](f, "SELECT generated FROM fleet") }
 
 // MarkGenerated labels the fleet as a demonstration's, for good.
 func (f *Fleet) MarkGenerated() error {
-	return f.edit(func(tx sqlite.Querier) error { return exec(tx, "UPDATE fleet SET generated = 1") })
+	return f.edit(func(tx *sqlite.Tx) { tx.Exec("UPDATE fleet SET generated = 1") })
 }
 
 // LockFleet takes the lock that lets one hub at a time serve the folder.

@@ -38,15 +38,15 @@ func hashOf(secret string) []byte {
 
 // addToken keeps a secret revoked that an agent enrols again, after the hub has gone
 // back to a backup from before it.
-func addToken(tx sqlite.Querier, secret string, t Token) error {
-	return exec(tx, `INSERT INTO tokens (hash, role, name, account, created_ns, expires_ns, revoked_ns)
+func addToken(tx *sqlite.Tx, secret string, t Token) {
+	tx.Exec(`INSERT INTO tokens (hash, role, name, account, created_ns, expires_ns, revoked_ns)
 		VALUES (?1, ?2, ?3, ?4, ?5, ?6, (SELECT coalesce(max(at_ns), 0) FROM erasures WHERE name = lower(hex(?1))))`,
 		hashOf(secret), t.Role, t.Name, t.Account, sqlite.Instant{&t.Created}, sqlite.Instant{&t.Expires})
 }
 
 // AddToken stores a new token.
 func (f *Fleet) AddToken(secret string, token Token) error {
-	return f.commits.do(func(tx sqlite.Querier) error { return addToken(tx, secret, token) })
+	return f.commits.do(func(tx *sqlite.Tx) { addToken(tx, secret, token) })
 }
 
 // TokenFor returns a secret's token, valid or not, or else ErrNotFound.
@@ -71,26 +71,16 @@ var ErrTaken = errors.New("the machine already has a token")
 // puts the machine in a room. One that is known already never moves from a private
 // room to a shared one, since anyone with an enrolment token can give its name.
 func (f *Fleet) Enrol(secret string, token Token, room string) error {
-	return f.edit(func(tx sqlite.Querier) error {
-		others, err := all(tx, (*Token).fields, selectTokens+"WHERE name = ? AND role = ?", token.Name, token.Role)
-		if err != nil {
-			return err
-		}
+	return f.edit(func(tx *sqlite.Tx) {
+		others := sqlite.All(tx, (*Token).fields, selectTokens+"WHERE name = ? AND role = ?", token.Name, token.Role)
 		if slices.ContainsFunc(others, func(other Token) bool { return other.Valid(token.Created) }) {
-			return ErrTaken
+			tx.Fail(ErrTaken)
 		}
-		if err := addToken(tx, secret, token); err != nil {
-			return err
+		addToken(tx, secret, token)
+		machine := addMachine(tx, token.Name, room)
+		exposes := sqlite.Value[bool](tx, "SELECT coalesce((SELECT shared FROM rooms WHERE name = ?), 0) > shared FROM rooms WHERE name = ?", room, machine.Room)
+		if !exposes {
+			moveMachine(tx, token.Name, room)
 		}
-		machine, err := addMachine(tx, token.Name, room)
-		if err != nil {
-			return err
-		}
-		var exposes bool
-		err = tx.QueryRow("SELECT coalesce((SELECT shared FROM rooms WHERE name = ?), 0) > shared FROM rooms WHERE name = ?", room, machine.Room).Scan(&exposes)
-		if err != nil || exposes {
-			return err
-		}
-		return moveMachine(tx, token.Name, room)
 	})
 }
