@@ -10,7 +10,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	mathrand "math/rand/v2"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -70,49 +69,10 @@ type Workload struct {
 	Lumped bool
 }
 
-// processResult is one process's account of a run.
-type processResult struct {
-	// SendsTo is the index of its receiver.
-	SendsTo int
-	// Communication includes the wait for slower processes.
-	Computation, Communication time.Duration
-	Loops, Messages, Bytes     int64
-}
-
-// Ratio is the time spent communicating over that spent computing, or zero if
-// there was no computing.
-func (r processResult) Ratio() float64 {
-	if r.Computation == 0 {
-		return 0
-	}
-	return float64(r.Communication) / float64(r.Computation)
-}
-
-// appResult is the outcome of a run.
-type appResult struct {
-	Elapsed   time.Duration
-	Processes []processResult
-}
-
-// HighestRatio returns the index of the process with the highest ratio.
-func (r appResult) HighestRatio() int { return r.highest(processResult.Ratio) }
-
-// Ratio returns that highest ratio.
-func (r appResult) Ratio() float64 { return r.Processes[r.HighestRatio()].Ratio() }
-
-// Limiting returns the index of the process that the others had to wait for: the
-// one that took longest over each loop of its computing.
-func (r appResult) Limiting() int {
-	return r.highest(func(p processResult) float64 { return float64(p.Computation) / float64(max(1, p.Loops)) })
-}
-
-func (r appResult) highest(by func(processResult) float64) int {
-	return slices.Index(r.Processes, slices.MaxFunc(r.Processes, func(a, b processResult) int { return cmp.Compare(by(a), by(b)) }))
-}
-
 // application is the test application: processes that are connected by TCP, and
 // wait for a workload.
 type application struct {
+	layout    Layout
 	workers   []*worker
 	receivers []int
 	kill      context.CancelFunc
@@ -139,22 +99,22 @@ func (l Layout) site(process int) Site {
 // done, or by Close.
 func startApp(ctx context.Context, layout Layout) (*application, error) {
 	ctx, kill := context.WithCancel(ctx)
-	a := &application{receivers: layout.Pattern.receivers(layout.Processes, layout.Seed), kill: kill}
-	if err := a.connect(ctx, layout); err != nil {
+	a := &application{layout: layout, receivers: layout.Pattern.receivers(layout.Processes, layout.Seed), kill: kill}
+	if err := a.connect(ctx); err != nil {
 		a.Close()
 		return nil, err
 	}
 	return a, nil
 }
 
-func (a *application) connect(ctx context.Context, layout Layout) error {
+func (a *application) connect(ctx context.Context) error {
 	token := rand.Text()
 	senders := make([]int, len(a.receivers))
 	for _, to := range a.receivers {
 		senders[to]++
 	}
 	for i := range a.receivers {
-		site := layout.site(i)
+		site := a.layout.site(i)
 		host := cmp.Or(site.Host, "127.0.0.1")
 		w, err := startWorker(ctx, fmt.Sprintf("process %d on %s", i+1, host), site, task{Process: &processTask{host, token, senders[i]}})
 		if err != nil {
@@ -196,23 +156,23 @@ func (a *application) each(do func(int, *worker) error) error {
 
 // Run has every process do the workload. progress, if set, is told now and then
 // how many operations are done, from any goroutine.
-func (a *application) Run(work Workload, progress func(done, total int64)) (appResult, error) {
+func (a *application) Run(work Workload, progress func(done, total int64)) (AppReport, error) {
 	var done atomic.Int64
 	total := int64(len(a.workers)) * int64(work.Multiplier) * int64(work.Computations+work.Communications)
-	result := appResult{Processes: make([]processResult, len(a.workers))}
+	processes := make([]ProcessReport, len(a.workers))
 	start := time.Now()
-	err := a.each(func(i int, w *worker) (err error) {
+	err := a.each(func(i int, w *worker) error {
 		w.send(work)
-		result.Processes[i], err = w.await(func(gain int64) {
+		p, err := w.await(func(gain int64) {
 			if progress != nil {
 				progress(done.Add(gain), total)
 			}
 		})
-		result.Processes[i].SendsTo = a.receivers[i]
+		p.Process, p.Host, p.SendsTo = i+1, cmp.Or(a.layout.site(i).Host, "localhost"), a.receivers[i]+1
+		processes[i] = p
 		return err
 	})
-	result.Elapsed = time.Since(start)
-	return result, err
+	return newAppReport(work, time.Since(start), processes), err
 }
 
 // Close ends the processes, and waits for them.

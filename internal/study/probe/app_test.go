@@ -2,6 +2,7 @@ package probe
 
 import (
 	"io"
+	"math"
 	"net"
 	"net/netip"
 	"slices"
@@ -52,11 +53,12 @@ func TestEveryMessageOfEveryPatternArrives(t *testing.T) {
 			must(t, err)
 			messages := make([]int64, 5)
 			for _, p := range result.Processes {
-				messages[p.SendsTo] += 30
+				messages[p.SendsTo-1] += 30
 			}
 			for i, p := range result.Processes {
-				if p.Loops != 140 || p.Messages != messages[i] || p.Bytes != messages[i]*4*PacketBytes || p.Computation+p.Communication > result.Elapsed {
-					t.Errorf("%s, process %d: %+v in %v", pattern, i, p, result.Elapsed)
+				if p.Loops != 140 || p.Messages != messages[i] || p.Bytes != messages[i]*4*PacketBytes || p.Computation+p.Communication > result.Seconds ||
+					math.Abs(p.Ratio*p.Computation/p.Communication-1) > 1e-9 {
+					t.Errorf("%s, process %d: %+v in %v", pattern, i, p, result.Seconds)
 				}
 			}
 		}
@@ -67,7 +69,7 @@ func TestMessagesLargerThanTheSocketsBuffersGetThrough(t *testing.T) {
 	const packets = 20_000
 	result, err := connectedApp(t, 2, Circular).Run(Workload{Computations: 1, Communications: 1, Multiplier: 1, Length: 20 * time.Millisecond, Packets: packets}, nil)
 	must(t, err)
-	if p := result.Processes[1]; p.Bytes != packets*PacketBytes || p.Computation < 20*time.Millisecond {
+	if p := result.Processes[1]; p.Bytes != packets*PacketBytes || p.Computation < 0.020 {
 		t.Errorf("got %+v", p)
 	}
 }
@@ -84,9 +86,12 @@ func TestOneProcessDyingEndsTheRun(t *testing.T) {
 // The paper takes the highest ratio for the limiting process. But a process that
 // waits for a slow one counts the wait as communication.
 func TestTheLimitingProcessIsTheSlowestToCompute(t *testing.T) {
-	result := appResult{Processes: []processResult{{Computation: 10, Communication: 25, Loops: 5}, {Computation: 30, Communication: 5, Loops: 5}}}
-	if result.Limiting() != 1 || result.HighestRatio() != 0 || result.Processes[0].Ratio() != 2.5 {
-		t.Errorf("limiting %d, highest ratio %d", result.Limiting(), result.HighestRatio())
+	result := newAppReport(Workload{}, 0, []ProcessReport{
+		{Process: 1, Computation: 10, Communication: 25, Ratio: 2.5, Loops: 5},
+		{Process: 2, Computation: 30, Communication: 5, Ratio: 5.0 / 30, Loops: 5},
+	})
+	if result.Limiting != 2 || result.highestRatio != 1 || result.Ratio != 2.5 {
+		t.Errorf("got %+v", result)
 	}
 }
 

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 )
 
-// ProcessReport is one process's part of a report. Processes count from 1.
+// ProcessReport is one process's account of a run. Processes count from 1.
+// Communication includes the wait for slower processes. Ratio is that time over the
+// time spent computing, or zero if there was no computing.
 type ProcessReport struct {
 	Process       int     `json:"process"`
 	Host          string  `json:"host"`
@@ -25,10 +28,26 @@ type AppReport struct {
 	Seconds float64 `json:"run_s"`
 	Startup float64 `json:"startup_s"`
 	// Ratio is the highest among the processes, and UnitRatio is of operations.
-	Ratio     float64         `json:"ratio"`
-	UnitRatio float64         `json:"unit_ratio"`
+	Ratio     float64 `json:"ratio"`
+	UnitRatio float64 `json:"unit_ratio"`
+	// Limiting is the process that the others had to wait for: the one that took
+	// longest over each loop of its computing.
 	Limiting  int             `json:"limiting_process"`
 	Processes []ProcessReport `json:"processes"`
+	// highestRatio is the process whose ratio is Ratio.
+	highestRatio int
+}
+
+func newAppReport(work Workload, elapsed time.Duration, processes []ProcessReport) AppReport {
+	highest := func(by func(ProcessReport) float64) ProcessReport {
+		return slices.MaxFunc(processes, func(a, b ProcessReport) int { return cmp.Compare(by(a), by(b)) })
+	}
+	waiting := highest(func(p ProcessReport) float64 { return p.Ratio })
+	slowest := highest(func(p ProcessReport) float64 { return p.Computation / float64(max(1, p.Loops)) })
+	return AppReport{
+		Seconds: elapsed.Seconds(), Ratio: waiting.Ratio, UnitRatio: float64(work.Communications) / float64(work.Computations),
+		Limiting: slowest.Process, Processes: processes, highestRatio: waiting.Process,
+	}
 }
 
 // RunApp starts the application, has it do one workload, and ends it.
@@ -39,19 +58,10 @@ func RunApp(ctx context.Context, layout Layout, work Workload, progress func(don
 		return AppReport{}, err
 	}
 	defer app.Close()
-	r := AppReport{Startup: time.Since(start).Seconds(), UnitRatio: float64(work.Communications) / float64(work.Computations)}
-	run, err := app.Run(work, progress)
-	if err != nil {
-		return r, err
-	}
-	r.Seconds, r.Ratio, r.Limiting = run.Elapsed.Seconds(), run.Ratio(), run.Limiting()+1
-	for i, p := range run.Processes {
-		r.Processes = append(r.Processes, ProcessReport{
-			i + 1, cmp.Or(layout.site(i).Host, "localhost"), p.SendsTo + 1,
-			p.Computation.Seconds(), p.Communication.Seconds(), p.Ratio(), p.Loops, p.Messages, p.Bytes,
-		})
-	}
-	return r, nil
+	startup := time.Since(start)
+	r, err := app.Run(work, progress)
+	r.Startup = startup.Seconds()
+	return r, err
 }
 
 // String sums the run up for people.

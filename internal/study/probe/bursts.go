@@ -61,7 +61,7 @@ func (t burstTask) repeat(m *master, step func(most int) (int, error)) error {
 			time.Sleep(min(t.Pause, time.Until(end)))
 		}
 		if !time.Now().Before(end) {
-			return m.send(status{Done: done, Result: &processResult{}})
+			return m.send(status{Done: done, Result: &ProcessReport{}})
 		}
 	}
 }

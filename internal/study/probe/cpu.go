@@ -8,7 +8,7 @@ import (
 )
 
 // CPUSample is how busy and how fast this machine is at one moment. It has nil for
-// what the system does not send.
+// what the system does not report.
 type CPUSample struct {
 	Time      time.Time `json:"time"`
 	Speed     *float64  `json:"speed"`

@@ -172,7 +172,7 @@ func (b *testbed) round(ctx context.Context) (round Round, err error) {
 		if err != nil {
 			return round, err
 		}
-		run.PilotRatio = pilot.Ratio()
+		run.PilotRatio = pilot.Ratio
 		round.Runs = append(round.Runs, run)
 	}
 	round.NewJob, err = b.observe(b.apps[0], experimentUnits/2, before)
@@ -229,7 +229,7 @@ func (b *testbed) observe(app *application, units int, before conditions) (Obser
 	}
 	processes := len(result.Processes)
 	o := Observation{Delay: before.delay}
-	o.Seconds, o.Processes, o.Ratio = result.Elapsed.Seconds(), processes, result.Ratio()
+	o.Seconds, o.Processes, o.Ratio = result.Seconds, processes, result.Ratio
 	excess := make([]float64, min(processes, len(b.machines)))
 	for i := range excess {
 		cores, own := len(b.machines[i].Cores), (processes-i+len(b.machines)-1)/len(b.machines)
@@ -238,7 +238,8 @@ func (b *testbed) observe(app *application, units int, before conditions) (Obser
 	}
 	o.Load = slices.Max(excess)
 	worst := slices.Index(excess, o.Load)
-	o.HighestRatioThere, o.LimitingThere = result.HighestRatio()%len(b.machines) == worst, result.Limiting()%len(b.machines) == worst
+	onWorst := func(process int) bool { return (process-1)%len(b.machines) == worst }
+	o.HighestRatioThere, o.LimitingThere = onWorst(result.highestRatio), onWorst(result.Limiting)
 	slices.Sort(excess)
 	o.Uneven = len(excess) > 1 && o.Load-excess[len(excess)-2] >= 0.5
 	return o, nil

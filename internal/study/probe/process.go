@@ -35,7 +35,7 @@ type appProcess struct {
 	in   []net.Conn
 	work *hardware.Arithmetic
 
-	result processResult
+	result ProcessReport
 	done   int64
 }
 
@@ -117,18 +117,23 @@ func accept(listener net.Listener, token string) <-chan net.Conn {
 }
 
 func (p *appProcess) run(work Workload) error {
-	p.result, p.done, p.lastSent = processResult{}, 0, time.Now()
+	p.result, p.done, p.lastSent = ProcessReport{}, 0, time.Now()
 	units, times := work.Multiplier, 1
 	if work.Lumped {
 		units, times = 1, work.Multiplier
 	}
+	var computation, communication time.Duration
 	for range units {
-		if err := p.repeat(times*work.Computations, &p.result.Computation, func() error { p.compute(work); return nil }); err != nil {
+		if err := p.repeat(times*work.Computations, &computation, func() error { p.compute(work); return nil }); err != nil {
 			return err
 		}
-		if err := p.repeat(times*work.Communications, &p.result.Communication, func() error { return p.communicate(work.Packets) }); err != nil {
+		if err := p.repeat(times*work.Communications, &communication, func() error { return p.communicate(work.Packets) }); err != nil {
 			return err
 		}
+	}
+	p.result.Computation, p.result.Communication = computation.Seconds(), communication.Seconds()
+	if computation > 0 {
+		p.result.Ratio = float64(communication) / float64(computation)
 	}
 	return nil
 }

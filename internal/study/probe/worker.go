@@ -42,7 +42,7 @@ func (s Site) command() *exec.Cmd {
 
 // task is the first line that a worker reads. One of its parts is set.
 type task struct {
-	Process *processTask `json:"Member,omitempty"`
+	Process *processTask `json:",omitempty"`
 	Compute *burstTask   `json:",omitempty"`
 	Send    *burstTask   `json:",omitempty"`
 }
@@ -52,7 +52,7 @@ type status struct {
 	Address string `json:",omitempty"`
 	// Done counts operations, loops or datagrams so far.
 	Done   int64          `json:",omitempty"`
-	Result *processResult `json:",omitempty"`
+	Result *ProcessReport `json:",omitempty"`
 }
 
 // Work is a worker process's whole life. It returns as soon as its input ends,
@@ -166,11 +166,11 @@ func (w *worker) receive() (status, error) {
 
 // await reads until the worker has a result, and passes each gain in its progress
 // to advance.
-func (w *worker) await(advance func(gain int64)) (processResult, error) {
+func (w *worker) await(advance func(gain int64)) (ProcessReport, error) {
 	for done := int64(0); ; {
 		s, err := w.receive()
 		if err != nil {
-			return processResult{}, err
+			return ProcessReport{}, err
 		}
 		if s.Done > done {
 			advance(s.Done - done)
