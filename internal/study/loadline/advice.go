@@ -135,7 +135,7 @@ func (a Advice) describe(text *prose.Text) {
 	}
 	if len(a.Sizes) > 0 {
 		best := a.Sizes[0]
-		text.Line("Quickest from the start: %s on %s, in %s.", report.Count(best.Processes, "process"), prose.Some(best.Machines), saySeconds(best.Seconds))
+		text.Line("Quickest from the start: %s on %s, in %s.", report.Count(best.Processes, "process"), report.Some(best.Machines), saySeconds(best.Seconds))
 	}
 	if a.Move != nil {
 		text.Line("%s", a.Move)

@@ -59,13 +59,14 @@ type Fit struct {
 
 // FitLine fits a line whose slope is not negative, sets aside the runs that lie
 // two standard deviations or more from it, and fits the rest once more. If the
-// rest are all at one load, the first line stands.
+// rest are all at one load, the first line stands. If all are, the error is
+// ErrNoSpread and the line is flat at their mean.
 func FitLine(points []Point) (Fit, error) {
 	first, r2, err := leastSquares(points)
-	if err != nil {
-		return Fit{}, err
-	}
 	fit := Fit{Line: first, R2: r2, R2All: r2}
+	if err != nil {
+		return fit, err
+	}
 	residuals, longest := make([]float64, len(points)), 0.0
 	for i, p := range points {
 		residuals[i], longest = p.Seconds-first.Intercept-first.Slope*p.Load, max(longest, p.Seconds)
@@ -88,20 +89,17 @@ func FitLine(points []Point) (Fit, error) {
 
 // leastSquares returns the best line whose slope is not negative, and its R².
 func leastSquares(points []Point) (Line, float64, error) {
-	loads, seconds := columns(points)
+	loads, seconds := make([]float64, len(points)), make([]float64, len(points))
+	for i, p := range points {
+		loads[i], seconds[i] = p.Load, p.Seconds
+	}
+	flat := Line{Intercept: stat.Mean(seconds, nil)}
 	if len(points) == 0 || slices.Max(loads)-slices.Min(loads) < 1e-9 {
-		return Line{}, 0, ErrNoSpread
+		return flat, 0, ErrNoSpread
 	}
 	intercept, slope := stat.LinearRegression(loads, seconds, nil, false)
 	if slope <= 0 || slices.Max(seconds)-slices.Min(seconds) < 1e-9 {
-		return Line{Intercept: stat.Mean(seconds, nil)}, 0, nil
+		return flat, 0, nil
 	}
 	return Line{slope, intercept}, max(0, stat.RSquared(loads, seconds, nil, intercept, slope)), nil
-}
-
-func columns(points []Point) (loads, seconds []float64) {
-	for _, p := range points {
-		loads, seconds = append(loads, p.Load), append(seconds, p.Seconds)
-	}
-	return loads, seconds
 }

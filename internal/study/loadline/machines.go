@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"sublet/internal/format/report"
 	"sublet/internal/model/cpuload"
-	"sublet/internal/study/prose"
 )
 
 func byExcess(a, b cpuload.Machine) int { return cmp.Compare(a.Excess(), b.Excess()) }
@@ -97,5 +97,5 @@ func (m Move) String() string {
 	if m.Pays {
 		verdict = "would pay"
 	}
-	return fmt.Sprintf("Moving %s %s: %s left, against %s by staying.", prose.Some(swaps), verdict, saySeconds(m.Go), saySeconds(m.Stay))
+	return fmt.Sprintf("Moving %s %s: %s left, against %s by staying.", report.Some(swaps), verdict, saySeconds(m.Go), saySeconds(m.Stay))
 }

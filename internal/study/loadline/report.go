@@ -1,6 +1,7 @@
 package loadline
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,11 +33,7 @@ func ByProcesses(runs []cpuload.Run) [][]cpuload.Run {
 	for _, run := range runs {
 		groups[run.Processes] = append(groups[run.Processes], run)
 	}
-	var ordered [][]cpuload.Run
-	for _, processes := range slices.Sorted(maps.Keys(groups)) {
-		ordered = append(ordered, groups[processes])
-	}
-	return ordered
+	return slices.SortedFunc(maps.Values(groups), func(a, b []cpuload.Run) int { return cmp.Compare(a[0].Processes, b[0].Processes) })
 }
 
 // Unseen scores a measure by cross-validation, with a line of its own for each
@@ -130,7 +127,7 @@ func (r Report) String() string {
 		for _, run := range r.OutlierRuns {
 			runs = append(runs, strconv.Itoa(run))
 		}
-		text.Line("Outliers from the load line: run %s.", prose.Some(runs))
+		text.Line("Outliers from the load line: run %s.", report.Some(runs))
 	}
 	if r.Slope == 0 {
 		text.Line("These runs take no longer under more load, so the line is flat.")

@@ -1,10 +1,6 @@
 package loadline
 
-import (
-	"math"
-
-	"gonum.org/v1/gonum/stat"
-)
+import "math"
 
 const (
 	// Tolerance is how near to the actual time a good prediction lies.
@@ -74,9 +70,6 @@ func CrossValidate(points []Point) []Prediction {
 // LineOrMean returns the line of one run or more. It is flat if they were all
 // at one load.
 func LineOrMean(points []Point) Line {
-	if fit, err := FitLine(points); err == nil {
-		return fit.Line
-	}
-	_, seconds := columns(points)
-	return Line{Intercept: stat.Mean(seconds, nil)}
+	fit, _ := FitLine(points)
+	return fit.Line
 }

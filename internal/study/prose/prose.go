@@ -20,12 +20,3 @@ func (t *Text) Table(table report.Table) {
 	// Writing to memory cannot fail.
 	_ = table.Write(t)
 }
-
-// Some lists the first few of many names.
-func Some(names []string) string {
-	const most = 5
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
