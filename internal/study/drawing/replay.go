@@ -74,7 +74,7 @@ func NewReplayPlot(results []replay.Result) ReplayPlot {
 	rows := make([]WeekRow, min(len(used), plottedMachines))
 	for i := range rows {
 		m := used[i*len(used)/len(rows)]
-		rows[i] = WeekRow{Machine: m.Name, Presences: m.Presences, Gaps: m.Gaps, Leases: chosen.Leases[m.Name]}
+		rows[i] = WeekRow{m, chosen.Leases[m.Name]}
 	}
 	return ReplayPlot{Curves: curvesOf(results), Week: week, Zone: zone, Rows: rows}
 }
@@ -85,11 +85,11 @@ func curvesOf(results []replay.Result) (curves []Curve) {
 		if result.Curve == nil {
 			continue
 		}
-		curve := Curve{Name: result.Settings.Name, Chosen: new(point(result.Score))}
+		curve := Curve{Name: result.Settings.Name, Chosen: point(result.Score)}
 		for _, score := range result.Curve {
 			curve.Points = append(curve.Points, point(score))
 		}
-		curve.Points = append(curve.Points, *curve.Chosen)
+		curve.Points = append(curve.Points, curve.Chosen)
 		curves = append(curves, curve)
 	}
 	return curves

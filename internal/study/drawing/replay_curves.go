@@ -17,8 +17,8 @@ type Curve struct {
 	Name string
 	// Points may come in any order. One that is not finite is left out.
 	Points []Point
-	// Chosen is the setting to single out, if any.
-	Chosen *Point
+	// Chosen is the setting to single out.
+	Chosen Point
 }
 
 // Point is the outcome of one replay.
@@ -36,10 +36,7 @@ func (p Point) finite() bool {
 
 // drawn returns the points that the curve's line joins, in order.
 func (c Curve) drawn() []Point {
-	points := slices.Clone(c.Points)
-	if c.Chosen != nil {
-		points = append(points, *c.Chosen)
-	}
+	points := append(slices.Clone(c.Points), c.Chosen)
 	points = slices.DeleteFunc(points, func(p Point) bool { return !p.finite() })
 	slices.SortFunc(points, func(a, b Point) int { return cmp.Compare(a.Harvest, b.Harvest) })
 	return points
@@ -123,8 +120,8 @@ func (p ReplayPlot) paintCurves(c draw.Canvas, panel *plot.Plot) {
 			c.DrawGlyph(mark, place(point))
 		}
 		c.StrokeLines(line, c.ClipLinesXY(path)...)
-		if curve.Chosen != nil && curve.Chosen.finite() {
-			c.DrawGlyph(chosenRing(), place(*curve.Chosen))
+		if curve.Chosen.finite() {
+			c.DrawGlyph(chosenRing(), place(curve.Chosen))
 		}
 	}
 }
@@ -141,7 +138,7 @@ func (p ReplayPlot) drawCurveKey(c draw.Canvas, at vg.Point) {
 		c.StrokeLine2(line, at.X, at.Y, at.X+sample, at.Y)
 		entry(mark, plotLabel(curve.Name))
 	}
-	if slices.ContainsFunc(p.Curves, func(c Curve) bool { return c.Chosen != nil }) {
+	if len(p.Curves) > 0 {
 		entry(chosenRing(), "as replayed")
 	}
 }

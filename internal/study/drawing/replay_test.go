@@ -20,12 +20,14 @@ func plotHours(from, to float64) timeline.Span {
 
 func smallPlot() ReplayPlot {
 	return ReplayPlot{
-		Curves: []Curve{{"timeout", []Point{{0.9, 0.6}, {0.5, 0.1}, {math.NaN(), 0}, {0.99, 40}}, &Point{0.8, 0.4}}},
+		Curves: []Curve{{"timeout", []Point{{0.9, 0.6}, {0.5, 0.1}, {math.NaN(), 0}, {0.99, 40}}, Point{0.8, 0.4}}},
 		Week:   plotHours(0, 168), Zone: time.UTC,
 		Rows: []WeekRow{{
-			Machine:   "<a>&$x_1$\x00",
-			Presences: timeline.Spans{plotHours(-2, 1), plotHours(9, 12), plotHours(33, 40), plotHours(170, 171)},
-			Leases:    timeline.Spans{plotHours(-9, -2), plotHours(2, 9), plotHours(13, 32.9), plotHours(41, 170)},
+			Machine: timeline.Machine{
+				Name:      "<a>&$x_1$\x00",
+				Presences: timeline.Spans{plotHours(-2, 1), plotHours(9, 12), plotHours(33, 40), plotHours(170, 171)},
+			},
+			Leases: timeline.Spans{plotHours(-9, -2), plotHours(2, 9), plotHours(13, 32.9), plotHours(41, 170)},
 		}},
 	}
 }
@@ -72,7 +74,7 @@ func TestAPartWithNothingToShowIsLeftOut(t *testing.T) {
 		return config.Height
 	}
 	both := smallPlot()
-	curves, week := height(ReplayPlot{Curves: both.Curves}), height(ReplayPlot{Week: both.Week, Rows: both.Rows})
+	curves, week := height(ReplayPlot{Curves: both.Curves}), height(ReplayPlot{Week: both.Week, Zone: both.Zone, Rows: both.Rows})
 	if got := height(both); got != curves+week || height(ReplayPlot{}) != curves {
 		t.Errorf("the heights are %d, %d and %d", got, curves, week)
 	}

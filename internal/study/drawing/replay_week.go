@@ -14,8 +14,8 @@ import (
 
 // WeekRow is one machine's history. It may reach outside the week.
 type WeekRow struct {
-	Machine                 string
-	Presences, Gaps, Leases timeline.Spans
+	timeline.Machine
+	Leases timeline.Spans
 }
 
 // disturbed returns the disturbed returns within the week.
@@ -61,13 +61,6 @@ func paintDisturbed(c draw.Canvas, tip vg.Point) {
 	c.FillPolygon(plotColor(0xd55e00), []vg.Point{tip, tip.Add(vg.Point{X: -3.5, Y: 7}), tip.Add(vg.Point{X: 3.5, Y: 7})})
 }
 
-func (p ReplayPlot) zone() *time.Location {
-	if p.Zone == nil {
-		return time.UTC
-	}
-	return p.Zone
-}
-
 // across returns the place of an instant on the week's axis.
 func (p ReplayPlot) across(t time.Time) float64 { return t.Sub(p.Week.Start).Hours() }
 
@@ -76,7 +69,7 @@ func (p ReplayPlot) days() []timeline.Span {
 	var days []timeline.Span
 	for start := p.Week.Start; start.Before(p.Week.End); {
 		// Where a zone has skipped a whole day, its midnight may not lie ahead.
-		end := timeline.Midnight(start, 1, p.zone())
+		end := timeline.Midnight(start, 1, p.Zone)
 		if !end.After(start) {
 			end = start.Add(timeline.Day)
 		}
@@ -91,13 +84,13 @@ func (p ReplayPlot) drawWeek(c draw.Canvas) {
 	for _, day := range p.days() {
 		// A sliver of a day has no room for its name.
 		if day.Duration() > p.Week.Duration()/14 {
-			days = append(days, plot.Tick{Value: p.across(day.Start.Add(day.Duration() / 2)), Label: day.Start.In(p.zone()).Format("Mon 2 Jan")})
+			days = append(days, plot.Tick{Value: p.across(day.Start.Add(day.Duration() / 2)), Label: day.Start.In(p.Zone).Format("Mon 2 Jan")})
 		}
 	}
 	for n, row := range p.Rows {
-		machines = append(machines, plot.Tick{Value: float64(-n), Label: plotLabel(row.Machine) + " "})
+		machines = append(machines, plot.Tick{Value: float64(-n), Label: plotLabel(row.Name) + " "})
 	}
-	panel := newPanel("Presence and leases from " + p.Week.Start.In(p.zone()).Format("2 January 2006 (MST)"))
+	panel := newPanel("Presence and leases from " + p.Week.Start.In(p.Zone).Format("2 January 2006 (MST)"))
 	panel.X.Min, panel.X.Max, panel.X.Tick.Marker = 0, p.across(p.Week.End), days
 	panel.Y.Min, panel.Y.Max, panel.Y.Tick.Marker = 0.5-float64(len(p.Rows)), 0.6, machines
 	panel.X.Tick.Length, panel.Y.Tick.Length, panel.X.Width, panel.Y.Width, panel.X.Padding = 0, 0, 0, 0, 3
