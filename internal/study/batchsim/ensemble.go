@@ -9,10 +9,10 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"sublet/internal/study/synth"
-
 	"golang.org/x/sync/errgroup"
 	"gonum.org/v1/gonum/stat"
+
+	"sublet/internal/study/synth"
 )
 
 const (

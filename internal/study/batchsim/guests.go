@@ -75,8 +75,8 @@ func newGuests(s *simulation, pool *Pool) *guests {
 // offer moves a new job that the cluster could not start, or keeps it for a
 // desktop that has room later. It chooses the fullest desktop, which wakes and
 // disturbs the fewest, and then the one that has been lent longest.
-func (g *guests) offer(t position) {
-	job := g.queue[t]
+func (g *guests) offer(pos position) {
+	job := g.queue[pos]
 	size, logged := g.tasks[job].size, g.logged(job)
 	if !g.pool.fits(logged) || g.pool.Longest > 0 && duration(g.states[job].first) > g.pool.Longest {
 		return
@@ -91,26 +91,26 @@ func (g *guests) offer(t position) {
 		}
 	}
 	if best == nil {
-		g.movable.add(t, size, memory)
+		g.movable.add(pos, size, memory)
 		return
 	}
-	g.place(t, best)
+	g.place(pos, best)
 }
 
 // fill gives a lent desktop the oldest jobs for which it has room.
 func (g *guests) fill(d *desktop) {
 	head := g.head
-	for t := g.movable.oldest(d.cores, d.memory); t != noPosition; t = g.movable.oldest(d.cores, d.memory) {
-		g.place(t, d)
+	for pos := g.movable.oldest(d.cores, d.memory); pos != noPosition; pos = g.movable.oldest(d.cores, d.memory) {
+		g.place(pos, d)
 	}
 	if g.head != head {
 		g.pass()
 	}
 }
 
-func (g *guests) place(t position, d *desktop) {
+func (g *guests) place(pos position, d *desktop) {
 	g.count(d)
-	job := g.dequeue(t)
+	job := g.dequeue(pos)
 	placed := &guest{
 		job: job, host: d, memory: memoryOf(g.logged(job)),
 		need: int64(math.Ceil(float64(g.tasks[job].run) / g.pool.Speed)),

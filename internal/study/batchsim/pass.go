@@ -21,11 +21,11 @@ func (s *simulation) pass() {
 	// passed over stays so. Taking the best candidate again and again is
 	// therefore the same as looking at each job once.
 	for {
-		t, inTime := s.candidate(queued, shadow-s.now, min(extra, s.free))
-		if t == noPosition {
+		pos, inTime := s.candidate(queued, shadow-s.now, min(extra, s.free))
+		if pos == noPosition {
 			return
 		}
-		job := s.dequeue(t)
+		job := s.dequeue(pos)
 		if !inTime {
 			extra -= s.tasks[job].size
 		}
@@ -43,7 +43,7 @@ func (s *simulation) starving() bool {
 // candidate returns the next job to backfill: one that fits now and is in time,
 // since it should end within the window, or one that needs no more than the
 // spare processors.
-func (s *simulation) candidate(queued *index, window int64, spare int) (t position, inTime bool) {
+func (s *simulation) candidate(queued *index, window int64, spare int) (pos position, inTime bool) {
 	if s.policy == EASY {
 		short, small := queued.oldest(s.free, window), queued.oldest(spare, never)
 		return min(short, small), short <= small
@@ -51,6 +51,6 @@ func (s *simulation) candidate(queued *index, window int64, spare int) (t positi
 	if shortest, prediction := queued.least(s.free); prediction <= window {
 		return shortest, true
 	}
-	t, _ = queued.least(spare)
-	return t, false
+	pos, _ = queued.least(spare)
+	return pos, false
 }

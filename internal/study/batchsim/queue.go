@@ -2,7 +2,7 @@ package batchsim
 
 import (
 	"math"
-	"slices"
+	"sort"
 )
 
 // position is the place of a job in the queue. Positions count up from 0 and are
@@ -35,17 +35,13 @@ func newIndex(sizes []int, waiting func(position) bool) *index {
 
 // rank returns how many of the sizes are at most size.
 func (x *index) rank(size int) int {
-	n, found := slices.BinarySearch(x.sizes, size)
-	if found {
-		n++
-	}
-	return n
+	return sort.Search(len(x.sizes), func(i int) bool { return x.sizes[i] > size })
 }
 
 // add takes a position that is higher than all before it.
-func (x *index) add(t position, size int, key int64) {
+func (x *index) add(pos position, size int, key int64) {
 	for i := x.rank(size); i < len(x.trees); i += i & -i {
-		x.trees[i].add(t, key, x.waiting)
+		x.trees[i].add(pos, key, x.waiting)
 	}
 }
 
@@ -53,14 +49,14 @@ func (x *index) add(t position, size int, key int64) {
 func (x *index) oldest(size int, key int64) position {
 	best := noPosition
 	for i := x.rank(size); i > 0; i &= i - 1 {
-		l := &x.trees[i]
-		for l.holds(key) {
-			at := l.first(key)
-			if x.waiting(l.positions[at]) {
-				best = min(best, l.positions[at])
+		seg := &x.trees[i]
+		for seg.holds(key) {
+			at := seg.first(key)
+			if x.waiting(seg.positions[at]) {
+				best = min(best, seg.positions[at])
 				break
 			}
-			l.set(at, never)
+			seg.set(at, never)
 		}
 	}
 	return best
@@ -71,16 +67,16 @@ func (x *index) oldest(size int, key int64) position {
 func (x *index) least(size int) (best position, key int64) {
 	best, key = noPosition, never
 	for i := x.rank(size); i > 0; i &= i - 1 {
-		l := &x.trees[i]
-		for l.holds(key) {
-			at := l.first(l.tree[1])
-			if t := l.positions[at]; x.waiting(t) {
-				if l.tree[1] < key || t < best {
-					best, key = t, l.tree[1]
+		seg := &x.trees[i]
+		for seg.holds(key) {
+			at := seg.first(seg.tree[1])
+			if pos := seg.positions[at]; x.waiting(pos) {
+				if seg.tree[1] < key || pos < best {
+					best, key = pos, seg.tree[1]
 				}
 				break
 			}
-			l.set(at, never)
+			seg.set(at, never)
 		}
 	}
 	return best, key
@@ -94,62 +90,62 @@ type segmentTree struct {
 }
 
 // holds reports whether some position's key is at most key.
-func (l *segmentTree) holds(key int64) bool {
-	return len(l.tree) > 0 && l.tree[1] <= key && l.tree[1] != never
+func (seg *segmentTree) holds(key int64) bool {
+	return len(seg.tree) > 0 && seg.tree[1] <= key && seg.tree[1] != never
 }
 
 // first returns the index of the first such position, given that there is one.
-func (l *segmentTree) first(key int64) int {
+func (seg *segmentTree) first(key int64) int {
 	key = min(key, never-1)
-	leaves, node := len(l.tree)/2, 1
+	leaves, node := len(seg.tree)/2, 1
 	for node < leaves {
 		node *= 2
-		if l.tree[node] > key {
+		if seg.tree[node] > key {
 			node++
 		}
 	}
 	return node - leaves
 }
 
-func (l *segmentTree) set(at int, key int64) {
-	for node := len(l.tree)/2 + at; node > 0 && l.tree[node] != key; node /= 2 {
-		l.tree[node] = key
-		key = min(key, l.tree[node^1])
+func (seg *segmentTree) set(at int, key int64) {
+	for node := len(seg.tree)/2 + at; node > 0 && seg.tree[node] != key; node /= 2 {
+		seg.tree[node] = key
+		key = min(key, seg.tree[node^1])
 	}
 }
 
-func (l *segmentTree) add(t position, key int64, waiting func(position) bool) {
-	if len(l.positions) == len(l.tree)/2 {
-		l.compact(waiting)
+func (seg *segmentTree) add(pos position, key int64, waiting func(position) bool) {
+	if len(seg.positions) == len(seg.tree)/2 {
+		seg.compact(waiting)
 	}
-	l.positions = append(l.positions, t)
-	l.set(len(l.positions)-1, key)
+	seg.positions = append(seg.positions, pos)
+	seg.set(len(seg.positions)-1, key)
 }
 
 // compact drops the positions that have left, and makes room for at least as
 // many again as remain.
-func (l *segmentTree) compact(waiting func(position) bool) {
-	keys, kept := l.tree[len(l.tree)/2:], 0
-	for at, t := range l.positions {
-		if waiting(t) {
-			l.positions[kept], keys[kept] = t, keys[at]
+func (seg *segmentTree) compact(waiting func(position) bool) {
+	keys, kept := seg.tree[len(seg.tree)/2:], 0
+	for at, pos := range seg.positions {
+		if waiting(pos) {
+			seg.positions[kept], keys[kept] = pos, keys[at]
 			kept++
 		}
 	}
-	l.positions = l.positions[:kept]
+	seg.positions = seg.positions[:kept]
 	leaves := 16
 	for leaves < 2*kept {
 		leaves *= 2
 	}
-	if 2*leaves > cap(l.tree) {
-		l.tree = make([]int64, 2*leaves)
+	if 2*leaves > cap(seg.tree) {
+		seg.tree = make([]int64, 2*leaves)
 	}
-	l.tree = l.tree[:2*leaves]
-	copy(l.tree[leaves:], keys[:kept])
+	seg.tree = seg.tree[:2*leaves]
+	copy(seg.tree[leaves:], keys[:kept])
 	for node := leaves + kept; node < 2*leaves; node++ {
-		l.tree[node] = never
+		seg.tree[node] = never
 	}
 	for node := leaves - 1; node > 0; node-- {
-		l.tree[node] = min(l.tree[2*node], l.tree[2*node+1])
+		seg.tree[node] = min(seg.tree[2*node], seg.tree[2*node+1])
 	}
 }

@@ -46,48 +46,48 @@ type change struct {
 // NewSchedule takes as many whole weeks of the leases as follow the warm-up.
 func NewSchedule(trace timeline.Trace, leases map[string]timeline.Spans, zone *time.Location) (*Schedule, error) {
 	extent := trace.Extent()
-	r := &Schedule{Desktops: len(trace)}
+	s := &Schedule{Desktops: len(trace)}
 	for _, warmUp := range []time.Duration{replay.WarmUp, 0} {
-		r.From = timeline.Midnight(extent.Start.Add(warmUp-time.Nanosecond), 1, zone)
-		r.origin, r.WarmedUp = timeline.LocalAt(r.From, zone), warmUp > 0
-		if r.Weeks = int((timeline.LocalAt(extent.End, zone) - r.origin) / timeline.WeekSeconds); r.Weeks > 0 {
+		s.From = timeline.Midnight(extent.Start.Add(warmUp-time.Nanosecond), 1, zone)
+		s.origin, s.WarmedUp = timeline.LocalAt(s.From, zone), warmUp > 0
+		if s.Weeks = int((timeline.LocalAt(extent.End, zone) - s.origin) / timeline.WeekSeconds); s.Weeks > 0 {
 			break
 		}
 	}
-	if r.Weeks <= 0 {
+	if s.Weeks <= 0 {
 		return nil, errors.New("the trace does not cover a whole week from midnight to midnight; record three weeks or more")
 	}
 	for i, machine := range trace {
-		r.add(i, machine.Presences, leases[machine.Name], zone)
+		s.add(i, machine.Presences, leases[machine.Name], zone)
 	}
-	slices.SortStableFunc(r.changes, func(a, b change) int { return cmp.Compare(a.at, b.at) })
-	return r, nil
+	slices.SortStableFunc(s.changes, func(a, b change) int { return cmp.Compare(a.at, b.at) })
+	return s, nil
 }
 
-func (r *Schedule) period() int64 { return int64(r.Weeks) * timeline.WeekSeconds }
+func (s *Schedule) period() int64 { return int64(s.Weeks) * timeline.WeekSeconds }
 
-func (r *Schedule) add(desktop int, presences, leases timeline.Spans, zone *time.Location) {
+func (s *Schedule) add(desktop int, presences, leases timeline.Spans, zone *time.Location) {
 	var own []change
 	var reached int64
 	for i, l := range leases {
 		// An hour that the clock shows twice is taken the first time.
-		start := max(reached, int64(timeline.LocalAt(l.Start, zone)-r.origin))
-		end := int64(timeline.LocalAt(l.End, zone) - r.origin)
-		reclaim := change{at: min(end, r.period()), desktop: desktop}
+		start := max(reached, int64(timeline.LocalAt(l.Start, zone)-s.origin))
+		end := int64(timeline.LocalAt(l.End, zone) - s.origin)
+		reclaim := change{at: min(end, s.period()), desktop: desktop}
 		if start >= reclaim.at {
 			continue
 		}
-		if end <= r.period() {
+		if end <= s.period() {
 			reclaim.exposed = exposure(presences, leases[i:])
 		}
 		own = append(own, change{at: start, desktop: desktop, lend: true}, reclaim)
-		r.count(start, reclaim.at)
+		s.count(start, reclaim.at)
 		reached = reclaim.at
 	}
-	if n := len(own); n > 0 && own[0].at == 0 && own[n-1].at == r.period() && own[n-1].exposed == 0 {
-		own, r.lent = own[1:n-1], append(r.lent, desktop)
+	if n := len(own); n > 0 && own[0].at == 0 && own[n-1].at == s.period() && own[n-1].exposed == 0 {
+		own, s.lent = own[1:n-1], append(s.lent, desktop)
 	}
-	r.changes = append(r.changes, own...)
+	s.changes = append(s.changes, own...)
 }
 
 // exposure returns how many seconds before the end of the first of the leases
@@ -101,21 +101,21 @@ func exposure(presences, leases timeline.Spans) int64 {
 	return max(0, seconds(lease.DisturbWindow-presences[next].Start.Sub(end)))
 }
 
-func (r *Schedule) count(start, end int64) {
-	for at, stop := int64(r.origin)+start, int64(r.origin)+end; at < stop; {
+func (s *Schedule) count(start, end int64) {
+	for at, stop := int64(s.origin)+start, int64(s.origin)+end; at < stop; {
 		inWeek := floorMod(at, timeline.WeekSeconds)
 		part := min(stop-at, 3600-inWeek%3600)
-		r.lentSeconds[inWeek/3600] += part
+		s.lentSeconds[inWeek/3600] += part
 		at += part
 	}
 }
 
 // LentByHour returns the mean number of desktops lent in each hour of the week,
 // from Monday.
-func (r *Schedule) LentByHour() []float64 {
-	means := make([]float64, len(r.lentSeconds))
-	for hour, sum := range r.lentSeconds {
-		means[hour] = float64(sum) / 3600 / float64(r.Weeks)
+func (s *Schedule) LentByHour() []float64 {
+	means := make([]float64, len(s.lentSeconds))
+	for hour, sum := range s.lentSeconds {
+		means[hour] = float64(sum) / 3600 / float64(s.Weeks)
 	}
 	return means
 }

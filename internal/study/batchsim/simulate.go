@@ -186,12 +186,12 @@ func (s *simulation) enqueue(job int32) position {
 	return joined
 }
 
-func (s *simulation) waiting(t position) bool { return s.queue[t] >= 0 }
+func (s *simulation) waiting(pos position) bool { return s.queue[pos] >= 0 }
 
 // dequeue takes a position out of the queue, and returns its job.
-func (s *simulation) dequeue(t position) int32 {
-	job := s.queue[t]
-	s.queue[t] = -1
+func (s *simulation) dequeue(pos position) int32 {
+	job := s.queue[pos]
+	s.queue[pos] = -1
 	for int(s.head) < len(s.queue) && !s.waiting(s.head) {
 		s.head, s.headSince = s.head+1, s.now
 	}

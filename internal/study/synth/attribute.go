@@ -58,8 +58,8 @@ type attribute struct {
 	spikes map[float64]bool
 }
 
-func fitAttribute(sorted []float64, r support, method Method) attribute {
-	m := attribute{fitEstimate(sorted, method), r, method == Gaussian, map[float64]bool{}}
+func fitAttribute(sorted []float64, s support, method Method) attribute {
+	a := attribute{fitEstimate(sorted, method), s, method == Gaussian, map[float64]bool{}}
 	above := func(x float64) int { return sort.Search(len(sorted), func(i int) bool { return sorted[i] > x }) }
 	for i := 0; i < len(sorted); {
 		x := sorted[i]
@@ -68,13 +68,13 @@ func fitAttribute(sorted []float64, r support, method Method) attribute {
 		if count < spikeLeast {
 			continue
 		}
-		steps := math.Ceil(spikeWindow * x / r.resolution)
-		around := above(x+steps*r.resolution) - sort.SearchFloat64s(sorted, x-steps*r.resolution) - count
+		steps := math.Ceil(spikeWindow * x / s.resolution)
+		around := above(x+steps*s.resolution) - sort.SearchFloat64s(sorted, x-steps*s.resolution) - count
 		if float64(count)*2*steps > spikeHeight*float64(around) {
-			m.spikes[x] = true
+			a.spikes[x] = true
 		}
 	}
-	return m
+	return a
 }
 
 // lastDraw is the last real value that a burst drew from, and by what share it moved.
@@ -87,27 +87,27 @@ type lastDraw struct {
 // draw returns a whole number in place of the real value x, or Unknown if x is.
 // Under a kernel the result is on the same side of the job's request as x, and a
 // repeat of the burst's last value moves as that did, so that it stays a repeat.
-func (m *attribute) draw(rng *rand.Rand, x, request float64, last *lastDraw) float64 {
+func (a *attribute) draw(rng *rand.Rand, x, request float64, last *lastDraw) float64 {
 	switch {
 	case x < 0:
 		return workload.Unknown
-	case m.gaussian:
-		return math.Round(m.truncatedGaussian(rng))
+	case a.gaussian:
+		return math.Round(a.truncatedGaussian(rng))
 	case x == 0:
 		return 0
 	}
-	margin := min(x-m.resolution, m.most-x)
+	margin := min(x-a.resolution, a.most-x)
 	if request > 0 && x > request {
-		margin = min(margin, x-request-m.resolution)
+		margin = min(margin, x-request-a.resolution)
 	} else if request > 0 {
 		margin = min(margin, request-x)
 	}
-	if margin = math.Floor(margin/m.resolution) * m.resolution; margin <= 0 || m.spikes[x] {
+	if margin = math.Floor(margin/a.resolution) * a.resolution; margin <= 0 || a.spikes[x] {
 		return max(1, math.Round(x))
 	}
 	if repeat := math.Abs(x-last.real) <= repeatTolerance*x; !repeat || last.left == 0 || math.Abs(last.shift)*x > margin {
-		last.shift, last.left = m.near(rng, x, margin)/x-1, maxRepeats
+		last.shift, last.left = a.near(rng, x, margin)/x-1, maxRepeats
 	}
 	last.real, last.left = x, last.left-1
-	return m.resolution * max(1, roundStochastic(rng, math.Round(x)*(1+last.shift)/m.resolution))
+	return a.resolution * max(1, roundStochastic(rng, math.Round(x)*(1+last.shift)/a.resolution))
 }

@@ -7,6 +7,8 @@ import (
 
 // A day's plan is drawn again until its work is within workTolerance of the real
 // day's, and its jobs within jobsTolerance. After planTries the nearest stands.
+// If every first draw stood, the kernels' own variance would make simulated waits up
+// to a third too long.
 const (
 	workTolerance = 0.05
 	jobsTolerance = 0.15

@@ -162,12 +162,12 @@ func renumber(jobs []workload.Job) {
 // numbering gives each name the next number when it first comes.
 type numbering map[int]int
 
-func (a numbering) of(name int) int {
+func (n numbering) of(name int) int {
 	if name < 0 {
 		return workload.Unknown
 	}
-	if a[name] == 0 {
-		a[name] = len(a) + 1
+	if n[name] == 0 {
+		n[name] = len(n) + 1
 	}
-	return a[name]
+	return n[name]
 }

@@ -14,32 +14,32 @@ type Frequencies map[float64]int
 
 // Distance returns the Kolmogorov-Smirnov distance between two samples. It is 0
 // if both are empty, and 1 if only one is.
-func (t Frequencies) Distance(other Frequencies) float64 {
-	values := slices.AppendSeq(slices.Collect(maps.Keys(t)), maps.Keys(other))
+func (f Frequencies) Distance(other Frequencies) float64 {
+	values := slices.AppendSeq(slices.Collect(maps.Keys(f)), maps.Keys(other))
 	slices.Sort(values)
-	n, otherN := float64(max(1, t.Total())), float64(max(1, other.Total()))
+	n, otherN := float64(max(1, f.Total())), float64(max(1, other.Total()))
 	below, otherBelow, distance := 0, 0, 0.0
 	for _, x := range slices.Compact(values) {
-		below, otherBelow = below+t[x], otherBelow+other[x]
+		below, otherBelow = below+f[x], otherBelow+other[x]
 		distance = max(distance, math.Abs(float64(below)/n-float64(otherBelow)/otherN))
 	}
 	return distance
 }
 
 // Total returns the size of the sample.
-func (t Frequencies) Total() (n int) {
-	for _, count := range t {
+func (f Frequencies) Total() (n int) {
+	for _, count := range f {
 		n += count
 	}
 	return n
 }
 
 // ranks gives each value's mean rank, less the mean of all ranks.
-func (t Frequencies) ranks() map[float64]float64 {
-	ranks, below := make(map[float64]float64, len(t)), -float64(t.Total())/2
-	for _, x := range slices.Sorted(maps.Keys(t)) {
-		ranks[x] = below + float64(t[x])/2
-		below += float64(t[x])
+func (f Frequencies) ranks() map[float64]float64 {
+	ranks, below := make(map[float64]float64, len(f)), -float64(f.Total())/2
+	for _, x := range slices.Sorted(maps.Keys(f)) {
+		ranks[x] = below + float64(f[x])/2
+		below += float64(f[x])
 	}
 	return ranks
 }
