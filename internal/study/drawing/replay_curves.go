@@ -42,27 +42,6 @@ func (c Curve) drawn() []Point {
 	return points
 }
 
-// curveStyle returns the look of the nth curve. The colours are Okabe and Ito's,
-// which stay apart under each kind of colour blindness, less their yellow.
-func curveStyle(n int) (draw.LineStyle, draw.GlyphStyle) {
-	styles := []struct {
-		rgb    uint32
-		dashes []vg.Length
-		shape  draw.GlyphDrawer
-	}{
-		{0x0072b2, nil, draw.CircleGlyph{}},
-		{0xd55e00, []vg.Length{7, 3}, draw.BoxGlyph{}},
-		{0x000000, []vg.Length{1.5, 2.5}, draw.PyramidGlyph{}},
-		{0x009e73, []vg.Length{8, 2, 2, 2}, draw.SquareGlyph{}},
-		{0xcc79a7, []vg.Length{3, 3}, draw.TriangleGlyph{}},
-		{0xe69f00, []vg.Length{13, 3}, draw.CrossGlyph{}},
-		{0x56b4e9, []vg.Length{7, 2, 2, 2, 2, 2}, draw.PlusGlyph{}},
-	}
-	style := styles[n%len(styles)]
-	ink := plotColor(style.rgb)
-	return draw.LineStyle{Color: ink, Width: 1.6, Dashes: style.dashes}, draw.GlyphStyle{Color: ink, Radius: 3.2, Shape: style.shape}
-}
-
 func chosenRing() draw.GlyphStyle {
 	return draw.GlyphStyle{Color: color.Black, Radius: 7, Shape: draw.RingGlyph{}}
 }

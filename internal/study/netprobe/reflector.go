@@ -154,3 +154,13 @@ func (r *Reflector) handle(wire []byte, from netip.AddrPort, now time.Time) *int
 func (r *Reflector) isPeer(address netip.AddrPort) bool {
 	return slices.ContainsFunc(r.peers, func(peers netip.Prefix) bool { return peers.Contains(address.Addr()) })
 }
+
+// ServeOnLoopback runs a reflector until ctx is done, and returns its address.
+func ServeOnLoopback(ctx context.Context) (netip.AddrPort, error) {
+	reflector, err := NewReflector(netip.MustParseAddrPort("127.0.0.1:0"), DefaultRate, nil)
+	if err != nil {
+		return netip.AddrPort{}, err
+	}
+	go func() { _ = reflector.Serve(ctx) }()
+	return reflector.Address(), nil
+}
