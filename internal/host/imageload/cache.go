@@ -2,6 +2,7 @@ package imageload
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,14 +14,15 @@ import (
 	"sync"
 	"time"
 
-	"sublet/internal/host/atomicfile"
-
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/semaphore"
+
+	"sublet/internal/host/atomicfile"
+	"sublet/internal/host/statefile"
 )
 
 // Cache is the images of one driver on this machine. It is safe for concurrent
-// use. Loads and erasures take turns; the lists wait for neither.
+// use. Loads and erasures take turns; reading the records waits for neither.
 type Cache struct {
 	dir    string
 	driver Driver
@@ -52,66 +54,43 @@ func Open(dir string, driver Driver) (*Cache, error) {
 }
 
 // Close leaves the images as they are. No load or erasure may be under way.
-func (s *Cache) Close() error { return s.lock.Close() }
-
-// Ready lists the images that are whole and verified, by name.
-func (s *Cache) Ready() []Loaded {
-	var ready []Loaded
-	for _, r := range s.all() {
-		if r.usable() {
-			ready = append(ready, r.Loaded)
-		}
-	}
-	return ready
-}
-
-// Unfinished lists the images that may take up room but are not ready: being
-// loaded, interrupted, failed, or changed since. Load or Erase settles each.
-func (s *Cache) Unfinished() []Image {
-	var unfinished []Image
-	for _, r := range s.all() {
-		if !r.usable() {
-			unfinished = append(unfinished, r.Image)
-		}
-	}
-	return unfinished
-}
+func (c *Cache) Close() error { return c.lock.Close() }
 
 // Load makes the image ready, and returns at once if it is. Another version under
 // the same name is erased first, unless the driver refuses the new one. When ctx
 // ends, the error wraps the context's, and a later Load takes up the work.
-func (s *Cache) Load(ctx context.Context, image Image) (Loaded, error) {
+func (c *Cache) Load(ctx context.Context, image Image) (Loaded, error) {
 	if err := image.Check(); err != nil {
 		return Loaded{}, err
 	}
-	if err := s.turn.Acquire(ctx, 1); err != nil {
+	if err := c.turn.Acquire(ctx, 1); err != nil {
 		return Loaded{}, err
 	}
-	defer s.turn.Release(1)
-	loaded, err := s.load(ctx, image)
+	defer c.turn.Release(1)
+	loaded, err := c.load(ctx, image)
 	if err != nil {
 		return Loaded{}, fmt.Errorf("cannot load %s: %w", image.Name, err)
 	}
 	return loaded, nil
 }
 
-func (s *Cache) load(ctx context.Context, image Image) (Loaded, error) {
-	old, known := s.find(image.Name)
+func (c *Cache) load(ctx context.Context, image Image) (Loaded, error) {
+	old, known := c.find(image.Name)
 	if old.Image == image && old.usable() {
 		return old.Loaded, nil
 	}
-	if err := s.driver.Admit(image); err != nil {
+	if err := c.driver.Admit(image); err != nil {
 		return Loaded{}, err
 	}
 	if known && old.Image != image {
-		if err := s.erase(ctx, old); err != nil {
+		if err := c.erase(ctx, old); err != nil {
 			return Loaded{}, fmt.Errorf("erasing its earlier version: %w", err)
 		}
 	}
-	if err := s.save(record{Loaded: Loaded{Image: image}}); err != nil {
+	if err := c.save(record{Loaded: Loaded{Image: image}}); err != nil {
 		return Loaded{}, err
 	}
-	path, err := s.driver.Load(ctx, image)
+	path, err := c.driver.Load(ctx, image)
 	if err != nil {
 		return Loaded{}, err
 	}
@@ -119,19 +98,19 @@ func (s *Cache) load(ctx context.Context, image Image) (Loaded, error) {
 	if done.File, err = stampOf(path); err != nil {
 		return Loaded{}, err
 	}
-	return done.Loaded, s.save(done)
+	return done.Loaded, c.save(done)
 }
 
 // Erase removes an image, ready or not. One that is not here is no error. If the
 // driver fails, a ready image becomes unfinished. An unfinished one is forgotten,
 // since a site's program may fail just because there is nothing to erase.
-func (s *Cache) Erase(ctx context.Context, name string) error {
-	if err := s.turn.Acquire(ctx, 1); err != nil {
+func (c *Cache) Erase(ctx context.Context, name string) error {
+	if err := c.turn.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.turn.Release(1)
-	if r, known := s.find(name); known {
-		if err := s.erase(ctx, r); err != nil {
+	defer c.turn.Release(1)
+	if r, known := c.find(name); known {
+		if err := c.erase(ctx, r); err != nil {
 			return fmt.Errorf("cannot erase %s: %w", name, err)
 		}
 	}
@@ -140,49 +119,50 @@ func (s *Cache) Erase(ctx context.Context, name string) error {
 
 // erase withdraws the record by removing it, which works on a full disk too. It
 // then tries to leave word that there may be something to clear up.
-func (s *Cache) erase(ctx context.Context, r record) error {
-	if err := s.forget(r.Name); err != nil {
+func (c *Cache) erase(ctx context.Context, r record) error {
+	if err := c.forget(r.Name); err != nil {
 		return err
 	}
-	_ = s.save(record{Loaded: Loaded{Image: r.Image}})
-	err := s.driver.Erase(ctx, r.Image)
+	_ = c.save(record{Loaded: Loaded{Image: r.Image}})
+	err := c.driver.Erase(ctx, r.Image)
 	if err != nil && (r.Ready || ctx.Err() != nil) {
 		return err
 	}
-	return errors.Join(err, s.forget(r.Name))
+	return errors.Join(err, c.forget(r.Name))
 }
 
-func (s *Cache) all() []record {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.SortedFunc(maps.Values(s.records), func(a, b record) int { return strings.Compare(a.Name, b.Name) })
+func (c *Cache) all() []record {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.SortedFunc(maps.Values(c.records), func(a, b record) int { return strings.Compare(a.Name, b.Name) })
 }
 
-func (s *Cache) find(name string) (record, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	r, known := s.records[name]
+func (c *Cache) find(name string) (record, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r, known := c.records[name]
 	return r, known
 }
 
-func (s *Cache) save(r record) error {
-	if err := writeRecord(s.dir, r); err != nil {
+func (c *Cache) save(r record) error {
+	r.Version = recordVersion
+	if err := statefile.Write(recordPath(c.dir, r.Name), r); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.records[r.Name] = r
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.records[r.Name] = r
 	return nil
 }
 
-func (s *Cache) forget(name string) error {
-	if err := remove(recordPath(s.dir, name)); err != nil {
+func (c *Cache) forget(name string) error {
+	if err := remove(recordPath(c.dir, name)); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	delete(s.records, name)
-	s.mu.Unlock()
-	return atomicfile.SyncFolder(s.dir)
+	c.mu.Lock()
+	delete(c.records, name)
+	c.mu.Unlock()
+	return atomicfile.SyncFolder(c.dir)
 }
 
 // remove takes a file that has already gone for a success.
@@ -191,4 +171,77 @@ func remove(path string) error {
 		return err
 	}
 	return nil
+}
+
+const recordVersion = 1
+
+// Loaded is an image that is ready.
+type Loaded struct {
+	Image
+	// Path is the image's file, for warming. The command driver has none.
+	Path string `json:"path,omitempty"`
+	// At is when it was verified.
+	At time.Time `json:"loaded_at,omitzero"`
+}
+
+// record is what is known of one image. It is written before a driver touches the
+// image, and again, as ready, once the driver has verified it.
+type record struct {
+	Version int `json:"version"`
+	Loaded
+	Ready bool `json:"ready"`
+	// File is the image's file as it was when it was verified.
+	File stamp `json:"file,omitzero"`
+}
+
+type stamp struct {
+	Size     int64 `json:"size_bytes"`
+	Modified int64 `json:"modified_ns"`
+}
+
+func stampOf(path string) (stamp, error) {
+	if path == "" {
+		return stamp{}, nil
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return stamp{}, err
+	}
+	return stamp{info.Size(), info.ModTime().UnixNano()}, nil
+}
+
+// usable is false once someone has removed the file, or written to it.
+func (r record) usable() bool {
+	now, err := stampOf(r.Path)
+	return r.Ready && err == nil && now == r.File
+}
+
+func recordPath(dir, name string) string { return filepath.Join(dir, fileName(name)+".json") }
+
+// readRecords passes over a damaged record, whose image is then loaded again.
+func readRecords(dir string) (map[string]record, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	records := map[string]record{}
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if filepath.Ext(path) != ".json" {
+			continue
+		}
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		var r record
+		err = json.Unmarshal(text, &r)
+		if r.Version > recordVersion {
+			return nil, fmt.Errorf("%s has version %d, and this sublet reads version %d; upgrade sublet, or remove the file", path, r.Version, recordVersion)
+		}
+		if err == nil && r.Version == recordVersion && r.Check() == nil && path == recordPath(dir, r.Name) {
+			records[r.Name] = r
+		}
+	}
+	return records, nil
 }

@@ -104,8 +104,8 @@ func TestAKilledAgentTakesTheWholeGroupWithIt(t *testing.T) {
 	awaitEnded(t, dir+"/pids")
 	m.expectReady()
 	must(t, m.Erase(t.Context(), "a"))
-	if len(pidsIn(dir+"/pids")) > 0 || len(m.Unfinished()) > 0 {
-		t.Errorf("what the load left was not erased: %v", m.Unfinished())
+	if len(pidsIn(dir+"/pids")) > 0 || len(m.images(false)) > 0 {
+		t.Errorf("what the load left was not erased: %v", m.images(false))
 	}
 }
 
@@ -163,8 +163,8 @@ func TestAProgramThatFailsLeavesNothingReady(t *testing.T) {
 	must(t, m.try(Image{Name: "a"}))
 	for _, unfinished := range []int{1, 0} {
 		wantError(t, m.Erase(t.Context(), "a"), "no space")
-		if m.expectReady(); len(m.Unfinished()) != unfinished {
-			t.Errorf("unfinished are %v, want %d", m.Unfinished(), unfinished)
+		if m.expectReady(); len(m.images(false)) != unfinished {
+			t.Errorf("unfinished are %v, want %d", m.images(false), unfinished)
 		}
 	}
 }

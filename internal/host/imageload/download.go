@@ -48,7 +48,7 @@ func fetch(ctx context.Context, d download, path string) (err error) {
 	if d.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o644); err != nil {
 		return err
 	}
-	if err = d.recall(ctx); err == nil {
+	if err = d.hashPartial(ctx); err == nil {
 		err = d.complete(ctx)
 	}
 	if err == nil {
@@ -62,8 +62,8 @@ func fetch(ctx context.Context, d download, path string) (err error) {
 
 func isWrong(err error) bool { return errors.Is(err, ErrMismatch) || errors.Is(err, ErrQuota) }
 
-// recall hashes what an earlier fetch left.
-func (d *download) recall(ctx context.Context) error {
+// hashPartial hashes what an earlier fetch left.
+func (d *download) hashPartial(ctx context.Context) error {
 	d.hash = sha256.New()
 	for ctx.Err() == nil {
 		n, err := io.CopyN(d.hash, d.file, chunk)

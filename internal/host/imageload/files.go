@@ -1,6 +1,7 @@
 package imageload
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,9 +9,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"sublet/internal/host/atomicfile"
-
 	"github.com/dustin/go-humanize"
+
+	"sublet/internal/host/atomicfile"
 )
 
 // ErrQuota is wrapped by the error for an image that does not fit beside those
@@ -68,10 +69,7 @@ func (f *files) room(image Image) (int64, error) {
 	if left <= 0 || image.Size > left {
 		return 0, quotaError(left)
 	}
-	if image.Size > 0 {
-		return image.Size, nil
-	}
-	return left, nil
+	return cmp.Or(image.Size, left), nil
 }
 
 func quotaError(left int64) error {

@@ -80,7 +80,7 @@ func (m *machine) expectReady(want ...string) {
 	m.Helper()
 	for range 2 {
 		var names []string
-		for _, loaded := range m.Ready() {
+		for _, loaded := range m.images(true) {
 			names = append(names, loaded.Name)
 		}
 		if !slices.Equal(names, want) {
@@ -120,8 +120,8 @@ func (m *machine) interrupt(image Image) {
 		done <- err
 	}()
 	testenv.Eventually(m.T, "half of the image", func() bool { return m.bytesIn("partial") == half })
-	if len(m.Unfinished()) != 1 {
-		m.Errorf("during the load, unfinished are %v", m.Unfinished())
+	if len(m.images(false)) != 1 {
+		m.Errorf("during the load, unfinished are %v", m.images(false))
 	}
 	cancel()
 	if err := <-done; !errors.Is(err, context.Canceled) {
@@ -284,4 +284,9 @@ func TestAPathIsResumedAndANewVersionReplacesTheOld(t *testing.T) {
 	wantError(t, m.try(describe("a", path, slices.Concat(newer, newer))), "quota")
 	m.expectReady("a")
 	m.expectLoads(describe("a", path, newer), newer)
+}
+
+// images lists the records that are ready for use, or those that are not.
+func (m *machine) images(ready bool) []record {
+	return slices.DeleteFunc(m.all(), func(r record) bool { return r.usable() != ready })
 }

@@ -8,6 +8,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"sublet/internal/host/child"
 )
 
 // runAsGroup runs the command in a process group that outlives neither the call
@@ -27,8 +29,8 @@ func runAsGroup(cmd *exec.Cmd) error {
 	// The parent-death signal is sent when the thread that started the program ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	cmd.Cancel = func() error { return unix.Kill(-cmd.Process.Pid, unix.SIGKILL) }
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	child.NewGroup(cmd)
 	if err := cmd.Start(); err != nil {
 		return err
 	}

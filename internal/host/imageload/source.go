@@ -7,8 +7,10 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 // source opens an image's bytes at an offset, or else at the beginning, and says
@@ -57,8 +59,7 @@ func copyFile(to io.Writer, allowed Folders, path string, offset int64) error {
 
 // webSource names only the host in its errors, since the rest of a URL can be a secret.
 func webSource(address *url.URL) source {
-	var open source
-	open = func(ctx context.Context, offset int64) (io.ReadCloser, int64, error) {
+	return func(ctx context.Context, offset int64) (io.ReadCloser, int64, error) {
 		response, err := get(ctx, address, offset)
 		if err != nil {
 			return nil, 0, fmt.Errorf("%s: %w", address.Host, err)
@@ -72,11 +73,10 @@ func webSource(address *url.URL) source {
 		}
 		_ = response.Body.Close()
 		if offset > 0 && (status == http.StatusPartialContent || status == http.StatusRequestedRangeNotSatisfiable) {
-			return open(ctx, 0)
+			return webSource(address)(ctx, 0)
 		}
 		return nil, 0, fmt.Errorf("%s answered %d %s", address.Host, status, http.StatusText(status))
 	}
-	return open
 }
 
 func get(ctx context.Context, address *url.URL, offset int64) (*http.Response, error) {
@@ -94,4 +94,46 @@ func get(ctx context.Context, address *url.URL, offset int64) (*http.Response, e
 		return nil, failure.Err
 	}
 	return response, err
+}
+
+// Folders are the absolute paths under which a source may lie. They come from the
+// agent's own settings, since it may be root. With none, no path is a source.
+type Folders []string
+
+func (f Folders) check() error {
+	for _, folder := range f {
+		if !filepath.IsAbs(folder) {
+			return fmt.Errorf("%q is not an absolute path, as a folder of image sources must be", folder)
+		}
+	}
+	return nil
+}
+
+// locate splits a path into an allowed folder and the rest, by its text alone.
+func (f Folders) locate(path string) (folder, rest string, err error) {
+	for _, folder := range f {
+		if rest, err := filepath.Rel(folder, path); err == nil && filepath.IsLocal(rest) {
+			return folder, rest, nil
+		}
+	}
+	return "", "", fmt.Errorf("%s is not under a folder that this agent's settings allow for image sources", path)
+}
+
+// open follows no link that is absolute or leaves the allowed folder, and does
+// not wait for a named pipe's writer.
+func (f Folders) open(path string) (*os.File, error) {
+	folder, rest, err := f.locate(path)
+	if err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(folder)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	file, err := root.OpenFile(rest, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, fmt.Errorf("in %s: %w", folder, err)
+	}
+	return file, nil
 }

@@ -19,26 +19,23 @@ type supplies struct {
 }
 
 func (b battery) watch(f *feed) error {
-	for {
+	return f.poll(nil, func() (period, error) {
 		found, err := readSupplies(b.path("/sys/class/power_supply"))
 		if err != nil {
-			return err
+			return period{}, err
 		}
 		f.set.update(func() { f.set.conditions.OnBattery = found.onBattery() })
-		next := slowPeriod()
 		switch {
 		case found.batteries == 0:
 			f.fail(absent("the machine has no battery"))
-			next = rarePeriod()
+			return rarePeriod, nil
 		case found.onBattery():
 			f.works("on battery, so nothing is lent")
 		default:
 			f.works("on mains power")
 		}
-		if !f.wait(next, nil) {
-			return nil
-		}
-	}
+		return slowPeriod, nil
+	})
 }
 
 // onBattery believes a battery that drains over an adapter that is online, which

@@ -22,6 +22,20 @@ type service struct {
 	iface string
 }
 
+// These are the services that the sensors ask.
+var (
+	logindService          = service{"org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop.login1.Manager"}
+	upowerService          = namedService("org.freedesktop.UPower", "/org/freedesktop/UPower")
+	mutterService          = namedService("org.gnome.Mutter.IdleMonitor", "/org/gnome/Mutter/IdleMonitor/Core")
+	gnomeSessionService    = namedService("org.gnome.SessionManager", "/org/gnome/SessionManager")
+	plasmaPowerService     = namedService("org.kde.Solid.PowerManagement.PolicyAgent", "/org/kde/Solid/PowerManagement/PolicyAgent")
+	xfcePowerService       = service{"org.xfce.PowerManager", "/org/freedesktop/PowerManagement/Inhibit", "org.freedesktop.PowerManagement.Inhibit"}
+	xfceScreenSaverService = namedService("org.xfce.ScreenSaver", "/org/xfce/ScreenSaver")
+)
+
+// namedService returns a service whose interface has the same name as it does.
+func namedService(name string, path dbus.ObjectPath) service { return service{name, path, name} }
+
 // bus is a private D-Bus connection. It closes when its context ends.
 type bus struct {
 	*dbus.Conn
@@ -102,6 +116,19 @@ func connect(ctx context.Context, address string) (*bus, error) {
 	return b, nil
 }
 
+// connectTo connects, and subscribes to those of a service's signals that match.
+func connectTo(ctx context.Context, address string, s service, match ...dbus.MatchOption) (*bus, error) {
+	b, err := connect(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.subscribe(s, match...); err != nil {
+		_ = b.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
 // subscribe asks to be woken by a service's signals, and when it comes or goes.
 // A signal is only a reason to ask again, since any client can forge one.
 func (b *bus) subscribe(s service, match ...dbus.MatchOption) error {
@@ -137,18 +164,14 @@ func (b *bus) property(s service, name string, value any) error {
 // poll calls look now, at each signal and at each tick. It outlasts the absence
 // of a service, and ends at any other error.
 func (b *bus) poll(f *feed, missing string, look func() (period, error)) error {
-	for {
+	return f.poll(b.wake, func() (period, error) {
 		next, err := look()
 		if noSuchService(err) {
 			f.fail(absent("%s", missing))
-			next = rarePeriod()
-		} else if err != nil {
-			return err
+			return rarePeriod, nil
 		}
-		if !f.wait(next, b.wake) {
-			return nil
-		}
-	}
+		return next, err
+	})
 }
 
 func noSuchService(err error) bool {

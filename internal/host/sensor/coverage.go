@@ -88,7 +88,12 @@ func (s *Set) blindness() (why, remedy string) {
 	if s.topology.container != "" && !s.anyWorks(fileName) {
 		return "sublet runs in a container, where the host's owner cannot be seen", containerRemedy
 	}
-	// With no screen in sight, only these two can say that nobody is logged in.
+	return s.loginBlindness()
+}
+
+// loginBlindness is blindness with no screen in sight. Only logind and the terminals
+// can then say that nobody is logged in.
+func (s *Set) loginBlindness() (why, remedy string) {
 	for _, f := range s.feeds {
 		if (f.name == logindName || f.name == terminalsName) && f.check.Status == health.Broken {
 			return f.check.Detail, f.check.Remedy

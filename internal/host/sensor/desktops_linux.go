@@ -1,6 +1,7 @@
 package sensor
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -27,7 +28,7 @@ func (d *desktops) watch(f *feed) error {
 	if d.logind != nil && !f.await(d.logind) {
 		return nil
 	}
-	for {
+	return f.poll(d.loggedIn.changed, func() (period, error) {
 		sessions, known := d.loggedIn.list()
 		found := d.find(sessions, known)
 		uncovered := false
@@ -36,14 +37,12 @@ func (d *desktops) watch(f *feed) error {
 			uncovered = slices.ContainsFunc(found, func(one desktop) bool { return f.set.uncovered(one) != "" })
 		})
 		f.works("graphical sessions: %d", len(found))
-		next := slowPeriod()
+		next := slowPeriod
 		if uncovered {
 			next.calm = next.alert // A new session's sockets come a moment after it.
 		}
-		if !f.wait(next, d.loggedIn.changed) {
-			return nil
-		}
-	}
+		return next, nil
+	})
 }
 
 // reconcile runs one sensor for each source. The caller holds the Set's lock.
@@ -52,9 +51,7 @@ func (d *desktops) reconcile(s *Set, found []desktop, sessions []session) {
 	wanted := map[source]*feed{}
 	for _, one := range found {
 		for _, src := range one.sources {
-			if wanted[src] == nil {
-				wanted[src] = d.started[src]
-			}
+			wanted[src] = cmp.Or(wanted[src], d.started[src])
 			if wanted[src] == nil {
 				wanted[src] = s.start(src, d.sensorFor(src, sessions))
 				wanted[src].user = one.user
@@ -202,7 +199,7 @@ type xorgServer struct {
 func (d *desktops) xorgServers(yield func(display string, server xorgServer) bool) {
 	for _, socket := range entries(d.path(x11Sockets), "X[0-9]*") {
 		number := filepath.Base(socket)[1:]
-		lock, _ := readSmallFile(d.path("/tmp/.X" + number + "-lock"))
+		lock := readSmallFile(d.path("/tmp/.X" + number + "-lock"))
 		pid, err := strconv.Atoi(strings.TrimSpace(string(lock)))
 		if err != nil {
 			continue

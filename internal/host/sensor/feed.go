@@ -17,14 +17,14 @@ const answerTimeout = 3 * time.Second
 // period has a length for each of the two modes of Set.SetAlert.
 type period struct{ calm, alert time.Duration }
 
-// inputPeriod is for polling input, and for spacing out a flood of input events.
-func inputPeriod() period { return period{time.Second, 15 * time.Millisecond} }
-
-// slowPeriod is for the poll behind a source of events, which proves it alive.
-func slowPeriod() period { return period{5 * time.Second, time.Second} }
-
-// rarePeriod is for the poll behind a source of events that no lease depends on.
-func rarePeriod() period { return period{30 * time.Second, 30 * time.Second} }
+var (
+	// inputPeriod is for polling input, and for spacing out a flood of input events.
+	inputPeriod = period{time.Second, 15 * time.Millisecond}
+	// slowPeriod is for the poll behind a source of events, which proves it alive.
+	slowPeriod = period{5 * time.Second, time.Second}
+	// rarePeriod is for the poll behind a source of events that no lease depends on.
+	rarePeriod = period{30 * time.Second, 30 * time.Second}
+)
 
 // sensor is one source. Its watch method reports to the feed until the feed's
 // context ends or it fails, and is then called again after a pause. It waits
@@ -38,24 +38,23 @@ type source struct{ name, place string }
 
 // fault is a sensor's failure, with what doctor should say about it.
 type fault struct {
-	status         health.Status
-	detail, remedy string
+	health.Check
 	// gone is set if no session is behind the sensor's socket.
 	gone bool
 }
 
-func (e *fault) Error() string { return e.detail }
+func (e *fault) Error() string { return e.Detail }
 
 func absent(format string, args ...any) error {
-	return &fault{status: health.Absent, detail: fmt.Sprintf(format, args...)}
+	return &fault{Check: health.Found("", health.Absent, format, args...)}
 }
 
 func gone(format string, args ...any) error {
-	return &fault{status: health.Absent, detail: fmt.Sprintf(format, args...), gone: true}
+	return &fault{Check: health.Found("", health.Absent, format, args...), gone: true}
 }
 
 func broken(remedy, format string, args ...any) error {
-	return &fault{status: health.Broken, detail: fmt.Sprintf(format, args...), remedy: remedy}
+	return &fault{Check: health.Found("", health.Broken, format, args...).WithRemedy(remedy)}
 }
 
 // feed is a sensor's link to its Set.
@@ -156,6 +155,17 @@ func (f *feed) wait(p period, wake <-chan struct{}) bool {
 	return true
 }
 
+// poll calls look now and after each wait, for the period that look last returned.
+// It ends at look's first error, or with none once the sensor should end.
+func (f *feed) poll(wake <-chan struct{}, look func() (period, error)) error {
+	for {
+		next, err := look()
+		if err != nil || !f.wait(next, wake) {
+			return err
+		}
+	}
+}
+
 // pause spaces out a flood of events, on a goroutine other than the sensor's own.
 func (f *feed) pause(p period) { time.Sleep(f.currentPeriod(p)) }
 
@@ -172,7 +182,7 @@ func (f *feed) alert() bool { return f.set.alert.Load() }
 // should end instead.
 func (f *feed) await(other *feed) bool {
 	for !other.hasAnswered() {
-		if !f.wait(slowPeriod(), other.answered) {
+		if !f.wait(slowPeriod, other.answered) {
 			return false
 		}
 	}
@@ -187,17 +197,15 @@ func (f *feed) works(format string, args ...any) {
 
 // fail records that the sensor cannot be trusted until it next calls works.
 func (f *feed) fail(err error) {
-	cause, ok := errors.AsType[*fault](err)
-	if !ok {
-		cause = &fault{
-			status: health.Broken, detail: fmt.Sprintf("%s: %v", f.subject(), err),
-			remedy: "see whether it has stopped; sublet keeps trying",
-		}
+	if cause, ok := errors.AsType[*fault](err); ok {
+		f.report(cause.Check, cause.gone)
+	} else {
+		f.fail(broken("see whether it has stopped; sublet keeps trying", "%s: %v", f.subject(), err))
 	}
-	f.report(health.Check{Name: f.name, Status: cause.status, Detail: cause.detail, Remedy: cause.remedy}, cause.gone)
 }
 
 func (f *feed) report(check health.Check, gone bool) {
+	check.Name = f.name
 	f.set.update(func() {
 		if check.Status == health.Works && f.check.Status != health.Works {
 			f.set.power.noteRecovery()

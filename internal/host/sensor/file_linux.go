@@ -27,23 +27,21 @@ type presenceFile struct {
 func (p *presenceFile) watch(f *feed) error {
 	events := newInotify(f, filepath.Base(p.path))
 	defer events.close()
-	for {
+	return f.poll(events.wake, func() (period, error) {
 		// The folder's watch sees the file replaced, and the file's own follows a
 		// symbolic link. Both are renewed, as either may be a new one by now.
 		events.add(filepath.Dir(p.path), unix.IN_CREATE|unix.IN_DELETE|unix.IN_MOVE)
 		length := period{time.Second, 250 * time.Millisecond}
 		if events.add(p.path, unix.IN_ATTRIB|unix.IN_MODIFY|unix.IN_MOVE_SELF) < 0 {
-			length = inputPeriod()
+			length = inputPeriod
 		}
 		if err := p.look(f); err != nil {
 			f.fail(err)
 		} else {
 			f.works("the modification time of %s", p.path)
 		}
-		if !f.wait(length, events.wake) {
-			return nil
-		}
-	}
+		return length, nil
+	})
 }
 
 // look takes a time in the future as input at the moment when it first appears,

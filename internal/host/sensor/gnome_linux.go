@@ -7,10 +7,6 @@ import (
 	"github.com/godbus/dbus/v5"
 )
 
-func mutterService() service {
-	return service{"org.gnome.Mutter.IdleMonitor", "/org/gnome/Mutter/IdleMonitor/Core", "org.gnome.Mutter.IdleMonitor"}
-}
-
 // gnome reads Mutter's idle monitor. Mutter resets its idle time whenever any
 // program's inhibitor comes or goes, but fires no watch then. So input is a watch
 // that fires, and the idle time is believed only for the time that none was set.
@@ -37,36 +33,31 @@ type firing struct {
 }
 
 func (gnome) watch(f *feed) error {
-	b, err := connect(f.ctx, f.place)
+	b, err := connectTo(f.ctx, f.place, mutterService, dbus.WithMatchInterface(mutterService.iface))
 	if err != nil {
 		return err
 	}
 	defer b.Close()
-	c := &mutterClient{feed: f, bus: b, mutter: mutterService()}
+	c := &mutterClient{feed: f, bus: b, mutter: mutterService}
 	b.observe(func(signal busSignal) {
 		if signal.member == "WatchFired" && len(signal.body) == 1 {
 			watch, _ := signal.body[0].(uint32)
 			c.fired.Store(&firing{signal.sender, watch, time.Now()})
 		}
 	})
-	if err := b.subscribe(c.mutter, dbus.WithMatchInterface(c.mutter.iface)); err != nil {
-		return err
-	}
 	return b.poll(f, "Mutter is not running", c.look)
 }
 
 func (c *mutterClient) look() (period, error) {
-	if fired := c.fired.Swap(nil); fired != nil {
-		if fired.sender == c.mutter.name && fired.watch == c.watch {
-			c.watch, c.unwatched = 0, fired.at
-			if !c.feed.set.power.explains(fired.at) {
-				c.feed.claims(fired.at)
-			}
-			// While the owner is busy, a new watch would fire at once.
-			return inputPeriod(), nil
+	if fired := c.fired.Swap(nil); fired != nil && fired.sender == c.mutter.name && fired.watch == c.watch {
+		c.watch, c.unwatched = 0, fired.at
+		if !c.feed.set.power.explains(fired.at) {
+			c.feed.claims(fired.at)
 		}
+		// While the owner is busy, a new watch would fire at once.
+		return inputPeriod, nil
 	}
-	owner, err := c.bus.owner(mutterService())
+	owner, err := c.bus.owner(mutterService)
 	if err != nil {
 		return period{}, err
 	}
@@ -82,7 +73,7 @@ func (c *mutterClient) look() (period, error) {
 	if err == nil {
 		c.feed.works("Mutter's idle monitor")
 	}
-	return slowPeriod(), err
+	return slowPeriod, err
 }
 
 // setWatch sets a watch, and accounts for the time in which there was none.

@@ -26,7 +26,7 @@ func (h sleepHold) watch(f *feed) error {
 	}
 }
 
-// keep holds sleep off or not, until the wish changes. It starts afresh if a
+// keep holds sleep off or not, until HoldSleep is told otherwise. It starts afresh if a
 // power manager or a screen comes or goes meanwhile, and reports false at the end.
 func (h sleepHold) keep(f *feed, hold bool) bool {
 	ctx, release := context.WithCancel(f.ctx)
@@ -66,7 +66,7 @@ func (h sleepHold) holdDesktop(ctx context.Context, s *Set, hold bool) (name str
 	if err != nil {
 		return "", unlessAbsent(err)
 	}
-	gnome, plasma, xfce := gnomeSessionService(), plasmaPowerService(), xfcePowerService()
+	gnome, plasma, xfce := gnomeSessionService, plasmaPowerService, xfcePowerService
 	if err := errors.Join(b.follow(gnome), b.follow(plasma), b.follow(xfce)); err != nil {
 		return "", err
 	}
@@ -99,8 +99,8 @@ func (h sleepHold) holdDesktop(ctx context.Context, s *Set, hold bool) (name str
 // xfceSuspendDelay returns the idle time at which Xfce suspends a machine on mains
 // power, or zero for never, which is also its default.
 func xfceSuspendDelay(b *bus) time.Duration {
-	settings := service{"org.xfce.Xfconf", "/org/xfce/Xfconf", "org.xfce.Xfconf"}
-	manager := service{xfcePowerService().name, "/org/xfce/PowerManager", "org.xfce.Power.Manager"}
+	settings := namedService("org.xfce.Xfconf", "/org/xfce/Xfconf")
+	manager := service{xfcePowerService.name, "/org/xfce/PowerManager", "org.xfce.Power.Manager"}
 	var minutes int64
 	_ = b.call(settings, "GetProperty", "xfce4-power-manager", "/xfce4-power-manager/inactivity-on-ac").Store(&minutes)
 	// Up to release 4.18, "never" is stored as 14.
@@ -126,7 +126,7 @@ func (h sleepHold) holdLogind(ctx context.Context, hold bool) (string, error) {
 	}
 	defer b.Close()
 	var action string
-	if err := b.property(logindService(), "IdleAction", &action); err != nil {
+	if err := b.property(logindService, "IdleAction", &action); err != nil {
 		return "", unlessAbsent(err)
 	}
 	sessions, err := listSessions(b)

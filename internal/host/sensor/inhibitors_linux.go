@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"sublet/internal/host/account"
-
 	"github.com/godbus/dbus/v5"
+
+	"sublet/internal/host/account"
 )
 
 // The flags of gnome-session's Inhibit, and the policies of PowerDevil's agent.
@@ -21,23 +21,6 @@ const (
 	plasmaChangeScreen     uint32 = 4
 )
 
-func gnomeSessionService() service {
-	return service{"org.gnome.SessionManager", "/org/gnome/SessionManager", "org.gnome.SessionManager"}
-}
-
-func plasmaPowerService() service {
-	const name = "org.kde.Solid.PowerManagement.PolicyAgent"
-	return service{name, "/org/kde/Solid/PowerManagement/PolicyAgent", name}
-}
-
-func xfcePowerService() service {
-	return service{"org.xfce.PowerManager", "/org/freedesktop/PowerManagement/Inhibit", "org.freedesktop.PowerManagement.Inhibit"}
-}
-
-func xfceScreenSaverService() service {
-	return service{"org.xfce.ScreenSaver", "/org/xfce/ScreenSaver", "org.xfce.ScreenSaver"}
-}
-
 // inhibitorService is a part of a desktop that programs ask to keep the screen on.
 type inhibitorService struct {
 	service
@@ -47,13 +30,11 @@ type inhibitorService struct {
 
 // inhibitorServices leaves out light-locker, which cannot be asked. It passes each
 // request on to the X server, where the x11 sensor finds it.
-func inhibitorServices() []inhibitorService {
-	return []inhibitorService{
-		{gnomeSessionService(), "gnome-session", gnomeKeepsScreenOn},
-		{plasmaPowerService(), "PowerDevil", plasmaKeepsScreenOn},
-		{xfcePowerService(), "Xfce's power manager", xfceKeepsScreenOn},
-		{xfceScreenSaverService(), "Xfce's screen saver", xfceKeepsScreenOn},
-	}
+var inhibitorServices = []inhibitorService{
+	{gnomeSessionService, "gnome-session", gnomeKeepsScreenOn},
+	{plasmaPowerService, "PowerDevil", plasmaKeepsScreenOn},
+	{xfcePowerService, "Xfce's power manager", xfceKeepsScreenOn},
+	{xfceScreenSaverService, "Xfce's screen saver", xfceKeepsScreenOn},
 }
 
 // desktopInhibitors counts the owner as present while a program, such as a film
@@ -67,7 +48,7 @@ func (desktopInhibitors) watch(f *feed) error {
 		return err
 	}
 	defer b.Close()
-	for _, manager := range inhibitorServices() {
+	for _, manager := range inhibitorServices {
 		if err := b.subscribe(manager.service, dbus.WithMatchInterface(manager.iface)); err != nil {
 			return err
 		}
@@ -75,7 +56,7 @@ func (desktopInhibitors) watch(f *feed) error {
 	return b.poll(f, "no part of GNOME, Plasma or Xfce that keeps inhibitors is running", func() (period, error) {
 		var missing error
 		running := false
-		for _, manager := range inhibitorServices() {
+		for _, manager := range inhibitorServices {
 			switch on, err := manager.keepsScreenOn(b, manager.service); {
 			case noSuchService(err):
 				missing = err
@@ -93,10 +74,10 @@ func (desktopInhibitors) watch(f *feed) error {
 		}
 		f.works("no program on the desktop keeps the screen on")
 		// Xfce's screen saver sends no signal for an inhibitor.
-		if b.has(xfceScreenSaverService()) {
-			return slowPeriod(), nil
+		if b.has(xfceScreenSaverService) {
+			return slowPeriod, nil
 		}
-		return rarePeriod(), nil
+		return rarePeriod, nil
 	})
 }
 
@@ -133,14 +114,14 @@ type inhibitor struct {
 }
 
 func (l logindInhibitors) watch(f *feed) error {
-	b, err := connectLogind(f, l.machine, dbus.WithMatchObjectPath(logindService().path))
+	b, err := connectTo(f.ctx, l.systemBus(), logindService, dbus.WithMatchObjectPath(logindService.path))
 	if err != nil {
 		return err
 	}
 	defer b.Close()
 	return b.poll(f, noLogind, func() (period, error) {
 		var locks []inhibitor
-		if err := b.call(logindService(), "ListInhibitors").Store(&locks); err != nil {
+		if err := b.call(logindService, "ListInhibitors").Store(&locks); err != nil {
 			return period{}, err
 		}
 		if i := slices.IndexFunc(locks, l.isOwners); i >= 0 {
@@ -150,9 +131,9 @@ func (l logindInhibitors) watch(f *feed) error {
 		f.works("no program of the owner's holds logind's idle lock")
 		if slices.ContainsFunc(locks, inhibitor.blocksIdle) {
 			// logind may send no signal for a second lock of the same kind.
-			return slowPeriod(), nil
+			return slowPeriod, nil
 		}
-		return rarePeriod(), nil
+		return rarePeriod, nil
 	})
 }
 

@@ -58,25 +58,21 @@ type process struct {
 func (l *load) watch(f *feed) error {
 	if l.limit == 0 {
 		f.fail(absent("no limit is set on the owner's load"))
-		for f.wait(period{time.Hour, time.Hour}, nil) {
-		}
-		return nil
+		return f.poll(nil, func() (period, error) { return period{time.Hour, time.Hour}, nil })
 	}
 	table, err := procfs.NewFS(l.path("/proc"))
 	if err != nil {
 		return err
 	}
-	for {
+	return f.poll(nil, func() (period, error) {
 		cores, err := l.sample(table, time.Now())
 		if err != nil {
-			return err
+			return period{}, err
 		}
 		f.set.update(func() { f.set.conditions.Load, f.set.conditions.Busy = cores, l.busy })
 		f.works("the owner uses %.2f cores, against a limit of %g", cores, l.limit)
-		if !f.wait(period{loadPeriod, loadPeriod}, nil) {
-			return nil
-		}
-	}
+		return period{loadPeriod, loadPeriod}, nil
+	})
 }
 
 // sample returns the load over the last minute.

@@ -6,17 +6,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/godbus/dbus/v5"
+
 	"sublet/internal/host/account"
 	"sublet/internal/model/user"
-
-	"github.com/godbus/dbus/v5"
 )
 
 const noLogind = "logind is not running"
-
-func logindService() service {
-	return service{"org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop.login1.Manager"}
-}
 
 // session is a login, as org.freedesktop.login1(5) describes it.
 type session struct {
@@ -90,22 +86,20 @@ type loginList struct {
 	known    bool
 }
 
-func newLoginList() *loginList { return &loginList{changed: make(chan struct{}, 1)} }
-
 // list reports known as false if logind has never answered.
-func (r *loginList) list() (sessions []session, known bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.sessions, r.known
+func (l *loginList) list() (sessions []session, known bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.sessions, l.known
 }
 
-func (r *loginList) replace(sessions []session) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.known || !slices.Equal(sessions, r.sessions) {
-		notify(r.changed)
+func (l *loginList) replace(sessions []session) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.known || !slices.Equal(sessions, l.sessions) {
+		notify(l.changed)
 	}
-	r.sessions, r.known = sessions, true
+	l.sessions, l.known = sessions, true
 }
 
 // logind sees logins, unlocking and switches of session, and keeps the list of logins.
@@ -117,7 +111,7 @@ type logind struct {
 }
 
 func (l logind) watch(f *feed) error {
-	b, err := connectLogind(f, l.machine)
+	b, err := connectTo(f.ctx, l.systemBus(), logindService)
 	if err != nil {
 		if len(entries(l.path("/run/systemd/sessions"), "*")) > 0 {
 			return broken("let sublet reach the system bus", "logind has sessions, but cannot be asked about them: %v", err)
@@ -158,19 +152,6 @@ func (l logind) look(f *feed, b *bus, shown *screens) error {
 	return nil
 }
 
-// connectLogind subscribes to logind's signals, or to those that match.
-func connectLogind(f *feed, m machine, match ...dbus.MatchOption) (*bus, error) {
-	b, err := connect(f.ctx, m.systemBus())
-	if err != nil {
-		return nil, err
-	}
-	if err := b.subscribe(logindService(), match...); err != nil {
-		_ = b.Close()
-		return nil, err
-	}
-	return b, nil
-}
-
 func listSessions(b *bus) ([]session, error) {
 	var listed []struct {
 		ID         string
@@ -178,13 +159,13 @@ func listSessions(b *bus) ([]session, error) {
 		User, Seat string
 		Path       dbus.ObjectPath
 	}
-	if err := b.call(logindService(), "ListSessions").Store(&listed); err != nil {
+	if err := b.call(logindService, "ListSessions").Store(&listed); err != nil {
 		return nil, err
 	}
 	var sessions []session
 	for _, l := range listed {
 		var p map[string]dbus.Variant
-		object := service{logindService().name, l.Path, propertiesInterface}
+		object := service{logindService.name, l.Path, propertiesInterface}
 		err := b.call(object, "GetAll", "org.freedesktop.login1.Session").Store(&p)
 		if isBusError(err, "UnknownObject", "org.freedesktop.login1.NoSuchSession") {
 			continue // It has just ended.
@@ -213,4 +194,13 @@ func microsecondTime(v dbus.Variant) time.Time {
 		return time.UnixMicro(micros)
 	}
 	return time.Time{}
+}
+
+// activeUser returns the user whose session is in front on a seat, or Anyone.
+func (l *loginList) activeUser(seat string) user.ID {
+	sessions, _ := l.list()
+	if i := slices.IndexFunc(sessions, func(s session) bool { return s.active && s.seat == seat && seat != "" }); i >= 0 {
+		return sessions[i].owner()
+	}
+	return Anyone
 }

@@ -80,8 +80,8 @@ func TestVMUnreadableSessionIsBlindEvenLocked(t *testing.T) {
 
 	b, err := connect(t.Context(), r.machine().systemBus())
 	r.must(err)
-	own := service{name: logindService().name, iface: "org.freedesktop.login1.Session"}
-	r.must(b.call(logindService(), "GetSession", r.person(b).id).Store(&own.path))
+	own := service{name: logindService.name, iface: "org.freedesktop.login1.Session"}
+	r.must(b.call(logindService, "GetSession", r.person(b).id).Store(&own.path))
 	for _, hint := range []string{"SetLockedHint", "SetIdleHint"} {
 		r.ignores(s, hint, func() { r.must(b.call(own, hint, true).Err) })
 		r.awaitBlind(s, "owner's graphical session")

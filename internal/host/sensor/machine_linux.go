@@ -7,15 +7,17 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
-	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"sublet/internal/host/account"
+	"sublet/internal/host/clock"
+	"sublet/internal/host/inode"
 	"sublet/internal/host/proc"
 	"sublet/internal/model/user"
-
-	"github.com/prometheus/procfs"
-	"golang.org/x/sys/unix"
 )
 
 // machine is where the sensors look. Tests move its root and set its variables.
@@ -68,16 +70,10 @@ func (m machine) isHost() bool {
 	return own != "" && own == m.rootMount(1)
 }
 
-func (m machine) rootMount(pid int) string {
-	table, err := procfs.NewFS(m.path("/proc"))
-	if err != nil {
-		return ""
-	}
-	mounts, _ := table.GetProcMounts(pid)
-	root := ""
-	for _, mount := range mounts {
-		if mount.MountPoint == "/" {
-			root = mount.MajorMinorVer + mount.Root
+func (m machine) rootMount(pid int) (root string) {
+	for _, mount := range m.process(pid).Mounts() {
+		if mount.Point == "/" {
+			root = mount.Device + mount.Root
 		}
 	}
 	return root
@@ -85,9 +81,8 @@ func (m machine) rootMount(pid int) string {
 
 // bootTime counts the time asleep too.
 func bootTime() time.Time {
-	var up unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &up) // Failing, it makes boot now, which lends nothing early.
-	return time.Now().Round(0).Add(-time.Duration(up.Nano()))
+	now := clock.Read()
+	return now.Wall.Add(-now.Up)
 }
 
 // dial connects to a local socket. A socket that is missing or that nobody
@@ -128,9 +123,74 @@ func exists(path string) bool {
 
 // ownerOf returns the uid that owns a file, or -1.
 func ownerOf(path string) int {
-	var stat syscall.Stat_t
-	if syscall.Stat(path, &stat) != nil {
-		return -1
+	if uid, ok := inode.Owner(os.Stat(path)); ok {
+		return uid
 	}
-	return int(stat.Uid)
+	return -1
+}
+
+func (m machine) processes() proc.Root { return proc.Root(m.path("/proc")) }
+
+func (m machine) process(pid int) proc.Dir { return m.processes().Dir(pid) }
+
+// sleeps counts the times that a process's main thread has waited.
+func (m machine) sleeps(pid int) uint64 {
+	return m.process(pid).Count("status", "voluntary_ctxt_switches")
+}
+
+// bytesWritten counts what went to sockets and pipes too.
+func (m machine) bytesWritten(pid int) uint64 { return m.process(pid).Count("io", "wchar") }
+
+// contextSwitches returns a count that changes whenever a process's main thread
+// starts or stops running. It needs no right to trace the process.
+func (m machine) contextSwitches(pid int) uint64 {
+	// The kernel counts only the switches away from a thread.
+	status, _ := m.process(pid).Status()
+	switches := 2 * (m.sleeps(pid) + m.process(pid).Count("status", "nonvoluntary_ctxt_switches"))
+	if status.State == 'R' {
+		switches++
+	}
+	return switches
+}
+
+// hasOpen is false if this process may not trace the other.
+func (m machine) hasOpen(pid int, file string) bool {
+	for _, target := range m.process(pid).OpenFiles() {
+		if target == file {
+			return true
+		}
+	}
+	return false
+}
+
+// guestHasOpen reports whether the guest or a service account holds a file.
+func (m machine) guestHasOpen(file string) bool {
+	pids, _ := m.processes().PIDs()
+	return slices.ContainsFunc(pids, func(pid int) bool { return m.isGuest(pid) && m.hasOpen(pid, file) })
+}
+
+// userOf returns a process's effective user, or Anyone.
+func (m machine) userOf(pid int) user.ID { return account.OfUID(ownerOf(string(m.process(pid)))) }
+
+// isService reports whether a process is a service account's, or was started in
+// its login: the kernel's login uid outlasts sudo.
+func (m machine) isService(pid int) bool {
+	if len(m.service) == 0 {
+		return false
+	}
+	login := user.ID(proc.Value(m.process(pid).Path("loginuid")))
+	return slices.Contains(m.service, m.userOf(pid)) || slices.Contains(m.service, login)
+}
+
+// timeAsleep is the total since boot, or a little less. A thread that is held up
+// between the two clocks gets too little, so the best of a few tries counts.
+// clock.Read errs the other way, which would look like a sleep.
+func timeAsleep() (asleep time.Duration) {
+	for range 3 {
+		var up, awake unix.Timespec
+		if unix.ClockGettime(unix.CLOCK_BOOTTIME, &up) == nil && unix.ClockGettime(unix.CLOCK_MONOTONIC, &awake) == nil {
+			asleep = max(asleep, time.Duration(up.Nano()-awake.Nano()))
+		}
+	}
+	return asleep
 }

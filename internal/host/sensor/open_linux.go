@@ -47,12 +47,12 @@ func open(opts Options, m machine) (*Set, error) {
 // startPresence starts the presence sensors that the role calls for. A system
 // agent needs logind's list of logins even if its input comes only from files.
 func startPresence(s *Set, m machine) {
-	logins, auto := newLoginList(), s.topology.auto
+	logins, auto := &loginList{changed: make(chan struct{}, 1)}, s.topology.auto
 	switch {
 	case m.role == System:
-		u := sessionTracker{m, logins, s.start(source{name: logindName}, logind{m, logins, !auto})}
-		s.start(source{name: desktopsName}, u)
-		s.logins = u.logins
+		tracker := sessionTracker{m, logins, s.start(source{name: logindName}, logind{m, logins, !auto})}
+		s.start(source{name: desktopsName}, tracker)
+		s.logins = tracker.logins
 	case !auto:
 	case m.role == Session:
 		s.start(source{name: desktopsName}, &desktops{machine: m, loggedIn: logins})

@@ -35,7 +35,7 @@ func TestGnomeSessionFilmIsPresenceAndTheHoldIsNot(t *testing.T) {
 			r.start(r.command(r.daemon("gnome-session-binary"), "--builtin", "--disable-acceleration-check",
 				"--session", "empty", "--autostart", r.path("none")))
 		},
-		service: gnomeSessionService(), has: "IsInhibited", hold: gnomeSuspend,
+		service: gnomeSessionService, has: "IsInhibited", hold: gnomeSuspend,
 		play: "Inhibit", args: []any{"player", uint32(0), "a film", gnomeIdle},
 	}.test(t, x11Name)
 }
@@ -44,7 +44,7 @@ func TestPowerDevilFilmIsPresenceAndTheHoldIsNot(t *testing.T) {
 	t.Parallel()
 	m := powerManager{
 		start:   func(r *rig) { r.start(r.command(r.daemon("org_kde_powerdevil"))) },
-		service: plasmaPowerService(), has: "HasInhibition", hold: plasmaInterruptSession,
+		service: plasmaPowerService, has: "HasInhibition", hold: plasmaInterruptSession,
 		play: "AddInhibition", args: []any{plasmaChangeScreen, "player", "a film"},
 	}
 	for _, sensor := range []string{x11Name, waylandName} {
@@ -134,7 +134,7 @@ func TestXfceInhibitorIsPresenceAndTheHoldBlanksInPlaceOfSuspending(t *testing.T
 		s.HoldSleep(false)
 	})
 
-	r.sees(s, inhibitorName, func() { r.must(player.call(xfcePowerService(), "Inhibit", "player", "a film").Err) })
+	r.sees(s, inhibitorName, func() { r.must(player.call(xfcePowerService, "Inhibit", "player", "a film").Err) })
 	r.must(player.Close())
 	r.awaitQuiet(s)
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"sublet/internal/host/account"
-	"sublet/internal/model/health"
 	"sublet/internal/model/user"
 )
 
@@ -130,14 +129,14 @@ func (s *Set) notifyReporters() {
 // it names, or else their only graphical one. A service manager passes on no
 // session id, or that of an earlier login. The caller holds the lock, as for
 // every method of sessionTable.
-func (l *sessionTable) find(r *Reporter) string {
-	own := slices.DeleteFunc(slices.Clone(l.screens), func(s screen) bool { return s.user != r.user })
+func (t *sessionTable) find(r *Reporter) string {
+	own := slices.DeleteFunc(slices.Clone(t.screens), func(s screen) bool { return s.user != r.user })
 	for _, s := range own {
 		if s.id == r.named || s.display != "" && s.display == r.display {
 			return s.id
 		}
 	}
-	if len(own) == 1 && !slices.Contains(l.plain, r.named) {
+	if len(own) == 1 && !slices.Contains(t.plain, r.named) {
 		return own[0].id
 	}
 	return ""
@@ -145,90 +144,81 @@ func (l *sessionTable) find(r *Reporter) string {
 
 // traces reports whether an input's user stands for a person. A login screen and
 // a console's prompt belong to accounts of the system, whoever types at them.
-func (l *sessionTable) traces(who user.ID) bool {
-	return who != Anyone && (!l.fromLogind || !account.IsSystem(who) || slices.Contains(l.users, who))
+func (t *sessionTable) traces(who user.ID) bool {
+	return who != Anyone && (!t.fromLogind || !account.IsSystem(who) || slices.Contains(t.users, who))
 }
 
 // onlyUser returns the one person who is logged in, or Anyone.
-func (l *sessionTable) onlyUser() user.ID {
-	if !l.fromLogind || len(l.users) == 0 || slices.Min(l.users) != slices.Max(l.users) {
+func (t *sessionTable) onlyUser() user.ID {
+	if !t.fromLogind || len(t.users) == 0 || slices.Min(t.users) != slices.Max(t.users) {
 		return Anyone
 	}
-	return l.users[0]
+	return t.users[0]
 }
 
-func (l *sessionTable) lists(id string) bool {
-	return slices.ContainsFunc(l.screens, func(s screen) bool { return s.id == id })
+func (t *sessionTable) lists(id string) bool {
+	return slices.ContainsFunc(t.screens, func(s screen) bool { return s.id == id })
 }
 
 // isReplaced reports whether a working reporter watches what r did.
-func (l *sessionTable) isReplaced(r *Reporter) bool {
-	return slices.ContainsFunc(l.reporters, func(other *Reporter) bool {
+func (t *sessionTable) isReplaced(r *Reporter) bool {
+	return slices.ContainsFunc(t.reporters, func(other *Reporter) bool {
 		return other.sees && other.user == r.user && (r.screen != "" && other.screen == r.screen || r.screen == "" && other.display == r.display)
 	})
 }
 
 // isMissing reports whether the desktop that r should watch may still be in use.
-func (l *sessionTable) isMissing(r *Reporter) bool {
+func (t *sessionTable) isMissing(r *Reporter) bool {
 	switch {
-	case r.sees || !r.heard || r.over || r.ended && !r.saw || l.isReplaced(r):
+	case r.sees || !r.heard || r.over || r.ended && !r.saw || t.isReplaced(r):
 		return false
-	case l.fromLogind || !r.ended:
+	case t.fromLogind || !r.ended:
 		return true
 	}
-	return slices.Contains(l.users, r.user)
+	return slices.Contains(t.users, r.user)
 }
 
 // reconcile matches reporters to sessions, and forgets those that nobody misses.
-func (l *sessionTable) reconcile() {
-	for _, r := range l.reporters {
+func (t *sessionTable) reconcile() {
+	for _, r := range t.reporters {
 		if r.screen == "" && !r.ended {
-			r.screen = l.find(r)
+			r.screen = t.find(r)
 		}
-		if !r.over && (r.screen != "" && !l.lists(r.screen) || r.heard && l.fromLogind && !slices.Contains(l.users, r.user)) {
+		if !r.over && (r.screen != "" && !t.lists(r.screen) || r.heard && t.fromLogind && !slices.Contains(t.users, r.user)) {
 			r.over = true
 			notify(r.cued)
 		}
 	}
 	var kept []*Reporter
 	silent := map[user.ID]int{}
-	for _, r := range l.reporters {
+	for _, r := range t.reporters {
 		if r.ended {
-			if !l.isMissing(r) || silent[r.user] == maxSilent {
+			if !t.isMissing(r) || silent[r.user] == maxSilent {
 				continue
 			}
 			silent[r.user]++
 		}
 		kept = append(kept, r)
 	}
-	l.reporters = kept
+	t.reporters = kept
 }
 
 // unwatched says which desktop has no working reporter, or nothing. With all
 // set, that includes the sessions that never had one. It names no user, because
 // the text goes to the log.
-func (l *sessionTable) unwatched(all bool) string {
-	for _, s := range l.screens {
+func (t *sessionTable) unwatched(all bool) string {
+	for _, s := range t.screens {
 		own := func(r *Reporter) bool { return r.screen == s.id }
-		had := slices.ContainsFunc(l.reporters, func(r *Reporter) bool { return own(r) && r.heard })
+		had := slices.ContainsFunc(t.reporters, func(r *Reporter) bool { return own(r) && r.heard })
 		// A session in the background gets no input until it is switched to.
-		if s.active && (all || had) && !slices.ContainsFunc(l.reporters, func(r *Reporter) bool { return own(r) && r.sees }) {
+		if s.active && (all || had) && !slices.ContainsFunc(t.reporters, func(r *Reporter) bool { return own(r) && r.sees }) {
 			return fmt.Sprintf("no `sublet session` reports on the graphical session %s", s.id)
 		}
 	}
-	if slices.ContainsFunc(l.reporters, func(r *Reporter) bool { return r.screen == "" && l.isMissing(r) }) {
+	if slices.ContainsFunc(t.reporters, func(r *Reporter) bool { return r.screen == "" && t.isMissing(r) }) {
 		return "a `sublet session` has stopped reporting, or cannot read its desktop"
 	}
 	return ""
-}
-
-func (l *sessionTable) working() (count int) {
-	for _, r := range l.reporters {
-		if r.sees {
-			count++
-		}
-	}
-	return count
 }
 
 // systemBlindness is blindness for a system agent. It reads no desktop itself,
@@ -237,12 +227,11 @@ func (s *Set) systemBlindness() (why, remedy string) {
 	if why := s.sessions.unwatched(s.topology.auto); why != "" || !s.topology.auto {
 		return why, reporterRemedy
 	}
-	for _, f := range s.feeds {
-		if (f.name == logindName || f.name == terminalsName) && f.check.Status == health.Broken {
-			return f.check.Detail, f.check.Remedy
-		}
+	if why, remedy := s.loginBlindness(); why != "" {
+		return why, remedy
 	}
-	if !s.sessions.fromLogind && !s.devicesCover() && !s.anyWorks(fileName) && s.sessions.working() == 0 {
+	reported := slices.ContainsFunc(s.sessions.reporters, func(r *Reporter) bool { return r.sees })
+	if !s.sessions.fromLogind && !s.devicesCover() && !s.anyWorks(fileName) && !reported {
 		return "there is no logind to list the desktops, and no keyboard to read", reporterRemedy + ", or use --presence file:PATH"
 	}
 	return "", ""

@@ -2,14 +2,10 @@ package sensor
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"slices"
-	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"sublet/internal/host/account"
 	"sublet/internal/host/proc"
@@ -17,22 +13,22 @@ import (
 	"sublet/internal/model/user"
 )
 
-// sessionTracker keeps a system agent's session table. It stands in for the desktops sensor, and
-// unlike that one opens nothing of a user's: no cookie, socket or lock file.
+// sessionTracker keeps a system agent's session table. It stands in for the desktops
+// sensor, and unlike that one opens nothing of a user's: no cookie, socket or lock file.
 type sessionTracker struct {
 	machine
 	loggedIn *loginList
 	logind   *feed
 }
 
-func (u sessionTracker) watch(f *feed) error {
-	if !f.await(u.logind) {
+func (t sessionTracker) watch(f *feed) error {
+	if !f.await(t.logind) {
 		return nil
 	}
-	for {
-		next, err := u.look(f.set)
+	return f.poll(t.loggedIn.changed, func() (period, error) {
+		next, err := t.look(f.set)
 		if err != nil {
-			return err
+			return period{}, err
 		}
 		screens := len(next.screens)
 		f.set.update(func() {
@@ -44,15 +40,13 @@ func (u sessionTracker) watch(f *feed) error {
 			l.reconcile()
 		})
 		f.works("graphical sessions: %d", screens)
-		if !f.wait(period{time.Second, time.Second}, u.loggedIn.changed) {
-			return nil
-		}
-	}
+		return period{time.Second, time.Second}, nil
+	})
 }
 
 // look scans the processes only if there is no logind and a reporter has ended.
-func (u sessionTracker) look(s *Set) (next sessionTable, err error) {
-	sessions, fromLogind := u.loggedIn.list()
+func (t sessionTracker) look(s *Set) (next sessionTable, err error) {
+	sessions, fromLogind := t.loggedIn.list()
 	next.fromLogind = fromLogind
 	for _, one := range sessions {
 		next.users = append(next.users, one.owner())
@@ -68,14 +62,14 @@ func (u sessionTracker) look(s *Set) (next sessionTable, err error) {
 	if fromLogind || !waiting {
 		return next, nil
 	}
-	running, err := u.runningUsers()
+	running, err := t.runningUsers()
 	next.users = slices.AppendSeq([]user.ID{}, maps.Keys(running))
 	return next, err
 }
 
 // logins answers Set.Logins.
-func (u sessionTracker) logins() (map[user.ID]time.Time, error) {
-	sessions, fromLogind := u.loggedIn.list()
+func (t sessionTracker) logins() (map[user.ID]time.Time, error) {
+	sessions, fromLogind := t.loggedIn.list()
 	if fromLogind {
 		since := map[user.ID]time.Time{}
 		for _, s := range sessions {
@@ -83,13 +77,13 @@ func (u sessionTracker) logins() (map[user.ID]time.Time, error) {
 		}
 		return since, nil
 	}
-	u.logind.set.mu.Lock()
-	check := u.logind.check
-	u.logind.set.mu.Unlock()
+	t.logind.set.mu.Lock()
+	check := t.logind.check
+	t.logind.set.mu.Unlock()
 	if check.Status == health.Broken {
 		return nil, errors.New(check.Detail)
 	}
-	since, err := u.runningUsers()
+	since, err := t.runningUsers()
 	maps.DeleteFunc(since, func(who user.ID, _ time.Time) bool { return account.IsSystem(who) })
 	return since, err
 }
@@ -110,28 +104,4 @@ func noteEarliest(since map[user.ID]time.Time, who user.ID, at time.Time) {
 	if known, ok := since[who]; !ok || at.Before(known) {
 		since[who] = at
 	}
-}
-
-// seatOf returns the seat that udev has given a device; see sd-login(3).
-func (m machine) seatOf(device string) string {
-	var stat unix.Stat_t
-	if unix.Stat(device, &stat) != nil {
-		return ""
-	}
-	number := uint64(stat.Rdev) //nolint:unconvert // It is narrower on some architectures.
-	for line := range strings.Lines(proc.Value(m.path(fmt.Sprintf("/run/udev/data/c%d:%d", unix.Major(number), unix.Minor(number))))) {
-		if seat, found := strings.CutPrefix(line, "E:ID_SEAT="); found {
-			return strings.TrimSpace(seat)
-		}
-	}
-	return "seat0"
-}
-
-// activeUser returns the user whose session is in front on a seat, or Anyone.
-func (r *loginList) activeUser(seat string) user.ID {
-	sessions, _ := r.list()
-	if i := slices.IndexFunc(sessions, func(s session) bool { return s.active && s.seat == seat && seat != "" }); i >= 0 {
-		return sessions[i].owner()
-	}
-	return Anyone
 }

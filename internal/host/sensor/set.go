@@ -144,18 +144,14 @@ func (s *Set) Close() error {
 func (s *Set) awaitAnswers() {
 	for {
 		s.mu.Lock()
-		feeds := slices.Clone(s.feeds)
+		silent := slices.DeleteFunc(slices.Clone(s.feeds), (*feed).hasAnswered)
 		s.mu.Unlock()
-		waited := false
-		for _, f := range feeds {
-			if !f.hasAnswered() {
-				<-f.answered
-				waited = true
-			}
-		}
-		if !waited {
-			s.update(func() {}) // The last answer is combined once the lock is free.
+		if len(silent) == 0 {
+			s.update(func() {}) // This publishes a reading with every answer in it.
 			return
+		}
+		for _, f := range silent {
+			<-f.answered
 		}
 	}
 }

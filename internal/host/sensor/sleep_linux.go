@@ -14,15 +14,11 @@ const holderName = "sublet"
 // sleepWarning is how long sleep is delayed, for the agent to act on the notice.
 const sleepWarning = 500 * time.Millisecond
 
-func upowerService() service {
-	return service{"org.freedesktop.UPower", "/org/freedesktop/UPower", "org.freedesktop.UPower"}
-}
-
 // sleepNotices sets Reading.Sleeping, and keeps the Set's powerEvents.
 type sleepNotices struct{ machine }
 
 func (n sleepNotices) watch(f *feed) error {
-	b, err := connectLogind(f, n.machine, dbus.WithMatchMember("PrepareForSleep"))
+	b, err := connectTo(f.ctx, n.systemBus(), logindService, dbus.WithMatchMember("PrepareForSleep"))
 	if err != nil {
 		return err
 	}
@@ -37,7 +33,7 @@ func (n sleepNotices) watch(f *feed) error {
 	}()
 	return b.poll(f, noLogind, func() (period, error) {
 		var sleeping bool
-		err := b.property(logindService(), "PreparingForSleep", &sleeping)
+		err := b.property(logindService, "PreparingForSleep", &sleeping)
 		f.set.update(func() { f.set.conditions.Sleeping = sleeping })
 		if err != nil {
 			return period{}, err
@@ -53,7 +49,7 @@ func (n sleepNotices) watch(f *feed) error {
 			// If it is refused, the notice may arrive only after waking.
 			delay, _ = takeLock(b, "sleep", "to freeze the guest first", "delay")
 		}
-		return rarePeriod(), nil
+		return rarePeriod, nil
 	})
 }
 
@@ -71,15 +67,14 @@ func followPower(b *bus, power *powerEvents) error {
 		}
 	})
 	power.catchUp.Store(new(b.catchUp))
-	upower := upowerService()
-	return b.subscribe(upower, dbus.WithMatchObjectPath(upower.path), dbus.WithMatchInterface(propertiesInterface))
+	return b.subscribe(upowerService, dbus.WithMatchObjectPath(upowerService.path), dbus.WithMatchInterface(propertiesInterface))
 }
 
 // takeLock takes one of logind's inhibitor locks, which lasts until the file is
 // closed. No child may inherit it.
 func takeLock(b *bus, what, why, mode string) (*os.File, error) {
 	var fd dbus.UnixFD
-	if err := b.call(logindService(), "Inhibit", what, holderName, why, mode).Store(&fd); err != nil {
+	if err := b.call(logindService, "Inhibit", what, holderName, why, mode).Store(&fd); err != nil {
 		return nil, err
 	}
 	unix.CloseOnExec(int(fd))

@@ -63,21 +63,20 @@ func (t *terminals) watch(f *feed) error {
 		defer unix.Close(t.own)
 	}
 	var consoles []string
-	for listed, alert := (time.Time{}), false; ; {
+	listed, alert := time.Time{}, false
+	return f.poll(t.events.wake, func() (period, error) {
 		if alert != f.alert() {
 			// A pager that the owner left open must not seem new at the guest's first read.
 			t.devTTY.scan(time.Now(), time.Time{})
 			alert = !alert
 		}
-		if time.Since(listed) > slowPeriod().calm {
+		if time.Since(listed) > slowPeriod.calm {
 			consoles, listed = t.consoles(), time.Now()
 		}
 		next := t.look(f, append(entries(t.path("/dev/pts"), "[0-9]*"), consoles...))
 		f.works("terminals watched: %d", len(t.known))
-		if !f.wait(next, t.events.wake) {
-			return nil
-		}
-	}
+		return next, nil
+	})
 }
 
 // consoles returns the virtual console in front, and the serial lines and other
@@ -100,7 +99,7 @@ func (t *terminals) consoles() []string {
 // some input would raise no event.
 func (t *terminals) look(f *feed, paths []string) period {
 	now, reads := time.Now(), t.events.take()
-	next, scanned := slowPeriod(), false
+	next, scanned := slowPeriod, false
 	current := make(map[string]*terminal, len(paths))
 	for _, path := range paths {
 		var stat unix.Stat_t
@@ -114,18 +113,18 @@ func (t *terminals) look(f *feed, paths []string) period {
 			if !t.isPseudo(path) || t.isOwners(tty, &scanned) {
 				f.sawUser(tty.user, at)
 			} else if now.Sub(time.Unix(tty.created.Unix())) < claimTime && !t.isHeld(tty) {
-				tty.unclaimed, next = at, inputPeriod()
+				tty.unclaimed, next = at, inputPeriod
 			}
 		}
 		if tty.watch < 0 {
-			next.calm = inputPeriod().calm
+			next.calm = inputPeriod.calm
 			if stat.Uid != 0 || t.isPseudo(path) { // A console of root's shows the login prompt.
-				next = inputPeriod()
+				next = inputPeriod
 			}
 		}
 	}
 	if t.own >= 0 {
-		next = inputPeriod()
+		next = inputPeriod
 		t.lookUnread(f)
 	}
 	t.known = current
@@ -197,7 +196,7 @@ func (t *terminals) isPseudo(path string) bool { return strings.HasPrefix(path, 
 // maySearch bounds the cost of a terminal that never gets a holder, by doubling
 // the time between searches.
 func (tty *terminal) maySearch() bool {
-	if time.Since(tty.searched) < min(5*time.Millisecond<<min(tty.searches, 10), slowPeriod().calm) {
+	if time.Since(tty.searched) < min(5*time.Millisecond<<min(tty.searches, 10), slowPeriod.calm) {
 		return false
 	}
 	tty.searches, tty.searched = tty.searches+1, time.Now()
@@ -211,7 +210,7 @@ func (t *terminals) isOwners(tty *terminal, scanned *bool) bool {
 	if !exists(string(table)) {
 		return true
 	}
-	if !holds(table, t.holders[device], device) && !*scanned && tty.maySearch() {
+	if !t.isHeld(tty) && !*scanned && tty.maySearch() {
 		t.holders, *scanned = findHolders(table), true
 	}
 	pid, held := t.holders[device]
@@ -220,16 +219,12 @@ func (t *terminals) isOwners(tty *terminal, scanned *bool) bool {
 		return os.Getuid() != 0 && tty.user != account.OfUID(os.Getuid())
 	}
 	// A process that has just ended is no longer known as the guest's.
-	return !t.isGuest(pid) && holds(table, pid, device)
+	return !t.isGuest(pid) && t.isHeld(tty)
 }
 
 func (t *terminals) isHeld(tty *terminal) bool {
-	return holds(t.processes(), t.holders[tty.device], tty.device)
-}
-
-func holds(table proc.Root, pid int, device uint64) bool {
-	stat, err := table.Stat(pid)
-	return err == nil && uint64(stat.TTY) == device
+	stat, err := t.processes().Stat(t.holders[tty.device])
+	return err == nil && uint64(stat.TTY) == tty.device
 }
 
 // findHolders prefers the leader of each terminal's session.
@@ -241,4 +236,83 @@ func findHolders(table proc.Root) map[uint64]int {
 		}
 	})
 	return holders
+}
+
+// traceTime is how long a scan of the processes stays fresh, and how long before
+// a read through /dev/tty an event may lie and still account for it.
+const traceTime = time.Second
+
+// devTTY works out whose terminal was read through /dev/tty, as pagers and
+// password prompts do. That name is one inode for every process's controlling
+// terminal. The read raises no event on the terminal itself, and before Linux
+// 6.5 does not move its access time either.
+type devTTY struct {
+	machine
+	node *terminal
+	// changed is when a pseudo-terminal last came or went.
+	changed, scanned, sampled time.Time
+	// owners holds the device numbers of the owner's controlling terminals, and
+	// shared is set if the guest or a service account may have had one too.
+	owners []uint64
+	shared bool
+	// readers holds the owner's foreground processes that have /dev/tty open.
+	readers map[int]ttyReader
+}
+
+type ttyReader struct {
+	device   uint64
+	switches uint64
+	// ran is when it was last found to have run.
+	ran time.Time
+}
+
+// candidates returns the owner's terminals that a read just now can have been on.
+// If the guest can have made it, one of the owner's readers must have run.
+func (d *devTTY) candidates(now time.Time) []uint64 {
+	d.sample(now)
+	if now.Sub(d.scanned) > traceTime {
+		d.scan(now, now)
+	}
+	if !d.shared && d.scanned.Sub(d.changed) > traceTime {
+		return d.owners
+	}
+	var devices []uint64
+	for _, reader := range d.readers {
+		if now.Sub(reader.ran) <= traceTime {
+			devices = append(devices, reader.device)
+		}
+	}
+	return devices
+}
+
+// scan takes a reader that it has not met before to have run at the given time.
+func (d *devTTY) scan(now, ran time.Time) {
+	readers := map[int]ttyReader{}
+	d.owners, d.shared = nil, false
+	_ = d.processes().EachStat(func(stat proc.Stat) {
+		if stat.TTY == 0 {
+			return
+		}
+		if d.isGuest(stat.PID) {
+			d.shared = true
+			return
+		}
+		d.owners = append(d.owners, uint64(stat.TTY))
+		if reader, known := d.readers[stat.PID]; known {
+			readers[stat.PID] = reader
+		} else if stat.PGRP == stat.TPGID && d.hasOpen(stat.PID, d.path("/dev/tty")) {
+			readers[stat.PID] = ttyReader{uint64(stat.TTY), d.contextSwitches(stat.PID), ran}
+		}
+	})
+	d.readers, d.scanned = readers, now
+}
+
+// sample notes which readers have run since the previous call.
+func (d *devTTY) sample(now time.Time) {
+	for pid, reader := range d.readers {
+		if switches := d.contextSwitches(pid); switches != reader.switches {
+			d.readers[pid] = ttyReader{reader.device, switches, now}
+		}
+	}
+	d.sampled = now
 }

@@ -1,6 +1,7 @@
 package sensor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -15,8 +16,11 @@ import (
 
 	"github.com/jezek/xgb"
 	"github.com/jezek/xgb/randr"
+	"github.com/jezek/xgb/res"
 	"github.com/jezek/xgb/screensaver"
 	"github.com/jezek/xgb/xproto"
+
+	"sublet/internal/host/proc"
 )
 
 const (
@@ -49,9 +53,9 @@ type x11 struct {
 	machine
 	// uid is the user whose cookies should open the display.
 	uid int
-	// heard is the time of a raw event not yet reported, which also signals rung.
-	heard atomic.Pointer[time.Time]
-	rung  chan struct{}
+	// rawEvent is the time of one that is not yet reported, which also signals wake.
+	rawEvent atomic.Pointer[time.Time]
+	wake     chan struct{}
 
 	conn   *xgb.Conn
 	root   xproto.Window
@@ -62,14 +66,14 @@ type x11 struct {
 
 func (x *x11) watch(f *feed) (err error) {
 	silenceXGB()
-	x.rung = make(chan struct{}, 1)
+	x.wake = make(chan struct{}, 1)
 	ctx, hangUp := context.WithCancel(f.ctx)
 	defer hangUp()
 	if x.conn, err = x.connect(ctx, f); err != nil {
 		return err
 	}
 	go discardEvents(x.conn)
-	if err := x.prepare(f, x.conn); err != nil {
+	if err := x.prepare(f); err != nil {
 		return err
 	}
 	x.root = xproto.Setup(x.conn).Roots[0].Root
@@ -86,7 +90,7 @@ func (x *x11) watch(f *feed) (err error) {
 		} else {
 			f.works("the input to display %s", f.place)
 		}
-		next, wake := inputPeriod(), x.rung
+		next, wake := inputPeriod, x.wake
 		if busy {
 			wake = nil
 		} else if x.input.listening {
@@ -101,8 +105,8 @@ func (x *x11) watch(f *feed) (err error) {
 // look reports any input since the last look, and whether there was some. Unless
 // raw events were listened to throughout, any reset of the idle time is input.
 func (x *x11) look(f *feed, listened bool) (busy bool, err error) {
-	if heard := x.heard.Swap(nil); heard != nil {
-		f.saw(*heard)
+	if at := x.rawEvent.Swap(nil); at != nil {
+		f.saw(*at)
 		return true, nil
 	}
 	first := x.clock.latest.IsZero()
@@ -114,8 +118,8 @@ func (x *x11) look(f *feed, listened bool) (busy bool, err error) {
 		return false, x.postponeSuspend(f.set)
 	case first:
 		f.assumes(latest)
-	case x.heard.Load() != nil:
-		// The event came just ahead of the answer, and has rung.
+	case x.rawEvent.Load() != nil:
+		// The event came just ahead of the answer, and has signalled wake.
 	case !listened || x.input.sparedKeyboard(earliest):
 		f.claims(latest)
 		return true, nil
@@ -150,40 +154,14 @@ func (x *x11) postponeSuspend(s *Set) error {
 	return err
 }
 
-// connect tries each cookie, and then none. The socket closes when ctx ends.
-func (x *x11) connect(ctx context.Context, f *feed) (*xgb.Conn, error) {
-	number := f.place[1:]
-	path := x.path(x11Sockets + "/X" + number)
-	var refusal error
-	for _, cookie := range append(x.cookies(x.uid, number), nil) {
-		socket, err := dial(f, path)
-		if err != nil {
-			// The abstract socket still serves where /tmp is private.
-			var second error
-			if socket, second = dial(f, "@"+path); second != nil {
-				return nil, err
-			}
-		}
-		context.AfterFunc(ctx, func() { _ = socket.Close() })
-		conn, err := xgb.NewConnNet(&x11Socket{Conn: socket, cookie: cookie, onInput: x.noteInput})
-		if err == nil {
-			return conn, nil
-		}
-		refusal = err
-		_ = socket.Close()
-	}
-	return nil, broken("set XAUTHORITY, or run sublet as that session's user",
-		"display %s does not let sublet in: %s", f.place, strings.TrimSpace(refusal.Error()))
-}
-
 func (x *x11) noteInput() {
-	x.heard.Store(new(time.Now()))
-	notify(x.rung)
+	x.rawEvent.Store(new(time.Now()))
+	notify(x.wake)
 }
 
 // prepare refuses a server whose idle time is missing or misleading.
-func (x *x11) prepare(f *feed, conn *xgb.Conn) error {
-	xwayland, err := isXwayland(conn)
+func (x *x11) prepare(f *feed) error {
+	xwayland, err := isXwayland(x.conn)
 	if err != nil {
 		return err
 	}
@@ -197,7 +175,7 @@ func (x *x11) prepare(f *feed, conn *xgb.Conn) error {
 	if xwayland {
 		return absent("display %s: %s", f.place, xwaylandLimit)
 	}
-	if ok, err := useExtension(conn, screenSaverName); ok || err != nil {
+	if ok, err := useExtension(x.conn, screenSaverName); ok || err != nil {
 		return err
 	}
 	return broken("enable that extension in the X server", "display %s has no %s extension", f.place, screenSaverName)
@@ -241,4 +219,68 @@ func discardEvents(conn *xgb.Conn) {
 			return
 		}
 	}
+}
+
+// saverSuspensions finds the clients that have suspended the X server's screen
+// saver, as film players do, and as light-locker does for those that ask it on
+// D-Bus. No request tells of that, but each suspension is one of its client's
+// resources, and those can be listed.
+type saverSuspensions struct {
+	machine
+	conn *xgb.Conn
+	// kind names the resource's type, and is 0 if the server lists no resources.
+	kind   xproto.Atom
+	looked time.Time
+	found  string
+}
+
+func newSaverSuspensions(m machine, conn *xgb.Conn) *saverSuspensions {
+	const kind = "SaverSuspend"
+	s := &saverSuspensions{machine: m, conn: conn}
+	if ok, _ := useExtension(conn, "X-Resource"); ok {
+		if atom, _ := xproto.InternAtom(conn, false, uint16(len(kind)), kind).Reply(); atom != nil {
+			s.kind = atom.Atom
+		}
+	}
+	return s
+}
+
+// holder names a program of the owner's that has suspended the screen saver, or
+// returns nothing. It asks the server again only at the slow period.
+func (s *saverSuspensions) holder(f *feed) string {
+	if s.kind != 0 && (s.found != "" || time.Since(s.looked) >= f.currentPeriod(slowPeriod)) {
+		s.found, s.looked = s.find(), time.Now()
+	}
+	return s.found
+}
+
+func (s *saverSuspensions) find() string {
+	list, _ := res.QueryClients(s.conn).Reply()
+	if list == nil {
+		return ""
+	}
+	asked := make([]res.QueryClientResourcesCookie, len(list.Clients))
+	for i, client := range list.Clients {
+		asked[i] = res.QueryClientResources(s.conn, client.ResourceBase)
+	}
+	for i, client := range list.Clients {
+		// A client that has just left gives an error.
+		owned, _ := asked[i].Reply()
+		if owned == nil || !slices.ContainsFunc(owned.Types, func(t res.Type) bool { return t.ResourceType == s.kind }) {
+			continue
+		}
+		if pid := s.processOf(client); pid == 0 || !s.isGuest(pid) {
+			return cmp.Or(proc.Value(s.process(pid).Path("comm")), "a program")
+		}
+	}
+	return ""
+}
+
+// processOf returns 0 for a client on another machine.
+func (s *saverSuspensions) processOf(client res.Client) int {
+	reply, _ := res.QueryClientIds(s.conn, 1, []res.ClientIdSpec{{Client: client.ResourceBase, Mask: res.ClientIdMaskLocalClientPID}}).Reply()
+	if reply == nil || len(reply.Ids) == 0 || len(reply.Ids[0].Value) == 0 {
+		return 0
+	}
+	return int(reply.Ids[0].Value[0])
 }

@@ -4,10 +4,13 @@ package statefile
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/gofrs/flock"
 
 	"sublet/internal/host/atomicfile"
 )
@@ -42,4 +45,31 @@ func write(path string, value any, publish func(string, fs.FileMode, func(*os.Fi
 		return err
 	}
 	return publish(path, 0o600, func(draft *os.File) error { return json.NewEncoder(draft).Encode(value) })
+}
+
+// ErrLocked means that another process is the state folder's agent, or its hub.
+var ErrLocked = errors.New("the state folder is in use")
+
+// LockFolder makes a state folder and locks the named file in it, or fails at once with ErrLocked.
+func LockFolder(dir, name string) (unlock func(), err error) {
+	if err := MakeFolder(dir); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, name))
+	held, err := lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("cannot lock the state folder: %w", err)
+	}
+	if !held {
+		return nil, ErrLocked
+	}
+	return func() { _ = lock.Unlock() }, nil
+}
+
+// MakeFolder makes a state folder that is private to its user, unless it exists.
+func MakeFolder(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return fmt.Errorf("cannot make the state folder: %w; choose another with --state-dir", err)
+	}
+	return nil
 }

@@ -45,45 +45,45 @@ type claim struct {
 
 // admit reports whether the claim fits. After one refusal it refuses all that
 // needs reading, so that what is less needed does not jump the queue.
-func (r *memoryBudget) admit(c claim) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+func (b *memoryBudget) admit(c claim) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if c.read+c.swapped > 0 {
-		if !r.full && !r.fits(c) {
-			r.now, r.unmeasured = r.measure(), 0
-			r.full = !r.fits(c)
+		if !b.full && !b.fits(c) {
+			b.now, b.unmeasured = b.measure(), 0
+			b.full = !b.fits(c)
 		}
-		if r.full {
+		if b.full {
 			return false
 		}
 	}
-	r.cache += c.kept + c.read
-	r.read += c.read
-	r.unmeasured += c.swapped
+	b.cache += c.kept + c.read
+	b.read += c.read
+	b.unmeasured += c.swapped
 	return true
 }
 
-func (r *memoryBudget) fits(c claim) bool {
-	return r.cache+r.unmeasured+c.kept+c.read+c.swapped <= r.now.machine && r.read+c.read <= r.now.cgroup
+func (b *memoryBudget) fits(c claim) bool {
+	return b.cache+b.unmeasured+c.kept+c.read+c.swapped <= b.now.machine && b.read+c.read <= b.now.cgroup
 }
 
 // contested reports whether there is still room, but not for this many bytes.
-func (r *memoryBudget) contested(bytes int64) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return !r.full && !r.fits(claim{read: bytes})
+func (b *memoryBudget) contested(bytes int64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return !b.full && !b.fits(claim{read: bytes})
 }
 
-func (r *memoryBudget) refresh() {
-	now := r.measure()
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.now, r.unmeasured = now, 0
+func (b *memoryBudget) refresh() {
+	now := b.measure()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.now, b.unmeasured = now, 0
 }
 
 // measureSpace holds some memory back, for the owner to work in and for reads
 // that are under way.
-func (h *host) measureSpace() space {
+func measureSpace() space {
 	s := space{machine: math.MaxInt64, cgroup: math.MaxInt64, free: math.MaxInt64}
 	info := proc.System.Meminfo()
 	if available, known := info["MemAvailable"]; known {
@@ -91,7 +91,7 @@ func (h *host) measureSpace() space {
 	}
 	_, group, ok := strings.Cut("\n"+proc.Value("/proc/self/cgroup"), "\n0::")
 	for ok && strings.HasPrefix(group, "/") {
-		s.limitTo(filepath.Join("/sys/fs/cgroup", group))
+		s.limitTo(filepath.Join(proc.CgroupRoot, group))
 		group, ok = filepath.Dir(group), group != "/"
 	}
 	return s

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -233,4 +234,47 @@ func (f *fetcher) settle(req request) (err error) {
 		err = req.file.await(req.span)
 	}
 	return err
+}
+
+// From ioprio_set(2). With an id of zero, the calls apply to the calling thread.
+const (
+	ioprioWhoProcess = 1
+	ioprioIdle       = 3 << 13
+)
+
+// ioPriority puts one job's I/O behind the owner's, once the owner is back.
+type ioPriority struct {
+	ownerBack *atomic.Bool
+	lowered   bool
+	before    uintptr
+}
+
+// yield reports whether the owner is back, and if so makes this thread's I/O
+// idle class. Not every I/O scheduler has classes, so the caller must also keep
+// its queue short.
+func (p *ioPriority) yield() bool {
+	if !p.ownerBack.Load() {
+		p.end()
+		return false
+	}
+	if !p.lowered {
+		runtime.LockOSThread()
+		p.before, _, _ = unix.Syscall(unix.SYS_IOPRIO_GET, ioprioWhoProcess, 0, 0)
+		_, _, _ = unix.Syscall(unix.SYS_IOPRIO_SET, ioprioWhoProcess, 0, ioprioIdle)
+		p.lowered = true
+	}
+	return true
+}
+
+// end hands the thread back to the runtime as it was.
+func (p *ioPriority) end() {
+	if !p.lowered {
+		return
+	}
+	if _, _, errno := unix.Syscall(unix.SYS_IOPRIO_SET, ioprioWhoProcess, 0, p.before); errno != 0 {
+		// Older kernels report a default that they refuse to be given. Zero means it.
+		_, _, _ = unix.Syscall(unix.SYS_IOPRIO_SET, ioprioWhoProcess, 0, 0)
+	}
+	runtime.UnlockOSThread()
+	p.lowered = false
 }

@@ -18,7 +18,7 @@ import (
 )
 
 func (h *host) mustRestore(t *testing.T, s *Snapshot) Report {
-	return balanced(t, must(h.restore(t.Context(), s, Options{}, h.measureSpace)))
+	return balanced(t, must(h.restore(t.Context(), s, Options{}, measureSpace)))
 }
 
 func TestEvictedFilesComeBackWhole(t *testing.T) {
@@ -143,7 +143,7 @@ func TestAFileCutShortWhileItIsRead(t *testing.T) {
 		file := must(h.open(n))
 		defer file.close()
 		check(errors.Join(os.Truncate(path, 3*mib), os.Remove(path)))
-		r := &restorer{host: h, budget: memoryBudget{measure: h.measureSpace}}
+		r := &restorer{host: h, budget: memoryBudget{measure: measureSpace}}
 		defer r.rings.close()
 		f := &fetcher{restorer: r, heartbeat: new(heartbeat), priority: &ioPriority{ownerBack: &r.ownerBack}, whys: make([]reason, 1)}
 		f.fetchStride(file, 0, spans{{0, file.pages}})
@@ -281,7 +281,7 @@ func TestAPausedRestoreReadsNothingAndThenGoesOn(t *testing.T) {
 			}
 			return polls < 50
 		}
-		r := must(h.restore(t.Context(), s, Options{Pause: pause}, h.measureSpace))
+		r := must(h.restore(t.Context(), s, Options{Pause: pause}, measureSpace))
 		return errors.Join(equal("waited", polls >= 50, true), equal("pages read meanwhile", early, 0), equal("restored", r.RestoredBytes, 4*mib))
 	})
 }
@@ -321,7 +321,7 @@ func TestMissingEstimatesALargeSnapshotFromASample(t *testing.T) {
 func TestPagesThatLeaveAgainAreNotCountedAsRestored(t *testing.T) {
 	path := writeFile(testenv.DiskDir(t), "file", mib)
 	s, h := keep(t, path), must(newHost())
-	r := &restorer{host: h, budget: memoryBudget{measure: h.measureSpace}}
+	r := &restorer{host: h, budget: memoryBudget{measure: measureSpace}}
 	defer r.rings.close()
 	c := &workerPool{width: 1, timeouts: h.timeouts, stalls: &s.stalls}
 	failures := r.fetchAll(t.Context(), c, s)

@@ -33,7 +33,7 @@ var errNotSnapshot = errors.New("not a sublet snapshot")
 // Save writes the snapshot to a file that only this user may read. If it
 // fails, whatever was at the path is still there.
 func (s *Snapshot) Save(path string) error {
-	if err := replaceFile(path, seal(s.body())); err != nil {
+	if err := replaceFile(path, s.Encode()); err != nil {
 		return fmt.Errorf("save snapshot %s: %w", path, withoutPath(err))
 	}
 	return nil
@@ -51,9 +51,6 @@ func Load(path string) (*Snapshot, error) {
 // Encode returns what Save would write.
 func (s *Snapshot) Encode() []byte { return seal(s.body()) }
 
-// Decode is Load for a file that is already open.
-func Decode(r io.Reader) (*Snapshot, error) { return parse(r) }
-
 func load(path string) (*Snapshot, error) {
 	// The check comes before the open, which would wait for ever on a FIFO.
 	if info, err := os.Stat(path); err != nil {
@@ -66,10 +63,11 @@ func load(path string) (*Snapshot, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return parse(f)
+	return Decode(f)
 }
 
-func parse(r io.Reader) (*Snapshot, error) {
+// Decode is Load for a file that is already open.
+func Decode(r io.Reader) (*Snapshot, error) {
 	head := make([]byte, len(magic)+4)
 	_, err := io.ReadFull(r, head)
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {

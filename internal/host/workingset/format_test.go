@@ -61,7 +61,7 @@ func TestSavedSnapshotLoadsUnchangedAndIsPrivate(t *testing.T) {
 // A snapshot that is on disk during an upgrade must still load.
 func TestVersion1StillLoads(t *testing.T) {
 	stored, _ := hex.DecodeString("7375626c657420736e617073686f740a00000001006b0094ff04626f6f748020010119746869732075736572206d6179206e6f742072656164206974052f726f6f740180400c0229840700018080808040072901092f686f6d652f61206200096e6f7465732d310aff880e070200030701060132ef0de8fb030105010704052f686f6d65010000ffff047c9edc")
-	s, err := parse(bytes.NewReader(stored))
+	s, err := Decode(bytes.NewReader(stored))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -111,7 +111,7 @@ func TestAnyFlippedBitOrLostTailIsNoticed(t *testing.T) {
 		bad := slices.Clone(good)
 		bad[bit/8] ^= 1 << (bit % 8)
 		for _, data := range [][]byte{bad, good[:bit/8]} {
-			if _, err := parse(bytes.NewReader(data)); err == nil {
+			if _, err := Decode(bytes.NewReader(data)); err == nil {
 				t.Fatalf("damage at bit %d went unnoticed", bit)
 			}
 		}
@@ -124,7 +124,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(body)
 	f.Add(seal(body))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		s, err := parse(bytes.NewReader(data))
+		s, err := Decode(bytes.NewReader(data))
 		if err != nil {
 			s, err = parseBody(data)
 		}

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
-	"sublet/internal/host/proc"
-	"sublet/internal/model/user"
-
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"sublet/internal/host/proc"
+	"sublet/internal/model/user"
 )
 
 // host is what one call knows about the machine. Jobs share it, and only read.
@@ -50,7 +50,7 @@ func newHost() (*host, error) {
 		return nil, err
 	}
 	h.timeouts = timeouts{local: 30 * time.Second, remote: 5 * time.Second}
-	h.boot = proc.Value("/proc/sys/kernel/random/boot_id")
+	h.boot = strings.TrimSpace(proc.BootID())
 	if h.mounts, err = readMounts(); err != nil {
 		return nil, fmt.Errorf("list mounts: %w", err)
 	}

@@ -49,13 +49,13 @@ type heartbeat struct {
 
 // beat reports progress, and whether the job is still wanted. It waits while the
 // pool is paused, which does not count as silence.
-func (p *heartbeat) beat() bool {
-	p.beats.Add(1)
-	for p.paused != nil && p.paused.Load() && !p.stopped.Load() {
+func (h *heartbeat) beat() bool {
+	h.beats.Add(1)
+	for h.paused != nil && h.paused.Load() && !h.stopped.Load() {
 		time.Sleep(tick)
-		p.beats.Add(1)
+		h.beats.Add(1)
 	}
-	return !p.stopped.Load()
+	return !h.stopped.Load()
 }
 
 // stalls counts, for each mount, the jobs that were given up on and are still
@@ -123,102 +123,102 @@ type task struct {
 
 // run starts jobs in the order that next gives them, until it has none and
 // none is running. When ctx ends, jobs under way are dropped as out of time.
-func (c *workerPool) run(ctx context.Context, next func() (job, bool)) {
-	c.running, c.done, c.gone = map[*task]struct{}{}, make(chan *task), make(chan struct{})
+func (pool *workerPool) run(ctx context.Context, next func() (job, bool)) {
+	pool.running, pool.done, pool.gone = map[*task]struct{}{}, make(chan *task), make(chan struct{})
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	defer c.stop()
+	defer pool.stop()
 	for ctx.Err() == nil {
-		if c.hasRoom() {
+		if pool.hasRoom() {
 			if j, ok := next(); ok {
-				c.start(j)
+				pool.start(j)
 				continue
-			} else if len(c.running) == 0 {
+			} else if len(pool.running) == 0 {
 				return
 			}
 		}
 		select {
-		case s := <-c.done:
-			if _, wanted := c.running[s]; wanted {
-				delete(c.running, s)
-				s.commit()
+		case t := <-pool.done:
+			if _, wanted := pool.running[t]; wanted {
+				delete(pool.running, t)
+				t.commit()
 			}
 		case <-ticker.C:
-			c.watch()
+			pool.watch()
 		case <-ctx.Done():
 		}
 	}
 }
 
-func (c *workerPool) hasRoom() bool {
+func (pool *workerPool) hasRoom() bool {
 	busy := 0
-	for s := range c.running {
-		if !s.mount.remote || s.silence < slow {
+	for t := range pool.running {
+		if !t.mount.remote || t.silence < slow {
 			busy++
 		}
 	}
-	return busy < c.width && len(c.running) < maxJobs && (busy == 0 || c.hold == nil || !c.hold())
+	return busy < pool.width && len(pool.running) < maxJobs && (busy == 0 || pool.hold == nil || !pool.hold())
 }
 
-func (c *workerPool) start(j job) {
-	if c.stalls.has(j.mount) {
+func (pool *workerPool) start(j job) {
+	if pool.stalls.has(j.mount) {
 		j.drop(stalled)
 		return
 	}
-	s := &task{job: j, heartbeat: heartbeat{paused: &c.paused}, ended: make(chan struct{})}
-	c.running[s] = struct{}{}
-	done, gone := c.done, c.gone
+	t := &task{job: j, heartbeat: heartbeat{paused: &pool.paused}, ended: make(chan struct{})}
+	pool.running[t] = struct{}{}
+	done, gone := pool.done, pool.gone
 	go func() {
-		s.commit = s.run(&s.heartbeat)
-		close(s.ended)
+		t.commit = t.run(&t.heartbeat)
+		close(t.ended)
 		select {
-		case done <- s:
+		case done <- t:
 		case <-gone:
 		}
 	}()
 }
 
 // watch gives up on jobs that have been silent for too long.
-func (c *workerPool) watch() {
-	for s := range c.running {
-		s.silence += tick
-		if beats := s.heartbeat.beats.Load(); beats != s.seen {
-			s.seen, s.silence = beats, 0
+func (pool *workerPool) watch() {
+	for t := range pool.running {
+		t.silence += tick
+		if beats := t.heartbeat.beats.Load(); beats != t.seen {
+			t.seen, t.silence = beats, 0
 		}
-		if s.silence > c.timeouts.local || s.mount.remote && s.silence > c.timeouts.remote {
-			delete(c.running, s)
-			s.heartbeat.stopped.Store(true)
-			c.stalls.add(s.mount, s.ended)
-			s.drop(stalled)
+		if t.silence > pool.timeouts.local || t.mount.remote && t.silence > pool.timeouts.remote {
+			delete(pool.running, t)
+			t.heartbeat.stopped.Store(true)
+			pool.stalls.add(t.mount, t.ended)
+			t.drop(stalled)
 		}
 	}
-	if c.onTick != nil {
-		c.onTick()
+	if pool.onTick != nil {
+		pool.onTick()
 	}
 }
 
 // stop stops the jobs that are still running.
-func (c *workerPool) stop() {
-	close(c.gone)
-	for s := range c.running {
-		s.heartbeat.stopped.Store(true)
+func (pool *workerPool) stop() {
+	close(pool.gone)
+	for t := range pool.running {
+		t.heartbeat.stopped.Store(true)
 	}
 	waiting, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
-	for s := range c.running {
+	for t := range pool.running {
 		select {
-		case <-s.ended:
+		case <-t.ended:
 		case <-waiting.Done():
 		}
-		s.drop(outOfTime)
+		t.drop(outOfTime)
 	}
 }
 
 // runAll runs a job for each number below n. Those that ctx leaves unstarted
 // are dropped as out of time.
-func (c *workerPool) runAll(ctx context.Context, n int, jobAt func(i int) job) {
+func (pool *workerPool) runAll(ctx context.Context, n int, jobAt func(i int) job) {
 	i := 0
-	c.run(ctx, func() (job, bool) {
+	pool.run(ctx, func() (job, bool) {
 		if i == n {
 			return job{}, false
 		}

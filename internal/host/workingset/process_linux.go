@@ -1,7 +1,11 @@
 package workingset
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
+	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -23,13 +27,13 @@ type process struct {
 
 // byNeed puts the desktop first, and then the programs that ran last.
 func byNeed(a, b process) int {
-	if a.session != b.session {
-		if a.session {
-			return -1
-		}
-		return 1
+	switch {
+	case a.session == b.session:
+		return cmp.Or(cmp.Compare(b.ran, a.ran), cmp.Compare(b.started, a.started), cmp.Compare(a.pid, b.pid))
+	case a.session:
+		return -1
 	}
-	return cmp.Or(cmp.Compare(b.ran, a.ran), cmp.Compare(b.started, a.started), cmp.Compare(a.pid, b.pid))
+	return 1
 }
 
 // isSession reports whether a program must run before the owner can see or
@@ -87,27 +91,27 @@ type processMemory struct {
 const deletedSuffix = " (deleted)"
 
 // survey finds a process's memory and files. It touches none of the files.
-func (h *host) survey(p *heartbeat, one process) (processMemory, error) {
+func (h *host) survey(beat *heartbeat, one process) (processMemory, error) {
 	table, err := h.openPagemap(one.pid, one.started)
 	if err != nil {
 		return processMemory{}, err
 	}
 	defer table.close()
-	mappings, err := h.readMappings(p, one.pid, "smaps")
+	mappings, err := h.readMappings(beat, one.pid, "smaps")
 	if err != nil {
 		return processMemory{}, err
 	}
 	var held processMemory
 	var private spans
 	root := rootOf(one.pid)
-	opened, unnamed := openFiles(p, one.pid, root)
+	opened, unnamed := openFiles(beat, one.pid, root)
 	for _, m := range mappings {
 		if m.special || !m.readable || m.end > maxPage {
 			continue
 		}
 		var t pageTable
 		if m.resident > 0 {
-			if t, err = table.read(p, m.span, m.resident); err != nil {
+			if t, err = table.read(beat, m.span, m.resident); err != nil {
 				return processMemory{}, err
 			}
 		}
@@ -138,7 +142,7 @@ func (held *processMemory) addMemory(one process, inode uint64, pages spans) {
 // container has mounts of its own.
 func rootOf(pid int) string {
 	ours, _ := os.Readlink("/proc/self/ns/mnt")
-	if theirs, err := os.Readlink(proc.Of(pid).Path("ns/mnt")); err == nil && theirs != ours {
+	if theirs := proc.Of(pid).Link("ns/mnt"); theirs != "" && theirs != ours {
 		return proc.Of(pid).Path("root")
 	}
 	return ""
@@ -152,9 +156,9 @@ type unnamedFile struct {
 
 // openFiles lists the files that a process holds open. Those without a name are
 // reached through their descriptor, which ptrace_scope does not forbid.
-func openFiles(p *heartbeat, pid int, root string) (files []heldFile, unnamed []unnamedFile) {
+func openFiles(beat *heartbeat, pid int, root string) (files []heldFile, unnamed []unnamedFile) {
 	for fd, target := range proc.Of(pid).OpenFiles() {
-		if !p.beat() {
+		if !beat.beat() {
 			break
 		}
 		link := proc.Of(pid).Path("fd/" + fd)
@@ -169,4 +173,99 @@ func openFiles(p *heartbeat, pid int, root string) (files []heldFile, unnamed []
 		}
 	}
 	return files, unnamed
+}
+
+// mapping is one entry of /proc/PID/maps or smaps; see proc_pid_smaps(5).
+type mapping struct {
+	// span is in virtual pages, and offset is the page of the file at its start.
+	span
+	offset   int64
+	readable bool
+	device   string
+	inode    uint64
+	path     string
+
+	// The rest is known only from smaps. Sizes are in pages.
+	resident, anonymous int64
+	// special marks a driver's memory, or memory that the process pages in by
+	// itself. Reading either from outside may have effects.
+	special bool
+}
+
+func (h *host) readMappings(beat *heartbeat, pid int, name string) ([]mapping, error) {
+	f, err := os.Open(proc.Of(pid).Path(name))
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return parseMappings(beat, f, h.pageSize)
+}
+
+func parseMappings(beat *heartbeat, r io.Reader, pageSize int64) (all []mapping, err error) {
+	lines := bufio.NewScanner(r)
+	for lines.Scan() {
+		key, value, _ := bytes.Cut(lines.Bytes(), []byte(" "))
+		if bytes.HasSuffix(key, []byte(":")) {
+			if len(all) > 0 {
+				all[len(all)-1].setField(key, value, pageSize)
+			}
+			continue
+		}
+		if !beat.beat() {
+			return nil, outOfTime
+		}
+		m, err := parseMapping(lines.Text(), uint64(pageSize))
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, m)
+	}
+	return all, lines.Err()
+}
+
+// parseMapping reads "START-END PERMISSIONS OFFSET DEVICE INODE PATH".
+func parseMapping(line string, pageSize uint64) (mapping, error) {
+	fields := append(strings.SplitN(line, " ", 6), "")
+	ok := len(fields) >= 6
+	number := func(text string, base int) uint64 {
+		n, err := strconv.ParseUint(text, base, 64)
+		ok = ok && err == nil
+		return n
+	}
+	var m mapping
+	if ok {
+		start, end, _ := strings.Cut(fields[0], "-")
+		m = mapping{
+			span:     span{int64(number(start, 16) / pageSize), int64(number(end, 16) / pageSize)},
+			readable: strings.HasPrefix(fields[1], "r"),
+			offset:   int64(number(fields[2], 16) / pageSize),
+			device:   fields[3],
+			inode:    number(fields[4], 10),
+			path:     strings.ReplaceAll(strings.TrimLeft(fields[5], " "), `\012`, "\n"),
+		}
+	}
+	if !ok || m.pages() <= 0 {
+		return mapping{}, fmt.Errorf("not a mapping: %q", line)
+	}
+	return m, nil
+}
+
+func (m *mapping) setField(key, value []byte, pageSize int64) {
+	pages := func() int64 {
+		kib, _ := strconv.ParseUint(string(bytes.Trim(value, " kB")), 10, 50)
+		return int64(kib) << 10 / pageSize
+	}
+	switch string(key) {
+	case "Rss:":
+		m.resident = pages()
+	case "Anonymous:":
+		m.anonymous = pages()
+	case "VmFlags:":
+		for flag := range bytes.FieldsSeq(value) {
+			switch string(flag) {
+			case "io", "pf", "mm", "de", "ht", "um", "ui":
+				m.special = true
+			}
+		}
+	}
 }

@@ -21,7 +21,7 @@ func Restore(ctx context.Context, s *Snapshot, opts Options) (Report, error) {
 		return Report{}, err
 	}
 	defer s.releaseMemory()
-	return h.restore(ctx, s, opts, h.measureSpace)
+	return h.restore(ctx, s, opts, measureSpace)
 }
 
 // newHost returns the host, if the snapshot can apply to it.
@@ -54,25 +54,25 @@ func (h *host) restore(ctx context.Context, s *Snapshot, opts Options, measure f
 	defer r.rings.close()
 	r.budget.refresh()
 	r.tight = r.budget.now.free < 2*report.WantedBytes
-	c := &workerPool{timeouts: h.timeouts, stalls: &s.stalls}
-	c.onTick = func() {
+	pool := &workerPool{timeouts: h.timeouts, stalls: &s.stalls}
+	pool.onTick = func() {
 		r.budget.refresh()
 		r.ownerBack.Store(opts.OwnerBack != nil && opts.OwnerBack())
-		c.paused.Store(opts.Pause != nil && opts.Pause())
-		c.width = readers
+		pool.paused.Store(opts.Pause != nil && opts.Pause())
+		pool.width = readers
 		if r.ownerBack.Load() {
-			c.width = 1
+			pool.width = 1
 		}
 		if opts.Progress != nil {
 			opts.Progress(min(r.done.Load(), s.pages)*s.pageSize, report.WantedBytes)
 		}
 	}
-	c.onTick()
-	total := r.verifyAll(ctx, c, s, r.fetchAll(ctx, c, s))
+	pool.onTick()
+	total := r.verifyAll(ctx, pool, s, r.fetchAll(ctx, pool, s))
 	// With memory to spare, what was lost was not pushed out by this restore, but
 	// by a machine that trims its cache. One more pass brings it back.
 	if total.lost > 0 && !r.tight {
-		total = r.verifyAll(ctx, c, s, r.fetchAll(ctx, c, s))
+		total = r.verifyAll(ctx, pool, s, r.fetchAll(ctx, pool, s))
 	}
 	report.ReadBytes, report.Duration = min(r.read.Load(), s.pages)*s.pageSize, time.Since(began)
 	if err := ctx.Err(); err != nil {
@@ -96,9 +96,9 @@ func (h *host) mountOfPart(p part) mount {
 
 // eachPart runs the job that plan makes for each part, in order, and skips a
 // part for which it makes none.
-func (s *Snapshot) eachPart(ctx context.Context, c *workerPool, plan func(i int, p part) (job, bool)) {
+func (s *Snapshot) eachPart(ctx context.Context, pool *workerPool, plan func(i int, p part) (job, bool)) {
 	next := 0
-	c.run(ctx, func() (job, bool) {
+	pool.run(ctx, func() (job, bool) {
 		for next < len(s.records) && ctx.Err() == nil {
 			next++
 			if j, ok := plan(next-1, s.part(next-1)); ok {
@@ -111,13 +111,13 @@ func (s *Snapshot) eachPart(ctx context.Context, c *workerPool, plan func(i int,
 
 // fetchAll brings in every part. For each part that had trouble it returns the
 // reasons, one for each of its items.
-func (r *restorer) fetchAll(ctx context.Context, c *workerPool, s *Snapshot) map[int][]reason {
+func (r *restorer) fetchAll(ctx context.Context, pool *workerPool, s *Snapshot) map[int][]reason {
 	failures := map[int][]reason{}
 	// The last of the room goes to the parts in order, and not to the quickest.
 	var underWay, upcoming int64
-	c.hold = func() bool { return r.budget.contested((underWay + upcoming) * r.pageSize) }
-	defer func() { c.hold = nil }()
-	s.eachPart(ctx, c, func(i int, p part) (job, bool) {
+	pool.hold = func() bool { return r.budget.contested((underWay + upcoming) * r.pageSize) }
+	defer func() { pool.hold = nil }()
+	s.eachPart(ctx, pool, func(i int, p part) (job, bool) {
 		underWay += p.pages()
 		if i+1 < len(s.records) {
 			upcoming = s.part(i + 1).pages()

@@ -93,7 +93,7 @@ func (r *ring) word(offset uint32) *atomic.Uint32 {
 
 // read performs at most ringEntries requests, and marks those that arrived in
 // full. After an error the ring must not be used again.
-func (r *ring) read(p *heartbeat, requests []*request) error {
+func (r *ring) read(beat *heartbeat, requests []*request) error {
 	const opRead, getEvents = 22, 1
 	reads := unsafe.Slice((*ringRead)(unsafe.Pointer(&r.reads[0])), ringEntries)
 	results := unsafe.Slice((*ringResult)(unsafe.Pointer(&r.queues[r.params.cq.results])), r.params.cqEntries)
@@ -111,7 +111,7 @@ func (r *ring) read(p *heartbeat, requests []*request) error {
 	// The kernel finishes each read on the thread that submitted it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	for left := len(requests); left > 0; p.beat() {
+	for left := len(requests); left > 0; beat.beat() {
 		_, _, errno := unix.Syscall6(unix.SYS_IO_URING_ENTER,
 			uintptr(r.fd), uintptr(sqTail.Load()-sqHead.Load()), uintptr(min(left, 64)), getEvents, 0, 0)
 		if errno != 0 && errno != unix.EINTR {
@@ -135,12 +135,12 @@ type rings struct {
 }
 
 // read is ring.read, and does nothing where io_uring is absent or forbidden.
-func (rs *rings) read(p *heartbeat, requests []*request) {
+func (rs *rings) read(beat *heartbeat, requests []*request) {
 	r := rs.take()
 	if r == nil {
 		return
 	}
-	err := r.read(p, requests)
+	err := r.read(beat, requests)
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	if err != nil {

@@ -65,14 +65,15 @@ const (
 	lost       reason = "it left memory again"
 )
 
-// skips groups what was left out by reason.
-type skips []Skip
+// Skips groups what was left out by reason.
+type Skips []Skip
 
-func (s *skips) add(why reason, bytes int64, example string) {
-	s.merge(Skip{Reason: string(why), Count: 1, Bytes: bytes, Example: example})
+func (s *Skips) add(why reason, bytes int64, example string) {
+	s.Merge(Skip{Reason: string(why), Count: 1, Bytes: bytes, Example: example})
 }
 
-func (s *skips) merge(more ...Skip) {
+// Merge counts each skip under its reason, which keeps its first example.
+func (s *Skips) Merge(more ...Skip) {
 	for _, skip := range more {
 		i := slices.IndexFunc(*s, func(have Skip) bool { return have.Reason == skip.Reason })
 		if i < 0 {
@@ -85,7 +86,7 @@ func (s *skips) merge(more ...Skip) {
 }
 
 // sorted returns a copy, largest first. It is never nil, so JSON shows a list.
-func (s skips) sorted() []Skip {
+func (s Skips) sorted() []Skip {
 	out := append([]Skip{}, s...)
 	slices.SortFunc(out, func(a, b Skip) int {
 		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(a.Reason, b.Reason))

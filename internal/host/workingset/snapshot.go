@@ -51,7 +51,7 @@ type Snapshot struct {
 	boot      string
 	pageSize  int64
 	processes int
-	skipped   skips
+	skipped   Skips
 	// records holds encoded parts. They take a few bytes for each file, and are
 	// decoded one at a time.
 	records [][]byte

@@ -124,38 +124,38 @@ func within(ctx context.Context, budget, least time.Duration) (context.Context, 
 }
 
 // record adds a part, unless the snapshot would then be too large to load.
-func (t *capture) record(r rank, p part) {
+func (c *capture) record(r rank, p part) {
 	const headroom, lengthBytes = 1 << 20, 4
 	record := slices.Clone(p.encode())
-	if t.size+len(record) > maxBody-headroom || len(t.records) == maxRecords || len(p.folder) > maxPath {
-		t.snapshot.skipped.add(tooLarge, p.pages()*t.pageSize, p.label(0))
+	if c.size+len(record) > maxBody-headroom || len(c.records) == maxRecords || len(p.folder) > maxPath {
+		c.snapshot.skipped.add(tooLarge, p.pages()*c.pageSize, p.label(0))
 		return
 	}
 	ranked := rankedRecord{rank: r, record: record}
 	if len(p.files) > 0 {
 		ranked.inode = p.files[0].inode
 	}
-	t.records = append(t.records, ranked)
-	t.size += len(record) + lengthBytes
-	t.snapshot.files += len(p.files)
-	t.snapshot.pages += p.pages()
+	c.records = append(c.records, ranked)
+	c.size += len(record) + lengthBytes
+	c.snapshot.files += len(p.files)
+	c.snapshot.pages += p.pages()
 }
 
 // dropping returns a job's drop function.
-func (t *capture) dropping(example string) func(reason) {
-	return func(why reason) { t.snapshot.skipped.add(why, 0, example) }
+func (c *capture) dropping(example string) func(reason) {
+	return func(why reason) { c.snapshot.skipped.add(why, 0, example) }
 }
 
 // processJob is work on /proc/PID, which waits for as long as the process
 // holds its own locks, and so on whatever the process is waiting for.
-func (t *capture) processJob(pid int, run func(*heartbeat) func()) job {
-	return job{mount: processMount(pid), run: run, drop: t.dropping(processLabel(pid))}
+func (c *capture) processJob(pid int, run func(*heartbeat) func()) job {
+	return job{mount: processMount(pid), run: run, drop: c.dropping(processLabel(pid))}
 }
 
 func processMount(pid int) mount { return mount{point: proc.Of(pid).Path(""), remote: true} }
 
 // findProcesses returns the processes in scope, the most needed first.
-func (t *capture) findProcesses(ctx context.Context, scope Scope) (found []process, err error) {
+func (c *capture) findProcesses(ctx context.Context, scope Scope) (found []process, err error) {
 	for _, pid := range scope.PIDs {
 		if _, err := os.Stat(string(proc.Of(pid))); err != nil {
 			return nil, fmt.Errorf("there is no process %d", pid)
@@ -173,15 +173,15 @@ func (t *capture) findProcesses(ctx context.Context, scope Scope) (found []proce
 	pids = slices.DeleteFunc(slices.Compact(pids), func(pid int) bool {
 		return pid == os.Getpid() || scope.Exclude != nil && scope.Exclude(pid)
 	})
-	t.pool.runAll(ctx, len(pids), func(i int) job {
+	c.pool.runAll(ctx, len(pids), func(i int) job {
 		named := slices.Contains(scope.PIDs, pids[i])
-		return t.processJob(pids[i], func(*heartbeat) func() {
-			one, ok := t.identify(pids[i], named)
+		return c.processJob(pids[i], func(*heartbeat) func() {
+			one, ok := c.identify(pids[i], named)
 			return func() {
 				if ok {
 					found = append(found, one)
 				} else if named {
-					t.snapshot.skipped.add(exited, 0, processLabel(pids[i]))
+					c.snapshot.skipped.add(exited, 0, processLabel(pids[i]))
 				}
 			}
 		})
@@ -199,23 +199,23 @@ type target struct {
 
 // takeProcesses records the processes' memory, and returns their files. A file
 // takes the place of the most needed process that uses it.
-func (t *capture) takeProcesses(ctx context.Context, processes []process, withMemory bool) map[string]*target {
+func (c *capture) takeProcesses(ctx context.Context, processes []process, withMemory bool) map[string]*target {
 	files := map[string]*target{}
-	t.pool.runAll(ctx, len(processes), func(place int) job {
+	c.pool.runAll(ctx, len(processes), func(place int) job {
 		one := processes[place]
-		return t.processJob(one.pid, func(p *heartbeat) func() {
-			held, err := t.survey(p, one)
+		return c.processJob(one.pid, func(p *heartbeat) func() {
+			held, err := c.survey(p, one)
 			if err != nil {
-				return func() { t.snapshot.skipped.add(explain(err, exited), 0, processLabel(one.pid)) }
+				return func() { c.snapshot.skipped.add(explain(err, exited), 0, processLabel(one.pid)) }
 			}
 			return func() {
 				if withMemory {
-					t.snapshot.processes++
+					c.snapshot.processes++
 				} else {
 					held.memory = nil
 				}
 				for _, m := range held.memory {
-					t.record(rank{tierProcesses, place}, part{kind: kindMemory, memory: m})
+					c.record(rank{tierProcesses, place}, part{kind: kindMemory, memory: m})
 				}
 				for _, f := range held.files {
 					noteHeld(files, f, place)
@@ -242,18 +242,17 @@ func noteHeld(files map[string]*target, f heldFile, place int) {
 	}
 }
 
-func (t *capture) takeHeldFiles(ctx context.Context, files map[string]*target) {
+func (c *capture) takeHeldFiles(ctx context.Context, files map[string]*target) {
 	batches := batchTargets(files)
-	t.pool.runAll(ctx, len(batches), func(i int) job {
+	c.pool.runAll(ctx, len(batches), func(i int) job {
 		first := batches[i][0]
 		return job{
-			mount: t.mountOf(first.folder),
-			drop:  t.dropping(join(first.folder, first.name)),
+			mount: c.mountOf(first.folder),
+			drop:  c.dropping(join(first.folder, first.name)),
 			run: func(p *heartbeat) func() {
-				found := t.examine(p, first.folder, batches[i], false)
+				found := c.examine(p, first.folder, batches[i], false)
 				return func() {
-					t.snapshot.skipped.merge(found.skipped...)
-					t.recordFiles(first.folder, found.files, true, func(entry) rank { return rank{tierProcesses, first.place} })
+					c.recordFiles(first.folder, found, true, func(entry) rank { return rank{tierProcesses, first.place} })
 				}
 			},
 		}
@@ -280,21 +279,22 @@ func batchTargets(files map[string]*target) (batches [][]target) {
 	return batches
 }
 
-// recordFiles records files of one folder that are not recorded yet. It
-// remembers them if they may be met again, which costs too much to do for all.
-func (t *capture) recordFiles(folder string, files []entry, remember bool, rankOf func(entry) rank) {
+// recordFiles records the skips of one folder, and its files that are not recorded yet.
+// It remembers them if they may be met again, which costs too much to do for all.
+func (c *capture) recordFiles(folder string, found findings, remember bool, rankOf func(entry) rank) {
+	c.snapshot.skipped.Merge(found.skipped...)
 	byRank := map[rank][]file{}
-	for _, f := range files {
-		if t.seen[f.id] {
+	for _, f := range found.files {
+		if c.seen[f.id] {
 			continue
 		}
 		if remember || f.links > 1 {
-			t.seen[f.id] = true
+			c.seen[f.id] = true
 		}
 		r := rankOf(f)
 		byRank[r] = append(byRank[r], f.file)
 	}
 	for r, group := range byRank {
-		t.record(r, part{kind: kindFiles, folder: folder, files: group})
+		c.record(r, part{kind: kindFiles, folder: folder, files: group})
 	}
 }

@@ -92,12 +92,12 @@ type tally struct {
 	resident, unknown int64
 	// lost pages are missing though nothing went wrong in reading them.
 	lost    int64
-	skipped skips
+	skipped Skips
 }
 
 // verifyAll asks the kernel afresh what is in memory, after all the reading.
-func (r *restorer) verifyAll(ctx context.Context, c *workerPool, s *Snapshot, failures map[int][]reason) (total tally) {
-	s.eachPart(ctx, c, func(i int, p part) (job, bool) {
+func (r *restorer) verifyAll(ctx context.Context, pool *workerPool, s *Snapshot, failures map[int][]reason) (total tally) {
+	s.eachPart(ctx, pool, func(i int, p part) (job, bool) {
 		return r.inspectJob(s.boot, p, func(all []residency) {
 			for item, now := range all {
 				var setback reason

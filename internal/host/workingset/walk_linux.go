@@ -57,12 +57,12 @@ type walk struct {
 	trees    []*tree
 }
 
-func (t *capture) takeKept(ctx context.Context, keep []string, gentle bool) {
-	w := &walk{capture: t, gentle: gentle, coldLeft: coldAllowance}
-	t.pool.runAll(ctx, len(keep), func(i int) job { return w.rootJob(keep[i]) })
-	t.pool.run(ctx, w.next)
+func (c *capture) takeKept(ctx context.Context, keep []string, gentle bool) {
+	w := &walk{capture: c, gentle: gentle, coldLeft: coldAllowance}
+	c.pool.runAll(ctx, len(keep), func(i int) job { return w.rootJob(keep[i]) })
+	c.pool.run(ctx, w.next)
 	for _, s := range w.todo {
-		t.snapshot.skipped.add(outOfTime, 0, s.path)
+		c.snapshot.skipped.add(outOfTime, 0, s.path)
 	}
 	for _, folder := range w.trees {
 		p := part{kind: kindListing, folder: folder.path}
@@ -70,7 +70,7 @@ func (t *capture) takeKept(ctx context.Context, keep []string, gentle bool) {
 			p.kind = kindInodes
 		}
 		if folder.listed && !folder.cold {
-			t.record(rank{tierFolders, w.age(folder.used)}, p)
+			c.record(rank{tierFolders, w.age(folder.used)}, p)
 		}
 	}
 }
@@ -94,8 +94,7 @@ func (w *walk) rootJob(path string) job {
 		folder, name := filepath.Dir(resolved), filepath.Base(resolved)
 		found := w.examine(p, folder, []target{{name: name}}, false)
 		return func() {
-			w.snapshot.skipped.merge(found.skipped...)
-			w.recordFiles(folder, found.files, true, w.rankOf)
+			w.recordFiles(folder, found, true, w.rankOf)
 			w.descend(folder, found.folders, false)
 		}
 	}}
@@ -141,18 +140,18 @@ func (w *walk) next() (job, bool) {
 		if s.batch == nil {
 			j.run = func(p *heartbeat) func() { return w.list(p, s.tree) }
 		} else {
-			j.run = func(p *heartbeat) func() { return w.visit(p, s) }
+			j.run = func(p *heartbeat) func() { return w.examineBatch(p, s) }
 		}
 		return j, true
 	}
 	return job{}, false
 }
 
-func (w *walk) list(p *heartbeat, folder *tree) (commit func()) {
+func (w *walk) list(beat *heartbeat, folder *tree) (commit func()) {
 	var names []string
 	d, err := w.openFolder(folder.path)
 	if err == nil {
-		names, err = d.names(p)
+		names, err = d.names(beat)
 		d.close()
 	}
 	if err != nil {
@@ -168,8 +167,8 @@ func (w *walk) list(p *heartbeat, folder *tree) (commit func()) {
 	}
 }
 
-func (w *walk) visit(p *heartbeat, s step) (commit func()) {
-	var remote skips
+func (w *walk) examineBatch(beat *heartbeat, s step) (commit func()) {
+	var remote Skips
 	targets := make([]target, 0, len(s.batch))
 	for _, name := range s.batch {
 		// Even to look at a mount point may hang, or wake an automounter.
@@ -179,10 +178,10 @@ func (w *walk) visit(p *heartbeat, s step) (commit func()) {
 			targets = append(targets, target{name: name})
 		}
 	}
-	found := w.examine(p, s.path, targets, w.gentle && !s.cold)
+	found := w.examine(beat, s.path, targets, w.gentle && !s.cold)
 	return func() {
-		w.snapshot.skipped.merge(append(remote, found.skipped...)...)
-		w.recordFiles(s.path, found.files, false, w.rankOf)
+		w.snapshot.skipped.Merge(remote...)
+		w.recordFiles(s.path, found, false, w.rankOf)
 		w.descend(s.path, found.folders, s.cold)
 		if !s.cold {
 			s.bare += found.bare

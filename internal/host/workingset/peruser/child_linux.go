@@ -5,14 +5,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"sublet/internal/host/account"
+	"sublet/internal/host/inode"
 	"sublet/internal/host/proc"
 	"sublet/internal/host/workingset"
 	"sublet/internal/model/user"
@@ -133,4 +137,36 @@ func groupsOf(uid int) (group int, groups []int, err error) {
 		}
 	}
 	return 0, nil, errLoggedOut
+}
+
+// credentials are a process's ids, as proc_pid_status(5) lists them.
+type credentials struct{ uids, gids, groups []int }
+
+// readCredentials reports false unless the process is the user's alone.
+func readCredentials(pid, uid int) (credentials, bool) {
+	file, err := os.Open(proc.Of(pid).Path("status"))
+	if err != nil {
+		return credentials{}, false
+	}
+	defer file.Close()
+	if owner, ok := inode.Owner(file.Stat()); !ok || owner != uid {
+		return credentials{}, false
+	}
+	text, _ := io.ReadAll(io.LimitReader(file, 1<<20))
+	c := parseCredentials(string(text))
+	return c, slices.Equal(c.uids, slices.Repeat([]int{uid}, 4)) && len(c.gids) == 4 && slices.Min(c.gids) == slices.Max(c.gids)
+}
+
+// parseCredentials relies on the kernel's escaping of a newline in a name.
+func parseCredentials(status string) (c credentials) {
+	lists := map[string]*[]int{"Uid": &c.uids, "Gid": &c.gids, "Groups": &c.groups}
+	for line := range strings.Lines(status) {
+		key, words, _ := strings.Cut(line, ":")
+		for word := range strings.FieldsSeq(words) {
+			if id, err := strconv.Atoi(word); err == nil && id >= 0 && lists[key] != nil {
+				*lists[key] = append(*lists[key], id)
+			}
+		}
+	}
+	return c
 }

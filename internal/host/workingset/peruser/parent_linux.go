@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"sublet/internal/host/child"
 	"sublet/internal/host/self"
 	"sublet/internal/host/workingset"
 )
@@ -41,22 +42,23 @@ func (s Store) run(ctx context.Context, r request, opts workingset.Options) (res
 		return response{}, err
 	}
 	defer file.Close()
-	child := self.Command(childName)
-	child.Env, child.Dir = []string{"PATH=/usr/bin:/bin"}, "/"
-	child.ExtraFiles, child.SysProcAttr = []*os.File{file}, &syscall.SysProcAttr{Setsid: true}
-	input, inErr := child.StdinPipe()
-	output, outErr := child.StdoutPipe()
+	cmd := self.Command(childName)
+	cmd.Env, cmd.Dir = []string{"PATH=/usr/bin:/bin"}, "/"
+	cmd.ExtraFiles = []*os.File{file}
+	child.Detach(cmd)
+	input, inErr := cmd.StdinPipe()
+	output, outErr := cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr); err != nil {
 		return response{}, err
 	}
-	if err := child.Start(); err != nil {
+	if err := cmd.Start(); err != nil {
 		return response{}, fmt.Errorf("cannot start a process for a user's snapshot: %w", err)
 	}
 	// However many children there are, the agent must be quick to see an input.
-	_ = syscall.Setpriority(syscall.PRIO_PGRP, child.Process.Pid, childNice)
+	_ = syscall.Setpriority(syscall.PRIO_PGRP, cmd.Process.Pid, childNice)
 	defer func() {
-		_ = child.Process.Kill()
-		go func() { _ = child.Wait() }()
+		_ = cmd.Process.Kill()
+		go func() { _ = cmd.Wait() }()
 	}()
 	ctx, end := context.WithCancel(ctx)
 	defer end()
@@ -69,8 +71,8 @@ type throttle struct{ OwnerBack, Pause bool }
 
 // instruct sends the request and then, for a restore, each change of the throttle until
 // ctx ends.
-func instruct(ctx context.Context, child io.Writer, r request, opts workingset.Options) {
-	to := json.NewEncoder(child)
+func instruct(ctx context.Context, input io.Writer, r request, opts workingset.Options) {
+	to := json.NewEncoder(input)
 	if to.Encode(r) != nil || r.Task != restore {
 		return
 	}
@@ -83,11 +85,11 @@ func instruct(ctx context.Context, child io.Writer, r request, opts workingset.O
 	}
 }
 
-func await(ctx context.Context, child io.Reader) (response, error) {
+func await(ctx context.Context, output io.Reader) (response, error) {
 	answered := make(chan response, 1)
 	go func() {
 		var done response
-		if json.NewDecoder(io.LimitReader(child, maxResponseBytes)).Decode(&done) != nil {
+		if json.NewDecoder(io.LimitReader(output, maxResponseBytes)).Decode(&done) != nil {
 			done = response{Error: "its process ended without an answer"}
 		}
 		answered <- done

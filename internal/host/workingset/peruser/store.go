@@ -8,17 +8,21 @@
 package peruser
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"sublet/internal/host/account"
+	"sublet/internal/host/proc"
+	"sublet/internal/host/self"
 	"sublet/internal/host/workingset"
 	"sublet/internal/model/user"
 )
@@ -67,10 +71,7 @@ func (s Store) Take(ctx context.Context, scope workingset.Scope) (*Snapshot, err
 	if err := os.RemoveAll(s.Dir); err != nil {
 		return nil, err
 	}
-	users := []user.ID{user.Root}
-	for who := range logins {
-		users = append(users, who)
-	}
+	users := slices.AppendSeq([]user.ID{user.Root}, maps.Keys(logins))
 	slices.Sort(users)
 	model := request{Task: take, Keep: scope.Keep, Budget: scope.Budget, Exclude: excluded(scope.Exclude)}
 	ctx, cancel := context.WithTimeoutCause(ctx, 2*scope.Budget+takeSlack, errOverdue)
@@ -146,22 +147,91 @@ func (s *Snapshot) Restore(ctx context.Context, opts workingset.Options) (workin
 // runAll runs requests side by side, so that a user who stops theirs holds up
 // nobody else's.
 func (s Store) runAll(ctx context.Context, all []request, opts workingset.Options) (total response, err error) {
-	var (
-		running sync.WaitGroup
-		mu      sync.Mutex
-	)
-	slots := make(chan struct{}, maxChildren)
+	var mu sync.Mutex
+	var running errgroup.Group
+	running.SetLimit(maxChildren)
 	for _, r := range all {
-		slots <- struct{}{}
-		running.Go(func() {
-			defer func() { <-slots }()
-			done, failure := s.run(ctx, r, opts)
+		running.Go(func() error {
+			done, err := s.run(ctx, r, opts)
 			mu.Lock()
 			defer mu.Unlock()
 			total.add(done)
-			err = cmp.Or(err, failure)
+			return err
 		})
 	}
-	running.Wait()
+	err = running.Wait()
 	return total, err
 }
+
+// A child that outlasts its limit is killed: its user can stop it.
+const (
+	takeSlack    = 40 * time.Second
+	missingLimit = 30 * time.Second
+	restoreLimit = 10 * time.Minute
+
+	maxChildren      = 16
+	maxResponseBytes = 64 << 10
+
+	// childName is the child's argv[0].
+	childName = "sublet-snapshot"
+)
+
+var errOverdue = errors.New("a user's snapshot or restore did not end in time")
+
+type task int
+
+const (
+	take task = iota
+	missing
+	restore
+)
+
+// request is one child's work. It comes on standard input, followed by a throttle
+// each time that it changes. The snapshot is on descriptor 3.
+type request struct {
+	Task    task
+	User    user.ID
+	Half    workingset.Half
+	Keep    []string
+	Budget  time.Duration
+	Exclude []int
+}
+
+// response is the child's answer.
+type response struct {
+	Summary workingset.Summary
+	Report  workingset.Report
+	Missing int64
+	Error   string
+}
+
+func (o *response) add(more response) {
+	o.Missing += more.Missing
+	s, r := &o.Summary, &o.Report
+	s.Files += more.Summary.Files
+	s.Processes += more.Summary.Processes
+	s.ResidentBytes += more.Summary.ResidentBytes
+	r.WantedBytes += more.Report.WantedBytes
+	r.RestoredBytes += more.Report.RestoredBytes
+	r.ReadBytes += more.Report.ReadBytes
+	r.UnknownBytes += more.Report.UnknownBytes
+	s.Skipped, r.Skipped = addSkips(s.Skipped, more.Summary.Skipped), addSkips(r.Skipped, more.Report.Skipped)
+}
+
+// addSkips drops the examples, which are paths.
+func addSkips(total workingset.Skips, more []workingset.Skip) []workingset.Skip {
+	for _, skip := range more {
+		skip.Example = ""
+		total.Merge(skip)
+	}
+	return total
+}
+
+// excluded lists the processes to leave out, since a function cannot be sent.
+func excluded(exclude func(pid int) bool) []int {
+	pids, _ := proc.System.PIDs()
+	return slices.DeleteFunc(pids, func(pid int) bool { return pid != os.Getpid() && (exclude == nil || !exclude(pid)) })
+}
+
+// Role is the part that this package has the program play.
+func Role() self.Role { return self.Role{Name: childName, Main: childMain} }
