@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sublet/internal/agent"
 	"sublet/internal/cli/settings"
 )
 
@@ -22,14 +23,18 @@ the batch system needs, and "sublet doctor --engine" checks it.
 
 With --hub, it reports to a fleet's hub, and works on while that is down.`,
 		Example: "  sublet agent\n  sublet agent --engine slurm --node desk7\n  sublet agent --hub https://hub.example.edu:8750 --token-file lab.token",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			var err error
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if flags.Engine, err = openEngine(flags.EngineSettings, flags.StateDir); err != nil {
 				return err
 			}
 			flags.EngineName = flags.EngineSettings.Engine
-			return flags.serve(cmd)
+			options, err := flags.options(cmd)
+			if err != nil {
+				return err
+			}
+			ctx, controls := agent.WithSignals(cmd.Context())
+			options.Controls = controls
+			return agent.Serve(ctx, options)
 		},
 	}
 	flags.register(cmd)

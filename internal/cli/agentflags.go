@@ -1,17 +1,11 @@
 package cli
 
 import (
-	"fmt"
-	"io"
-	"os"
-	"path/filepath"
-	"time"
-
 	"github.com/spf13/cobra"
 
 	"sublet/internal/agent"
 	"sublet/internal/cli/settings"
-	"sublet/internal/format/report"
+	"sublet/internal/host/account"
 	"sublet/internal/host/guest"
 	"sublet/internal/host/sensor"
 )
@@ -46,40 +40,47 @@ type agentFlags struct {
 	sense  senseFlags
 	policy policyFlags
 	zone   zoneValue
-	users  multiUserFlags
 	hub    uplinkFlags
 	seed   bool
 	images imageFlags
+	// service names the accounts that are not owners.
+	service []string
 }
 
 func (f *agentFlags) register(cmd *cobra.Command) {
 	stateDirFlag(cmd, &f.StateDir)
 	f.sense.register(cmd)
 	f.policy.register(cmd)
-	f.users.register(cmd)
+	cmd.Flags().BoolVar(&f.MultiUser.System, "system", false, "serve every user of this machine; needs root")
+	socketDirFlag(cmd, &f.MultiUser.SocketDir)
+	durationFlag(cmd, &f.MultiUser.MaxPause, "max-pause", "end every pause after this long (default: no limit)")
+	cmd.Flags().StringArrayVar(&f.service, "service-account", nil, "the `name` or number of an account whose logins and load are not the owner's; may be repeated")
 	f.hub.register(cmd)
 	f.images.register(cmd)
 	f.zone.register(cmd, "the time zone of your habits (default: this machine's)")
 	keepFlags(cmd, &f.Keep, &f.SnapshotBudget)
 	guestMemoryFlag(cmd, &f.GuestMemory)
 	cmd.Flags().BoolVar(&f.seed, "seed-history", true, "on the first start, begin the history from this machine's log-in records")
-	settings.Mark(cmd.Flags(), "seed-history")
+	settings.Mark(cmd.Flags(), "system", "max-pause", "service-account", "seed-history")
 }
 
-func (f *agentFlags) options(cmd *cobra.Command) (agent.Options, error) {
-	o := f.Options
+func (f *agentFlags) options(cmd *cobra.Command) (o agent.Options, err error) {
+	o = f.Options
 	if err := f.sense.check(); err != nil {
 		return o, err
 	}
 	if err := f.policy.load(cmd); err != nil {
 		return o, err
 	}
-	var err error
-	if o.Keep, err = existingPaths("--keep", o.Keep); err != nil {
+	if err := resolveKeep(o.Keep); err != nil {
 		return o, err
 	}
-	if o.MultiUser, err = f.users.resolve(); err != nil {
-		return o, err
+	for _, name := range f.service {
+		found, err := account.Lookup(name)
+		if err != nil {
+			return o, usagef("--service-account: %w", err)
+		}
+		o.MultiUser.Service = append(o.MultiUser.Service, found.ID)
 	}
 	if o.Hub, err = f.hub.resolve(cmd); err != nil {
 		return o, err
@@ -98,38 +99,7 @@ func (f *agentFlags) options(cmd *cobra.Command) (agent.Options, error) {
 	return o, nil
 }
 
-// existingPaths makes paths absolute, and refuses one that is not there.
-func existingPaths(flag string, paths []string) ([]string, error) {
-	absolute := make([]string, len(paths))
-	for i, path := range paths {
-		_, err := os.Stat(path)
-		if err == nil {
-			absolute[i], err = filepath.Abs(path)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", flag, err)
-		}
-	}
-	return absolute, nil
-}
-
-func printNotices(w io.Writer, zone *time.Location) func(agent.Notice) {
-	return func(n agent.Notice) {
-		fmt.Fprintf(w, "sublet %s  %-9s  %s\n", n.At.In(zone).Format(time.TimeOnly), n.Phase, report.Plain(n.Text))
-	}
-}
-
 func guestMemoryFlag(cmd *cobra.Command, memory *guest.Memory) {
 	cmd.Flags().Var(memory, "guest-memory", "what the guest may take: all, spare or a size; auto is all where it can be given back")
 	settings.Mark(cmd.Flags(), "guest-memory")
-}
-
-func (f *agentFlags) serve(cmd *cobra.Command) error {
-	options, err := f.options(cmd)
-	if err != nil {
-		return err
-	}
-	ctx, controls := agent.WithSignals(cmd.Context())
-	options.Controls = controls
-	return agent.Serve(ctx, options)
 }

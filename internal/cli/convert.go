@@ -11,7 +11,6 @@ import (
 	"sublet/internal/format/presence"
 	"sublet/internal/format/report"
 	"sublet/internal/format/requestlog"
-	"sublet/internal/model/timeline"
 )
 
 type convertCommand struct {
@@ -31,10 +30,9 @@ command reads the same formats, so converting first is only needed to check or t
 		Example: `  sublet convert /var/log/wtmp --gaps mine.gaps.csv > mine.csv
   last -F | sublet convert - --tz Europe/Lisbon
   sublet convert export.xlsx --tz Europe/Lisbon --columns machine=Seat,start=In,end=Out`,
-		Args: cobra.ExactArgs(1),
 		RunE: c.run,
 	}
-	c.input.register(cmd, format.AnyKind, "the zone of times with no offset, and that in which times are printed (default: follow the file's offsets)")
+	c.input.register(cmd, format.AnyKind)
 	c.gaps.register(cmd)
 	return cmd
 }
@@ -57,7 +55,12 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 		case err != nil:
 			return nil, err
 		case in.Kind() == format.TraceFile:
-			return in, c.trace(cmd, in)
+			file, err := in.Spans()
+			if err != nil {
+				return nil, err
+			}
+			noteSummary(cmd, in.Name, in.Summary)
+			return in, c.printTrace(cmd, file)
 		case c.gaps.path != "":
 			note(cmd, "%s is not written: only a trace has gaps.", c.gaps.path)
 		}
@@ -67,15 +70,6 @@ func (c *convertCommand) run(cmd *cobra.Command, args []string) error {
 		return in, c.requests(cmd, in)
 	})
 	return err
-}
-
-func (c *convertCommand) trace(cmd *cobra.Command, in *format.File) error {
-	file, err := in.Spans()
-	if err != nil {
-		return err
-	}
-	noteSummary(cmd, in.Name, in.Summary)
-	return c.printTrace(cmd, file)
 }
 
 func (c *convertCommand) printTrace(cmd *cobra.Command, file presence.SpanFile) error {
@@ -90,13 +84,11 @@ func (c *convertCommand) printTrace(cmd *cobra.Command, file presence.SpanFile) 
 			zone = time.UTC
 		}
 	}
-	gaps := map[string]timeline.Spans{}
 	var presenceCount, gapCount int
 	for _, m := range trace {
-		gaps[m.Name] = m.Gaps
 		presenceCount, gapCount = presenceCount+len(m.Presences), gapCount+len(m.Gaps)
 	}
-	if err := c.gaps.write(cmd, c.source, gaps, zone); err != nil {
+	if err := c.gaps.write(cmd, c.source, trace, zone); err != nil {
 		return err
 	}
 	extent := trace.Extent().In(zone)

@@ -2,11 +2,6 @@ package cli
 
 import (
 	"encoding/json"
-	"fmt"
-	"io"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,7 +18,6 @@ func newDoctor() *cobra.Command {
 		stateDir string
 		sense    senseFlags
 		engines  catalog.Settings
-		out      output
 		watch    bool
 		memory   guest.Memory
 	)
@@ -36,20 +30,18 @@ and what to do. Absent is no fault: no machine has them all. It changes nothing.
 With --watch, it prints a line whenever a sensor sees you, until Ctrl-C. Type, move the
 mouse, play a film and lock the screen: each must show. While you keep still, nothing should.`,
 		Example: "  sublet doctor\n  sublet doctor --watch",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := sense.check(); err != nil {
 				return err
 			}
 			if watch {
-				return watchSensors(cmd, sense.presence, out)
+				return watchSensors(cmd, sense.presence)
 			}
 			lentTo, err := openEngine(engines, stateDir)
 			if err != nil {
 				return err
 			}
-			result := checkReport{agent.Doctor(cmd.Context(), stateDir, sense.presence, sense.maxLoad, memory, lentTo)}
-			return out.print(cmd, result, result.write)
+			return showChecks(cmd, agent.Doctor(cmd.Context(), stateDir, sense.presence, sense.maxLoad, memory, lentTo))
 		},
 	}
 	cmd.Flags().BoolVar(&watch, "watch", false, "show each sensor's input as it comes")
@@ -57,35 +49,29 @@ mouse, play a film and lock the screen: each must show. While you keep still, no
 	stateDirFlag(cmd, &stateDir)
 	sense.register(cmd)
 	engineFlags(cmd, &engines)
-	out.register(cmd)
-	return cmd
+	return withJSON(cmd)
 }
 
-type checkReport struct {
-	Checks []health.Check `json:"checks"`
-}
-
-func (r checkReport) write(w io.Writer) error {
+func showChecks(cmd *cobra.Command, checks []health.Check) error {
 	var table report.Table
-	for _, check := range r.Checks {
+	for _, check := range checks {
 		table.Add(check.Name, string(check.Status), check.Detail)
 		if check.Remedy != "" {
 			table.Add("", "", "remedy: "+check.Remedy)
 		}
 	}
-	return table.Write(w)
+	return show(cmd, map[string][]health.Check{"checks": checks}, table.Write)
 }
 
 // watchSensors prints a line, of words or of JSON, for each event of a sensor.
-func watchSensors(cmd *cobra.Command, presence []string, out output) error {
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+func watchSensors(cmd *cobra.Command, presence []string) error {
+	ctx, stop := untilInterrupted(cmd)
 	defer stop()
 	note(cmd, "Type, move the mouse, play a film or lock the screen. Each sensor that sees you is shown, until Ctrl-C.")
 	return agent.WatchSensors(ctx, presence, func(news agent.SensorEvent) error {
-		if out.json {
+		if wantsJSON(cmd) {
 			return json.NewEncoder(cmd.OutOrStdout()).Encode(news)
 		}
-		_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s  %-15s  %s\n", news.At.Format(time.TimeOnly), news.Sensor, news.Text)
-		return err
+		return printf(cmd, "%s  %-15s  %s\n", news.At.Format(time.TimeOnly), news.Sensor, news.Text)
 	})
 }

@@ -16,12 +16,12 @@ import (
 )
 
 func newSetup() *cobra.Command {
-	cmd := parent("setup", "Print the configuration that a batch system needs")
-	cmd.Example = "  sublet setup htcondor > /etc/condor/config.d/90-sublet.conf"
+	cmd := parent("setup", "Print the configuration that a batch system needs",
+		"  sublet setup htcondor > /etc/condor/config.d/90-sublet.conf")
 	for _, name := range catalog.Names {
 		s := catalog.Settings{Engine: name}
 		child := &cobra.Command{
-			Use: name, Short: "Print what --engine " + name + " needs", Args: cobra.NoArgs,
+			Use: name, Short: "Print what --engine " + name + " needs",
 			Example: "  sublet setup " + name,
 			RunE: func(cmd *cobra.Command, _ []string) error {
 				text, err := s.Config()

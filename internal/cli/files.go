@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -31,13 +32,9 @@ func checkPlot(path string) error {
 // writePlot draws the picture that --plot may have asked for, in the format that
 // its name ends in.
 func writePlot(path string, draw func(w io.Writer, format string) error) error {
-	return writeIfNamed(path, func(w io.Writer) error {
-		kind, err := drawing.PictureFormat(path)
-		if err != nil {
-			return err
-		}
-		return draw(w, kind)
-	})
+	// checkPlot has refused a name of no format.
+	kind, _ := drawing.PictureFormat(path)
+	return writeIfNamed(path, func(w io.Writer) error { return draw(w, kind) })
 }
 
 // checkFiles refuses inputs and outputs that cannot all be used as they are named.
@@ -127,4 +124,12 @@ func inputName(path string) string {
 		return "standard input"
 	}
 	return filepath.Base(path)
+}
+
+// existingPath makes a path absolute, and refuses one that is not there.
+func existingPath(flag, path string) (string, error) {
+	if _, err := os.Stat(path); err != nil {
+		return "", fmt.Errorf("%s: %w", flag, err)
+	}
+	return filepath.Abs(path)
 }

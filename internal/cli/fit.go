@@ -33,7 +33,7 @@ hub use, are built in. To use others, put the file in place of the model's weigh
 		Example: "  sublet fit lab.csv office.csv --gaps lab.gaps.csv --gaps office.gaps.csv -o weights.json",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			fit := fitters()[model]
+			fit := fitters[model]
 			if fit == nil {
 				return usagef("--model: there is no model %q; choose from hazard, week, placement", model)
 			}
@@ -64,17 +64,16 @@ hub use, are built in. To use others, put the file in place of the model's weigh
 		},
 	}
 	cmd.Flags().StringArrayVar(&gaps, "gaps", nil, "CSV `file` of a trace's gaps; once for each trace, in the same order")
-	input.register(cmd, format.TraceFile, "the owners' time zone in every trace (default: follow each trace's offsets)")
+	input.register(cmd, format.TraceFile)
+	cmd.Flag("tz").Usage = "the owners' time zone in every trace (default: follow each trace's offsets)"
 	cmd.Flags().StringVar(&model, "model", "hazard", "the `name` of the model: hazard, week or placement")
 	cmd.Flags().StringVarP(&path, "output", "o", "", "write the weights to this `file`")
 	return cmd
 }
 
-// fitters returns each model's Fit, by name.
-func fitters() map[string]func([]timeline.Site) (any, error) {
-	return map[string]func([]timeline.Site) (any, error){
-		"hazard":    func(sites []timeline.Site) (any, error) { return hazard.Fit(sites) },
-		"week":      func(sites []timeline.Site) (any, error) { return week.Fit(sites) },
-		"placement": func(sites []timeline.Site) (any, error) { return placement.Fit(sites) },
-	}
+// fitters holds each model's Fit, by name.
+var fitters = map[string]func([]timeline.Site) (any, error){
+	"hazard":    func(sites []timeline.Site) (any, error) { return hazard.Fit(sites) },
+	"week":      func(sites []timeline.Site) (any, error) { return week.Fit(sites) },
+	"placement": func(sites []timeline.Site) (any, error) { return placement.Fit(sites) },
 }

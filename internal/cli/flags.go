@@ -1,41 +1,22 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"sublet/internal/cli/settings"
-	"sublet/internal/format/report"
 	"sublet/internal/model/timeline"
 )
-
-// output is the choice between a report for people and one for programs.
-type output struct{ json bool }
-
-func (o *output) register(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
-}
-
-// print writes the value as JSON, or has words describe it.
-func (o output) print(cmd *cobra.Command, value any, words func(io.Writer) error) error {
-	if o.json {
-		return report.JSON(cmd.OutOrStdout(), value)
-	}
-	return words(cmd.OutOrStdout())
-}
-
-// note prints a line that is not the command's result.
-func note(cmd *cobra.Command, format string, args ...any) {
-	fmt.Fprintf(cmd.ErrOrStderr(), format+"\n", args...)
-}
 
 // showFlagsFirst has a command's help list the named flags, and then the others under a
 // heading of their own. The command must have no subcommands.
@@ -53,6 +34,44 @@ func showFlagsFirst(cmd *cobra.Command, names ...string) {
 			cmd.UseLine(), cmd.Example, first.FlagUsages(), others.FlagUsages(), cmd.InheritedFlags().FlagUsages())
 		return err
 	})
+}
+
+// funcValue is a flag that a function reads. The help shows kind as its type, and
+// initial as its default.
+type funcValue struct {
+	kind, initial string
+	set           func(text string) error
+}
+
+func (v funcValue) Set(text string) error { return v.set(text) }
+func (v funcValue) String() string        { return v.initial }
+func (v funcValue) Type() string          { return v.kind }
+
+// choice is a flag that takes one of a few words, in either case.
+func choice[T ~string](value *T, words ...T) pflag.Value {
+	return funcValue{"name", string(*value), func(text string) error {
+		i := slices.IndexFunc(words, func(word T) bool { return strings.EqualFold(text, string(word)) })
+		if i < 0 {
+			return fmt.Errorf("choose from %s", spell(words))
+		}
+		*value = words[i]
+		return nil
+	}}
+}
+
+// firstGiven returns the first of the named flags that was typed, or "".
+func firstGiven(cmd *cobra.Command, names ...string) string {
+	if i := slices.IndexFunc(names, cmd.Flags().Changed); i >= 0 {
+		return names[i]
+	}
+	return ""
+}
+
+// excludes keeps a flag from being typed with any of some others.
+func excludes(cmd *cobra.Command, name string, others ...string) {
+	for _, other := range others {
+		cmd.MarkFlagsMutuallyExclusive(name, other)
+	}
 }
 
 // zoneValue is a flag that names a time zone. It is nil until it is set.
@@ -79,12 +98,7 @@ func (z *zoneValue) String() string {
 
 func (*zoneValue) Type() string { return "zone" }
 
-func (z *zoneValue) orLocal() *time.Location {
-	if z.Location == nil {
-		return time.Local
-	}
-	return z.Location
-}
+func (z *zoneValue) orLocal() *time.Location { return cmp.Or(z.Location, time.Local) }
 
 // durationValue is a flag for a length of time that is not negative.
 type durationValue time.Duration
@@ -141,4 +155,39 @@ func parseDuration(text string) (time.Duration, error) {
 		return 0, errors.New("a length of time cannot be more than ten years")
 	}
 	return time.Duration(days)*timeline.Day + d, nil
+}
+
+// within reports whether x is a number from low to high.
+func within(x, low, high float64) bool { return low <= x && x <= high }
+
+// intRange is the bounds of a flag.
+type intRange struct {
+	flag               string
+	value, least, most int
+}
+
+func checkRanges(ranges ...intRange) error {
+	for _, r := range ranges {
+		if r.value < r.least || r.value > r.most {
+			return usagef("--%s is %d; give a number from %d to %d", r.flag, r.value, r.least, r.most)
+		}
+	}
+	return nil
+}
+
+func parseSize(flag, text string) (int64, error) {
+	bytes, err := humanize.ParseBytes(text)
+	if err != nil || bytes == 0 || bytes > math.MaxInt64 {
+		return 0, usagef("%s: %q is not a size, like 50GiB", flag, text)
+	}
+	return int64(bytes), nil
+}
+
+// spell lists the words that a flag takes.
+func spell[S ~string](words []S) string {
+	plain := make([]string, len(words))
+	for i, word := range words {
+		plain[i] = string(word)
+	}
+	return strings.Join(plain, ", ")
 }

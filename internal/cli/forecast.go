@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -9,11 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sublet/internal/format"
-	"sublet/internal/format/fileio"
-	"sublet/internal/format/presence"
 	"sublet/internal/format/report"
-	"sublet/internal/format/table"
 	"sublet/internal/model/forecast/week"
 	"sublet/internal/model/timeline"
 	"sublet/internal/study/drawing"
@@ -26,7 +21,6 @@ type forecastFlags struct {
 	csv, score                               bool
 	splits                                   []string
 	source                                   traceFlags
-	out                                      output
 }
 
 func newForecast() *cobra.Command {
@@ -40,12 +34,11 @@ or for this machine if you name none. It uses nothing after --at.`,
   sublet forecast --from 18:00 --for 14h
   sublet forecast lab.csv.gz --tz America/New_York --at 2025-03-03 --plot week.png
   sublet forecast lab.csv.gz --gaps lab.gaps.csv --score`,
-		Args: cobra.MaximumNArgs(1),
 		RunE: f.run,
 	}
 	stateDirFlag(cmd, &f.stateDir)
 	f.source.register(cmd)
-	f.out.register(cmd)
+	withJSON(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.model, "model", string(week.Blend), "the `name` of the model: blend, frequency, two-week or hmm")
 	flags.StringVar(&f.at, "at", "", "forecast as of this `time` (default: now, or the end of a trace)")
@@ -60,8 +53,7 @@ or for this machine if you name none. It uses nothing after --at.`,
 	cmd.MarkFlagsMutuallyExclusive("csv", "json")
 	cmd.MarkFlagsMutuallyExclusive("score", "for", "plot")
 	cmd.MarkFlagsMutuallyExclusive("score", "for", "days")
-	cmd.MarkFlagsMutuallyExclusive("score", "csv")
-	cmd.MarkFlagsMutuallyExclusive("score", "machine")
+	excludes(cmd, "score", "csv", "machine")
 	return cmd
 }
 
@@ -85,49 +77,16 @@ func (f *forecastFlags) run(cmd *cobra.Command, args []string) error {
 	if err := cmp.Or(f.check(cmd), checkPlot(f.plot), checkFiles(f.source.files(args, f.stateDir), f.plot)); err != nil {
 		return err
 	}
-	trace, zone, err := f.source.readOrOwn(cmd, args, f.stateDir)
-	if err != nil {
+	trace, at, err := f.source.readAsOf(cmd, args, f.stateDir, f.at)
+	switch {
+	case err != nil:
 		return err
+	case len(trace) == 0:
+		return fmt.Errorf("there is no presence before %s to forecast from", at.Format(time.RFC3339))
+	case f.score:
+		return f.printScore(cmd, trace, at.Location())
 	}
-	at := time.Now().Truncate(time.Second)
-	if f.at != "" {
-		if at, err = table.ParseTime(f.at, zone); err != nil {
-			return usagef("--at: %w", err)
-		}
-	} else if len(args) > 0 && len(trace) > 0 {
-		at = trace.Extent().End
-	}
-	if trace = trace.Before(at); len(trace) == 0 {
-		return fmt.Errorf("there is no presence before %s to forecast from", at.In(zone).Format(time.RFC3339))
-	}
-	if len(args) > 0 && f.source.zone.Location == nil {
-		if zone, err = offsetsDuring(timeline.Span{Start: trace.Extent().Start, End: at}, zone); err != nil {
-			return err
-		}
-	}
-	if f.score {
-		return f.printScore(cmd, trace, zone)
-	}
-	return f.printForecast(cmd, trace, at.In(zone))
-}
-
-// offsetsDuring returns the zone of a trace's own offsets, less the changes that
-// only rows after the span would have shown.
-func offsetsDuring(span timeline.Span, zone *time.Location) (*time.Location, error) {
-	var firsts timeline.Spans
-	for stretch := range timeline.Stretches(span, zone) {
-		start := stretch.Time(stretch.From)
-		firsts = append(firsts, timeline.Span{Start: start, End: start.Add(time.Second)})
-	}
-	var text bytes.Buffer
-	if err := presence.WriteSpans(&text, map[string]timeline.Spans{"clock": firsts}, zone); err != nil {
-		return nil, err
-	}
-	file, err := fileio.Read("-", &text, func(s fileio.Source) (presence.SpanFile, error) { return format.ReadSpans(s, nil) })
-	if err != nil {
-		return nil, err
-	}
-	return file.Zone()
+	return f.printForecast(cmd, trace, at)
 }
 
 // printForecast takes the trace as it was known at the time given, which is in
@@ -162,23 +121,5 @@ func (f *forecastFlags) printForecast(cmd *cobra.Command, trace timeline.Trace, 
 	if err := writePlot(f.plot, heat.WritePicture); err != nil {
 		return err
 	}
-	return f.printHours(cmd.OutOrStdout(), heat, at)
+	return f.printHours(cmd, heat, at)
 }
-
-// noteHistory warns of a history that is short, or that ended long ago.
-func noteHistory(cmd *cobra.Command, extent timeline.Span, at time.Time) {
-	last := sayDate(extent.End.In(at.Location()))
-	switch silent := at.Sub(extent.End); {
-	case silent > week.Silence:
-		note(cmd, "The last presence was on %s. The history is taken to end there, so this shows the habits of that time.", last)
-	case silent > timeline.Week:
-		note(cmd, "The last presence was on %s. The time since then counts as absence, except for its gaps.", last)
-	}
-	if known := at.Sub(extent.Start); known < week.WarmUp {
-		note(cmd, "With only %s of history, this is a rough guess. Weekly habits take two weeks or more to show.", timeline.SayDuration(known))
-	}
-}
-
-// sayDate words a time. A zone made from a trace's offsets has no name, and is
-// shown as its offset.
-func sayDate(t time.Time) string { return t.Format("Mon 2 Jan 2006 15:04 MST") }

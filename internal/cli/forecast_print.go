@@ -3,8 +3,6 @@ package cli
 import (
 	"encoding/csv"
 	"fmt"
-	"io"
-	"math"
 	"strconv"
 	"time"
 
@@ -17,9 +15,6 @@ import (
 	"sublet/internal/study/backtest"
 	"sublet/internal/study/drawing"
 )
-
-// roundChance keeps the digits of a chance that are printed.
-func roundChance(p float64) float64 { return math.Round(p*1e6) / 1e6 }
 
 func chanceCell(p float64) string { return strconv.FormatFloat(roundChance(p), 'f', -1, 64) }
 
@@ -44,7 +39,8 @@ type forecastResult struct {
 	Machines []forecastMachine `json:"machines"`
 }
 
-func (f *forecastFlags) printHours(w io.Writer, heat drawing.HeatMap, at time.Time) error {
+func (f *forecastFlags) printHours(cmd *cobra.Command, heat drawing.HeatMap, at time.Time) error {
+	w := cmd.OutOrStdout()
 	switch {
 	case f.csv:
 		rows := csv.NewWriter(w)
@@ -57,7 +53,7 @@ func (f *forecastFlags) printHours(w io.Writer, heat drawing.HeatMap, at time.Ti
 		}
 		rows.Flush()
 		return rows.Error()
-	case f.out.json:
+	case wantsJSON(cmd):
 		result := forecastResult{Model: f.model, At: at}
 		for _, row := range heat.Rows {
 			hours := make([]forecastHour, len(heat.Hours))
@@ -98,14 +94,11 @@ func (f *forecastFlags) printStays(cmd *cobra.Command, forecast *week.Forecast, 
 		}
 		return csv.NewWriter(cmd.OutOrStdout()).WriteAll(rows)
 	}
-	return f.out.print(cmd, result, func(w io.Writer) error {
-		fmt.Fprintf(w, "Chance of staying free for %s from %s:\n", timeline.SayDuration(f.length), sayDate(result.Start))
-		var table report.Table
-		for _, m := range result.Machines {
-			table.Add(m.Machine, fmt.Sprintf("%6s", report.Percent(*m.Free)))
-		}
-		return table.Write(w)
-	})
+	var table report.Table
+	for _, m := range result.Machines {
+		table.Add(m.Machine, fmt.Sprintf("%6s", report.Percent(*m.Free)))
+	}
+	return showText(cmd, result, fmt.Sprintf("Chance of staying free for %s from %s:\n%s", timeline.SayDuration(f.length), sayDate(result.Start), table))
 }
 
 func (f *forecastFlags) printScore(cmd *cobra.Command, trace timeline.Trace, zone *time.Location) error {
@@ -118,5 +111,5 @@ func (f *forecastFlags) printScore(cmd *cobra.Command, trace timeline.Trace, zon
 		splits = append(splits, split)
 	}
 	result := backtest.Forecasts(week.Model(f.model), week.DefaultWeights(), timeline.Site{Trace: trace, Zone: zone}, splits).Report()
-	return f.out.print(cmd, result, result.Describe)
+	return show(cmd, result, result.Describe)
 }

@@ -44,9 +44,13 @@ func hashOf(parts ...any) string {
 
 // write replaces a file only if nothing is lost by that, or if the same command wrote it
 // from the same source, and it has not changed since.
-func (g gapsFile) write(cmd *cobra.Command, source string, gaps map[string]timeline.Spans, zone *time.Location) error {
+func (g gapsFile) write(cmd *cobra.Command, source string, trace timeline.Trace, zone *time.Location) error {
 	if g.path == "" {
 		return nil
+	}
+	gaps := map[string]timeline.Spans{}
+	for _, machine := range trace {
+		gaps[machine.Name] = machine.Gaps
 	}
 	var text bytes.Buffer
 	if err := presence.WriteSpans(&text, gaps, zone); err != nil {

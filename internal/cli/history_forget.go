@@ -2,15 +2,11 @@ package cli
 
 import (
 	"errors"
-	"fmt"
-	"io"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"sublet/internal/agent"
+	"sublet/internal/format/report"
 	"sublet/internal/host/dirs"
 )
 
@@ -19,7 +15,6 @@ func newHistoryForget() *cobra.Command {
 		stateDir string
 		hub      uplinkFlags
 		sure     bool
-		out      output
 	)
 	cmd := &cobra.Command{
 		Use:   "forget",
@@ -29,7 +24,6 @@ from that, and the snapshot, which names your files. If the machine has joined a
 hub erases its copy too. It cannot be undone; "sublet history export" makes a copy
 first.`,
 		Example: "  sublet history forget",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options, err := hub.resolve(cmd)
 			if err != nil {
@@ -46,17 +40,16 @@ first.`,
 			if err != nil {
 				return err
 			}
-			return out.print(cmd, erased, func(w io.Writer) error { return describeErased(w, erased, stateDir) })
+			return showText(cmd, erased, sayErased(erased, stateDir))
 		},
 	}
 	stateDirFlag(cmd, &stateDir)
 	hub.hubFlags.register(cmd)
-	out.register(cmd)
 	cmd.Flags().BoolVarP(&sure, "yes", "y", false, "do not ask first")
-	return cmd
+	return withJSON(cmd)
 }
 
-func describeErased(w io.Writer, erased agent.Erased, stateDir string) error {
+func sayErased(erased agent.Erased, stateDir string) string {
 	text := stateDir + " holds no history.\n"
 	if erased.Here {
 		text = "Erased the history in " + stateDir + ".\n"
@@ -68,24 +61,7 @@ func describeErased(w io.Writer, erased agent.Erased, stateDir string) error {
 		text += "Erased the older history in " + erased.Unclaimed + ".\n"
 	}
 	if len(erased.Others) > 0 {
-		text += "Other machines have their own, in " + some(erased.Others) + ". Run this on each, or give --state-dir for one that is gone.\n"
+		text += "Other machines have their own, in " + report.Some(erased.Others) + ". Run this on each, or give --state-dir for one that is gone.\n"
 	}
-	_, err := io.WriteString(w, text)
-	return err
-}
-
-// confirmed asks a person at a terminal. A script has said what it wants already.
-func confirmed(cmd *cobra.Command, question string) bool {
-	answer, asked := ask(cmd, question+" [y/N] ")
-	return !asked || strings.HasPrefix(strings.ToLower(answer), "y")
-}
-
-// ask returns one word from a person at a terminal, if there is one.
-func ask(cmd *cobra.Command, question string) (answer string, asked bool) {
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return "", false
-	}
-	fmt.Fprint(cmd.ErrOrStderr(), question)
-	_, _ = fmt.Scanln(&answer)
-	return answer, true
+	return text
 }

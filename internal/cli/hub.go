@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"sublet/internal/cli/settings"
+	"sublet/internal/format/report"
 	"sublet/internal/host/clock"
 	"sublet/internal/host/folderowner"
 	"sublet/internal/host/https"
@@ -37,7 +35,6 @@ same state folder, whether or not it is running.`,
 		Example: `  sublet hub --demo
   sublet hub --listen :8750 --tls-cert hub.crt --tls-key hub.key
   sublet hub token create --role admin --name ada`,
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := network.Check(); err != nil {
 				return usageError{err}
@@ -59,7 +56,7 @@ same state folder, whether or not it is running.`,
 			if named, err := hub.LoadZone(clock.ZoneName(options.Zone)); err == nil {
 				options.Zone = named
 			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			ctx, stop := untilInterrupted(cmd)
 			defer stop()
 			port, err := https.Listen(network)
 			if err != nil {
@@ -93,7 +90,7 @@ func serveHub(ctx context.Context, cmd *cobra.Command, port *https.Listener, opt
 	if !store.FleetExists(options.StateDir) {
 		note(cmd, "Making a new hub in %s.", options.StateDir)
 		if near := hub.Near(options.StateDir); len(near) > 0 {
-			note(cmd, "If you meant the one in %s, stop this one, and delete its folder.", some(near))
+			note(cmd, "If you meant the one in %s, stop this one, and delete its folder.", report.Some(near))
 		}
 	}
 	h, err := folderowner.Open(options.StateDir, func() (*hub.Hub, error) { return hub.Open(options) })

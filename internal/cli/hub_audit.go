@@ -12,10 +12,7 @@ import (
 )
 
 func newHubAudit() *cobra.Command {
-	var (
-		probes bool
-		out    output
-	)
+	var probes bool
 	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "List what people have done with reservations",
@@ -23,7 +20,6 @@ func newHubAudit() *cobra.Command {
 of a private desk at no cost: a request for one that was refused, or a reservation of
 one that was cancelled or very short. After ten in a day, they get only shared machines.`,
 		Example: "  sublet hub audit --probes",
-		Args:    cobra.NoArgs,
 		RunE: onHub(func(cmd *cobra.Command, admin *hub.Admin, _ []string) error {
 			audit, err := admin.Audit(probes)
 			if err != nil {
@@ -38,10 +34,9 @@ one that was cancelled or very short. After ten in a day, they get only shared m
 				table.Add(d.At.Local().Format(time.DateTime), d.Who, string(d.Action), d.Reservation, d.Holder, strconv.Itoa(d.Machines),
 					strconv.Itoa(d.Private), d.Start.Local().Format(time.DateTime), timeline.SayDuration(d.Duration()), mark)
 			}
-			return out.print(cmd, audit, table.Write)
+			return show(cmd, audit, table.Write)
 		}),
 	}
-	out.register(cmd)
 	cmd.Flags().BoolVar(&probes, "probes", false, "list only the probes")
-	return cmd
+	return withJSON(cmd)
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"path/filepath"
 	"time"
 
@@ -19,7 +18,6 @@ func newHubImport() *cobra.Command {
 	var (
 		job    hub.Import
 		source traceFlags
-		out    output
 	)
 	cmd := &cobra.Command{
 		Use:   "import TRACE",
@@ -28,7 +26,6 @@ func newHubImport() *cobra.Command {
 before any agent runs. A machine's room is the part of its name before the first hyphen.
 Nothing stored is removed, and importing twice is the same as once.`,
 		Example: "  sublet hub import lab.csv --gaps lab.gaps.csv --tz Europe/Lisbon",
-		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if err := hub.CheckName(job.Room); job.Room != "" && err != nil {
 				return usagef("--room: %w", err)
@@ -49,25 +46,23 @@ Nothing stored is removed, and importing twice is the same as once.`,
 					return err
 				}
 				if len(done.Withheld) > 0 {
-					note(cmd, "History that somebody has erased stays erased, for %s. --even-erased imports that too.", some(done.Withheld))
+					note(cmd, "History that somebody has erased stays erased, for %s. --even-erased imports that too.", report.Some(done.Withheld))
 				}
-				return out.print(cmd, done, func(w io.Writer) error { return writeImported(w, done) })
+				return showText(cmd, done, sayImported(done))
 			})
 		},
 	}
 	source.register(cmd)
-	out.register(cmd)
 	cmd.Flags().StringVar(&job.Room, "room", "", "put every new machine in the room of this `name`")
 	cmd.Flags().BoolVar(&job.EvenErased, "even-erased", false, "also import history that an owner or an administrator has erased")
-	return cmd
+	return withJSON(cmd)
 }
 
-func writeImported(w io.Writer, i hub.Imported) error {
-	_, err := fmt.Fprintf(w, "Imported %s of %s in %s, from %s to %s.\n"+
+func sayImported(i hub.Imported) string {
+	return fmt.Sprintf("Imported %s of %s in %s, from %s to %s.\n"+
 		"Users see no single machine until you run `sublet hub room NAME --shared`.\n",
 		report.Count(i.Presences, "presence"), report.Count(i.Machines, "machine"), report.Count(i.Rooms, "room"),
 		i.Start.Format(time.DateOnly), i.End.Format(time.DateOnly))
-	return err
 }
 
 func newHubExport() *cobra.Command {
@@ -80,24 +75,24 @@ func newHubExport() *cobra.Command {
 		Use:     "export",
 		Short:   "Print the hub's history as a trace",
 		Example: "  sublet hub export --gaps fleet.gaps.csv > fleet.csv",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := keepInputs([]string{filepath.Join(hubDir(cmd), store.FleetFile)}, gapsFile.path); err != nil {
 				return err
 			}
-			presences, gaps := map[string]timeline.Spans{}, map[string]timeline.Spans{}
-			err := withAdmin(cmd, func(admin *hub.Admin) error {
-				trace, err := admin.Export(name)
-				for _, machine := range trace {
-					presences[machine.Name], gaps[machine.Name] = machine.Presences, machine.Gaps
-				}
+			presences := map[string]timeline.Spans{}
+			var trace timeline.Trace
+			err := withAdmin(cmd, func(admin *hub.Admin) (err error) {
+				trace, err = admin.Export(name)
 				return err
 			})
 			if err == nil {
-				err = gapsFile.write(cmd, hubDir(cmd), gaps, zone.orLocal())
+				err = gapsFile.write(cmd, hubDir(cmd), trace, zone.orLocal())
 			}
 			if err != nil {
 				return err
+			}
+			for _, machine := range trace {
+				presences[machine.Name] = machine.Presences
 			}
 			return presence.WriteSpans(cmd.OutOrStdout(), presences, zone.orLocal())
 		},
@@ -113,13 +108,11 @@ func newHubRemove() *cobra.Command {
 		Use:     "remove MACHINE",
 		Short:   "Erase a machine and its history from the hub, and revoke its token",
 		Example: "  sublet hub remove lab-07",
-		Args:    cobra.ExactArgs(1),
 		RunE: onHub(func(cmd *cobra.Command, admin *hub.Admin, args []string) error {
-			err := admin.RemoveMachine(args[0])
-			if err == nil {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "Removed %s, with its history.\n", args[0])
+			if err := admin.RemoveMachine(args[0]); err != nil {
+				return err
 			}
-			return err
+			return printf(cmd, "Removed %s, with its history.\n", args[0])
 		}),
 	}
 }
@@ -133,13 +126,11 @@ to it, put it in an empty folder as hub.db and start the hub there. Agents then 
 again what they have recorded since. What has been erased or revoked since stays so: the
 hub lists that in a file erasures-*.jsonl, in its own folder and beside the backup.`,
 		Example: "  sublet hub backup hub-monday.db",
-		Args:    cobra.ExactArgs(1),
 		RunE: onHub(func(cmd *cobra.Command, admin *hub.Admin, args []string) error {
-			err := admin.Backup(args[0])
-			if err == nil {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. It holds the owners' history, so keep it as private as the hub's folder.\n", args[0])
+			if err := admin.Backup(args[0]); err != nil {
+				return err
 			}
-			return err
+			return printf(cmd, "Wrote %s. It holds the owners' history, so keep it as private as the hub's folder.\n", args[0])
 		}),
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sublet/internal/cli/settings"
+	"sublet/internal/format/report"
 	"sublet/internal/host/dirs"
 	"sublet/internal/host/folderowner"
 	"sublet/internal/hub"
@@ -73,7 +74,7 @@ func invalidAsUsage(err error) error {
 func noHubIn(dir string) error {
 	where := "name the hub's folder with --state-dir"
 	if near := hub.Near(dir); len(near) > 0 {
-		where = "there is one in " + some(near)
+		where = "there is one in " + report.Some(near)
 	}
 	return fmt.Errorf("%s holds no hub; %s, and `sublet hub --state-dir FOLDER` makes a new one", dir, where)
 }

@@ -21,17 +21,15 @@ func addHubImages(cmd *cobra.Command, planning *preload.Settings) {
 	flags.IntVar(&planning.Limit, "preload-limit", 0, "the most `machines` that hold an image which nobody has asked for (default: all)")
 	flags.Float64Var(&planning.Budget, "preload-budget", preload.DefaultBudget, "demand: the most `loads` for each request")
 	settings.Mark(flags, "preload", "preload-limit", "preload-budget")
-	image := parent("image", "Keep the catalogue of images that users may reserve",
-		newHubImageAdd(), newHubImageList(), newHubImageRemove(), newHubImageRequests())
-	image.Example = "  sublet hub image add debian-13.qcow2 /srv/images/debian-13.qcow2\n  sublet hub image list"
-	cmd.AddCommand(image)
+	cmd.AddCommand(parent("image", "Keep the catalogue of images that users may reserve",
+		"  sublet hub image add debian-13.qcow2 /srv/images/debian-13.qcow2\n  sublet hub image list",
+		newHubImageAdd(), newHubImageList(), newHubImageRemove(), newHubImageRequests()))
 }
 
 func newHubImageAdd() *cobra.Command {
 	var (
 		size  string
 		image hubapi.Image
-		out   output
 	)
 	cmd := &cobra.Command{
 		Use:   "add NAME [SOURCE]",
@@ -60,13 +58,12 @@ nobody is using are erased.`,
 			if image.SHA256 == "" {
 				note(cmd, "With no --sha256, only agents with the command driver can load it.")
 			}
-			return out.print(cmd, image, report.Table{{"The catalogue has " + image.Name + "."}}.Write)
+			return show(cmd, image, report.Table{{"The catalogue has " + image.Name + "."}}.Write)
 		},
 	}
-	out.register(cmd)
 	cmd.Flags().StringVar(&image.SHA256, "sha256", "", "the image's `checksum`, as sha256sum prints it")
 	cmd.Flags().StringVar(&size, "size", "", "the image's exact size in `bytes`")
-	return cmd
+	return withJSON(cmd)
 }
 
 // catalogueCommand returns a command below `hub image`. It takes a name if its use has one.
@@ -78,8 +75,7 @@ func catalogueCommand(use, short string, run func(*cobra.Command, *hub.Admin, []
 }
 
 func newHubImageList() *cobra.Command {
-	var out output
-	cmd := catalogueCommand("list", "List the images, with their load times and hit rates", func(cmd *cobra.Command, admin *hub.Admin, _ []string) error {
+	return withJSON(catalogueCommand("list", "List the images, with their load times and hit rates", func(cmd *cobra.Command, admin *hub.Admin, _ []string) error {
 		listings, hits, err := admin.Images()
 		if err != nil {
 			return err
@@ -91,13 +87,11 @@ func newHubImageList() *cobra.Command {
 		if len(listings) == 0 {
 			table = report.Table{{"The catalogue is empty. Add to it with `sublet hub image add NAME SOURCE`."}}
 		}
-		return out.print(cmd, struct {
+		return show(cmd, struct {
 			hubapi.Hits
 			Images []hubapi.Listing `json:"images"`
 		}{hits, listings}, table.Write)
-	})
-	out.register(cmd)
-	return cmd
+	}))
 }
 
 func newHubImageRemove() *cobra.Command {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -17,7 +16,6 @@ func newHubRoom() *cobra.Command {
 		shared, remove bool
 		zone           zoneValue
 		wakeTo         string
-		out            output
 	)
 	cmd := &cobra.Command{
 		Use:   "room [NAME]",
@@ -26,9 +24,8 @@ func newHubRoom() *cobra.Command {
 until it is marked as shared: users then see its machines one by one, with their
 forecasts. Share only a room in which no machine is one person's desk.`,
 		Example: "  sublet hub room\n  sublet hub room lab --shared --tz Europe/Lisbon\n  sublet hub room annex --take lab-07 --take lab-08\n  sublet hub room annex --delete",
-		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			changing := slices.ContainsFunc([]string{"shared", "tz", "wake-to", "take", "create", "delete"}, cmd.Flags().Changed)
+			changing := firstGiven(cmd, "shared", "tz", "wake-to", "take", "create", "delete") != ""
 			if changing && len(args) == 0 {
 				return usagef(`name the room to change; that of machines with no hyphen in their names is ""`)
 			}
@@ -55,39 +52,33 @@ forecasts. Share only a room in which no machine is one person's desk.`,
 				if isNew {
 					note(cmd, "The room %s is new.", args[0])
 				}
-				return listRooms(cmd, out, admin, listed)
+				return listRooms(cmd, admin, listed)
 			})
 		},
 	}
-	out.register(cmd)
 	cmd.Flags().BoolVar(&shared, "shared", false, "let users see the room's machines; --shared=false makes it private again")
 	cmd.Flags().Var(&zone, "tz", "the time zone of the room's habits")
 	cmd.Flags().StringVar(&wakeTo, "wake-to", "", "send wake-on-LAN to this broadcast `address` and port (default "+hub.DefaultWakeTo+")")
 	cmd.Flags().StringArrayVar(&change.Take, "take", nil, "move this `machine` into the room; may be repeated")
 	cmd.Flags().BoolVar(&change.Create, "create", false, "make the room, before it has a machine")
 	cmd.Flags().BoolVar(&remove, "delete", false, "delete the room, which must have no machines")
-	for _, other := range []string{"shared", "tz", "wake-to", "take", "create"} {
-		cmd.MarkFlagsMutuallyExclusive("delete", other)
-	}
-	return cmd
+	excludes(cmd, "delete", "shared", "tz", "wake-to", "take", "create")
+	return withJSON(cmd)
 }
 
 // listRooms prints the named rooms, or all if none is named.
-func listRooms(cmd *cobra.Command, out output, admin *hub.Admin, names []string) error {
+func listRooms(cmd *cobra.Command, admin *hub.Admin, names []string) error {
 	rooms, err := admin.Rooms(names...)
 	if err != nil {
 		return err
 	}
 	table := report.Table{{"room", "machines", "users see", "zone", "wake-on-LAN"}}
 	for _, room := range rooms {
-		table.Add(cmp.Or(room.Name, `""`), strconv.Itoa(room.Machines), saySharing(room.Shared), cmp.Or(room.Zone, "its agents'"), room.WakeTo)
+		seen := "no machine"
+		if room.Shared {
+			seen = "each machine"
+		}
+		table.Add(cmp.Or(room.Name, `""`), strconv.Itoa(room.Machines), seen, cmp.Or(room.Zone, "its agents'"), room.WakeTo)
 	}
-	return out.print(cmd, map[string][]hub.Room{"rooms": rooms}, table.Write)
-}
-
-func saySharing(shared bool) string {
-	if shared {
-		return "each machine"
-	}
-	return "no machine"
+	return show(cmd, map[string][]hub.Room{"rooms": rooms}, table.Write)
 }

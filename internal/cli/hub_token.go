@@ -15,9 +15,9 @@ import (
 )
 
 func newHubToken() *cobra.Command {
-	cmd := parent("token", "Make, list and revoke the hub's tokens", newTokenCreate(), newTokenList(), newTokenRevoke())
-	cmd.Example = "  sublet hub token create --role user --name ada > ada.token"
-	return cmd
+	return parent("token", "Make, list and revoke the hub's tokens",
+		"  sublet hub token create --role user --name ada > ada.token",
+		newTokenCreate(), newTokenList(), newTokenRevoke())
 }
 
 func newTokenCreate() *cobra.Command {
@@ -35,7 +35,6 @@ room's, and each machine that shows the token before it expires gets one of its 
 		Example: `  sublet hub token create --role user --name ada > ada.token
   sublet hub token create --role agent --name lab-07 > lab-07.token
   sublet hub token create --enrol --name lab --expires 8h > lab.token`,
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			grant.Role = hubapi.Role(role)
 			switch {
@@ -47,7 +46,8 @@ room's, and each machine that shows the token before it expires gets one of its 
 				return usagef("--role must be agent, user or admin; for a whole room of agents, use --enrol")
 			}
 			if grant.LacksAccount() {
-				grant.Account = askAccount(cmd, grant.Name)
+				note(cmd, "%q cannot be an account in Slurm or HTCondor. With no --account, their reservations keep no other jobs off.", grant.Name)
+				grant.Account, _ = ask(cmd, "Their account, or nothing to go without: ")
 			}
 			if err := grant.Check(); err != nil {
 				return usageError{err}
@@ -73,13 +73,6 @@ room's, and each machine that shows the token before it expires gets one of its 
 	return cmd
 }
 
-// askAccount returns "" if nobody is there to answer, or they have no account.
-func askAccount(cmd *cobra.Command, name string) string {
-	note(cmd, "%q cannot be an account in Slurm or HTCondor. With no --account, their reservations keep no other jobs off.", name)
-	account, _ := ask(cmd, "Their account, or nothing to go without: ")
-	return account
-}
-
 func sayValidity(t hub.Token) string {
 	const layout = "2006-01-02 15:04"
 	switch {
@@ -95,12 +88,10 @@ func sayValidity(t hub.Token) string {
 }
 
 func newTokenList() *cobra.Command {
-	var out output
-	cmd := &cobra.Command{
+	return withJSON(&cobra.Command{
 		Use:     "list",
 		Short:   "List the tokens, without their secrets",
 		Example: "  sublet hub token list",
-		Args:    cobra.NoArgs,
 		RunE: onHub(func(cmd *cobra.Command, admin *hub.Admin, _ []string) error {
 			tokens, err := admin.Tokens()
 			if err != nil {
@@ -110,11 +101,9 @@ func newTokenList() *cobra.Command {
 			for _, t := range tokens {
 				table.Add(strconv.FormatInt(t.ID, 10), string(t.Role), t.Name, t.Account, t.Created.Format(time.DateOnly), sayValidity(t))
 			}
-			return out.print(cmd, map[string][]hub.Token{"tokens": tokens}, table.Write)
+			return show(cmd, map[string][]hub.Token{"tokens": tokens}, table.Write)
 		}),
-	}
-	out.register(cmd)
-	return cmd
+	})
 }
 
 func newTokenRevoke() *cobra.Command {
@@ -123,7 +112,6 @@ func newTokenRevoke() *cobra.Command {
 		Use:     "revoke [ID]",
 		Short:   "End a token, and the browser sessions made with it",
 		Example: "  sublet hub token revoke 7\n  sublet hub token revoke --name ada",
-		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if (len(args) == 0) == (name == "") {
 				return usagef("give either a token's id, from `sublet hub token list`, or --name")

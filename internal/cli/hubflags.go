@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -41,28 +39,28 @@ func (h *hubFlags) secret(cmd *cobra.Command) (string, error) {
 	return secret, err
 }
 
-// resolved returns the address in a form that holds in any working folder.
-func (h *hubFlags) resolved() (address hubapi.Address, err error) {
-	if address = h.address; address.CAFile != "" {
-		if _, err := os.Stat(address.CAFile); err != nil {
-			return address, fmt.Errorf("--hub-ca: %w", err)
+// resolved returns the address in a form that holds in any working folder, and a client
+// for it that has no token.
+func (h *hubFlags) resolved() (address hubapi.Address, client *hubapi.Client, err error) {
+	address = h.address
+	if address.CAFile != "" {
+		if address.CAFile, err = existingPath("--hub-ca", address.CAFile); err != nil {
+			return address, nil, err
 		}
-		address.CAFile, err = filepath.Abs(address.CAFile)
 	}
-	return address, err
+	if client, err = hubapi.NewClient(address, ""); err != nil {
+		err = usagef("--hub: %w", err)
+	}
+	return address, client, err
 }
 
 func (h *hubFlags) client(cmd *cobra.Command) (*hubapi.Client, error) {
 	if h.address.URL == "" || h.tokenFile == "" {
 		return nil, usagef("name the hub with --hub URL and your token with --token-file FILE, here or in %s", dirs.DefaultFile())
 	}
-	address, err := h.resolved()
+	_, client, err := h.resolved()
 	if err != nil {
 		return nil, err
-	}
-	client, err := hubapi.NewClient(address, "")
-	if err != nil {
-		return nil, usagef("--hub: %w", err)
 	}
 	secret, err := h.secret(cmd)
 	return client.As(secret), err
@@ -97,11 +95,8 @@ func (u *uplinkFlags) resolve(cmd *cobra.Command) (o uplink.Options, err error) 
 	if mac, _ := net.ParseMAC(u.mac); u.mac != "" && len(mac) != 6 {
 		return o, usagef("--mac: %q is not an Ethernet address, like 00:00:5e:00:53:01", u.mac)
 	}
-	if o.Address, err = u.resolved(); err != nil {
+	if o.Address, _, err = u.resolved(); err != nil {
 		return o, err
-	}
-	if _, err := hubapi.NewClient(o.Address, ""); err != nil {
-		return o, usagef("--hub: %w", err)
 	}
 	if u.tokenFile != "" {
 		o.Secret, err = u.secret(cmd)

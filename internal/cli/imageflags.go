@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"math"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"sublet/internal/agent"
@@ -40,10 +38,8 @@ func (f *imageFlags) resolve(cmd *cobra.Command, hasHub bool) (images agent.Imag
 	images.Timeout = f.timeout
 	switch {
 	case f.driver == "":
-		for _, name := range []string{"image-dir", "image-quota", "image-sources", "image-load", "image-erase", "image-verify"} {
-			if cmd.Flags().Changed(name) {
-				return images, usagef("--%s goes with --image-driver", name)
-			}
+		if name := firstGiven(cmd, "image-dir", "image-quota", "image-sources", "image-load", "image-erase", "image-verify"); name != "" {
+			return images, usagef("--%s goes with --image-driver", name)
 		}
 	case !hasHub && cmd.Flags().Changed("image-driver"):
 		err = usagef("--image-driver goes with --hub, which says what to load")
@@ -89,12 +85,4 @@ func (f *imageFlags) command() (driver imageload.Driver, err error) {
 		return nil, usagef("--image-driver command: %w", err)
 	}
 	return driver, nil
-}
-
-func parseSize(flag, text string) (int64, error) {
-	bytes, err := humanize.ParseBytes(text)
-	if err != nil || bytes == 0 || bytes > math.MaxInt64 {
-		return 0, usagef("%s: %q is not a size, like 50GiB", flag, text)
-	}
-	return int64(bytes), nil
 }

@@ -22,7 +22,6 @@ type loadlineCommand struct {
 	load, ratio float64
 	on, spare   []string
 	plot        string
-	output
 }
 
 func newJobsLoadline() *cobra.Command {
@@ -37,7 +36,6 @@ gives a second line to compare; one named processes gives a line for each number
 		Example: `  sublet jobs loadline runs.csv --load 1.5
   sublet jobs loadline class.csv --trial-load 0.2 --trial-time 40m --load 2
   sublet jobs loadline runs.csv --cores 8 --on a=9.5,b=1 --spare c=3/4 --done 0.25 --move-cost 2m`,
-		Args: cobra.ExactArgs(1),
 		RunE: l.run,
 	}
 	flags, q := cmd.Flags(), &l.question
@@ -53,11 +51,10 @@ gives a second line to compare; one named processes gives a line for each number
 	flags.Float64Var(&q.Done, "done", 0, "the `fraction` of the job that is done, to judge a move")
 	durationFlag(cmd, &q.MoveCost, "move-cost", "how long a move stops the job")
 	flags.StringVar(&l.plot, "plot", "", "draw the runs and their line in this PNG or SVG `file`")
-	l.register(cmd)
 	cmd.MarkFlagsRequiredTogether("trial-load", "trial-time")
 	cmd.MarkFlagsMutuallyExclusive("load", "on")
 	cmd.MarkFlagsMutuallyExclusive("ratio", "trial-time")
-	return cmd
+	return withJSON(cmd)
 }
 
 func (l *loadlineCommand) run(cmd *cobra.Command, args []string) error {
@@ -81,7 +78,7 @@ func (l *loadlineCommand) run(cmd *cobra.Command, args []string) error {
 	if err := writePlot(l.plot, drawing.RunsPlot(result.Fitted, file.HasRatio).Write); err != nil {
 		return err
 	}
-	return l.printReport(cmd, result)
+	return showReport(cmd, result)
 }
 
 func plausibleLoad(load float64) bool { return within(load, 0, 1e9) }

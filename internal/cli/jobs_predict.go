@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sublet/internal/format"
 	"sublet/internal/format/joblog"
 	"sublet/internal/format/report"
 	"sublet/internal/study/predict"
@@ -12,8 +13,7 @@ import (
 
 func newJobsPredict() *cobra.Command {
 	var (
-		source jobLogFlags
-		out    output
+		source inputFlags
 		path   string
 		marked bool
 	)
@@ -28,18 +28,17 @@ lesser of prediction and run time over the greater.
 To predict jobs that have yet to run, add them to the log with a run time of -1.`,
 		Example: `  sublet jobs predict site.swf.gz
   sublet jobs predict site.swf.gz --predictions predictions.csv --mark-uncertain`,
-		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case marked && path == "":
 				return usagef("--mark-uncertain adds a column to the predictions; name their file with --predictions")
-			case out.json && path == "-":
+			case wantsJSON(cmd) && path == "-":
 				return usagef("--json and --predictions - would both write to standard output; name a file")
 			}
 			if err := keepInputs(args, path); err != nil {
 				return err
 			}
-			log, err := source.read(cmd, args[0])
+			log, err := source.readJobs(cmd, args[0])
 			if err != nil {
 				return err
 			}
@@ -53,12 +52,11 @@ To predict jobs that have yet to run, add them to the log with a run time of -1.
 			if err := writeIfNamed(path, write); err != nil {
 				return err
 			}
-			return out.printReport(cmd, predict.Score(log.Jobs, predictions))
+			return showReport(cmd, predict.Score(log.Jobs, predictions))
 		},
 	}
-	source.register(cmd)
-	out.register(cmd)
+	source.register(cmd, format.JobLog)
 	cmd.Flags().StringVar(&path, "predictions", "", "write job,predicted_s,low_s,high_s for every job to this `file`; - prints them in place of the report")
 	cmd.Flags().BoolVar(&marked, "mark-uncertain", false, "add the column uncertain, which is true for an application not seen before")
-	return cmd
+	return withJSON(cmd)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sublet/internal/format"
 	"sublet/internal/format/report"
 	"sublet/internal/model/timeline"
 	"sublet/internal/study/batchsim"
@@ -19,9 +20,8 @@ type simulateCommand struct {
 	study       batchsim.Study
 	draws       batchsim.Draws
 	waits, page string
-	source      jobLogFlags
+	source      inputFlags
 	desktops    desktopFlags
-	output
 }
 
 func newJobsSimulate() *cobra.Command {
@@ -39,7 +39,6 @@ while it is lent. The leases are those of sublet replay, whose flags apply here 
 		Example: `  sublet jobs simulate jobs.swf.gz --procs 100 --policy easy++ --waits waits.csv
   sublet jobs simulate jobs.swf.gz --ensemble 20 --deadline 12h
   sublet jobs simulate jobs.swf.gz --desktops lab.csv.gz --desktop-cores 8 --desktop-memory 16G --report lab.html`,
-		Args: cobra.ExactArgs(1),
 		RunE: s.run,
 	}
 	flags := cmd.Flags()
@@ -50,8 +49,8 @@ while it is lent. The leases are those of sublet replay, whose flags apply here 
 		"`rule` for a job with no requested time: run (it requests its run time), longest (the log's longest) or skip")
 	durationFlag(cmd, &s.study.Deadline, "deadline", "report the risk that a job's turnaround is longer than this")
 	flags.Float64Var(&s.study.Power.ClusterProc, "cluster-watts", 10, "the `watts` that a busy processor of the cluster adds")
-	s.source.register(cmd)
-	s.register(cmd)
+	s.source.register(cmd, format.JobLog)
+	withJSON(cmd)
 	flags.StringVar(&s.waits, "waits", "", "write each job's wait to this CSV `file`")
 	flags.StringVar(&s.page, "report", "", "write a self-contained page with charts to this HTML `file`")
 	flags.IntVar(&s.draws.Members, "ensemble", 0, "also simulate `N` workloads that are like the log")
@@ -61,21 +60,12 @@ while it is lent. The leases are those of sublet replay, whose flags apply here 
 	return cmd
 }
 
-// spell lists the words that a flag takes.
-func spell[S ~string](words []S) string {
-	plain := make([]string, len(words))
-	for i, word := range words {
-		plain[i] = string(word)
-	}
-	return strings.Join(plain, ", ")
-}
-
 func (s *simulateCommand) run(cmd *cobra.Command, args []string) error {
 	inputs := append(s.desktops.inputs(), args[0])
 	if err := cmp.Or(s.check(cmd), s.desktops.check(cmd), checkFiles(inputs, s.waits, s.page)); err != nil {
 		return err
 	}
-	log, err := s.source.read(cmd, args[0])
+	log, err := s.source.readJobs(cmd, args[0])
 	if err != nil {
 		return err
 	}
@@ -99,7 +89,7 @@ func (s *simulateCommand) run(cmd *cobra.Command, args []string) error {
 	if err := writeIfNamed(s.page, result.WriteHTML); err != nil {
 		return err
 	}
-	return s.printReport(cmd, result)
+	return showReport(cmd, result)
 }
 
 func (s *simulateCommand) check(cmd *cobra.Command) error {

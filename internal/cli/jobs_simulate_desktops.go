@@ -43,7 +43,7 @@ func (d *desktopFlags) register(cmd *cobra.Command, power *batchsim.Power) {
 	d.pool.MemoryBytes = 8 << 30
 	flags.Float64Var(&d.replay.harvest, "harvest", 0, "turn the lending policy's knob until it lends this `percent` of the owners' time away")
 	flags.IntVar(&d.pool.Cores, "desktop-cores", 4, "each desktop has `N` cores")
-	flags.Var((*desktopMemory)(&d.pool.MemoryBytes), "desktop-memory", "the memory that each desktop has for jobs")
+	flags.Var(funcValue{"size", report.Bytes(d.pool.MemoryBytes), d.setMemory}, "desktop-memory", "the memory that each desktop has for jobs")
 	flags.Float64Var(&d.pool.Speed, "desktop-speed", 1, "a desktop's core is this `factor` times as fast as a processor of the cluster")
 	durationFlag(&own, &d.pool.Longest, "desktop-longest", "keep a job on the cluster if it is expected to run for longer than this (default: no limit)")
 	flags.StringVar(&d.onReclaim, "on-reclaim", "freeze", "`what` becomes of a reclaimed job: freeze, or restart on the cluster")
@@ -64,8 +64,8 @@ func (d *desktopFlags) register(cmd *cobra.Command, power *batchsim.Power) {
 }
 
 func (d *desktopFlags) check(cmd *cobra.Command) error {
-	if i := slices.IndexFunc(d.names, cmd.Flags().Changed); i >= 0 && d.trace == "" {
-		return usagef("--%s goes with --desktops TRACE", d.names[i])
+	if name := firstGiven(cmd, d.names...); name != "" && d.trace == "" {
+		return usagef("--%s goes with --desktops TRACE", name)
 	}
 	d.pool.Restart = d.onReclaim == "restart"
 	switch name := d.replay.lending.settings.Name; {
@@ -108,10 +108,8 @@ func (d *desktopFlags) lend(cmd *cobra.Command, to *simreport.Report) error {
 	return nil
 }
 
-// desktopMemory is a flag for a size. A bare M, G or T is a power of 1024.
-type desktopMemory int64
-
-func (m *desktopMemory) Set(text string) error {
+// setMemory reads a size, in which a bare M, G or T is a power of 1024.
+func (d *desktopFlags) setMemory(text string) error {
 	if strings.TrimRight(text, "kKmMgGtT") != text {
 		text += "iB"
 	}
@@ -119,10 +117,6 @@ func (m *desktopMemory) Set(text string) error {
 	if err != nil || bytes < 1<<20 || bytes > 1<<50 || strings.Contains(text, ",") {
 		return errors.New("write a size from 1M to 1024T with its unit, like 16G")
 	}
-	*m = desktopMemory(bytes)
+	d.pool.MemoryBytes = int64(bytes)
 	return nil
 }
-
-func (m *desktopMemory) String() string { return report.Bytes(int64(*m)) }
-
-func (*desktopMemory) Type() string { return "size" }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sublet/internal/format"
 	"sublet/internal/format/report"
 	"sublet/internal/study/synth"
 )
@@ -14,8 +15,7 @@ import (
 type synthCommand struct {
 	ensemble synth.Ensemble
 	plot     string
-	source   jobLogFlags
-	output
+	source   inputFlags
 }
 
 func newJobsSynth() *cobra.Command {
@@ -32,11 +32,9 @@ errors, so an even --count is best.`,
 		Example: `  sublet jobs synth cluster.swf.gz -o ensemble
   sublet jobs synth cluster.swf.gz --count 10 --seed 7 --compare --plot densities.png -o ensemble
   sublet jobs synth cluster.swf.gz --days 90 --load 1.2 -o next-term`,
-		Args: cobra.ExactArgs(1),
 		RunE: s.run,
 	}
-	s.source.register(cmd)
-	s.register(cmd)
+	s.source.register(cmd, format.JobLog)
 	flags, e := cmd.Flags(), &s.ensemble
 	flags.StringVarP(&e.Folder, "output", "o", "", "write the members to this `folder`, as member-01.swf and so on")
 	flags.IntVar(&e.Members, "count", synth.EnsembleSize, "the `number` of members")
@@ -46,14 +44,14 @@ errors, so an even --count is best.`,
 	flags.Float64Var(&e.Scale.Load, "load", 1, "multiply the rate at which jobs come by this `factor`")
 	flags.BoolVar(&e.Compare, "compare", false, "also draw the Gaussian baseline, and show its errors")
 	flags.StringVar(&s.plot, "plot", "", "draw real against synthetic densities in this PNG or SVG `file`")
-	return cmd
+	return withJSON(cmd)
 }
 
 func (s *synthCommand) run(cmd *cobra.Command, args []string) error {
 	if err := s.check(cmd, args); err != nil {
 		return err
 	}
-	log, err := s.source.read(cmd, args[0])
+	log, err := s.source.readJobs(cmd, args[0])
 	if err != nil {
 		return err
 	}
@@ -65,12 +63,12 @@ func (s *synthCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if len(result.Strays) > 0 {
-		note(cmd, "The folder also holds members of an earlier ensemble: %s.", some(result.Strays))
+		note(cmd, "The folder also holds members of an earlier ensemble: %s.", report.Some(result.Strays))
 	}
 	if err := writePlot(s.plot, result.Plot().Write); err != nil {
 		return err
 	}
-	return s.printReport(cmd, result)
+	return showReport(cmd, result)
 }
 
 func (s *synthCommand) check(cmd *cobra.Command, inputs []string) error {

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -17,7 +16,7 @@ import (
 
 // override makes a request that changes what the agent does, and confirms it.
 func (a *requestFlags) override(cmd *cobra.Command, request control.Request, confirmation string) error {
-	return a.ask(cmd, request, func(w io.Writer, status control.Status) error {
+	return a.ask(cmd, request, func(status control.Status) string {
 		switch {
 		case !status.AgentRunning:
 			confirmation += "\nNo agent is running; this is stored for the next."
@@ -31,18 +30,16 @@ func (a *requestFlags) override(cmd *cobra.Command, request control.Request, con
 		case request.Verb == control.Back && status.State == lease.Restoring:
 			confirmation += " Restoring starts now."
 		}
-		_, err := fmt.Fprintln(w, confirmation)
-		return err
+		return confirmation + "\n"
 	})
 }
 
 func newPause() *cobra.Command {
 	var a requestFlags
-	cmd := &cobra.Command{
+	return a.register(&cobra.Command{
 		Use:     "pause [DURATION]",
 		Short:   "Stop lending, for a while or until you resume",
 		Example: "  sublet pause\n  sublet pause 2h",
-		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return a.override(cmd, control.Request{Verb: control.Pause}, "Paused until `sublet resume`.")
@@ -54,24 +51,19 @@ func newPause() *cobra.Command {
 			until := time.Now().Add(length)
 			return a.override(cmd, control.Request{Verb: control.Pause, Time: until}, "Paused until "+a.say(until)+".")
 		},
-	}
-	a.register(cmd)
-	return cmd
+	})
 }
 
 func newResume() *cobra.Command {
 	var a requestFlags
-	cmd := &cobra.Command{
+	return a.register(&cobra.Command{
 		Use:     "resume",
 		Short:   "End a pause, and withdraw any back or away",
 		Example: "  sublet resume",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.override(cmd, control.Request{Verb: control.Resume}, "Resumed: the machine may be lent again.")
 		},
-	}
-	a.register(cmd)
-	return cmd
+	})
 }
 
 func newBack() *cobra.Command {
@@ -86,7 +78,6 @@ func newBack() *cobra.Command {
 		Long: `back has the machine restored by the time that you name, or now if you name none.
 It then waits a quarter of an hour for you. A door badge or a phone can run it.`,
 		Example: "  sublet back --in 10m\n  sublet back --at 14:30",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			when := time.Now().Add(in)
 			if at != "" && cmd.Flags().Changed("in") {
@@ -100,10 +91,9 @@ It then waits a quarter of an hour for you. A door badge or a phone can run it.`
 			return a.override(cmd, control.Request{Verb: control.Back, Time: when}, "Expecting you at "+a.say(when)+".")
 		},
 	}
-	a.register(cmd)
 	durationFlag(cmd, &in, "in", "how soon you will be back")
 	cmd.Flags().StringVar(&at, "at", "", "the `time` at which you will be back, like 14:30")
-	return cmd
+	return a.register(cmd)
 }
 
 func newAway() *cobra.Command {
@@ -117,7 +107,6 @@ func newAway() *cobra.Command {
 		Long: `away lends the machine as soon as the keyboard and mouse have been still for three
 seconds. Any input after that takes it back as usual.`,
 		Example: "  sublet away\n  sublet away --until 14:30\n  sublet away --until 2h",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			request, confirmation := control.Request{Verb: control.Away}, "Lending starts once you leave the keyboard"
 			if until != "" {
@@ -129,9 +118,8 @@ seconds. Any input after that takes it back as usual.`,
 			return a.override(cmd, request, confirmation+".")
 		},
 	}
-	a.register(cmd)
 	cmd.Flags().StringVar(&until, "until", "", "the `time` at which you will be back, like 14:30, 2h or 2027-01-04T09:00")
-	return cmd
+	return a.register(cmd)
 }
 
 // parseFuture reads a time that lies ahead: the next such time of day, a length

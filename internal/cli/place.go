@@ -24,7 +24,6 @@ type placeFlags struct {
 	hub      hubFlags
 	needs    needsFlags
 	score    bool
-	out      output
 }
 
 func newPlace() *cobra.Command {
@@ -40,13 +39,12 @@ works from a trace, of which it uses nothing after --at. Nothing is reserved.`,
   sublet place --trace lab.csv.gz --machines 8 --for 2h --specs specs.csv --list hostfile > hosts
   sublet place --trace lab.csv.gz --jobs 200 --for 2h --by 08:00
   sublet place --trace lab.csv.gz --gaps lab.gaps.csv --machines 10 --for 4h --score`,
-		Args: cobra.NoArgs,
 		RunE: f.run,
 	}
 	f.source.register(cmd)
 	f.hub.register(cmd)
 	f.needs.register(cmd)
-	f.out.register(cmd)
+	withJSON(cmd)
 	flags, q := cmd.Flags(), &f.question
 	flags.IntVar(&q.Count, "machines", 0, "how many machines the job needs at once (default 1), or the most that --jobs may use (default all)")
 	durationFlag(cmd, (*time.Duration)(&q.Length), "for", "how long a job takes on an unloaded machine of median speed")
@@ -60,12 +58,8 @@ works from a trace, of which it uses nothing after --at. Nothing is reserved.`,
 	flags.StringVar(&f.list, "list", "", "print only the machines, in the format of this `name`: hostfile, slurm or htcondor")
 	flags.BoolVar(&f.score, "score", false, "walk forward through the trace, and show how such choices would have fared")
 	cmd.MarkFlagsMutuallyExclusive("list", "json")
-	for _, name := range []string{"hub", "room", "memory", "gpus", "plan"} {
-		cmd.MarkFlagsMutuallyExclusive("trace", name)
-	}
-	for _, name := range []string{"list", "jobs", "cores", "path", "specs", "loads"} {
-		cmd.MarkFlagsMutuallyExclusive("score", name)
-	}
+	excludes(cmd, "trace", "hub", "room", "memory", "gpus", "plan")
+	excludes(cmd, "score", "list", "jobs", "cores", "path", "specs", "loads")
 	return cmd
 }
 

@@ -10,10 +10,8 @@ import (
 
 // fromHub puts the question to the hub, which knows each machine's state, speed and load.
 func (f *placeFlags) fromHub(cmd *cobra.Command) error {
-	for _, name := range []string{"at", "gaps", "specs", "loads", "score"} {
-		if cmd.Flags().Changed(name) {
-			return usagef("--%s goes with --trace; a hub answers for now, and --from gives a later start", name)
-		}
+	if name := firstGiven(cmd, "at", "gaps", "specs", "loads", "score"); name != "" {
+		return usagef("--%s goes with --trace; a hub answers for now, and --from gives a later start", name)
 	}
 	now := time.Now().In(f.source.zone.orLocal())
 	var (

@@ -38,17 +38,13 @@ func (f *placeFlags) printAnswer(cmd *cobra.Command, a placed, zone *time.Locati
 		if err := engine.HostList(f.list).Write(cmd.OutOrStdout(), a.Machines); err != nil {
 			return err
 		}
-		return summarisePlacement(cmd.ErrOrStderr(), a)
+		_, err := io.WriteString(cmd.ErrOrStderr(), sayPlacement(a))
+		return err
 	}
-	return f.out.print(cmd, a, func(w io.Writer) error {
-		if err := summarisePlacement(w, a); err != nil || len(a.Picks) == 0 {
-			return err
-		}
-		return listPicks(w, a.Answer)
-	})
+	return showText(cmd, a, sayPlacement(a)+sayPicks(a.Answer))
 }
 
-func summarisePlacement(w io.Writer, a placed) error {
+func sayPlacement(a placed) string {
 	machines := report.Count(len(a.Machines)+a.Private, "machine")
 	if a.Private > 0 {
 		machines += ", with " + report.Count(a.Private, "private desk") + " that only a reservation names"
@@ -74,7 +70,7 @@ func summarisePlacement(w io.Writer, a placed) error {
 	if a.Unable > 0 {
 		table.Add("Note", hubapi.SayUnable(a.Unable))
 	}
-	return table.Write(w)
+	return table.String()
 }
 
 // sayChance never shows a forecast as a certainty.
@@ -85,7 +81,10 @@ func sayChance(chance float64) string {
 	return fmt.Sprintf("%.0f%%", 100*chance)
 }
 
-func listPicks(w io.Writer, a placement.Answer) error {
+func sayPicks(a placement.Answer) string {
+	if len(a.Picks) == 0 {
+		return ""
+	}
 	picks, table := a.Picks, report.Table{{"Machine", "Stays free", "Takes", "Why"}}
 	if a.Batch != nil {
 		picks, table[0][1] = picks[:min(len(picks), mostPicksShown)], "Finishes a job"
@@ -93,10 +92,8 @@ func listPicks(w io.Writer, a placement.Answer) error {
 	for _, pick := range picks {
 		table.Add(pick.Name, sayChance(pick.Chance), timeline.SayDuration(time.Duration(pick.Length)), pick.Reason)
 	}
-	fmt.Fprintln(w)
-	err := table.Write(w)
-	if more := len(a.Picks) - len(picks); err == nil && more > 0 {
-		_, err = fmt.Fprintf(w, "and %d more, which --json and --list list\n", more)
+	if more := len(a.Picks) - len(picks); more > 0 {
+		return fmt.Sprintf("\n%sand %d more, which --json and --list list\n", table, more)
 	}
-	return err
+	return "\n" + table.String()
 }

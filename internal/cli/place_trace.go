@@ -12,8 +12,6 @@ import (
 	"sublet/internal/format/fileio"
 	"sublet/internal/format/loadlog"
 	"sublet/internal/format/report"
-	"sublet/internal/format/table"
-	"sublet/internal/model/cpuload"
 	"sublet/internal/model/placement"
 	"sublet/internal/model/timeline"
 	"sublet/internal/study/backtest"
@@ -41,24 +39,11 @@ func (p *placeTrace) read(cmd *cobra.Command) (trace timeline.Trace, at time.Tim
 	if p.loads != "" && p.specs == "" {
 		return nil, at, usagef("--loads needs --specs, since load matters only once it exceeds a machine's cores")
 	}
-	trace, zone, err := p.readOrOwn(cmd, []string{p.path}, "")
-	if err != nil {
-		return nil, at, err
+	trace, at, err = p.readAsOf(cmd, []string{p.path}, "", p.at)
+	if err == nil && len(trace) == 0 {
+		err = fmt.Errorf("%s has no presence before %s, so no machine is known yet", p.path, at.Format(time.RFC3339))
 	}
-	if at = trace.Extent().End; p.at != "" {
-		if at, err = table.ParseTime(p.at, zone); err != nil {
-			return nil, at, usagef("--at: %w", err)
-		}
-	}
-	if trace = trace.Before(at); len(trace) == 0 {
-		return nil, at, fmt.Errorf("%s has no presence before %s, so no machine is known yet", p.path, at.In(zone).Format(time.RFC3339))
-	}
-	if p.zone.Location == nil {
-		if zone, err = offsetsDuring(timeline.Span{Start: trace.Extent().Start, End: at}, zone); err != nil {
-			return nil, at, err
-		}
-	}
-	return trace, at.In(zone), nil
+	return trace, at, err
 }
 
 func (p *placeTrace) answer(cmd *cobra.Command, q placement.Question, trace timeline.Trace, at time.Time) (placement.Answer, error) {
@@ -98,7 +83,7 @@ func (p *placeTrace) applySpecs(cmd *cobra.Command, machines []placement.Machine
 	}
 	maps.DeleteFunc(specs, func(name string, _ loadlog.Spec) bool { return names[name] })
 	if len(specs) > 0 {
-		note(cmd, "%s: the trace has no machine %s.", p.specs, some(slices.Sorted(maps.Keys(specs))))
+		note(cmd, "%s: the trace has no machine %s.", p.specs, report.Some(slices.Sorted(maps.Keys(specs))))
 	}
 	return nil
 }
@@ -108,8 +93,7 @@ func (p *placeTrace) applyLoads(cmd *cobra.Command, fleet placement.Fleet, q pla
 	if p.loads == "" {
 		return nil
 	}
-	zone := fleet.Now.Location()
-	series, err := fileio.Read(p.loads, cmd.InOrStdin(), func(s fileio.Source) (map[string]cpuload.Series, error) { return loadlog.ReadLoads(s, zone) })
+	series, err := readZoned(cmd, p.loads, fleet.Now.Location(), loadlog.ReadLoads)
 	if err != nil {
 		return err
 	}
@@ -127,8 +111,5 @@ func (f *placeFlags) printScore(cmd *cobra.Command, q placement.Question, trace 
 	progress := report.NewProgress(cmd.ErrOrStderr(), "Walking forward")
 	result, err := backtest.Placements(trial, placement.DefaultWeights(), timeline.Site{Trace: trace, Zone: now.Location()}, progress.Set).Report()
 	progress.Clear()
-	if err != nil {
-		return err
-	}
-	return f.out.print(cmd, result, result.Describe)
+	return showStudy(cmd, result, err)
 }

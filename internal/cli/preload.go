@@ -10,43 +10,23 @@ import (
 
 	"sublet/internal/format"
 	"sublet/internal/format/fileio"
+	"sublet/internal/format/report"
 	"sublet/internal/format/requestlog"
 	"sublet/internal/model/preload"
 	"sublet/internal/study/preloadsim"
 )
 
 func newPreload() *cobra.Command {
-	cmd := parent("preload", "Load images onto free machines before anyone asks", newPreloadSimulate(), newPreloadPlan())
-	cmd.Example = `  sublet preload simulate requests.csv --machines 50 --load-time 12m --compare
-  sublet preload plan requests.csv --state machines.csv`
-	return cmd
-}
-
-// requestLogFlags say how a request log is read. Every command that takes one
-// takes it through them.
-type requestLogFlags struct {
-	inputFlags
-}
-
-func (r *requestLogFlags) register(cmd *cobra.Command) {
-	r.inputFlags.register(cmd, format.RequestLog, "the users' time zone, and that of times with no offset (default: follow the log's offsets)")
-}
-
-// read returns the log at path, or on standard input for "-". It has at least one
-// request, and is in order of arrival.
-func (r *requestLogFlags) read(cmd *cobra.Command, path string) ([]preload.Request, error) {
-	return readInput(cmd, path, r.options(), format.RequestLog, (*format.File).Requests)
-}
-
-func readZoned[T any](cmd *cobra.Command, path string, zone *time.Location, parse func(fileio.Source, *time.Location) (T, error)) (T, error) {
-	return fileio.Read(path, cmd.InOrStdin(), func(source fileio.Source) (T, error) { return parse(source, zone) })
+	return parent("preload", "Load images onto free machines before anyone asks",
+		`  sublet preload simulate requests.csv --machines 50 --load-time 12m --compare
+  sublet preload plan requests.csv --state machines.csv`,
+		newPreloadSimulate(), newPreloadPlan())
 }
 
 // preloadFlags describe the images, the reservations and the policy, for both
 // simulate and plan.
 type preloadFlags struct {
-	log          requestLogFlags
-	out          output
+	log          inputFlags
 	settings     preload.Settings
 	loadTimes    preloadsim.LoadTimes
 	loadTimeFile string
@@ -54,8 +34,8 @@ type preloadFlags struct {
 }
 
 func (p *preloadFlags) register(cmd *cobra.Command) {
-	p.log.register(cmd)
-	p.out.register(cmd)
+	p.log.register(cmd, format.RequestLog)
+	withJSON(cmd)
 	flags, s := cmd.Flags(), &p.settings
 	p.loadTimes.Usual, s.Lead = 12*time.Minute, preload.DefaultLead
 	durationFlag(cmd, &p.loadTimes.Usual, "load-time", "how long an image takes to load")
@@ -114,7 +94,7 @@ func (p *preloadFlags) noteUnusedLoadTimes(cmd *cobra.Command, known []string) {
 		delete(unused, name)
 	}
 	if len(unused) > 0 {
-		note(cmd, "%s: nobody asks for %s, which will count as images all the same.", p.loadTimeFile, some(slices.Sorted(maps.Keys(unused))))
+		note(cmd, "%s: nobody asks for %s, which will count as images all the same.", p.loadTimeFile, report.Some(slices.Sorted(maps.Keys(unused))))
 	}
 }
 

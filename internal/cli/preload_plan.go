@@ -35,7 +35,6 @@ The machines' state is CSV: machine,state,image, and until if you know when a
 load or a hold ends. A state is empty, loading, ready, held or unavailable.`,
 		Example: `  sublet preload plan requests.csv --state machines.csv
   sublet preload plan requests.csv --machines 30 --reservations classes.csv --at 2025-03-03T09:15:00Z`,
-		Args: cobra.ExactArgs(1),
 		RunE: p.run,
 	}
 	p.register(cmd)
@@ -60,7 +59,7 @@ func (p *preloadPlan) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	log, err := p.log.read(cmd, args[0])
+	log, err := p.log.readRequests(cmd, args[0])
 	if err != nil {
 		return err
 	}
@@ -80,10 +79,7 @@ func (p *preloadPlan) run(cmd *cobra.Command, args []string) error {
 		return usageError{err}
 	}
 	answer, err := preloadsim.PlanAt(preloadsim.Lab{Images: images, Requests: log, Reservations: reservations}, settings, now, machines)
-	if err != nil {
-		return err
-	}
-	return p.out.print(cmd, answer, answer.Describe)
+	return showStudy(cmd, answer, err)
 }
 
 func (p *preloadPlan) readMachines(cmd *cobra.Command) ([]preload.Machine, error) {

@@ -48,7 +48,6 @@ give their names to --policy with commas between.`,
   sublet preload simulate requests.csv --target-wait 1m
   sublet preload simulate requests.csv --sweep machines=20:100:20 --plot waits.png
   sublet preload simulate --figure 6 --plot k.png`,
-		Args: cobra.MaximumNArgs(1),
 		RunE: s.run,
 	}
 	s.register(cmd)
@@ -88,7 +87,7 @@ func (s *preloadSimulate) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if s.sweep.axis != "" {
-		return s.sweep.run(cmd, s.out, scenario, policies)
+		return s.sweep.run(cmd, scenario, policies)
 	}
 	lab, err := scenario.Lab()
 	if err != nil {
@@ -100,31 +99,23 @@ func (s *preloadSimulate) run(cmd *cobra.Command, args []string) error {
 	switch {
 	case s.target.Wait > 0:
 		sizes, err := preloadsim.SizeFor(lab, policies, s.target)
-		if err != nil {
-			return err
-		}
-		return s.out.print(cmd, sizes, sizes.Describe)
+		return showStudy(cmd, sizes, err)
 	case s.compare || len(policies) > 1:
 		comparison, err := preloadsim.Compare(lab, policies)
-		if err != nil {
-			return err
-		}
-		return s.out.print(cmd, comparison, comparison.Describe)
+		return showStudy(cmd, comparison, err)
 	}
 	return s.runOne(cmd, lab, policies[0], scenario.Log == nil)
 }
 
 func (s *preloadSimulate) checkFlags(cmd *cobra.Command, args []string) error {
 	given := cmd.Flags().Changed
-	for _, name := range []string{"requests", "rate", "skew", "mean-duration"} {
-		if len(args) > 0 && given(name) {
-			return usagef("--%s belongs to the Poisson model; leave it out, or leave out the log", name)
-		}
+	if name := firstGiven(cmd, "requests", "rate", "skew", "mean-duration"); len(args) > 0 && name != "" {
+		return usagef("--%s belongs to the Poisson model; leave it out, or leave out the log", name)
 	}
 	switch {
 	case given("target-wait") && s.target.Wait == 0:
 		return usagef("--target-wait must be above 0")
-	case !(s.target.Blocking >= 0 && s.target.Blocking <= 1):
+	case !within(s.target.Blocking, 0, 1):
 		return usagef("--max-blocking is a share from 0 to 1")
 	case given("images") && s.model.Images < 1:
 		return usagef("--images must be at least 1")
@@ -175,7 +166,7 @@ func (s *preloadSimulate) scenario(cmd *cobra.Command, args []string) (scenario 
 		scenario.Model.Images = paperImages
 	}
 	if scenario.Reservations, err = s.readFiles(cmd, args...); err == nil && len(args) > 0 {
-		scenario.Log, err = s.log.read(cmd, args[0])
+		scenario.Log, err = s.log.readRequests(cmd, args[0])
 	}
 	scenario.LoadTimes = s.loadTimes
 	if scenario.Log != nil {
@@ -201,5 +192,5 @@ func (s *preloadSimulate) runOne(cmd *cobra.Command, lab preloadsim.Lab, setting
 	if poisson {
 		outcome.ErlangB = lab.ErlangB(settings)
 	}
-	return s.out.print(cmd, outcome, outcome.Describe)
+	return show(cmd, outcome, outcome.Describe)
 }

@@ -63,7 +63,7 @@ func (s *preloadSweep) prepare(cmd *cobra.Command) (err error) {
 	return checkPlot(s.plot)
 }
 
-func (s *preloadSweep) run(cmd *cobra.Command, out output, scenario preloadsim.Scenario, policies []preload.Settings) error {
+func (s *preloadSweep) run(cmd *cobra.Command, scenario preloadsim.Scenario, policies []preload.Settings) error {
 	progress := report.NewProgress(cmd.ErrOrStderr(), "Sweeping")
 	result, err := preloadsim.RunSweep(scenario, policies, s.axis, s.values, progress.Set)
 	progress.Clear()
@@ -80,5 +80,5 @@ func (s *preloadSweep) run(cmd *cobra.Command, out output, scenario preloadsim.S
 	if err := writePlot(s.plot, picture.Write); err != nil {
 		return err
 	}
-	return out.print(cmd, result, result.Describe)
+	return show(cmd, result, result.Describe)
 }

@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"context"
 	"encoding/csv"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,10 +16,9 @@ import (
 )
 
 func newProbe() *cobra.Command {
-	cmd := parent("probe", "Measure CPU and network load, and make some",
+	return parent("probe", "Measure CPU and network load, and make some",
+		"  sublet probe cpu\n  sublet probe net desk7:7477 --count 600",
 		newProbeCPU(), newProbeReflect(), newProbeNet(), newProbeRing(), newProbeApp(), newProbeLoad(), newProbeExperiment(), newProbeWorker())
-	cmd.Example = "  sublet probe cpu\n  sublet probe net desk7:7477 --count 600"
-	return cmd
 }
 
 func newProbeWorker() *cobra.Command {
@@ -31,7 +27,6 @@ func newProbeWorker() *cobra.Command {
 		Short:   "Be one process of `probe app` or `probe load`, which start it themselves",
 		Example: "  sublet probe app --processes 2",
 		Hidden:  true,
-		Args:    cobra.NoArgs,
 		// A worker has no settings, so it does not fail for a file that its master
 		// was told not to read.
 		PersistentPreRunE: func(*cobra.Command, []string) error { return nil },
@@ -44,11 +39,6 @@ func newProbeWorker() *cobra.Command {
 			return nil
 		},
 	}
-}
-
-// untilInterrupted returns a context that Ctrl-C ends.
-func untilInterrupted(cmd *cobra.Command) (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 }
 
 // everySecond calls tick until work returns, and once more after that.
@@ -67,45 +57,29 @@ func everySecond(work func() error, tick func()) error {
 	}
 }
 
-// intRange is the bounds of a flag.
-type intRange struct {
-	flag               string
-	value, least, most int
-}
-
-func checkRanges(ranges ...intRange) error {
-	for _, r := range ranges {
-		if r.value < r.least || r.value > r.most {
-			return usagef("--%s is %d; give a number from %d to %d", r.flag, r.value, r.least, r.most)
-		}
-	}
-	return nil
-}
-
 // instrumentView shows an instrument's rows as they come, as aligned text or as
 // CSV. With --json it shows none, and the result comes at the end.
 type instrumentView struct {
-	output
-	csv bool
+	json, csv bool
 
-	w       io.Writer
+	cmd     *cobra.Command
 	columns []string
 	headed  bool
 	// err is the first failure to write.
 	err error
 }
 
-func (v *instrumentView) register(cmd *cobra.Command) {
-	v.output.register(cmd)
+// register adds the flags to a command, and returns it.
+func (v *instrumentView) register(cmd *cobra.Command) *cobra.Command {
+	v.cmd = cmd
+	cmd.Flags().BoolVar(&v.json, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&v.csv, "csv", false, "print CSV")
 	cmd.MarkFlagsMutuallyExclusive("json", "csv")
+	return cmd
 }
 
-func (v *instrumentView) live() bool { return !v.json && !v.csv }
-
-func (v *instrumentView) begin(cmd *cobra.Command, columns ...string) {
-	v.w, v.columns = cmd.OutOrStdout(), columns
-}
+// begin names the columns of the rows that follow.
+func (v *instrumentView) begin(columns ...string) { v.columns = columns }
 
 // row shows a value for each column, below the header if it is the first. A time
 // is in full for programs, and the clock's for people.
@@ -132,28 +106,26 @@ func (v *instrumentView) write(cells []string) {
 	switch {
 	case v.json || v.err != nil:
 	case v.csv:
-		v.err = csv.NewWriter(v.w).WriteAll([][]string{cells})
+		v.err = csv.NewWriter(v.cmd.OutOrStdout()).WriteAll([][]string{cells})
 	default:
 		const leastWidth = 9
 		padded := make([]string, len(cells))
 		for i, cell := range cells {
 			padded[i] = fmt.Sprintf("%*s", max(leastWidth, len(v.columns[i])+1), report.Plain(cell))
 		}
-		_, v.err = fmt.Fprintln(v.w, strings.Join(padded, " "))
+		v.err = printf(v.cmd, "%s\n", strings.Join(padded, " "))
 	}
 }
 
 // end prints the result as JSON, or below the rows its summary, if it is a fmt.Stringer.
-func (v *instrumentView) end(cmd *cobra.Command, result any) error {
+func (v *instrumentView) end(result any) error {
 	if v.csv || v.err != nil {
 		return v.err
 	}
-	return v.print(cmd, result, func(w io.Writer) (err error) {
-		if summary, ok := result.(fmt.Stringer); ok {
-			_, err = fmt.Fprint(w, "\n", summary)
-		}
-		return err
-	})
+	if summary, ok := result.(fmt.Stringer); ok {
+		return showText(v.cmd, result, "\n"+summary.String())
+	}
+	return showText(v.cmd, result, "")
 }
 
 // figureCell words a figure, or is empty if the figure is unknown.

@@ -31,7 +31,6 @@ unit is --computations computations followed by --communications messages. It re
 run time, and each process's time communicating over its time computing.`,
 		Example: `  sublet probe app --processes 4 --communications 3 --pattern pairwise
   sublet probe app --hosts desk1,desk2 --length 5ms --distribution lumped --json`,
-		Args: cobra.NoArgs,
 		RunE: a.run,
 	}
 	flags := cmd.Flags()
@@ -48,8 +47,7 @@ run time, and each process's time communicating over its time computing.`,
 	flags.StringVar(&a.rsh, "rsh", "ssh -o BatchMode=yes", "the `command` that runs a program on one of --hosts")
 	flags.Uint64Var(&a.layout.Seed, "seed", 1, "the seed of the random pattern")
 	cmd.MarkFlagsMutuallyExclusive("loops", "length")
-	a.view.register(cmd)
-	return cmd
+	return a.view.register(cmd)
 }
 
 func (a *appCommand) run(cmd *cobra.Command, _ []string) error {
@@ -67,12 +65,12 @@ func (a *appCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	a.view.begin(cmd, "process", "host", "sends_to", "computation_s", "communication_s", "ratio", "loops", "messages_received", "run_s")
+	a.view.begin("process", "host", "sends_to", "computation_s", "communication_s", "ratio", "loops", "messages_received", "run_s")
 	for _, p := range result.Processes {
 		a.view.row(p.Process, p.Host, p.SendsTo, figureCell(&p.Computation, 4), figureCell(&p.Communication, 4),
 			figureCell(&p.Ratio, 4), p.Loops, p.Messages, figureCell(&result.Seconds, 4))
 	}
-	return a.view.end(cmd, result)
+	return a.view.end(result)
 }
 
 // plainHost keeps a host from being read as an option of the remote shell.

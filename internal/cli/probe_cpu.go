@@ -25,7 +25,6 @@ func newProbeCPU() *cobra.Command {
 wall_to_cpu is 1 if the benchmark had a core to itself. load is the load average over one
 minute. A pressure is the share of the last ten seconds in which some task had to wait.`,
 		Example: "  sublet probe cpu\n  sublet probe cpu --count 0 --every 5m --no-benchmark --csv > load.csv",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := checkRanges(intRange{"count", count, 0, netprobe.MaxProbes}); err != nil {
 				return err
@@ -39,7 +38,7 @@ minute. A pressure is the share of the last ten seconds in which some task had t
 			ticks := time.Tick(every)
 			for n := 1; view.err == nil && ctx.Err() == nil; n++ {
 				result.CPUSample = probe.SampleCPU(ctx, !passive)
-				showCPU(cmd, &view, result)
+				showCPU(&view, result)
 				if view.json {
 					result.Samples = append(result.Samples, result.CPUSample)
 				}
@@ -51,18 +50,17 @@ minute. A pressure is the share of the last ten seconds in which some task had t
 				case <-ctx.Done():
 				}
 			}
-			return view.end(cmd, result)
+			return view.end(result)
 		},
 	}
 	cmd.Flags().IntVar(&count, "count", 3, "how many samples to take; 0 goes on until Ctrl-C")
 	durationFlag(cmd, &every, "every", "the time between samples")
 	cmd.Flags().BoolVar(&passive, "no-benchmark", false, "only read the kernel's figures, which disturbs nobody")
-	view.register(cmd)
-	return cmd
+	return view.register(cmd)
 }
 
 // showCPU shows the latest sample.
-func showCPU(cmd *cobra.Command, view *instrumentView, r probe.CPUReport) {
+func showCPU(view *instrumentView, r probe.CPUReport) {
 	columns := []string{"time", "cores", "speed", "wall_to_cpu", "load", "load_5m", "load_15m", "cpu_pressure", "memory_pressure", "io_pressure"}
 	cells := []any{
 		r.Time, r.Cores, figureCell(r.Speed, 3), figureCell(r.WallToCPU, 2), figureCell(r.Load, 2), figureCell(r.Load5, 2), figureCell(r.Load15, 2),
@@ -71,6 +69,6 @@ func showCPU(cmd *cobra.Command, view *instrumentView, r probe.CPUReport) {
 	if view.csv {
 		columns, cells = append(columns, "cpu_stalled_s", "machine"), append(cells, figureCell(r.Stalled, 3), table.AsText(r.Machine))
 	}
-	view.begin(cmd, columns...)
+	view.begin(columns...)
 	view.row(cells...)
 }

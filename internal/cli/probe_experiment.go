@@ -21,7 +21,6 @@ type experimentCommand struct {
 	probe.Experiment
 	first         int
 	picture, runs string
-	output
 }
 
 func newProbeExperiment() *cobra.Command {
@@ -33,7 +32,6 @@ func newProbeExperiment() *cobra.Command {
 draws another. Each run is predicted by lines fitted to earlier rounds only. It keeps up to
 four cores busy, and needs Linux and a machine with nothing else to do.`,
 		Example: "  sublet probe experiment --plot loadline.png --runs runs.csv",
-		Args:    cobra.NoArgs,
 		RunE:    e.run,
 	}
 	flags := cmd.Flags()
@@ -48,8 +46,7 @@ four cores busy, and needs Linux and a machine with nothing else to do.`,
 	flags.Uint64Var(&e.Seed, "seed", 1, "the seed of the loads")
 	flags.StringVar(&e.picture, "plot", "", "draw the runs and their lines in this PNG or SVG `file`")
 	flags.StringVar(&e.runs, "runs", "", "write the runs to this CSV `file`, which \"jobs loadline\" reads")
-	e.register(cmd)
-	return cmd
+	return withJSON(cmd)
 }
 
 func (e *experimentCommand) check() error {
@@ -97,5 +94,5 @@ func (e *experimentCommand) run(cmd *cobra.Command, _ []string) error {
 		return fmt.Errorf("there was time for %s, and the first %d are only fitted; give a longer --for, or less --work", report.Count(len(rounds), "round"), e.first)
 	}
 	findings := probe.Evaluate(rounds, e.first)
-	return errors.Join(e.printReport(cmd, findings), writePlot(e.picture, findings.Plot().Write))
+	return errors.Join(showReport(cmd, findings), writePlot(e.picture, findings.Plot().Write))
 }

@@ -24,7 +24,6 @@ func newProbeLoad() *cobra.Command {
 pauses between. Each stops by its own clock, and at once if this command dies. Traffic
 stays on loopback, unless --to names a reflector that answers.`,
 		Example: "  sublet probe load --cpu 4 --for 2m\n  sublet probe load --cpu 0 --senders 2 --to desk7:7477 --for 30s",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := checkLoad(load, cpu, senders, to); err != nil {
 				return err
@@ -49,8 +48,7 @@ stays on loopback, unless --to names a reflector that answers.`,
 	durationFlag(cmd, &load.Send.Pause, "send-pause", "the pause after a burst of datagrams")
 	flags.StringVar(&to, "to", "", "the `address` of the reflector that takes the traffic (default: one of its own, on loopback)")
 	flags.Uint64Var(&load.Seed, "seed", 1, "the seed of the first pauses, which keep the processes out of step")
-	view.register(cmd)
-	return cmd
+	return view.register(cmd)
 }
 
 func checkLoad(load probe.Load, cpu, senders int, to string) error {
@@ -79,7 +77,7 @@ func generateLoad(cmd *cobra.Command, load probe.Load, view *instrumentView) err
 	if err != nil {
 		return err
 	}
-	view.begin(cmd, "time", "elapsed_s", "loops", "datagrams", "load")
+	view.begin("time", "elapsed_s", "loops", "datagrams", "load")
 	var done probe.Totals
 	err = everySecond(generator.Wait, func() {
 		done = generator.Totals()
@@ -90,5 +88,5 @@ func generateLoad(cmd *cobra.Command, load probe.Load, view *instrumentView) err
 	if err != nil && ctx.Err() == nil {
 		return err
 	}
-	return view.end(cmd, done)
+	return view.end(done)
 }

@@ -59,18 +59,20 @@ func pathCommand(cmd *cobra.Command) *cobra.Command {
 		profile := netprobe.NewProfile(probes)
 		profile.Route = args
 		if profile.Sent > 0 && !profile.Reached() {
-			note(cmd, "Nothing came back. Does `sublet probe reflect` listen at %s, and may UDP pass? A ring also needs --peers there.", some(args))
+			note(cmd, "Nothing came back. Does `sublet probe reflect` listen at %s, and may UDP pass? A ring also needs --peers there.", report.Some(args))
 		}
 		if view.csv {
-			showProbes(cmd, &view, probes, profile)
+			view.begin("time", "probe", "fate", "delay_ms", "spike", "reordered", "duplicates")
+			for _, p := range probes {
+				view.row(p.Sent, p.Number, p.Fate, delayCell(p.Fate, p.Delay), profile.IsSpike(p), p.Reordered, p.Duplicates)
+			}
 		}
-		return view.end(cmd, profile)
+		return view.end(profile)
 	}
 	cmd.Flags().IntVar(&path.Count, "count", 50, "how many probes to send")
 	durationFlag(cmd, &path.Every, "every", "the time between probes")
 	durationFlag(cmd, &path.Timeout, "timeout", "how long a reply may take")
-	view.register(cmd)
-	return cmd
+	return view.register(cmd)
 }
 
 func measurePath(cmd *cobra.Command, path netprobe.Path, view *instrumentView) ([]netprobe.Probe, error) {
@@ -78,7 +80,7 @@ func measurePath(cmd *cobra.Command, path netprobe.Path, view *instrumentView) (
 	defer stop()
 	progress := report.NewProgress(cmd.ErrOrStderr(), "Probing")
 	defer progress.Clear()
-	view.begin(cmd, "time", "probe", "fate", "delay_ms")
+	view.begin("time", "probe", "fate", "delay_ms")
 	// A slow terminal must not hold replies up, so the view drops what it cannot show.
 	events, shown := make(chan netprobe.Event, 4096), make(chan struct{})
 	path.Watch = func(event netprobe.Event) {
@@ -90,7 +92,7 @@ func measurePath(cmd *cobra.Command, path netprobe.Path, view *instrumentView) (
 	go func() {
 		defer close(shown)
 		for e := range events {
-			if view.live() {
+			if !view.json && !view.csv {
 				view.row(time.Now(), e.Number, e.Fate, delayCell(e.Fate, e.Delay))
 			} else {
 				progress.Set(int64(e.Number), int64(path.Count))
@@ -108,11 +110,4 @@ func delayCell(fate netprobe.Fate, delay time.Duration) string {
 		return ""
 	}
 	return netprobe.Delay(delay).String()
-}
-
-func showProbes(cmd *cobra.Command, view *instrumentView, probes []netprobe.Probe, profile netprobe.Profile) {
-	view.begin(cmd, "time", "probe", "fate", "delay_ms", "spike", "reordered", "duplicates")
-	for _, p := range probes {
-		view.row(p.Sent, p.Number, p.Fate, delayCell(p.Fate, p.Delay), profile.IsSpike(p), p.Reordered, p.Duplicates)
-	}
 }

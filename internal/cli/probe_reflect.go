@@ -27,7 +27,6 @@ func newProbeReflect() *cobra.Command {
 a limited rate. It passes a ring's probes on only between its peers. It prints its totals
 whenever they have changed, and runs until Ctrl-C.`,
 		Example: "  sublet probe reflect --listen 127.0.0.1:7477\n  sublet probe reflect --listen :7477 --peers 192.0.2.0/24",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := checkRanges(intRange{"rate", perSecond, 1, 100 * netprobe.DefaultRate}); err != nil {
 				return err
@@ -50,7 +49,7 @@ whenever they have changed, and runs until Ctrl-C.`,
 				return err
 			}
 			note(cmd, "Listening on %s.", reflector.Address())
-			view.begin(cmd, "time", "answered", "passed_on", "traffic", "ignored", "rate_limited", "refused")
+			view.begin("time", "answered", "passed_on", "traffic", "ignored", "rate_limited", "refused")
 			var shown netprobe.Counts
 			err = everySecond(func() error { return reflector.Serve(ctx) }, func() {
 				if c := reflector.Counts(); c != shown {
@@ -61,15 +60,14 @@ whenever they have changed, and runs until Ctrl-C.`,
 			if err != nil {
 				return err
 			}
-			return view.end(cmd, shown)
+			return view.end(shown)
 		},
 	}
 	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:7477", "the UDP `address` to listen at; :PORT is every interface")
 	cmd.Flags().IntVar(&perSecond, "rate", netprobe.DefaultRate, "the most answers a second to one sender; all senders together get ten times that")
 	cmd.Flags().StringSliceVar(&peerNames, "peers", nil, "the `addresses` or networks that a ring may include (default: loopback if it listens there, else none)")
 	durationFlag(cmd, &length, "for", "stop after this long")
-	view.register(cmd)
-	return cmd
+	return view.register(cmd)
 }
 
 func parsePeers(texts []string) ([]netip.Prefix, error) {

@@ -92,7 +92,7 @@ func TestTheReferenceIsUpToDate(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("the reference gives Linux's defaults")
 	}
-	for path, tables := range map[string]string{"../../docs/commands.md": commandTables(newRoot()), "../../docs/settings.md": settingsTable(newRoot())} {
+	for path, tables := range map[string]string{"../../docs/commands.md": commandTables(Commands()), "../../docs/settings.md": settingsTable(Commands())} {
 		page, err := os.ReadFile(path)
 		words, old, _ := strings.Cut(string(page), tablesMark)
 		if err == nil && *renew {
@@ -105,7 +105,7 @@ func TestTheReferenceIsUpToDate(t *testing.T) {
 }
 
 func TestEveryCommandHasAnExampleWhoseFlagsExist(t *testing.T) {
-	root := newRoot()
+	root := Commands()
 	for cmd := range shown(root) {
 		if cmd.Short == "" || !strings.Contains(cmd.Example, cmd.CommandPath()) {
 			t.Errorf("%s has no summary, or no example of itself", cmd.CommandPath())

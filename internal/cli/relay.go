@@ -2,12 +2,7 @@ package cli
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"log"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +10,7 @@ import (
 	"sublet/internal/cli/settings"
 	"sublet/internal/engine"
 	"sublet/internal/engine/slurm"
+	"sublet/internal/format/report"
 	"sublet/internal/host/https"
 )
 
@@ -31,7 +27,6 @@ func newRelay() *cobra.Command {
 the nodes listed with "relay add", each at the request of the agent with that node's token.
 It closes a node whose agent falls silent. Run it as SlurmUser.`,
 		Example: "  sublet relay add desk01 desk02 --tokens tokens\n  sublet relay --relay-listen :6830 --relay-cert relay.crt --relay-key relay.key",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if relay.Silence < minSilence {
 				return usagef("--relay-silence: give at least %v, because agents renew every %v", minSilence, engine.RenewEvery)
@@ -49,7 +44,7 @@ It closes a node whose agent falls silent. Run it as SlurmUser.`,
 			}
 			relay.Log = log.New(cmd.ErrOrStderr(), "", log.LstdFlags)
 			relay.Log.Printf("listening on %s; nodes listed in %s: %d", listener.Addr(), relay.Registry.StateDir, len(nodes))
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			ctx, stop := untilInterrupted(cmd)
 			defer stop()
 			return relay.Serve(ctx, listener)
 		},
@@ -75,7 +70,7 @@ func registryFlag(cmd *cobra.Command, registry *slurm.Registry) {
 func newRelayAdd() *cobra.Command {
 	var (
 		registry slurm.Registry
-		folder string
+		folder   string
 	)
 	cmd := &cobra.Command{
 		Use:   "add NODE...",
@@ -88,8 +83,7 @@ a hash, so a token cannot be shown again. Adding a node again ends its earlier t
 			for _, node := range nodes {
 				err := registry.Add(node, func(token string) error {
 					if folder == "" {
-						_, err := fmt.Fprintln(cmd.OutOrStdout(), token)
-						return err
+						return printf(cmd, "%s\n", token)
 					}
 					return slurm.WriteToken(folder, node, token)
 				})
@@ -118,7 +112,7 @@ func nodeArgs(cmd *cobra.Command, nodes []string) error {
 func newRelayRemove() *cobra.Command {
 	var (
 		registry slurm.Registry
-		tools  slurm.Tools
+		tools    slurm.Tools
 	)
 	cmd := &cobra.Command{
 		Use: "remove NODE...", Short: "End the tokens of nodes, and leave them closed",
@@ -137,26 +131,21 @@ func newRelayRemove() *cobra.Command {
 }
 
 func newRelayList() *cobra.Command {
-	var (
-		registry slurm.Registry
-		out    output
-	)
+	var registry slurm.Registry
 	cmd := &cobra.Command{
-		Use: "list", Short: "Print the nodes that the relay may change", Example: "  sublet relay list", Args: cobra.NoArgs,
+		Use: "list", Short: "Print the nodes that the relay may change", Example: "  sublet relay list",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			nodes, err := registry.Nodes()
 			if err != nil {
 				return err
 			}
-			return out.print(cmd, map[string][]string{"nodes": nodes}, func(w io.Writer) error {
-				for _, node := range nodes {
-					fmt.Fprintln(w, node)
-				}
-				return nil
-			})
+			var table report.Table
+			for _, node := range nodes {
+				table.Add(node)
+			}
+			return show(cmd, map[string][]string{"nodes": nodes}, table.Write)
 		},
 	}
 	registryFlag(cmd, &registry)
-	out.register(cmd)
-	return cmd
+	return withJSON(cmd)
 }

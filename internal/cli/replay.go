@@ -19,7 +19,6 @@ type replayCommand struct {
 	compare                bool
 	source                 traceFlags
 	lending                policyFlags
-	output
 
 	trial    replay.Trial
 	progress *report.Progress
@@ -39,13 +38,11 @@ that lends just as much.`,
   sublet replay lab.csv.gz --gaps lab.gaps.csv --tz America/New_York --harvest 83
   sublet replay lab.csv.gz --harvest 83 --compare --plot lab.png
   sublet replay lab.csv.gz --harvest 83 --newcomer 3 --head-start --advice`,
-		Args: cobra.MaximumNArgs(1),
 		RunE: r.run,
 	}
 	stateDirFlag(cmd, &r.stateDir)
 	r.source.register(cmd)
 	r.lending.register(cmd)
-	r.register(cmd)
 	flags := cmd.Flags()
 	flags.Float64Var(&r.harvest, "harvest", 0, "turn the policy's knob until it lends this `percent` of the owners' time away")
 	flags.BoolVar(&r.trial.Solo, "solo", false, "give each machine only its own history, as an agent with no hub has")
@@ -55,7 +52,7 @@ that lends just as much.`,
 	flags.BoolVar(&r.compare, "compare", false, "show every policy, at --harvest or else at this policy's harvest")
 	flags.StringVar(&r.leases, "leases", "", "write the leases to this CSV `file`")
 	flags.StringVar(&r.plot, "plot", "", "draw harvest against returns disturbed, and a week of leases, in this PNG or SVG `file`")
-	return cmd
+	return withJSON(cmd)
 }
 
 func (r *replayCommand) run(cmd *cobra.Command, args []string) error {
@@ -64,25 +61,23 @@ func (r *replayCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	results := r.trial.Study(r.lending.settings, r.harvest/100, r.compare)
 	r.progress.Clear()
-	if r.leases != "" {
-		if err := writeSpans(r.leases, results[0].Leases, results[0].Settings.Zone); err != nil {
-			return err
-		}
+	if err := writeSpans(r.leases, results[0].Leases, results[0].Settings.Zone); err != nil {
+		return err
 	}
 	if err := writePlot(r.plot, func(w io.Writer, kind string) error { return drawing.NewReplayPlot(results).Write(w, kind) }); err != nil {
 		return err
 	}
 	if r.compare {
 		comparison := replay.Compare(results)
-		return r.print(cmd, comparison, comparison.Describe)
+		return show(cmd, comparison, comparison.Describe)
 	}
 	summary := results[0].Summary()
-	return r.print(cmd, summary, summary.Describe)
+	return show(cmd, summary, summary.Describe)
 }
 
 // prepare checks the flags, and completes the trial from the files that they name.
 func (r *replayCommand) prepare(cmd *cobra.Command, args []string) error {
-	if percent := r.harvest >= 1 && r.harvest <= 100; cmd.Flags().Changed("harvest") && !percent {
+	if cmd.Flags().Changed("harvest") && !within(r.harvest, 1, 100) {
 		return usagef("--harvest: %v is not a percentage from 1 to 100, such as 83", r.harvest)
 	}
 	if cmd.Flags().Changed("harvest") && cmd.Flags().Changed("cost") {

@@ -16,13 +16,12 @@ import (
 type reserveFlags struct {
 	hub  hubFlags
 	zone zoneValue
-	out  output
 }
 
 func (f *reserveFlags) register(cmd *cobra.Command) {
 	f.hub.register(cmd)
 	f.zone.register(cmd, "the time zone of the times that you give and read (default: this machine's)")
-	f.out.register(cmd)
+	withJSON(cmd)
 }
 
 // needsFlags say what each machine must have. Each command has its own --cores.
@@ -73,7 +72,6 @@ once; the reservation then shows as broken, and "reserve replace" takes another.
   sublet reserve --machines 4 --for 8h --at 22:00 --gpus 1
   sublet reserve --machines 20 --for 4h --earliest --chance 0.9
   sublet reserve --image debian-13.qcow2 --for 2h --wait`,
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if image != "" && !cmd.Flags().Changed("machines") {
 				request.Count = 1
@@ -85,7 +83,7 @@ once; the reservation then shows as broken, and "reserve replace" takes another.
 				return usagef("--machines: ask for at least one")
 			case length < time.Second:
 				return usagef("--for: give a length, like 6h")
-			case !(chance >= 0 && chance <= 1):
+			case !within(chance, 0, 1):
 				return usagef("--chance: %v is not a fraction from 0 to 1, like 0.9", chance)
 			}
 			if request.Needs, err = needs.resolve(); err != nil {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"strconv"
 	"time"
 
@@ -18,13 +17,13 @@ func newReserveImages() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return flags.out.print(cmd, images, func(w io.Writer) error { return writeImages(w, images) })
+		return showText(cmd, images, sayImages(images))
 	})
 }
 
-func writeImages(w io.Writer, images hubapi.ImageReport) error {
+func sayImages(images hubapi.ImageReport) string {
 	if len(images.Images) == 0 {
-		return report.Table{{"The hub has no images. Its administrator adds them with `sublet hub image add`."}}.Write(w)
+		return "The hub has no images. Its administrator adds them with `sublet hub image add`.\n"
 	}
 	readyOn := map[string][]string{}
 	for _, found := range images.Copies {
@@ -35,14 +34,10 @@ func writeImages(w io.Writer, images hubapi.ImageReport) error {
 	table := report.Table{{"image", "size", "load time", "requests", "hit rate", "loading", "failed", "reserved", "ready", "on"}}
 	for _, i := range images.Images {
 		table.Add(i.Name, sayImageSize(i.Listing), sayLoadTime(i.Listing), strconv.Itoa(i.Requests), sayHitRate(i.Hits),
-			strconv.Itoa(i.Loading), strconv.Itoa(i.Failed), strconv.Itoa(i.Reserved), strconv.Itoa(i.Ready), some(readyOn[i.Name]))
+			strconv.Itoa(i.Loading), strconv.Itoa(i.Failed), strconv.Itoa(i.Reserved), strconv.Itoa(i.Ready), report.Some(readyOn[i.Name]))
 	}
-	if err := table.Write(w); err != nil {
-		return err
-	}
-	_, err := fmt.Fprintf(w, "\nThe policy is %s. The image was ready at once for %d of %s.\n",
+	return table.String() + fmt.Sprintf("\nThe policy is %s. The image was ready at once for %d of %s.\n",
 		report.Plain(images.Policy), images.Hits.Hits, report.Count(images.Requests, "request"))
-	return err
 }
 
 func sayImageSize(l hubapi.Listing) string {

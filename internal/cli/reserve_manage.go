@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 
@@ -40,12 +39,12 @@ func newReserveList() *cobra.Command {
 		table := report.Table{{"id", "state", "holder", "start", "for", "chance", "machines"}}
 		for _, r := range list.Reservations {
 			start := r.Start.In(flags.zone.orLocal()).Format("Mon 2006-01-02 15:04")
-			table.Add(r.ID, string(r.State), r.Holder, start, r.Duration.String(), report.Percent(r.Chance), some(r.Machines))
+			table.Add(r.ID, string(r.State), r.Holder, start, r.Duration.String(), report.Percent(r.Chance), report.Some(r.Machines))
 		}
 		if len(list.Reservations) == 0 {
 			table = report.Table{{"You have no reservations. Make one with `sublet reserve --machines N --for 6h`."}}
 		}
-		return flags.out.print(cmd, list, table.Write)
+		return show(cmd, list, table.Write)
 	})
 }
 
@@ -71,10 +70,7 @@ func newReserveCancel() *cobra.Command {
 		if err := client.Cancel(cmd.Context(), id); err != nil {
 			return err
 		}
-		return flags.out.print(cmd, map[string]string{"cancelled": id}, func(w io.Writer) error {
-			_, err := fmt.Fprintf(w, "Cancelled %s.\n", id)
-			return err
-		})
+		return showText(cmd, map[string]string{"cancelled": id}, "Cancelled "+id+".\n")
 	})
 }
 
@@ -94,6 +90,6 @@ func newReserveRooms() *cobra.Command {
 			}
 			table.Add(room.Title(), strconv.Itoa(room.Machines), cmp.Or(strings.Join(states, ", "), "hidden"))
 		}
-		return flags.out.print(cmd, map[string][]hubapi.Room{"rooms": rooms}, table.Write)
+		return show(cmd, map[string][]hubapi.Room{"rooms": rooms}, table.Write)
 	})
 }

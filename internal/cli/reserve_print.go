@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -19,7 +18,7 @@ func (f *reserveFlags) print(cmd *cobra.Command, r hubapi.Reservation, err error
 		return err
 	}
 	r.Start, r.End = r.Start.In(f.zone.orLocal()), r.End.In(f.zone.orLocal())
-	return f.out.print(cmd, r, func(w io.Writer) error { return writeReservation(w, r) })
+	return showText(cmd, r, sayReservation(r))
 }
 
 func sayWhen(start, end time.Time) string {
@@ -27,7 +26,7 @@ func sayWhen(start, end time.Time) string {
 	return "from " + timeline.SayTime(start.Truncate(time.Minute), now, start.Location()) + " to " + timeline.SayTime(end.Truncate(time.Minute), now, start.Location())
 }
 
-func writeReservation(w io.Writer, r hubapi.Reservation) error {
+func sayReservation(r hubapi.Reservation) string {
 	var text strings.Builder
 	line := func(format string, args ...any) { text.WriteString(report.Plain(fmt.Sprintf(format, args...)) + "\n") }
 	if r.State == hubapi.Proposed {
@@ -63,8 +62,7 @@ func writeReservation(w io.Writer, r hubapi.Reservation) error {
 	for _, note := range r.Notes {
 		line("%s", note)
 	}
-	_, err := io.WriteString(w, text.String())
-	return err
+	return text.String()
 }
 
 // sayReadiness returns the lines about a reservation's image, if it has one.

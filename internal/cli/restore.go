@@ -13,14 +13,12 @@ import (
 )
 
 func newRestore() *cobra.Command {
-	var out output
-	cmd := &cobra.Command{
+	return withJSON(&cobra.Command{
 		Use:   "restore FILE",
 		Short: "Bring the pages of a snapshot back into memory",
 		Long: `restore only reads. It returns when the pages are in memory, checks that they are, and
 says what it could not bring back, such as a file that has since been deleted.`,
 		Example: "  sublet restore desk.snapshot",
-		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			snapshot, err := workingset.Load(args[0])
 			if err != nil {
@@ -36,7 +34,7 @@ says what it could not bring back, such as a file that has since been deleted.`,
 				workingset.Report
 				Seconds float64 `json:"duration_s"`
 			}{done, done.Duration.Seconds()}
-			return out.print(cmd, result, func(w io.Writer) error {
+			return show(cmd, result, func(w io.Writer) error {
 				fmt.Fprintf(w, "%s of %s is in memory; %s had to be read back, in %v.\n", report.Bytes(done.RestoredBytes),
 					report.Bytes(done.WantedBytes), report.Bytes(done.ReadBytes), done.Duration.Round(time.Millisecond))
 				if done.UnknownBytes > 0 {
@@ -45,7 +43,5 @@ says what it could not bring back, such as a file that has since been deleted.`,
 				return describeSkips(w, "Not restored", done.Skipped)
 			})
 		},
-	}
-	out.register(cmd)
-	return cmd
+	})
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
@@ -14,10 +13,7 @@ import (
 )
 
 func newRetire() *cobra.Command {
-	var (
-		options retire.Options
-		out     output
-	)
+	var options retire.Options
 	cmd := &cobra.Command{
 		Use:   "retire",
 		Short: "Stop lending for good, and undo what sublet has left frozen or closed",
@@ -33,7 +29,6 @@ sent elsewhere, and it gets no more use of the machine.
 The state folder says which engine was used, and how. --engine and its flags overrule
 that, as when the folder was lost. The history is kept.`,
 		Example: "  sublet retire\n  sudo sublet retire --everyone --keep-closed",
-		Args:    cobra.NoArgs,
 		// A broken configuration must not leave a removed package's guests frozen.
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			if options.Everyone && os.Geteuid() != 0 {
@@ -54,8 +49,7 @@ that, as when the folder was lost. The history is kept.`,
 				}
 			}
 			result, err := retire.Run(cmd.Context(), options)
-			words := func(w io.Writer) error { return writeRetired(w, result) }
-			if err := errors.Join(err, out.print(cmd, result, words)); err != nil {
+			if err := errors.Join(err, showText(cmd, result, sayRetired(result))); err != nil {
 				return exitError{1, err}
 			}
 			return nil
@@ -65,11 +59,10 @@ that, as when the folder was lost. The history is kept.`,
 	cmd.Flags().BoolVar(&options.Everyone, "everyone", false, "also retire every other agent and guest of this program file, each as its user; needs root")
 	cmd.Flags().BoolVar(&options.KeepClosed, "keep-closed", false, "evict a batch system's jobs, and leave the machine closed to it")
 	engineFlags(cmd, &options.Engine)
-	out.register(cmd)
-	return cmd
+	return withJSON(cmd)
 }
 
-func writeRetired(w io.Writer, r retire.Report) error {
+func sayRetired(r retire.Report) string {
 	var text strings.Builder
 	for _, folder := range r.Folders {
 		if len(folder.Undone) == 0 && folder.Error == "" {
@@ -79,6 +72,5 @@ func writeRetired(w io.Writer, r retire.Report) error {
 			fmt.Fprintln(&text, report.Plain(folder.StateDir+": "+sentence))
 		}
 	}
-	_, err := io.WriteString(w, text.String())
-	return err
+	return text.String()
 }

@@ -4,18 +4,25 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime"
 	"slices"
+	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"sublet/internal/agent/pool"
 	"sublet/internal/cli/settings"
 	"sublet/internal/host/dirs"
+	"sublet/internal/host/guest"
 	"sublet/internal/host/self"
+	"sublet/internal/host/workingset/peruser"
 )
 
 // usageError is a command that was typed wrongly.
@@ -33,8 +40,8 @@ func (e exitError) Error() string { return fmt.Sprint(e.err) }
 
 // Main runs the command in os.Args, and returns the exit status.
 func Main() int {
-	self.Play(roles()...)
-	root := newRoot()
+	self.Play(append(guest.Roles(), peruser.Role(), pool.KeeperRole())...)
+	root := Commands()
 	// Whatever fails before a command starts its work was typed wrongly.
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -62,10 +69,8 @@ func Main() int {
 	return 1
 }
 
-// Commands returns the tree of commands, from which the manual is generated.
-func Commands() *cobra.Command { return newRoot() }
-
-func newRoot() *cobra.Command {
+// Commands returns the tree of commands, from which the manual is also generated.
+func Commands() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "sublet",
 		Short: "Lend this computer while you are away, and get it back before you return",
@@ -90,8 +95,27 @@ freezes the guest before then, and puts your programs and files back in memory.`
 	group("researcher", "For the researcher:", newForecast(), newReserve(), newPlace(), newJobs())
 	group("instruments", "Research instruments:", newProbe())
 	addVersion(root)
+	defaultArgs(root)
 	markLinuxOnly(root, runtime.GOOS)
 	return root
+}
+
+// defaultArgs has each command below cmd that sets no Args take what its Use shows: one
+// argument for "import TRACE", at most one for "replay [TRACE]", and otherwise none.
+func defaultArgs(cmd *cobra.Command) {
+	for _, child := range cmd.Commands() {
+		defaultArgs(child)
+		_, operand, _ := strings.Cut(child.Use, " ")
+		switch {
+		case child.Args != nil:
+		case operand == "" || strings.HasPrefix(strings.TrimPrefix(operand, "["), "-"):
+			child.Args = cobra.NoArgs
+		case strings.HasPrefix(operand, "["):
+			child.Args = cobra.MaximumNArgs(1)
+		default:
+			child.Args = cobra.ExactArgs(1)
+		}
+	}
 }
 
 // applySettings fills in the command's settings from the environment and the
@@ -136,11 +160,16 @@ func settingNames(cmd *cobra.Command) []string {
 }
 
 // parent returns a command that only holds others.
-func parent(use, short string, children ...*cobra.Command) *cobra.Command {
+func parent(use, short, example string, children ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: use, Short: short, Args: cobra.NoArgs,
+		Use: use, Short: short, Example: example,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(children...)
 	return cmd
+}
+
+// untilInterrupted returns a context that Ctrl-C ends.
+func untilInterrupted(cmd *cobra.Command) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 }

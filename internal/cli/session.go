@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,12 +20,11 @@ func newSession() *cobra.Command {
 It reports the time of the last input, and nothing else. While a desktop has no
 working report, the machine is not lent.`,
 		Example: "  sublet session",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := sense.check(); err != nil {
 				return err
 			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			ctx, stop := untilInterrupted(cmd)
 			defer stop()
 			return agent.ReportSession(ctx, socketDir, sense.presence, printNotices(cmd.ErrOrStderr(), time.Local))
 		},

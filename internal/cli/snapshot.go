@@ -20,7 +20,6 @@ func newSnapshot() *cobra.Command {
 		keep   []string
 		budget time.Duration
 		path   string
-		out    output
 	)
 	cmd := &cobra.Command{
 		Use:   "snapshot -o FILE",
@@ -28,9 +27,8 @@ func newSnapshot() *cobra.Command {
 		Long: `snapshot records which pages are in memory, and never what they hold. With neither --pid
 nor --keep it takes what the agent would: all your processes, and your cached files.`,
 		Example: "  sublet snapshot -o desk.snapshot\n  sublet snapshot --pid 4242 --keep ~/thesis -o thesis.snapshot",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if keep, err = existingPaths("--keep", keep); err != nil {
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := resolveKeep(keep); err != nil {
 				return err
 			}
 			if err := checkFiles(keep, path); err != nil {
@@ -56,7 +54,7 @@ nor --keep it takes what the agent would: all your processes, and your cached fi
 				workingset.Summary
 				Duration timeline.Seconds `json:"duration_s"`
 			}{snapshot.Summary(), timeline.Seconds(time.Since(began))}
-			return out.print(cmd, result, func(w io.Writer) error {
+			return show(cmd, result, func(w io.Writer) error {
 				fmt.Fprintf(w, "Recorded %s in memory, of %s and %s, in %s.\n", report.Bytes(result.ResidentBytes),
 					report.Count(result.Files, "file"), report.Count(result.Processes, "process"), report.Plain(path))
 				return describeSkips(w, "Left out", result.Skipped)
@@ -67,8 +65,7 @@ nor --keep it takes what the agent would: all your processes, and your cached fi
 	keepFlags(cmd, &keep, &budget)
 	cmd.Flags().StringVarP(&path, "output", "o", "", "write the snapshot to this `file`")
 	_ = cmd.MarkFlagRequired("output")
-	out.register(cmd)
-	return cmd
+	return withJSON(cmd)
 }
 
 func keepFlags(cmd *cobra.Command, keep *[]string, budget *time.Duration) {
@@ -93,4 +90,12 @@ func describeSkips(w io.Writer, verdict string, skips []workingset.Skip) error {
 		}
 	}
 	return table.Write(w)
+}
+
+// resolveKeep passes each path of --keep through existingPath, in place.
+func resolveKeep(paths []string) (err error) {
+	for i := 0; i < len(paths) && err == nil; i++ {
+		paths[i], err = existingPath("--keep", paths[i])
+	}
+	return err
 }

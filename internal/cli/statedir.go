@@ -59,3 +59,8 @@ func nameAtHub(cmd *cobra.Command) string {
 	name, _ := cmd.Flags().GetString("enrol-as")
 	return cmp.Or(name, hostName())
 }
+
+func socketDirFlag(cmd *cobra.Command, dir *string) {
+	cmd.Flags().StringVar(dir, "socket-dir", dirs.DefaultSocketDir, "the `folder` in which the system agent listens")
+	settings.Mark(cmd.Flags(), "socket-dir")
+}

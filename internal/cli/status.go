@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -19,17 +18,17 @@ import (
 type requestFlags struct {
 	stateDir, socketDir string
 	zone                zoneValue
-	output
 }
 
-func (a *requestFlags) register(cmd *cobra.Command) {
+// register adds the flags to a command, and returns it.
+func (a *requestFlags) register(cmd *cobra.Command) *cobra.Command {
 	stateDirFlag(cmd, &a.stateDir)
 	socketDirFlag(cmd, &a.socketDir)
 	a.zone.register(cmd, "the time zone in which times are read and shown (default: this machine's)")
-	a.output.register(cmd)
+	return withJSON(cmd)
 }
 
-func (a *requestFlags) ask(cmd *cobra.Command, request control.Request, words func(io.Writer, control.Status) error) error {
+func (a *requestFlags) ask(cmd *cobra.Command, request control.Request, words func(control.Status) string) error {
 	var (
 		status control.Status
 		err    error
@@ -42,7 +41,7 @@ func (a *requestFlags) ask(cmd *cobra.Command, request control.Request, words fu
 	if err != nil {
 		return err
 	}
-	return a.print(cmd, status, func(w io.Writer) error { return words(w, status) })
+	return showText(cmd, status, words(status))
 }
 
 func (a *requestFlags) say(t time.Time) string {
@@ -51,40 +50,34 @@ func (a *requestFlags) say(t time.Time) string {
 
 func newStatus() *cobra.Command {
 	var a requestFlags
-	cmd := &cobra.Command{
+	return a.register(&cobra.Command{
 		Use:     "status",
 		Short:   "Say whether the machine is lent, and why",
 		Example: "  sublet status\n  sublet status --json",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.ask(cmd, control.Request{Verb: control.Query}, a.describe)
 		},
-	}
-	a.register(cmd)
-	return cmd
+	})
 }
 
-func (a *requestFlags) describe(w io.Writer, s control.Status) error {
+func (a *requestFlags) describe(s control.Status) string {
 	table := report.Table{{"State", string(s.State)}, {"Why", s.Reason}}
-	if s.Hint != "" {
-		table.Add("", s.Hint)
-	}
-	if len(s.Guest) > 0 {
-		activity := "waiting"
-		if s.GuestRunning {
-			activity = "running"
+	addIfAny := func(label, text string) {
+		if text != "" {
+			table.Add(label, text)
 		}
-		table.Add("Guest", activity+": "+strings.Join(s.Guest, " "))
 	}
-	if len(s.Guest) == 0 && s.GuestRunning {
+	addIfAny("", s.Hint)
+	switch command := strings.Join(s.Guest, " "); {
+	case len(s.Guest) > 0 && s.GuestRunning:
+		table.Add("Guest", "running: "+command)
+	case len(s.Guest) > 0:
+		table.Add("Guest", "waiting: "+command)
+	case s.GuestRunning:
 		table.Add("Guest", "running")
 	}
-	if s.GuestMemoryReason != "" {
-		table.Add("Memory", s.GuestMemoryReason)
-	}
-	if s.GuestGPU != "" {
-		table.Add("Guest's GPU", s.GuestGPU)
-	}
+	addIfAny("Memory", s.GuestMemoryReason)
+	addIfAny("Guest's GPU", s.GuestGPU)
 	if s.LastSensor != "" {
 		table.Add("Last seen", fmt.Sprintf("%s, by the %s sensor", a.say(s.LastSeen), s.LastSensor))
 	}
@@ -102,5 +95,5 @@ func (a *requestFlags) describe(w io.Writer, s control.Status) error {
 	for _, warning := range s.Warnings {
 		table.Add("Note", warning.Text)
 	}
-	return table.Write(w)
+	return table.String()
 }

@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,9 +12,10 @@ import (
 	"sublet/internal/agent"
 	"sublet/internal/agent/store"
 	"sublet/internal/format"
-	"sublet/internal/format/fileio"
 	"sublet/internal/format/presence"
+	"sublet/internal/format/report"
 	"sublet/internal/format/table"
+	"sublet/internal/model/forecast/week"
 	"sublet/internal/model/timeline"
 )
 
@@ -27,7 +27,7 @@ type traceFlags struct {
 
 func (t *traceFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&t.gaps, "gaps", "", "CSV `file` of the times when presence is unknown")
-	t.inputFlags.register(cmd, format.TraceFile, "the owners' time zone, and that of times with no offset (default: follow the trace's offsets)")
+	t.inputFlags.register(cmd, format.TraceFile)
 }
 
 // read returns a trace, and the file that it came from.
@@ -46,25 +46,10 @@ func (t *traceFlags) read(cmd *cobra.Command, path string) (timeline.Trace, pres
 		return nil, file, err
 	}
 	if strangers := gaps.Strangers(file); len(strangers) > 0 {
-		note(cmd, "%s: the gaps of %s are not used, since %s has no such machine.", gaps.Name, some(strangers), file.Name)
+		note(cmd, "%s: the gaps of %s are not used, since %s has no such machine.", gaps.Name, report.Some(strangers), file.Name)
 	}
 	trace, err := file.Trace(gaps)
 	return trace, file, err
-}
-
-// readSpans reads a trace's file, or a folder with one for each machine.
-func (i *inputFlags) readSpans(cmd *cobra.Command, path string) (presence.SpanFile, error) {
-	if !format.IsFolder(path) {
-		return readInput(cmd, path, i.options(), format.TraceFile, (*format.File).Spans)
-	}
-	if i.given.Machine != "" {
-		return presence.SpanFile{}, usagef("--machine-name goes with one file; in a folder, each file's name is its machine's")
-	}
-	file, summary, err := format.ReadFolder(path, i.options())
-	if err == nil {
-		noteSummary(cmd, path, summary)
-	}
-	return file, err
 }
 
 // readOrOwn returns the trace that args name, or this machine's history if they
@@ -89,6 +74,31 @@ func (t *traceFlags) readOrOwn(cmd *cobra.Command, args []string, stateDir strin
 	return trace, zone, err
 }
 
+// readAsOf is readOrOwn for what was known at the time that --at names. With no text,
+// that is the end of a trace, or now for this machine's history. The time comes in the
+// owners' zone, and the trace is empty if nothing was known yet.
+func (t *traceFlags) readAsOf(cmd *cobra.Command, args []string, stateDir, text string) (timeline.Trace, time.Time, error) {
+	at := time.Now().Truncate(time.Second)
+	trace, zone, err := t.readOrOwn(cmd, args, stateDir)
+	if err != nil {
+		return nil, at, err
+	}
+	if text != "" {
+		if at, err = table.ParseTime(text, zone); err != nil {
+			return nil, at, usagef("--at: %w", err)
+		}
+	} else if len(args) > 0 && len(trace) > 0 {
+		at = trace.Extent().End
+	}
+	trace = trace.Before(at)
+	if len(trace) > 0 && len(args) > 0 && t.zone.Location == nil {
+		if zone, err = presence.ZoneDuring(args[0], timeline.Span{Start: trace.Extent().Start, End: at}, zone); err != nil {
+			return nil, at, err
+		}
+	}
+	return trace, at.In(zone), nil
+}
+
 // files lists what readOrOwn may read, and so what no output may replace.
 func (t *traceFlags) files(args []string, stateDir string) []string {
 	return append([]string{t.gaps, historyFile(stateDir)}, args...)
@@ -103,15 +113,35 @@ func hostName() string {
 	return "localhost"
 }
 
-// some lists the first few of many names.
-func some(names []string) string {
-	const most = 5
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
+// writeSpans writes a span file that a flag may have asked for.
+func writeSpans(path string, spans map[string]timeline.Spans, zone *time.Location) error {
+	return writeIfNamed(path, func(w io.Writer) error { return presence.WriteSpans(w, spans, zone) })
 }
 
-func writeSpans(path string, spans map[string]timeline.Spans, zone *time.Location) error {
-	return fileio.Write(path, func(w io.Writer) error { return presence.WriteSpans(w, spans, zone) })
+// noteHistory warns of a history that is short, or that ended long ago.
+func noteHistory(cmd *cobra.Command, extent timeline.Span, at time.Time) {
+	last := sayDate(extent.End.In(at.Location()))
+	switch silent := at.Sub(extent.End); {
+	case silent > week.Silence:
+		note(cmd, "The last presence was on %s. The history is taken to end there, so this shows the habits of that time.", last)
+	case silent > timeline.Week:
+		note(cmd, "The last presence was on %s. The time since then counts as absence, except for its gaps.", last)
+	}
+	if known := at.Sub(extent.Start); known < week.WarmUp {
+		note(cmd, "With only %s of history, this is a rough guess. Weekly habits take two weeks or more to show.", timeline.SayDuration(known))
+	}
+}
+
+func pickMachine(trace timeline.Trace, name string) (timeline.Machine, error) {
+	var names []string
+	for _, machine := range trace {
+		if machine.Name == name || name == "" && len(trace) == 1 {
+			return machine, nil
+		}
+		names = append(names, machine.Name)
+	}
+	if name == "" {
+		return timeline.Machine{}, fmt.Errorf("there are %d machines (%s); choose one with --machine", len(trace), report.Some(names))
+	}
+	return timeline.Machine{}, fmt.Errorf("there is no machine %q; choose from %s", name, report.Some(names))
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -26,26 +25,23 @@ type build struct {
 // addVersion gives the root a version command and a --version flag. Neither reads
 // the settings, so both work with a broken configuration.
 func addVersion(root *cobra.Command) {
-	var out output
 	b := thisBuild()
 	cmd := &cobra.Command{
 		Use:               "version",
 		Short:             "Print the version, and the commit that it was built from",
 		Example:           "  sublet version\n  sublet version --json",
-		Args:              cobra.NoArgs,
 		PersistentPreRunE: func(*cobra.Command, []string) error { return nil },
-		RunE:              func(cmd *cobra.Command, _ []string) error { return out.print(cmd, b, b.write) },
+		RunE:              func(cmd *cobra.Command, _ []string) error { return showReport(cmd, b) },
 	}
-	out.register(cmd)
-	root.AddCommand(cmd)
+	root.AddCommand(withJSON(cmd))
 
 	// Cobra answers --version from a template, which picks by the value of --json.
-	var words, object strings.Builder
-	_, _ = b.write(&words), report.JSON(&object, b)
-	root.Version, root.Annotations = b.Version, map[string]string{"false": words.String(), "true": object.String()}
+	var object strings.Builder
+	_ = report.JSON(&object, b)
+	root.Version, root.Annotations = b.Version, map[string]string{"false": b.String(), "true": object.String()}
 	root.SetVersionTemplate(`{{index .Annotations (.Flag "json").Value.String}}`)
 	root.Flags().Bool("version", false, "print the version and the commit")
-	out.register(root)
+	withJSON(root)
 	_ = root.Flags().MarkHidden("json")
 }
 
@@ -67,7 +63,7 @@ func thisBuild() build {
 	return b
 }
 
-func (b build) write(w io.Writer) error {
+func (b build) String() string {
 	commit := b.Commit
 	switch {
 	case commit == "":
@@ -75,6 +71,5 @@ func (b build) write(w io.Writer) error {
 	case b.Modified:
 		commit += " (with uncommitted changes)"
 	}
-	_, err := fmt.Fprintf(w, "sublet %s, commit %s, %s, %s\n", b.Version, commit, b.Go, b.Platform)
-	return err
+	return fmt.Sprintf("sublet %s, commit %s, %s, %s\n", b.Version, commit, b.Go, b.Platform)
 }

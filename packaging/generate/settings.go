@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	"sublet/internal/cli/settings"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"sublet/internal/cli/settings"
 )
 
 const configurationHead = `# sublet's settings, for root and for the system's services. A user's own are in
@@ -63,8 +63,7 @@ func configuration(root *cobra.Command) string {
 	for _, s := range sections(root) {
 		fmt.Fprintf(&file, "\n\n### %s\n", s.command)
 		for _, flag := range s.settings {
-			_, usage := pflag.UnquoteUsage(flag)
-			fmt.Fprintf(&file, "\n%s\n#%s\n", comment(usage), assignment(flag))
+			fmt.Fprintf(&file, "\n%s\n#%s\n", comment(usageOf(flag)), assignment(flag))
 		}
 	}
 	return file.String()

@@ -28,10 +28,10 @@ type Table [][]string
 // Add appends a row.
 func (t *Table) Add(cells ...string) { *t = append(*t, cells) }
 
-// Write writes the table.
-func (t Table) Write(w io.Writer) error {
-	var text strings.Builder
-	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+// String returns the table's lines.
+func (t Table) String() string {
+	var padded, text strings.Builder
+	columns := tabwriter.NewWriter(&padded, 0, 0, 2, ' ', 0)
 	for _, row := range t {
 		plain := make([]string, len(row))
 		for i, cell := range row {
@@ -40,12 +40,16 @@ func (t Table) Write(w io.Writer) error {
 		fmt.Fprintln(columns, strings.Join(plain, "\t"))
 	}
 	_ = columns.Flush()
-	for line := range strings.Lines(text.String()) {
-		if _, err := fmt.Fprintln(w, strings.TrimRight(line, " \n")); err != nil {
-			return err
-		}
+	for line := range strings.Lines(padded.String()) {
+		fmt.Fprintln(&text, strings.TrimRight(line, " \n"))
 	}
-	return nil
+	return text.String()
+}
+
+// Write writes the table.
+func (t Table) Write(w io.Writer) error {
+	_, err := io.WriteString(w, t.String())
+	return err
 }
 
 // Plain replaces the characters that a terminal would obey rather than show.
