@@ -1,12 +1,17 @@
 package cli
 
 import (
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"sublet/internal/agent"
 	"sublet/internal/cli/settings"
+	"sublet/internal/host/guest"
 )
 
 func newAgent() *cobra.Command {
@@ -43,5 +48,95 @@ With --hub, it reports to a fleet's hub, and works on while that is down.`,
 	durationFlag(cmd, &flags.EvictAfter, "evict-after", "engines: send a job elsewhere once it has been frozen this long")
 	durationFlag(cmd, &flags.RestoreAfter, "restore-after", "engines: restore once a lease has had no job for this long")
 	settings.Mark(cmd.Flags(), "evict-after", "restore-after")
+	return cmd
+}
+
+func newRun() *cobra.Command {
+	var (
+		flags      agentFlags
+		signalName string
+	)
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND...",
+		Short: "Run a command while you are away",
+		Long: `run starts the command once you have left, and freezes it before you usually come
+back, or at once if you come early. Then it puts your programs and files back in
+memory. It goes on like that until the command ends, and exits with its status.
+
+It remembers how long the command ran, and next time says when it should be done.
+If sublet is killed, the command stays frozen. The same "sublet run" adopts it.`,
+		Example: `  sublet run -- make -j8
+  sublet run --keep ~/thesis --on-reclaim terminate -- ./train --resume`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("name the command to run, as in `sublet run -- make -j8`")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options, err := flags.options(cmd)
+			if err != nil {
+				return err
+			}
+			spec := &options.Guest
+			if spec.Signal, err = guest.ParseSignal(signalName); err != nil {
+				return usagef("--signal: %w", err)
+			}
+			spec.Command, spec.Stdin, spec.Stdout, spec.Stderr = args, os.Stdin, os.Stdout, os.Stderr
+			ctx, controls := agent.WithSignals(cmd.Context())
+			options.Controls = controls
+			return exitAsGuest(agent.Run(ctx, options))
+		},
+	}
+	flags.register(cmd)
+	flags.Guest.Grace = guest.DefaultGrace
+	cmd.Flags().Var(&flags.Guest.OnReclaim, "on-reclaim", "freeze the guest, or terminate it and start it again at the next lease")
+	cmd.Flags().StringVar(&signalName, "signal", "TERM", "the `signal` that terminate sends")
+	durationFlag(cmd, &flags.Guest.Grace, "grace", "how long a guest has between a signal and the kill")
+	settings.Mark(cmd.Flags(), "on-reclaim", "signal", "grace")
+	// Flags after the command's name are the command's.
+	cmd.Flags().SetInterspersed(false)
+	showFlagsFirst(cmd, "keep", "guest-memory", "on-reclaim", "timeout", "max-disturbed", "calendar", "help")
+	return cmd
+}
+
+// exitAsGuest gives the guest's status, or a shell's for one that cannot be run.
+func exitAsGuest(status int, err error) error {
+	_, unrunnable := errors.AsType[agent.CommandError](err)
+	switch {
+	case unrunnable && errors.Is(err, exec.ErrNotFound):
+		return exitError{127, err}
+	case unrunnable && errors.Is(err, fs.ErrPermission):
+		return exitError{126, err}
+	case err == nil && status != 0:
+		return exitError{status: status}
+	}
+	return err
+}
+
+func newSession() *cobra.Command {
+	var (
+		socketDir string
+		sense     senseFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "session",
+		Short: "Report this desktop's idleness to the system agent",
+		Long: `session runs in each desktop session of a machine that has "sublet agent --system".
+It reports the time of the last input, and nothing else. While a desktop has no
+working report, the machine is not lent.`,
+		Example: "  sublet session",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := sense.check(); err != nil {
+				return err
+			}
+			ctx, stop := untilInterrupted(cmd)
+			defer stop()
+			return agent.ReportSession(ctx, socketDir, sense.presence, printNotices(cmd.ErrOrStderr(), time.Local))
+		},
+	}
+	socketDirFlag(cmd, &socketDir)
+	sense.register(cmd)
+	_ = cmd.Flags().MarkHidden("max-load")
 	return cmd
 }

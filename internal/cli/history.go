@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"sublet/internal/format/presence"
 	"sublet/internal/format/report"
 	"sublet/internal/format/table"
+	"sublet/internal/host/dirs"
 	"sublet/internal/model/timeline"
 )
 
@@ -102,4 +104,60 @@ func newHistoryExport() *cobra.Command {
 	gaps.register(cmd)
 	cmd.Flags().StringVar(&name, "machine", "", "the `name` to give this machine (default: its host name)")
 	return cmd
+}
+
+func newHistoryForget() *cobra.Command {
+	var (
+		stateDir string
+		hub      uplinkFlags
+		sure     bool
+	)
+	cmd := &cobra.Command{
+		Use:   "forget",
+		Short: "Erase this machine's history, here and at its hub",
+		Long: `forget erases when you were here, when the machine was lent, all that was learned
+from that, and the snapshot, which names your files. If the machine has joined a hub, the
+hub erases its copy too. It cannot be undone; "sublet history export" makes a copy
+first.`,
+		Example: "  sublet history forget",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options, err := hub.resolve(cmd)
+			if err != nil {
+				return err
+			}
+			folders := stateDir
+			if home, found := dirs.UnclaimedStateHome(stateDir); found {
+				folders += " and in " + home
+			}
+			if !sure && !confirmed(cmd, "Erase the history in "+folders+" for good?") {
+				return errors.New("nothing was erased")
+			}
+			erased, err := agent.Forget(cmd.Context(), stateDir, options)
+			if err != nil {
+				return err
+			}
+			return showText(cmd, erased, sayErased(erased, stateDir))
+		},
+	}
+	stateDirFlag(cmd, &stateDir)
+	hub.hubFlags.register(cmd)
+	cmd.Flags().BoolVarP(&sure, "yes", "y", false, "do not ask first")
+	return withJSON(cmd)
+}
+
+func sayErased(erased agent.Erased, stateDir string) string {
+	text := stateDir + " holds no history.\n"
+	if erased.Here {
+		text = "Erased the history in " + stateDir + ".\n"
+	}
+	if erased.Hub != "" {
+		text += "Erased its copy at " + erased.Hub + ".\n"
+	}
+	if erased.Unclaimed != "" {
+		text += "Erased the older history in " + erased.Unclaimed + ".\n"
+	}
+	if len(erased.Others) > 0 {
+		text += "Other machines have their own, in " + report.Some(erased.Others) + ". Run this on each, or give --state-dir for one that is gone.\n"
+	}
+	return text
 }
