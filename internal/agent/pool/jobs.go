@@ -73,8 +73,6 @@ func (j *jobs) disallow() {
 	j.disallowedAt.Store(new(time.Now()))
 }
 
-func (j *jobs) state() State { return j.latest.Load().State }
-
 // reconcile finds the jobs, and freezes or thaws each as it should be now.
 func (j *jobs) reconcile() {
 	j.mu.Lock()

@@ -67,10 +67,11 @@ func StartKeeper(spec KeeperSpec) (*Keeper, error) {
 func cannotStart(err error) error { return fmt.Errorf("cannot start the engine's keeper: %w", err) }
 
 func (k *Keeper) start() error {
-	client, err := connect(k.spec.StateDir, (*keeper.Folder).Start)
+	client, err := keeperKind.Start(k.spec.StateDir)
 	if err != nil {
 		return cannotStart(err)
 	}
+	client.Watch(keeper.Hooks{})
 	k.client = client
 	// A path need not be UTF-8, and as a JSON string it would then be changed.
 	var spec bytes.Buffer
@@ -79,20 +80,6 @@ func (k *Keeper) start() error {
 		return cannotStart(err)
 	}
 	return nil
-}
-
-// connect links to a state folder's keeper, by starting one or by attaching to it.
-func connect(stateDir string, how func(*keeper.Folder) (*keeper.Client, error)) (*keeper.Client, error) {
-	folder, err := keeperKind.Open(stateDir)
-	if err != nil {
-		return nil, err
-	}
-	defer folder.Close()
-	client, err := how(folder)
-	if err == nil {
-		client.Watch(keeper.Hooks{})
-	}
-	return client, err
 }
 
 // DismissKeeper tells the state folder's keeper, if there is one, to leave the engine
@@ -107,7 +94,8 @@ func DismissKeeper(stateDir string) error {
 	asked := make(chan struct{})
 	go func() {
 		defer close(asked)
-		if client, err := connect(stateDir, (*keeper.Folder).Attach); err == nil {
+		if client, err := keeperKind.Attach(stateDir); err == nil {
+			client.Watch(keeper.Hooks{})
 			_, _ = client.Call(dismiss, nil)
 			client.Drop()
 		}

@@ -49,10 +49,9 @@ type Pool struct {
 	mu    sync.Mutex
 	offer engine.Offer
 	// generation counts the changes between lent and not lent.
-	generation    int
-	agreed        bool
-	failure       error
-	held, refused []string
+	generation int
+	// answer has the fields of the state that come from the engine.
+	answer State
 	// abort cancels the call under way.
 	abort context.CancelFunc
 
@@ -91,7 +90,7 @@ func (p *Pool) Offer(offer engine.Offer) {
 	p.offer = offer
 	if flipped {
 		p.generation++
-		p.agreed = false
+		p.answer.Agreed = false
 		if p.abort != nil {
 			p.abort()
 		}
@@ -111,10 +110,11 @@ func (p *Pool) Offer(offer engine.Offer) {
 
 // State returns at once.
 func (p *Pool) State() State {
-	state := p.jobs.state()
+	seen := p.jobs.latest.Load()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	state.Agreed, state.Failure, state.Held, state.Refused = p.agreed, p.failure, p.held, p.refused
+	state := p.answer
+	state.JobFailure, state.Running, state.Frozen = seen.JobFailure, seen.Running, seen.Frozen
 	return state
 }
 
@@ -123,7 +123,7 @@ func (p *Pool) Working() bool {
 	if p.Engine.Capabilities().HidesJobs && p.jobs.mayRun.Load() {
 		return true
 	}
-	return p.jobs.state().Running > 0
+	return p.jobs.latest.Load().Running > 0
 }
 
 func notify(wake chan<- struct{}) {

@@ -60,8 +60,8 @@ func (p *Pool) tell(ctx context.Context) (generation int, err error) {
 	p.mu.Unlock()
 
 	err = p.Engine.Tell(ctx, offer)
-	p.recordHolds(generation, offer.Holds, err)
-	if agreed := engine.Agreed(err); !p.recordAnswer(generation, agreed, err) || !agreed {
+	answer := readAnswer(offer.Holds, err)
+	if !p.record(generation, answer) || !answer.Agreed {
 		return generation, err
 	}
 	if offer.Lent {
@@ -76,9 +76,9 @@ func (p *Pool) tell(ctx context.Context) (generation int, err error) {
 	}
 	for _, job := range p.jobs.due(p.EvictAfter) {
 		if err := p.Engine.Evict(ctx, job); err != nil {
-			err = fmt.Errorf("evict job %s: %w", job.ID, err)
-			p.recordAnswer(generation, true, err)
-			return generation, err
+			answer.Failure = fmt.Errorf("evict job %s: %w", job.ID, err)
+			p.record(generation, answer)
+			return generation, answer.Failure
 		}
 		if p.jobs.markEvicted(job.ID) && p.Evicted != nil {
 			p.Evicted(job)
@@ -87,34 +87,29 @@ func (p *Pool) tell(ctx context.Context) (generation int, err error) {
 	return generation, nil
 }
 
-// recordHolds sorts the holds by the engine's answer, unless that is from an earlier
-// generation.
-func (p *Pool) recordHolds(generation int, holds []engine.Hold, answer error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if generation != p.generation {
-		return
-	}
-	p.held, p.refused = nil, nil
+// readAnswer returns what follows from the engine's answer to an offer with those holds.
+func readAnswer(holds []engine.Hold, err error) State {
+	answer := State{Agreed: engine.Agreed(err), Failure: err}
 	for _, hold := range holds {
-		if engine.Agreed(answer) && !slices.Contains(engine.Refused(answer), hold.ID) {
-			p.held = append(p.held, hold.ID)
+		if answer.Agreed && !slices.Contains(engine.Refused(err), hold.ID) {
+			answer.Held = append(answer.Held, hold.ID)
 		} else {
-			p.refused = append(p.refused, hold.ID)
+			answer.Refused = append(answer.Refused, hold.ID)
 		}
 	}
+	return answer
 }
 
-// recordAnswer records the engine's answer, unless that is from an earlier generation.
+// record keeps the engine's answer, unless that is from an earlier generation.
 // Only this lets jobs run, because an engine counts a job's time from when it was told.
-func (p *Pool) recordAnswer(generation int, agreed bool, failure error) (current bool) {
+func (p *Pool) record(generation int, answer State) (current bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if generation != p.generation {
 		return false
 	}
-	p.agreed, p.failure = agreed, failure
-	if agreed && p.offer.Lent {
+	p.answer = answer
+	if answer.Agreed && p.offer.Lent {
 		p.jobs.mayRun.Store(true)
 	}
 	return true

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"sublet/internal/host/inode"
 	"sublet/internal/model/user"
 )
 
@@ -71,4 +72,11 @@ func (s Subordinates) Canonical(id user.ID) user.ID {
 func IsSystem(id user.ID) bool {
 	const firstPerson, nobody = 1000, 65534
 	return UID(id) < firstPerson || UID(id) == nobody
+}
+
+// OnlyRootWrites reports whether a folder is root's, and nobody else may write to it.
+func OnlyRootWrites(dir string) bool {
+	info, err := os.Stat(dir)
+	uid, known := inode.Owner(info, err)
+	return known && uid == 0 && info.Mode()&0o022 == 0
 }

@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	cgroupRoot = "/sys/fs/cgroup"
 	// scopeLeaf is the guest's cgroup inside a scope. The scope's own files are
 	// systemd's to write.
 	scopeLeaf = "guest"
@@ -25,19 +24,19 @@ const (
 	zswapLimit = "memory.zswap.max"
 )
 
-// cgroup is the folder of a cgroup v2 that sublet made for a guest, or "".
-type cgroup string
+// cgroup is a groupID on Linux: the folder of a cgroup v2 that sublet made for a guest, or "".
+type cgroup = groupID
 
 func unified() bool {
 	var fs unix.Statfs_t
-	return unix.Statfs(cgroupRoot, &fs) == nil && fs.Type == unix.CGROUP2_SUPER_MAGIC
+	return unix.Statfs(proc.CgroupRoot, &fs) == nil && fs.Type == unix.CGROUP2_SUPER_MAGIC
 }
 
 // cgroupOf returns the folder of pid's cgroup, or "".
 func cgroupOf(pid int) string {
 	for line := range strings.Lines(proc.Of(pid).Read("cgroup")) {
 		if path, ok := strings.CutPrefix(line, "0::"); ok && !strings.HasPrefix(path, "/..") {
-			return filepath.Join(cgroupRoot, strings.TrimSuffix(path, "\n"))
+			return filepath.Join(proc.CgroupRoot, strings.TrimSuffix(path, "\n"))
 		}
 	}
 	return ""
@@ -160,19 +159,16 @@ func (c cgroup) limit(bytes int64) error {
 	return c.write("memory.high", strconv.FormatInt(bytes, 10))
 }
 
-// charged returns all the memory that is charged to the cgroup.
+// charged returns all the memory that is charged to the cgroup, if the kernel counts any.
 func (c cgroup) charged() int64 { return c.count("memory.current") }
 
 func (c cgroup) swapped() int64 { return c.count("memory.swap.current") }
 
 func (c cgroup) count(name string) int64 {
-	text, _ := os.ReadFile(c.path(name))
-	return proc.Number(text)
-}
-
-func (c cgroup) footprint() footprint {
-	stat, charged := proc.Counters(c.path("memory.stat")), c.charged()
-	return footprint{resident: charged, private: max(charged-stat["active_file"]-stat["inactive_file"], 0), swapped: c.swapped()}
+	if c == "" {
+		return 0
+	}
+	return proc.Number(proc.Value(c.path(name)))
 }
 
 // swap returns the swap that the cgroup's processes meet, also if c is "".
@@ -185,6 +181,5 @@ func (c cgroup) remove() {
 }
 
 func hasController(dir, name string) bool {
-	text, _ := os.ReadFile(dir + "/cgroup.controllers")
-	return slices.Contains(strings.Fields(string(text)), name)
+	return slices.Contains(strings.Fields(proc.Value(dir+"/cgroup.controllers")), name)
 }

@@ -29,7 +29,7 @@ func watchGroup(keeper int) (watchedGroup, error) {
 	return &freezer{tree: tree}, err
 }
 
-func (f *freezer) follow(id groupID) { f.cgroup = cgroup(id) }
+func (f *freezer) follow(id groupID) { f.cgroup = id }
 
 func (f *freezer) wakeKeeper() {
 	if keeper := f.tree.keeper; keeper != nil {

@@ -88,7 +88,7 @@ func (j *Job) run(memory share) error {
 		defer null.Close()
 		stdio[i] = null
 	}
-	return j.call(verbRun, request{Memory: memory.bytes, Sharers: memory.sharers}, stdio[:]...)
+	return j.call(verbRun, request{share: memory}, stdio[:]...)
 }
 
 // Reclaim freezes the job and waits a bounded time for it to stop, or, with
@@ -98,7 +98,7 @@ func (j *Job) Reclaim() error { return j.call(verbReclaim, request{}) }
 // Stop ends the job for good: it signals every process, thaws them, and kills
 // them after the grace period, or at a second call. Exited follows.
 func (j *Job) Stop(sig syscall.Signal) {
-	if errors.Is(j.call(verbStop, request{Signal: sig}), ErrLost) {
+	if errors.Is(j.call(verbStop, request{Signal: sig}), keeper.ErrLost) {
 		j.stopOrphans(sig)
 	}
 }
@@ -110,7 +110,7 @@ func (j *Job) Signal(sig syscall.Signal) error { return j.call(verbSignal, reque
 // Owns reports whether pid is the keeper or a process of the job.
 func (j *Job) Owns(pid int) bool {
 	if j.keeper.Linked() {
-		if descends(pid, j.keeperPID()) {
+		if proc.Under(pid, j.keeperPID()) {
 			return true
 		}
 		// A keeper's children get another parent as it dies, before the link ends.
@@ -119,11 +119,6 @@ func (j *Job) Owns(pid int) bool {
 		}
 	}
 	return slices.Contains(j.pids(), pid)
-}
-
-// descends reports whether pid is ancestor or one of its descendants.
-func descends(pid, ancestor int) bool {
-	return proc.Descends(pid, func(other int) bool { return other == ancestor })
 }
 
 // withGroup gives do the agent's own view of the job's processes.
@@ -162,7 +157,7 @@ func (j *Job) call(verb keeper.Verb, r request, files ...*os.File) error {
 	if answer.Body(&n) == nil && n.Over != nil {
 		return n.Over
 	}
-	return inGuestWords(err, "")
+	return err
 }
 
 func (j *Job) receive(m keeper.Message) error {

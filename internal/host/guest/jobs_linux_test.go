@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
+
+	"sublet/internal/host/keeper"
 )
 
 // newJobs makes a fixture for each id, all with one state folder.
@@ -126,7 +128,7 @@ func TestJobsAreAllAdoptedAfterTheAgentDies(t *testing.T) {
 	must(t, agent.Start())
 	t.Cleanup(func() { _ = agent.Process.Kill() })
 	r.awaitOutput("ready\nready\nready\n")
-	if _, err := Adopt(r.spec.StateDir); !errors.Is(err, ErrBusy) {
+	if _, err := Adopt(r.spec.StateDir); !errors.Is(err, keeper.ErrBusy) {
 		t.Errorf("while the agent lives: %v", err)
 	}
 	must(t, agent.Process.Kill())

@@ -8,8 +8,6 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
-
-	"sublet/internal/host/guest/oomd"
 )
 
 // errUnsupported is nil on a system that can run a guest.
@@ -19,16 +17,17 @@ var errUnsupported error
 type descendants struct {
 	freezer
 	// first is the process that runs the command.
-	first    int
-	children chan os.Signal
+	first int
+	// sent is the signal that began the grace period.
+	sent syscall.Signal
 	// limitBytes is the job's limit, and budget the part that the kernel lets it have now.
 	limitBytes int64
 	budget     budget
-	pressure   oomd.Watch
 }
 
-// becomeKeeper prepares this process to be the parent of a job.
-func becomeKeeper() (ownGroup, error) {
+// becomeKeeper prepares this process to be the parent of a job. It puts a value in
+// exits when there may be something to reap.
+func becomeKeeper(exits chan<- os.Signal) (ownGroup, error) {
 	// With this name, a signal to everything called sublet spares the keeper.
 	_ = writeControl("/proc/self/comm", "guest-keeper")
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
@@ -38,24 +37,19 @@ func becomeKeeper() (ownGroup, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &descendants{freezer: freezer{tree: tree}, children: make(chan os.Signal, 1)}
-	signal.Notify(d.children, unix.SIGCHLD)
+	signal.Notify(exits, unix.SIGCHLD)
 	leaveUnit()
-	return d, nil
+	return &descendants{freezer: freezer{tree: tree}}, nil
 }
 
-func (d *descendants) id() groupID { return groupID(d.cgroup) }
-
-func (d *descendants) exits() <-chan os.Signal { return d.children }
-
-func (d *descendants) start(s settings, stdio []*os.File, memory share) (started bool, err error) {
+func (d *descendants) start(s settings, stdio []*os.File, memory share) (int, groupID, error) {
 	d.limitBytes = memory.limit(0, readMemory())
 	if d.limitBytes == 0 || nearSwapLimit() {
-		return false, &OverMemoryError{}
+		return 0, "", &OverMemoryError{}
 	}
 	pid, gate, err := launch(s, stdio)
 	if err != nil {
-		return false, err
+		return 0, "", err
 	}
 	defer gate.Close()
 	d.first, d.cgroup = pid, moveToCgroup(pid)
@@ -65,18 +59,29 @@ func (d *descendants) start(s settings, stdio []*os.File, memory share) (started
 	if err == nil {
 		_, err = gate.Write([]byte{1})
 	}
-	return true, err
+	return pid, d.cgroup, err
+}
+
+func (d *descendants) signal(sig syscall.Signal) error {
+	d.sent = sig
+	return d.freezer.signal(sig)
 }
 
 // reap relies on a subreaper with no child having no descendant.
-func (d *descendants) reap() (r reaped) {
+func (d *descendants) reap(s state) (r reaped) {
 	for {
 		var status unix.WaitStatus
 		pid, err := unix.Wait4(-1, &status, unix.WNOHANG|unix.WALL, nil)
 		switch {
 		case errors.Is(err, unix.EINTR):
+		case errors.Is(err, unix.ECHILD):
+			d.remove()
+			r.all = true
+			return r
 		case pid <= 0:
-			r.all = errors.Is(err, unix.ECHILD)
+			if d.first == 0 && s.Phase != phaseStarted && !s.Frozen {
+				d.terminateIgnoring()
+			}
 			return r
 		case pid == d.first:
 			d.first, r.first, r.status = 0, true, exitStatus(status)
@@ -94,21 +99,20 @@ func (d *descendants) roots() []int {
 	return pids
 }
 
-func (d *descendants) signalFirst(sig syscall.Signal, frozen bool) error {
-	if sig == unix.SIGCONT && frozen {
-		return nil
+// terminateIgnoring sends SIGTERM, once, to those that ignore the signal which was
+// sent. A shell starts its background commands with SIGINT ignored, and they
+// would otherwise make every Ctrl-C last the whole grace period.
+func (d *descendants) terminateIgnoring() {
+	if d.sent == unix.SIGTERM {
+		return
 	}
-	// The id cannot have been reused, because it has not been reaped.
-	return unix.Kill(d.first, sig)
-}
-
-func (d *descendants) terminateIgnoring(sig syscall.Signal) {
 	_, _ = d.tree.scan()
 	for _, p := range d.tree.members {
-		if p.Ignored.Has(sig) {
+		if p.Ignored.Has(d.sent) {
 			_ = p.Signal(unix.SIGTERM)
 		}
 	}
+	d.sent = unix.SIGTERM
 }
 
 func (d *descendants) maintain(s state) {
@@ -127,4 +131,13 @@ func (d *descendants) maintain(s state) {
 		_, _ = d.tree.scan()
 		d.continueSelfStopped()
 	}
+}
+
+func continues(sig syscall.Signal) bool { return sig == unix.SIGCONT }
+
+func exitStatus(status unix.WaitStatus) int {
+	if status.Signaled() {
+		return signalStatus(status.Signal())
+	}
+	return status.ExitStatus()
 }

@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"testing"
 
+	"sublet/internal/host/keeper"
 	"sublet/internal/host/proc"
 	"sublet/test/testenv"
 )
@@ -124,7 +125,7 @@ func TestKeeperDeathLeavesTheGuestFrozen(t *testing.T) {
 			t.Errorf("process %d is forgotten: %s", pid, e.Detail)
 		}
 	}
-	if err := g.Run(AllMemory()); !errors.Is(err, ErrLost) || g.Running() {
+	if err := g.Run(AllMemory()); !errors.Is(err, keeper.ErrLost) || g.Running() {
 		t.Errorf("Run with no keeper: %v", err)
 	}
 	g.Stop(syscall.SIGTERM)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sublet/internal/host/keeper"
+	"sublet/internal/host/proc"
 )
 
 // statusCannotRun is the status that a shell gives for a command that cannot be run.
@@ -20,19 +21,18 @@ func signalStatus(sig syscall.Signal) int { return 128 + int(sig) }
 // alone calls its methods.
 type lifecycle struct {
 	group    ownGroup
+	id       groupID
 	settings settings
 	phase    phase
 	frozen   bool
 	// paused is set while the job is frozen for memory pressure alone. To the
 	// agent it is running.
 	paused bool
-	// hasFirst is set until the process that runs the command has been reaped.
-	hasFirst bool
-	status   int
+	// first is the process that runs the command, until it has been reaped.
+	first  int
+	status int
 	// stopped says that the end was asked for, so nobody will come for the status.
 	stopped bool
-	// sent is the signal that began the grace period.
-	sent syscall.Signal
 	// killAt ends a grace period. It is zero outside one, and while frozen.
 	killAt time.Time
 	// next is a run request that waits for the previous processes to be gone.
@@ -46,7 +46,7 @@ type runRequest struct {
 	stdio  []*os.File
 }
 
-func (j *lifecycle) state() state { return state{j.phase, j.frozen, j.group.id()} }
+func (j *lifecycle) state() state { return state{j.phase, j.frozen, j.id} }
 
 // run takes over the request's files.
 func (j *lifecycle) run(r runRequest) error {
@@ -73,9 +73,9 @@ func (j *lifecycle) start(r runRequest) error {
 	if len(r.stdio) != 3 || len(j.settings.Command) == 0 {
 		return errors.New("the keeper was not given a command and its three streams")
 	}
-	started, err := j.group.start(j.settings, r.stdio, r.memory)
-	if started {
-		j.hasFirst, j.phase = true, phaseStarted
+	first, id, err := j.group.start(j.settings, r.stdio, r.memory)
+	if first != 0 {
+		j.first, j.id, j.phase = first, id, phaseStarted
 	}
 	return err
 }
@@ -133,7 +133,7 @@ func (j *lifecycle) resume() error {
 
 // beginGrace signals every process and begins a grace period.
 func (j *lifecycle) beginGrace(next phase, sig syscall.Signal) error {
-	j.phase, j.sent, j.killAt = next, sig, time.Now().Add(j.settings.Grace)
+	j.phase, j.killAt = next, time.Now().Add(j.settings.Grace)
 	err := errors.Join(j.group.signal(sig), j.resume())
 	if sig == syscall.SIGKILL {
 		j.killNow()
@@ -165,39 +165,32 @@ func (j *lifecycle) killNow() {
 	j.group.kill()
 }
 
+// signalFirst never thaws. The id cannot have been reused, because it has not been reaped.
 func (j *lifecycle) signalFirst(sig syscall.Signal) error {
-	if !j.hasFirst {
+	if j.first == 0 || j.frozen && continues(sig) {
 		return nil
 	}
-	if err := j.group.signalFirst(sig, j.frozen); err != nil {
+	if err := proc.Signal(j.first, sig); err != nil {
 		return fmt.Errorf("signal the guest: %w", err)
 	}
 	return nil
 }
 
-// reap takes note of the processes that have ended.
+// reap takes note of the processes that have ended, and ends what the first one left
+// behind. What is frozen is killed without being thawed, since the owner may be at the
+// machine.
 func (j *lifecycle) reap() {
 	if !j.state().alive() {
 		return
 	}
-	r := j.group.reap()
+	r := j.group.reap(j.state())
 	if r.first {
-		j.hasFirst, j.status = false, r.status
+		j.first, j.status = 0, r.status
 	}
-	if r.all {
-		j.finish()
-	} else {
-		j.drain()
-	}
-}
-
-// drain ends what the first process left behind. What is frozen is killed
-// without being thawed, since the owner may be at the machine.
-func (j *lifecycle) drain() {
 	switch {
-	case j.hasFirst:
-	case j.phase != phaseStarted:
-		j.terminateIgnoring()
+	case r.all:
+		j.finish()
+	case j.first != 0 || j.phase != phaseStarted:
 	case j.frozen:
 		j.phase = phaseDraining
 		j.killNow()
@@ -206,19 +199,8 @@ func (j *lifecycle) drain() {
 	}
 }
 
-// terminateIgnoring sends SIGTERM, once, to those that ignore the signal which was
-// sent. A shell starts its background commands with SIGINT ignored, and they
-// would otherwise make every Ctrl-C last the whole grace period.
-func (j *lifecycle) terminateIgnoring() {
-	if j.sent == syscall.SIGTERM || j.frozen {
-		return
-	}
-	j.group.terminateIgnoring(j.sent)
-	j.sent = syscall.SIGTERM
-}
-
 func (j *lifecycle) finish() {
-	j.group.remove()
+	j.id = ""
 	j.frozen, j.paused, j.killAt = false, false, time.Time{}
 	if j.phase != phaseTerminating {
 		j.phase = phaseEnded

@@ -12,14 +12,18 @@ func readMemory() machineMemory {
 
 func nearSwapLimit() bool { return oomd.NearSwapLimit(proc.System.Meminfo()) }
 
-func (d *descendants) shortage() shortage {
-	switch {
-	case nearSwapLimit():
-		return lastingShortage
-	case d.pressure.MustPause():
-		return passingShortage
+// shortageWatch returns a function that says how near systemd-oomd is to killing something.
+func shortageWatch() func() shortage {
+	var pressure oomd.Watch
+	return func() shortage {
+		switch {
+		case nearSwapLimit():
+			return lastingShortage
+		case pressure.MustPause():
+			return passingShortage
+		}
+		return noShortage
 	}
-	return noShortage
 }
 
 func (d *descendants) limit(memory share) error {
@@ -27,13 +31,11 @@ func (d *descendants) limit(memory share) error {
 		return &OverMemoryError{}
 	}
 	pids := d.list()
-	var size footprint
-	if d.cgroup.hasMemory() {
-		size = d.cgroup.footprint()
-	} else if memory.bytes != allMemory {
-		size = exactFootprint(pids)
+	var held int64
+	if memory.Bytes != allMemory {
+		held = d.cgroup.footprint(func() []int { return pids }).held(d.cgroup.swap())
 	}
-	d.limitBytes = memory.limit(size.held(d.cgroup.swap()), readMemory())
+	d.limitBytes = memory.limit(held, readMemory())
 	if limit, measure := d.meter(); measure != nil {
 		if used := measure(); used > limit {
 			return &OverMemoryError{used, limit}
@@ -42,30 +44,42 @@ func (d *descendants) limit(memory share) error {
 	return d.applyLimit(memory)
 }
 
+// meter returns no function if a cheap test shows that the job is within its limit.
 func (d *descendants) meter() (limit int64, measure func() int64) {
-	if !d.mayBeOver() {
-		return d.limitBytes, nil
+	c, pids, limit := d.cgroup, d.tree.living(), d.limitBytes
+	switch counted := c.hasMemory(); {
+	case limit == noLimit:
+	case counted && c.charged()+c.swapped() > limit:
+		measure = c.needed
+	case !counted && roughFootprint(d.tree.members).needed() > limit:
+		measure = func() int64 { return exactFootprint(pids).needed() }
 	}
-	c, pids := d.cgroup, d.tree.living()
-	return d.limitBytes, func() int64 { return needed(c, pids) }
+	return limit, measure
 }
 
-// mayBeOver is the cheap test that comes before needed.
-func (d *descendants) mayBeOver() bool {
-	if d.limitBytes == noLimit {
-		return false
+// needed returns the bytes that count against the limit of a cgroup with the memory
+// controller. Those are none where the kernel holds the guest to it by swapping to disk.
+// With no swap, memory.high would slow the guest to a crawl and tell nobody, and what
+// goes to zram is charged to no cgroup.
+func (c cgroup) needed() int64 {
+	if s := c.swap(); !s.freesMemory() {
+		return c.chargedFootprint().held(s)
 	}
-	if d.cgroup.hasMemory() {
-		return d.cgroup.charged()+d.cgroup.swapped() > d.limitBytes
-	}
-	return roughFootprint(d.tree.members).needed() > d.limitBytes
+	return 0
 }
 
-// footprint is the memory of some processes, in bytes.
-type footprint struct{ resident, private, swapped int64 }
+// footprint goes by the processes if the cgroup has no memory controller.
+func (c cgroup) footprint(pids func() []int) footprint {
+	if c.hasMemory() {
+		return c.chargedFootprint()
+	}
+	return exactFootprint(pids())
+}
 
-// needed is what the processes would hold, cached files aside, if they ran.
-func (f footprint) needed() int64 { return f.private + f.swapped }
+func (c cgroup) chargedFootprint() footprint {
+	stat, charged := proc.Counters(c.path("memory.stat")), c.charged()
+	return footprint{resident: charged, private: max(charged-stat["active_file"]-stat["inactive_file"], 0), swapped: c.swapped()}
+}
 
 // held is the memory that the processes take now, cached files aside.
 func (f footprint) held(s swap) int64 { return f.private + s.inMemory(f.swapped) }
@@ -97,18 +111,4 @@ func exactFootprint(pids []int) footprint {
 		sum.swapped += rollup["SwapPss"]
 	}
 	return sum
-}
-
-// needed returns the bytes that count against a guest's limit. Those are none
-// where the kernel holds the guest to it by swapping to disk. With no swap,
-// memory.high would slow the guest to a crawl and tell nobody, and what goes to
-// zram is charged to no cgroup.
-func needed(c cgroup, pids []int) int64 {
-	if !c.hasMemory() {
-		return exactFootprint(pids).needed()
-	}
-	if s := c.swap(); !s.freesMemory() {
-		return c.footprint().held(s)
-	}
-	return 0
 }

@@ -21,7 +21,7 @@ func openJob(spec Spec, events *eventQueue) (*Job, error) {
 	}
 	c, adopted, err := attachOrStart(spec, wanted)
 	if err != nil {
-		return nil, notTheCommands(inGuestWords(err, spec.StateDir))
+		return nil, notTheCommands(err)
 	}
 	j, err := newJob(spec.ID, c, events)
 	if err != nil {
@@ -31,24 +31,16 @@ func openJob(spec Spec, events *eventQueue) (*Job, error) {
 	j.Redirect(spec.Stdin, spec.Stdout, spec.Stderr)
 	if err := c.SetUp(wanted); err != nil {
 		_ = j.close()
-		return nil, inGuestWords(err, spec.StateDir)
+		return nil, err
 	}
 	return j, nil
 }
 
 // adoptJob takes over the job that was left in a folder.
 func adoptJob(id, dir string, events *eventQueue) (*Job, error) {
-	folder, err := keeperKind.Open(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, ErrNone
-	}
+	c, err := keeperKind.Attach(dir)
 	if err != nil {
 		return nil, err
-	}
-	defer folder.Close()
-	c, err := folder.Attach()
-	if err != nil {
-		return nil, inGuestWords(err, dir)
 	}
 	j, err := newJob(id, c, events)
 	if err != nil {
@@ -65,29 +57,24 @@ func attachOrStart(spec Spec, wanted settings) (c *keeper.Client, adopted bool, 
 	if err := os.MkdirAll(spec.StateDir, 0o700); err != nil {
 		return nil, false, fmt.Errorf("make the state folder: %w", err)
 	}
-	folder, err := keeperKind.Open(spec.StateDir)
-	if err != nil {
-		return nil, false, err
-	}
-	defer folder.Close()
-	lock, err := folder.Lock()
+	lock, err := keeperKind.Lock(spec.StateDir)
 	if err != nil {
 		return nil, false, err
 	}
 	defer lock.Close()
-	c, err = folder.Attach()
+	c, err = keeperKind.Attach(spec.StateDir)
 	if err == nil {
 		err = leaveIfOther(c, spec, wanted)
 	}
-	if !errors.Is(err, keeper.ErrNone) {
+	if !errors.Is(err, ErrNone) {
 		return c, true, err
 	}
-	c, err = folder.Start()
+	c, err = keeperKind.Start(spec.StateDir)
 	return c, false, err
 }
 
 // leaveIfOther closes the client unless its keeper has the job that is wanted. The error
-// is keeper.ErrNone if only the exit status of another command was left.
+// is ErrNone if only the exit status of another command was left.
 func leaveIfOther(c *keeper.Client, spec Spec, wanted settings) error {
 	var left settings
 	greeting, err := readGreeting(c, &left)
@@ -102,7 +89,7 @@ func leaveIfOther(c *keeper.Client, spec Spec, wanted settings) error {
 	c.Watch(keeper.Hooks{})
 	err = c.Close(request{Forget: !greeting.State.alive()})
 	if !greeting.State.alive() {
-		return cmp.Or(err, keeper.ErrNone)
+		return cmp.Or(err, ErrNone)
 	}
 	return fmt.Errorf("%w in %s: resume it with `sublet run --state-dir %s -- %s` from %s, end it with `kill %d`, or give another --state-dir",
 		ErrOtherCommand, spec.StateDir, quote(spec.StateDir), quote(command...), quote(string(left.Dir)), c.Greeting.Hello.PID)
@@ -117,19 +104,6 @@ func readGreeting(c *keeper.Client, into *settings) (greeting notice, err error)
 		return greeting, fmt.Errorf("hear from the keeper: %w", err)
 	}
 	return greeting, nil
-}
-
-// inGuestWords turns the errors of package keeper, about a folder, into this package's.
-func inGuestWords(err error, dir string) error {
-	switch {
-	case errors.Is(err, keeper.ErrNone):
-		return ErrNone
-	case errors.Is(err, keeper.ErrBusy):
-		return fmt.Errorf("%w in %s", ErrBusy, dir)
-	case errors.Is(err, keeper.ErrLost):
-		return ErrLost
-	}
-	return err
 }
 
 // notTheCommands keeps a folder's error from passing for a command that cannot be run.

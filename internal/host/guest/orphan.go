@@ -39,7 +39,7 @@ func (j *Job) freezeOrphans() {
 
 func describeLoss(pids []int, freezing error) string {
 	if len(pids) == 0 {
-		return ErrLost.Error()
+		return keeperKind.Lost().Error()
 	}
 	ids := make([]string, len(pids))
 	for i, pid := range pids {
@@ -49,7 +49,7 @@ func describeLoss(pids []int, freezing error) string {
 	if freezing != nil {
 		outcome = fmt.Sprintf("could not all be frozen (%v)", freezing)
 	}
-	return fmt.Sprintf("%v; the guest %s, and `kill -KILL %s` ends it", ErrLost, outcome, strings.Join(ids, " "))
+	return fmt.Sprintf("%v; the guest %s, and `kill -KILL %s` ends it", keeperKind.Lost(), outcome, strings.Join(ids, " "))
 }
 
 // stopOrphans is Stop with no keeper. The true exit status went to another

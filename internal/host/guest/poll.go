@@ -61,7 +61,7 @@ func (s *service) pollRunning() {
 		s.suspendFor(Stalled, fmt.Sprintf("sublet was silent for %v, so the keeper froze the guest", stallAfter))
 		return
 	}
-	shortage := j.group.shortage()
+	shortage := s.shortage()
 	if shortage == lastingShortage {
 		s.suspendFor(OverMemory, new(OverMemoryError).Error())
 		return

@@ -21,10 +21,8 @@ const (
 
 // request is the body of a message from agent to keeper.
 type request struct {
-	// Memory and Sharers are the fields of a share.
-	Memory  int64          `json:"memory,omitempty"`
-	Sharers int64          `json:"sharers,omitempty"`
-	Signal  syscall.Signal `json:"signal,omitempty"`
+	share
+	Signal syscall.Signal `json:"signal,omitempty"`
 	// Forget, on closing, says that the exit status has been taken.
 	Forget bool `json:"forget,omitempty"`
 }

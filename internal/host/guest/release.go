@@ -27,7 +27,7 @@ func (j *Job) Release(ctx context.Context) (freedBytes int64, err error) {
 	case s.Phase == phaseStarted:
 		return 0, errThawed
 	}
-	before := s.Group.resident(j.pids)
+	before := s.Group.footprint(j.pids).resident
 	for ; j.current() == s; time.Sleep(5 * time.Millisecond) {
 		if err := ctx.Err(); err != nil {
 			return 0, fmt.Errorf("wait for the guest to end: %w", err)

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/keeper"
 	"sublet/internal/host/proc"
 	"sublet/test/testenv"
 )
@@ -176,7 +177,7 @@ func TestOpenTakesALongPathAndRefusesASecondAgent(t *testing.T) {
 	r := newFixture(t, `echo ready; exec sleep 1000`)
 	r.spec.StateDir += strings.Repeat("/a-long-name", 20)
 	g := r.start()
-	if _, err := Open(r.spec); !errors.Is(err, ErrBusy) {
+	if _, err := Open(r.spec); !errors.Is(err, keeper.ErrBusy) {
 		t.Errorf("a second Open: %v", err)
 	}
 	must(t, g.Reclaim())

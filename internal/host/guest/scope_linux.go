@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/godbus/dbus/v5"
+
+	"sublet/internal/host/proc"
 )
 
 const (
@@ -122,5 +124,5 @@ func managerCgroup() (string, error) {
 		return manager.CallWithContext(ctx, "org.freedesktop.DBus.Properties.Get", 0,
 			systemdName+".Manager", "ControlGroup").Store(&path)
 	})
-	return filepath.Join(cgroupRoot, path), err
+	return filepath.Join(proc.CgroupRoot, path), err
 }

@@ -29,16 +29,16 @@ func keeperMain([]string) int {
 	// These are caught, not ignored, so that the job starts with the defaults.
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
-	s := newService()
+	s, exits := newService(shortageWatch()), make(chan os.Signal, 1)
 	var err error
 	if s.agent, err = keeperKind.Listen(s); err == nil {
-		s.job.group, err = becomeKeeper()
+		s.job.group, err = becomeKeeper(exits)
 	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", keeperKind.Role, err)
 		return 1
 	}
-	s.serve(signals)
+	s.serve(signals, exits)
 	return 0
 }
 
@@ -65,22 +65,23 @@ type service struct {
 	told  state
 	roots []int
 	// pollAt is when the next poll is due.
-	pollAt time.Time
-	usage  measurement
+	pollAt   time.Time
+	usage    measurement
+	shortage func() shortage
 }
 
-func newService() *service {
-	return &service{job: lifecycle{phase: phaseIdle}, usage: measurement{result: make(chan int64, 1)}}
+func newService(shortage func() shortage) *service {
+	return &service{shortage: shortage, job: lifecycle{phase: phaseIdle}, usage: measurement{result: make(chan int64, 1)}}
 }
 
-func (s *service) serve(signals <-chan os.Signal) {
+func (s *service) serve(signals, exits <-chan os.Signal) {
 	timer := time.NewTimer(0)
 	for !s.done() {
 		timer.Reset(time.Until(s.nextPoll()))
 		select {
 		case step := <-s.agent.Steps():
 			step()
-		case <-s.job.group.exits():
+		case <-exits:
 			s.job.reap()
 		case sig := <-signals:
 			if sig == syscall.SIGTERM {
@@ -142,7 +143,7 @@ func (s *service) carryOut(m keeper.Message, r request) error {
 		return json.Unmarshal(m.Settings, &s.job.settings)
 	case verbRun:
 		s.pollAt = time.Now().Add(firstPoll)
-		return s.job.run(runRequest{share{r.Memory, r.Sharers}, m.Files})
+		return s.job.run(runRequest{r.share, m.Files})
 	case verbReclaim:
 		return s.job.reclaim()
 	case verbStop:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -26,7 +27,6 @@ func must(tb testing.TB, err error) {
 // fakeSystem is the processes of a job, and the link to an agent, as a keeper meets them.
 // Its fields are read and set while the keeper's loop is blocked.
 type fakeSystem struct {
-	ownGroup
 	t       *testing.T
 	service *service
 	steps   chan func()
@@ -54,23 +54,24 @@ func (f *fakeSystem) did(call string) error {
 	return nil
 }
 
-func (f *fakeSystem) start(settings, []*os.File, share) (bool, error) {
+func (f *fakeSystem) start(settings, []*os.File, share) (int, groupID, error) {
 	f.ended = reaped{}
-	return f.startFails == nil, cmp.Or(f.startFails, f.did("start"))
+	if err := cmp.Or(f.startFails, f.did("start")); err != nil {
+		return 0, "", err
+	}
+	// No system has a process with this id.
+	return math.MaxInt32, "", nil
 }
 
 func (f *fakeSystem) freeze() error                   { return f.did("freeze") }
 func (f *fakeSystem) thaw() error                     { return f.did("thaw") }
 func (f *fakeSystem) signal(sig syscall.Signal) error { return f.did(fmt.Sprintf("signal %d", sig)) }
 func (f *fakeSystem) kill()                           { _ = f.did("kill") }
-func (f *fakeSystem) reap() reaped                    { return f.ended }
-func (f *fakeSystem) exits() <-chan os.Signal         { return f.exited }
+func (f *fakeSystem) reap(state) reaped               { return f.ended }
 func (f *fakeSystem) shortage() shortage              { return f.short }
 func (*fakeSystem) limit(share) error                 { return nil }
-func (*fakeSystem) id() groupID                       { return "" }
 func (*fakeSystem) roots() []int                      { return nil }
 func (*fakeSystem) maintain(state)                    {}
-func (*fakeSystem) remove()                           {}
 
 func (f *fakeSystem) meter() (int64, func() int64) {
 	used := f.usedBytes
@@ -137,15 +138,15 @@ func (f *fakeSystem) after(d time.Duration, calls string, kinds ...EventKind) {
 // has just started.
 func withRunningJob(t *testing.T, onReclaim OnReclaim, test func(*fakeSystem)) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newService()
-		f := &fakeSystem{t: t, service: s, steps: make(chan func()), exited: make(chan os.Signal), attached: true}
-		s.agent, s.job.group = f, f
+		f := &fakeSystem{t: t, steps: make(chan func()), exited: make(chan os.Signal), attached: true}
+		s := newService(f.shortage)
+		f.service, s.agent, s.job.group = s, f, f
 		s.job.settings = settings{Command: [][]byte{nil}, Terminate: onReclaim == Terminate, Signal: syscall.SIGTERM, Grace: fakeGrace}
 		s.Greet()
 		left := make(chan struct{})
 		go func() {
 			defer close(left)
-			s.serve(nil)
+			s.serve(nil, f.exited)
 		}()
 		defer func() {
 			select {

@@ -27,10 +27,3 @@ func ParseSignal(name string) (syscall.Signal, error) {
 	}
 	return sig, nil
 }
-
-func exitStatus(status unix.WaitStatus) int {
-	if status.Signaled() {
-		return signalStatus(status.Signal())
-	}
-	return status.ExitStatus()
-}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"sublet/internal/host/keeper"
 )
 
 // DefaultGrace is the time between a signal and the kill, unless Spec says
@@ -74,13 +76,9 @@ func (OnReclaim) Type() string { return "freeze|terminate" }
 
 var (
 	// ErrNone means that no guest is left in the state folder.
-	ErrNone = errors.New("no guest is left in the state folder")
-	// ErrBusy means that another agent is attached to the guest.
-	ErrBusy = errors.New("another sublet is running the guest")
+	ErrNone = keeper.ErrNone
 	// ErrOtherCommand means that the state folder holds a different guest.
 	ErrOtherCommand = errors.New("a guest with another command or working directory is still frozen")
-	// ErrLost means that the keeper has died or does not answer.
-	ErrLost = errors.New("the guest's keeper is gone")
 )
 
 func (s Spec) settings() (settings, error) {

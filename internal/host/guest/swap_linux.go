@@ -1,9 +1,7 @@
 package guest
 
 import (
-	"bytes"
 	"math"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -20,17 +18,17 @@ type swapArea struct {
 	size, used, priority int64
 }
 
-func parseSwaps(text []byte) []swapArea {
+func parseSwaps(text string) []swapArea {
 	var areas []swapArea
-	for line := range bytes.Lines(text) {
+	for line := range strings.Lines(text) {
 		// The path of a deleted file is followed by a word that says so.
-		fields := bytes.Fields(line)
+		fields := strings.Fields(line)
 		if len(fields) < 5 {
 			continue
 		}
 		last := fields[len(fields)-4:]
 		area := swapArea{size: proc.Number(last[1]) << 10, used: proc.Number(last[2]) << 10, priority: proc.Number(last[3])}
-		if name := filepath.Base(string(fields[0])); string(last[0]) == "partition" && strings.HasPrefix(name, "zram") {
+		if name := filepath.Base(fields[0]); last[0] == "partition" && strings.HasPrefix(name, "zram") {
 			area.zram = name
 		}
 		if area.size > 0 && area.used >= 0 && area.used <= area.size {
@@ -77,20 +75,18 @@ func sumSwap(areas []swapArea) swap {
 
 // readSwap leaves zswap out for a guest whose cgroup bypasses it.
 func readSwap(bypassesZswap bool) swap {
-	text, _ := os.ReadFile("/proc/swaps")
-	areas := parseSwaps(text)
+	areas := parseSwaps(proc.Value("/proc/swaps"))
 	s := sumSwap(areas)
 	for _, area := range areas {
 		if area.zram == "" {
 			continue
 		}
 		// The third field is mem_used_total; see zram in the kernel's admin guide.
-		stat, _ := os.ReadFile("/sys/block/" + area.zram + "/mm_stat")
-		if fields := bytes.Fields(stat); len(fields) > 2 {
+		if fields := strings.Fields(proc.Value("/sys/block/" + area.zram + "/mm_stat")); len(fields) > 2 {
 			s.compressed += proc.Number(fields[2])
 		}
 	}
-	if enabled, _ := os.ReadFile("/sys/module/zswap/parameters/enabled"); !bypassesZswap && bytes.HasPrefix(enabled, []byte("Y")) {
+	if !bypassesZswap && proc.Value("/sys/module/zswap/parameters/enabled") == "Y" {
 		s.zswap, s.compressed = true, s.compressed+proc.System.Meminfo()["Zswap"]
 	}
 	return s

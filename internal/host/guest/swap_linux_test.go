@@ -17,7 +17,7 @@ func TestOnlySwapOnDiskThatIsFilledBeforeZramIsUsable(t *testing.T) {
 		zram + "/swapfile file 4096 0 100\n":   0,
 		"/first file 4096 0 101\n" + zram + "/last file 512 0 5\n": 4096,
 	} {
-		if got := sumSwap(parseSwaps([]byte(swapsHeader + swaps))); got.usable != wantKiB<<10 {
+		if got := sumSwap(parseSwaps(swapsHeader + swaps)); got.usable != wantKiB<<10 {
 			t.Errorf("%q: %+v, want %d KiB usable", swaps, got, wantKiB)
 		}
 	}
@@ -35,7 +35,7 @@ func TestSwappedPagesCountByTheirShareOfZram(t *testing.T) {
 func FuzzParseSwaps(f *testing.F) {
 	f.Add([]byte(swapsHeader + "/dev/zram0 partition 8192 1024 100\n/swap\\040file (deleted) file 4096 0 -2\n"))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		for _, area := range parseSwaps(text) {
+		for _, area := range parseSwaps(string(text)) {
 			if s := sumSwap([]swapArea{area}); s.usable < 0 || s.usable > s.total || area.zram != "" && s.freesMemory() {
 				t.Errorf("%+v became %+v", area, s)
 			}

@@ -16,38 +16,27 @@ type group interface {
 	// signal asks every process to end. A frozen one hears of it when it is thawed.
 	signal(syscall.Signal) error
 	kill()
-	// list returns the living processes, parents first.
-	list() []int
-	// remove clears up after the last process has gone.
-	remove()
 }
 
-// groupID is the system's name for a group, by which another process can reach it. It
-// is empty if the system knows the job only as a tree of processes.
+// groupID is the system's name for a group, by which another process can measure and
+// trim it. It is empty if the system knows the job only as a tree of processes.
 type groupID string
 
 // ownGroup is a group as its keeper has it. Only the keeper is the job's parent.
 type ownGroup interface {
 	group
-	id() groupID
-	// start runs the command at the lowest priority. It may fail after it has started.
-	start(s settings, stdio []*os.File, memory share) (started bool, err error)
+	// start runs the command at the lowest priority. It may fail after it has started,
+	// and then still returns the first process.
+	start(s settings, stdio []*os.File, memory share) (first int, id groupID, err error)
 	// limit returns an *OverMemoryError if the job is over the new limit already.
 	limit(memory share) error
 	// meter returns the limit, and a slow function for any goroutine that gives the
 	// bytes which count against it. That is nil if the job cannot be over its limit.
 	meter() (limit int64, measure func() int64)
-	shortage() shortage
-
-	// exits has a value when there may be something to reap.
-	exits() <-chan os.Signal
-	reap() reaped
+	// reap collects the processes that have ended, and clears up after the last.
+	reap(state) reaped
 	// roots returns the keeper's children, as of the last look at the processes.
 	roots() []int
-	// signalFirst signals the first process, which is not reaped yet, and never thaws it.
-	signalFirst(sig syscall.Signal, frozen bool) error
-	// terminateIgnoring sends SIGTERM to the processes that ignore sig.
-	terminateIgnoring(sig syscall.Signal)
 	// maintain undoes what the job, or somebody else, has done to its priority or to
 	// its being frozen. It is called at each poll.
 	maintain(state)
@@ -75,6 +64,10 @@ const (
 // watchedGroup is a group as the agent has it, which outlasts the keeper.
 type watchedGroup interface {
 	group
+	// list returns the living processes, parents first.
+	list() []int
+	// remove clears up after the last process has gone.
+	remove()
 	// follow takes the group's present name.
 	follow(groupID)
 	// wakeKeeper continues a keeper that has been stopped.
@@ -82,10 +75,6 @@ type watchedGroup interface {
 	// close leaves the processes as they are.
 	close()
 }
-
-// machineMemory is the memory of the machine, in bytes. Available adds to what is free
-// the cached files that could be dropped.
-type machineMemory struct{ total, free, available int64 }
 
 // tree is what a Tree does on every system.
 type tree interface {

@@ -4,6 +4,7 @@ package guest
 
 import (
 	"errors"
+	"os"
 	"syscall"
 
 	"sublet/internal/host/self"
@@ -12,14 +13,16 @@ import (
 
 var errUnsupported = errors.New("running a guest is Linux only")
 
-func becomeKeeper() (ownGroup, error)      { return nil, errUnsupported }
-func watchGroup(int) (watchedGroup, error) { return nil, errUnsupported }
-func systemRoles() []self.Role             { return nil }
-func readMemory() machineMemory            { return machineMemory{} }
-func whyNoPageOut() string                 { return errUnsupported.Error() }
+func becomeKeeper(chan<- os.Signal) (ownGroup, error) { return nil, errUnsupported }
+func continues(syscall.Signal) bool                   { return false }
+func shortageWatch() func() shortage                  { return nil }
+func watchGroup(int) (watchedGroup, error)            { return nil, errUnsupported }
+func systemRoles() []self.Role                        { return nil }
+func readMemory() machineMemory                       { return machineMemory{} }
+func whyNoPageOut() string                            { return errUnsupported.Error() }
 
-func (groupID) charged() int64              { return 0 }
-func (groupID) resident(func() []int) int64 { return 0 }
+func (groupID) charged() int64                   { return 0 }
+func (groupID) footprint(func() []int) footprint { return footprint{} }
 func (groupID) trim(func() []int, func(int) bool, func() error) (int64, error) {
 	return 0, errUnsupported
 }

@@ -31,7 +31,7 @@ type Tree struct {
 // NewTree returns the tree under the given processes, which the caller must be
 // allowed to signal. It holds a descriptor for each member until Close.
 func NewTree(pids ...int) (*Tree, error) {
-	t := &Tree{byPID: map[int]*proc.Handle{}, sessions: map[int]bool{}}
+	t := newTree(nil)
 	for _, pid := range pids {
 		if err := t.addRoot(pid); err != nil {
 			t.Close()
@@ -39,6 +39,10 @@ func NewTree(pids ...int) (*Tree, error) {
 		}
 	}
 	return t, nil
+}
+
+func newTree(keeper *proc.Handle) *Tree {
+	return &Tree{keeper: keeper, byPID: map[int]*proc.Handle{}, sessions: map[int]bool{}}
 }
 
 // Add makes more processes members. One that has just ended is no error.
@@ -55,7 +59,10 @@ func (t *Tree) addRoot(pid int) error {
 	if t.byPID[pid] != nil {
 		return nil
 	}
-	p, err := openOther(pid)
+	if pid == 1 || proc.Under(os.Getpid(), pid) {
+		return fmt.Errorf("process %d: freezing it would freeze sublet too", pid)
+	}
+	p, err := proc.Open(pid)
 	if err != nil {
 		return fmt.Errorf("process %d: %w", pid, err)
 	}
@@ -73,20 +80,13 @@ func (t *Tree) Stopped() bool {
 	return false
 }
 
-func openOther(pid int) (*proc.Handle, error) {
-	if pid == 1 || descends(os.Getpid(), pid) {
-		return nil, errors.New("freezing it would freeze sublet too")
-	}
-	return proc.Open(pid)
-}
-
 // treeUnder returns the tree of a keeper's descendants.
 func treeUnder(keeper int) (*Tree, error) {
 	p, err := proc.Open(keeper)
 	if err != nil {
 		return nil, fmt.Errorf("keeper %d: %w", keeper, err)
 	}
-	return &Tree{keeper: p, byPID: map[int]*proc.Handle{}, sessions: map[int]bool{}}, nil
+	return newTree(p), nil
 }
 
 // PIDs returns the ids of the living members, parents first.
@@ -113,7 +113,7 @@ func (t *Tree) Close() {
 	if t.keeper != nil {
 		t.keeper.Close()
 	}
-	*t = Tree{byPID: map[int]*proc.Handle{}, sessions: map[int]bool{}}
+	*t = *newTree(nil)
 }
 
 // signal sends sig to every member, through its process group where it can.

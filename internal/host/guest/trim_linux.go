@@ -21,45 +21,21 @@ const (
 	negligible = 8 << 20
 )
 
-// charged returns the bytes that the kernel counts against the group, if it counts any.
-func (id groupID) charged() int64 {
-	if c := cgroup(id); c.hasMemory() {
-		return c.charged()
-	}
-	return 0
-}
-
-// resident returns the bytes that the group, which has those processes, has in memory.
-func (id groupID) resident(pids func() []int) int64 { return id.footprint(pids).resident }
-
-func (id groupID) footprint(pids func() []int) footprint {
-	if c := cgroup(id); c.hasMemory() {
-		return c.footprint()
-	}
-	return exactFootprint(pids())
-}
-
-func pageOutEach(pids []int, owned func(int) bool, proceed func() error) (refused error) {
-	for _, pid := range pids {
-		if err := pageOutProcess(pid, owned, proceed); err != nil && !proc.Gone(err) {
-			refused = err
-		}
-	}
-	return refused
-}
-
 // trim pages a frozen group out for as long as proceed returns nil, and says what that
 // freed and what had to stay. It skips a process that is no longer owned.
-func (id groupID) trim(pids func() []int, owned func(int) bool, proceed func() error) (int64, error) {
-	c := cgroup(id)
-	before, swapBefore := id.footprint(pids), c.swap()
+func (c cgroup) trim(pids func() []int, owned func(int) bool, proceed func() error) (int64, error) {
+	before, swapBefore := c.footprint(pids), c.swap()
 	var refused error
 	if c.has("memory.reclaim") {
 		refused = reclaimCgroup(c, proceed)
 	} else {
-		refused = pageOutEach(pids(), owned, proceed)
+		for _, pid := range pids() {
+			if err := pageOutProcess(pid, owned, proceed); err != nil && !proc.Gone(err) {
+				refused = err
+			}
+		}
 	}
-	after, swapAfter := id.footprint(pids), c.swap()
+	after, swapAfter := c.footprint(pids), c.swap()
 	compressed := max(swapAfter.compressed-swapBefore.compressed, 0)
 	freed := max(before.resident-after.resident-compressed, 0)
 	if err := proceed(); err != nil {

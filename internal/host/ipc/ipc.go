@@ -41,6 +41,16 @@ func Listen(path string, mode fs.FileMode) (*Listener, error) {
 	return l, nil
 }
 
+// ListenFile is Listen for a socket that a child process inherits.
+func ListenFile(path string, mode fs.FileMode) (*os.File, error) {
+	l, err := Listen(path, mode)
+	if err != nil {
+		return nil, err
+	}
+	defer l.socket.Close()
+	return l.socket.File()
+}
+
 // Accept waits for a caller. After Close, its error matches net.ErrClosed.
 func (l *Listener) Accept() (Conn, error) {
 	conn, err := l.socket.AcceptUnix()

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -32,7 +33,8 @@ func (c Conn) Peer() (user.ID, error) {
 // long for an address is reached through a descriptor of its folder.
 func withAddress[T any](path string, use func(address string) (T, error)) (T, error) {
 	const maxAddress = 100
-	if len(path) <= maxAddress {
+	// An address that begins with @ would be abstract, and no file; see unix(7).
+	if len(path) <= maxAddress && !strings.HasPrefix(path, "@") {
 		return use(path)
 	}
 	// O_PATH needs no right to list the folder.

@@ -29,7 +29,7 @@ type Client struct {
 	// Greeting is the keeper's first notice, which has a Hello.
 	Greeting Message
 
-	keeps   string
+	kind    Kind
 	link    *link
 	hooks   Hooks
 	beats   chan struct{}
@@ -135,7 +135,7 @@ func (c *Client) call(m Message, body any) (Message, error) {
 	c.calling.Lock()
 	defer c.calling.Unlock()
 	if c.closed.Load() {
-		return Message{}, fmt.Errorf("the %s was let go: %w", c.keeps, os.ErrClosed)
+		return Message{}, fmt.Errorf("the %s was let go: %w", c.kind.Keeps, os.ErrClosed)
 	}
 	c.calls++
 	m.ID = c.calls
@@ -143,7 +143,7 @@ func (c *Client) call(m Message, body any) (Message, error) {
 		m.ID = lastCall
 	}
 	if err := c.link.send(m, body); errors.Is(err, syscall.EBADF) {
-		return Message{}, fmt.Errorf("pass the %s its streams: %w", c.keeps, os.ErrClosed)
+		return Message{}, fmt.Errorf("pass the %s its streams: %w", c.kind.Keeps, os.ErrClosed)
 	} else if err != nil {
 		c.link.close()
 	}
@@ -163,7 +163,7 @@ func (c *Client) await(verb Verb) (Message, error) {
 			return answer, nil
 		case <-c.done:
 			if len(c.answers) == 0 {
-				return Message{}, ErrLost
+				return Message{}, c.kind.Lost()
 			}
 		case <-slow:
 			if c.hooks.Slow != nil {

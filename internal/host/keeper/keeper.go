@@ -2,28 +2,9 @@
 // acts for the owner if the agent dies or hangs.
 //
 // A keeper is this program in a role of package self, in a session of its own. It
-// listens on a socket in a state folder, and serves one agent at a time. The agent does:
-//
-//	folder, err := kind.Open(stateDir)
-//	client, err := folder.Attach() // takes over; on ErrNone, folder.Start()
-//	client.Watch(keeper.Hooks{})
-//	err = client.SetUp(settings)
-//	client.Beat() // at least once a second
-//
-// The role's main function does:
-//
-//	server, err := kind.Listen(handler)
-//	for !finished {
-//		select {
-//		case step := <-server.Steps():
-//			step() // may call the handler
-//		case <-ticker.C:
-//		}
-//		if !server.Attached() || server.Silence() > limit {
-//			// Act for the owner.
-//		}
-//	}
-//	server.Withdraw()
+// listens on a socket in a state folder, and serves one agent at a time. The agent gets
+// a Client from Kind.Attach or Kind.Start. The role's main function gets a Server from
+// Kind.Listen, and acts for the owner while that has no agent, or a silent one.
 package keeper
 
 import (
@@ -31,19 +12,30 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"syscall"
 	"time"
 
+	"sublet/internal/host/child"
+	"sublet/internal/host/ipc"
 	"sublet/internal/host/proc"
+	"sublet/internal/host/self"
 )
 
+// A keeper is started with its listening socket and its state folder open.
+const (
+	listenerFD = 3
+	folderFD   = 4
+)
+
+// ErrBusy and ErrLost come wrapped in words that say what is kept.
 var (
 	// ErrNone means that no keeper listens in the folder.
 	ErrNone = errors.New("no keeper is left in the state folder")
 	// ErrBusy means that another agent is attached to the keeper, or is starting one.
-	ErrBusy = errors.New("another sublet is attached to the keeper")
+	ErrBusy = errors.New("another sublet is running")
 	// ErrLost means that the keeper has died or does not answer.
-	ErrLost = errors.New("the keeper is gone")
+	ErrLost = errors.New("keeper is gone")
 )
 
 // Kind is one sort of keeper. A folder can have one keeper of each kind.
@@ -67,99 +59,108 @@ func (k Kind) FolderOf(pid int) string {
 	return proc.Of(pid).Path(fmt.Sprint("fd/", folderFD))
 }
 
-// Folder is an open state folder. A Client does not need it to stay open.
-type Folder struct {
-	kind Kind
-	path string
-	dir  directory
-}
+// Lost returns ErrLost for this kind of keeper.
+func (k Kind) Lost() error { return fmt.Errorf("the %s's %w", k.Keeps, ErrLost) }
 
-// Open opens a state folder that exists.
-func (k Kind) Open(path string) (*Folder, error) {
-	dir, err := openDirectory(path)
-	if err != nil {
-		return nil, fmt.Errorf("state folder: %w", err)
-	}
-	return &Folder{k, path, dir}, nil
-}
-
-// Close closes the folder.
-func (f *Folder) Close() { _ = f.dir.Close() }
+func (k Kind) busy(dir string) error { return fmt.Errorf("%w the %s in %s", ErrBusy, k.Keeps, dir) }
 
 // failed names the folder, in place of the path by which the system reached it.
-func (f *Folder) failed(doing string, err error) error {
+func failed(doing, dir string, err error) error {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		err = errno
 	}
-	return fmt.Errorf("%s in %s: %w", doing, f.path, err)
+	return fmt.Errorf("%s in %s: %w", doing, dir, err)
 }
 
-// Lock keeps two agents from each starting a keeper, until the result is closed.
-func (f *Folder) Lock() (io.Closer, error) {
-	name := f.kind.Name + ".lock"
-	file, err := f.dir.create(name)
+// Lock keeps two agents from each starting a keeper in dir, until the result is closed.
+func (k Kind) Lock(dir string) (io.Closer, error) {
+	name := k.Name + ".lock"
+	file, err := os.OpenFile(filepath.Join(dir, name), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
-		return nil, f.failed("create "+name, err)
+		return nil, failed("create "+name, dir, err)
 	}
-	err = f.dir.lock(file)
-	if err == nil {
+	locked, err := tryLock(file)
+	if locked {
 		return file, nil
 	}
 	_ = file.Close()
-	if errors.Is(err, ErrBusy) {
-		return nil, err
+	if err != nil {
+		return nil, failed("lock "+name, dir, err)
 	}
-	return nil, f.failed("lock "+name, err)
+	return nil, k.busy(dir)
 }
 
-// Attach takes over the keeper that an earlier agent left.
-func (f *Folder) Attach() (*Client, error) {
-	c, err := f.dir.dial(f.kind.socket())
-	if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ECONNREFUSED) {
+// Attach takes over the keeper that an earlier agent left in dir.
+func (k Kind) Attach(dir string) (*Client, error) {
+	l, err := k.dial(dir)
+	if err != nil {
+		return nil, err
+	}
+	return k.newClient(l, dir)
+}
+
+func (k Kind) dial(dir string) (*link, error) {
+	c, err := ipc.Dial(filepath.Join(dir, k.socket()), 0)
+	if errors.Is(err, ipc.ErrNoListener) {
 		return nil, ErrNone
 	}
 	if err != nil {
-		return nil, f.failed("reach the keeper", err)
+		return nil, failed("reach the keeper", dir, err)
 	}
-	return f.newClient(c)
+	return newLink(c), nil
 }
 
 // Start starts a keeper, whose socket replaces that of any earlier one. It connects
 // first, so the keeper always finds its agent, or finds that it has died.
-func (f *Folder) Start() (*Client, error) {
-	socket, err := f.dir.listen(f.kind.socket())
+func (k Kind) Start(dir string) (*Client, error) {
+	l, err := k.spawn(dir)
 	if err != nil {
-		return nil, f.failed("create "+f.kind.socket(), err)
+		return nil, err
 	}
-	c, err := f.dir.dial(f.kind.socket())
-	if err != nil {
-		_ = socket.Close()
-		return nil, f.failed("reach the keeper", err)
-	}
-	err = f.dir.spawn(f.kind.Role, socket)
-	_ = socket.Close()
-	if err != nil {
-		_ = c.Close()
-		return nil, fmt.Errorf("start the keeper: %w", err)
-	}
-	client, err := f.newClient(c)
+	client, err := k.newClient(l, dir)
 	if errors.Is(err, ErrNone) {
 		return nil, errors.New("the keeper exited as soon as it was started")
 	}
 	return client, err
 }
 
-// newClient closes the connection if it fails.
-func (f *Folder) newClient(c conn) (*Client, error) {
-	l := newLink(c)
-	greeting, err := f.readGreeting(l)
+// spawn starts a keeper that no signal to the agent's terminal or group reaches.
+func (k Kind) spawn(dir string) (*link, error) {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil, fmt.Errorf("state folder: %w", err)
+	}
+	defer folder.Close()
+	socket, err := ipc.ListenFile(filepath.Join(dir, k.socket()), 0o600)
+	if err != nil {
+		return nil, failed("create "+k.socket(), dir, err)
+	}
+	defer socket.Close()
+	l, err := k.dial(dir)
+	if err != nil {
+		return nil, err
+	}
+	cmd := self.Command(k.Role)
+	cmd.ExtraFiles = []*os.File{socket, folder}
+	child.Detach(cmd)
+	if err := cmd.Start(); err != nil {
+		l.close()
+		return nil, fmt.Errorf("start the keeper: %w", err)
+	}
+	go func() { _ = cmd.Wait() }()
+	return l, nil
+}
+
+// newClient closes the link if it fails.
+func (k Kind) newClient(l *link, dir string) (*Client, error) {
+	greeting, err := k.readGreeting(l, dir)
 	if err != nil {
 		l.close()
 		return nil, err
 	}
 	return &Client{
 		Greeting: greeting,
-		keeps:    f.kind.Keeps,
+		kind:     k,
 		link:     l,
 		beats:    make(chan struct{}, 1),
 		answers:  make(chan Message, 1),
@@ -167,9 +168,9 @@ func (f *Folder) newClient(c conn) (*Client, error) {
 	}, nil
 }
 
-func (f *Folder) readGreeting(l *link) (Message, error) {
-	if !l.conn.sameUser() {
-		return Message{}, fmt.Errorf("the %s in %s belongs to another user", f.kind.Keeps, f.path)
+func (k Kind) readGreeting(l *link, dir string) (Message, error) {
+	if !l.sameUser() {
+		return Message{}, fmt.Errorf("the %s in %s belongs to another user", k.Keeps, dir)
 	}
 	_ = l.conn.SetReadDeadline(time.Now().Add(answerTimeout))
 	m, err := l.receive()
@@ -179,20 +180,13 @@ func (f *Folder) readGreeting(l *link) (Message, error) {
 		return m, ErrNone
 	case h != nil && h.Version > version:
 		return m, fmt.Errorf("the %s in %s was left by a newer sublet (keeper protocol %d, not %d): resume it with that, or end it with `kill %d`",
-			f.kind.Keeps, f.path, h.Version, version, h.PID)
+			k.Keeps, dir, h.Version, version, h.PID)
 	case err != nil:
-		return m, f.failed("hear from the keeper", err)
+		return m, failed("hear from the keeper", dir, err)
 	case h == nil:
-		return m, fmt.Errorf("what listens on %s in %s is not a keeper", f.kind.socket(), f.path)
+		return m, fmt.Errorf("what listens on %s in %s is not a keeper", k.socket(), dir)
 	case h.Busy:
-		return m, ErrBusy
+		return m, k.busy(dir)
 	}
 	return m, nil
-}
-
-// CloseAll closes the files that came with a request.
-func CloseAll(files []*os.File) {
-	for _, f := range files {
-		_ = f.Close()
-	}
 }

@@ -81,21 +81,19 @@ func must(t *testing.T, err error) {
 }
 
 // startReporter also returns a function that waits for a report, and calls meanwhile.
-func startReporter(t *testing.T, hooks Hooks) (*Folder, *Client, func(want string, meanwhile func())) {
+func startReporter(t *testing.T, hooks Hooks) (string, *Client, func(want string, meanwhile func())) {
 	t.Helper()
-	folder, err := testKind.Open(t.TempDir())
-	must(t, err)
-	t.Cleanup(folder.Close)
-	if _, err := folder.Attach(); !errors.Is(err, ErrNone) {
+	folder := t.TempDir()
+	if _, err := testKind.Attach(folder); !errors.Is(err, ErrNone) {
 		t.Fatalf("Attach in an empty folder: %v", err)
 	}
-	c, err := folder.Start()
+	c, err := testKind.Start(folder)
 	must(t, err)
 	process, err := os.FindProcess(c.Greeting.Hello.PID)
 	must(t, err)
 	t.Cleanup(func() { _ = process.Kill() })
 	c.Watch(hooks)
-	path := filepath.Join(folder.path, "report")
+	path := filepath.Join(folder, "report")
 	must(t, c.SetUp(reporter{Path: path}))
 	return folder, c, func(want string, meanwhile func()) {
 		t.Helper()
@@ -117,25 +115,25 @@ func TestAKeeperNoticesASilentAndADeadAgent(t *testing.T) {
 
 func TestANewAgentTakesOverOnlyFromADeadOne(t *testing.T) {
 	folder, first, _ := startReporter(t, Hooks{})
-	if _, err := folder.Attach(); !errors.Is(err, ErrBusy) {
+	if _, err := testKind.Attach(folder); !errors.Is(err, ErrBusy) {
 		t.Fatalf("a second agent: %v", err)
 	}
 	first.Drop()
-	next, err := folder.Attach()
+	next, err := testKind.Attach(folder)
 	must(t, err)
 	var settings reporter
 	var greeting words
 	must(t, errors.Join(json.Unmarshal(next.Greeting.Hello.Settings, &settings), next.Greeting.Body(&greeting)))
-	if filepath.Dir(settings.Path) != folder.path || greeting.Words != "welcome" {
+	if filepath.Dir(settings.Path) != folder || greeting.Words != "welcome" {
 		t.Errorf("settings %+v, greeting %+v", settings, greeting)
 	}
-	if got, _ := os.Readlink(testKind.FolderOf(next.Greeting.Hello.PID)); got != folder.path || testKind.FolderOf(os.Getpid()) != "" {
+	if got, _ := os.Readlink(testKind.FolderOf(next.Greeting.Hello.PID)); got != folder || testKind.FolderOf(os.Getpid()) != "" {
 		t.Errorf("the keeper has folder %q", got)
 	}
 	next.Watch(Hooks{Lost: func() { t.Error("Close counts as a loss") }})
 	must(t, next.Close(nil))
 	testenv.Eventually(t, "the keeper to leave", func() bool {
-		_, err := folder.Attach()
+		_, err := testKind.Attach(folder)
 		return errors.Is(err, ErrNone)
 	})
 }
@@ -183,9 +181,10 @@ func TestAnAgentNoticesASlowAndADeadKeeper(t *testing.T) {
 
 func TestAKeeperOutlivesAnAgentThatTalksNonsense(t *testing.T) {
 	folder, c, await := startReporter(t, Hooks{})
-	must(t, c.link.conn.write([]byte("}{"), nil))
+	_, err := c.link.conn.Write([]byte("}{"))
+	must(t, err)
 	await("attached false, silent true", func() {})
-	next, err := folder.Attach()
+	next, err := testKind.Attach(folder)
 	must(t, err)
 	next.Drop()
 }

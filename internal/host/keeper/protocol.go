@@ -2,9 +2,15 @@ package keeper
 
 import (
 	"encoding/json"
+	"errors"
+	"net"
 	"os"
 	"slices"
 	"sync"
+	"time"
+
+	"sublet/internal/host/account"
+	"sublet/internal/host/ipc"
 )
 
 // version changes when a message changes its meaning. A new field or verb needs no new
@@ -72,14 +78,28 @@ func (m Message) encode(body any) ([]byte, error) {
 	return slices.Concat(head[:len(head)-1], []byte(","), rest[1:]), nil
 }
 
+// writeTimeout bounds a write to a peer that has stopped reading.
+const writeTimeout = time.Second
+
 // link carries messages. Any goroutine may send, and one may receive.
 type link struct {
-	conn    conn
+	conn    ipc.Conn
 	decoder *json.Decoder
+	// files have arrived, and belong to a request that is not decoded yet.
+	files   []*os.File
 	sending sync.Mutex
 }
 
-func newLink(c conn) *link { return &link{conn: c, decoder: json.NewDecoder(c)} }
+func newLink(c net.Conn) *link {
+	l := &link{conn: ipc.Conn{UnixConn: c.(*net.UnixConn)}}
+	l.decoder = json.NewDecoder(l)
+	return l
+}
+
+func (l *link) sameUser() bool {
+	peer, err := l.conn.Peer()
+	return err == nil && peer == account.Current()
+}
 
 func (l *link) send(m Message, body any) error {
 	text, err := m.encode(body)
@@ -88,9 +108,29 @@ func (l *link) send(m Message, body any) error {
 	}
 	l.sending.Lock()
 	defer l.sending.Unlock()
-	return l.conn.write(text, m.Files)
+	for control := encodeFiles(m.Files); len(text) > 0; {
+		_ = l.conn.SetWriteDeadline(time.Now().Add(writeTimeout))
+		n, _, err := l.conn.WriteMsgUnix(text, control, nil)
+		// A deadline also passes while this process is itself stopped.
+		if err != nil && (!errors.Is(err, os.ErrDeadlineExceeded) || !l.writable()) {
+			return err
+		}
+		if n > 0 {
+			text, control = text[n:], nil
+		}
+	}
+	return nil
 }
 
+// Read feeds the decoder, and keeps the files that come with the bytes.
+func (l *link) Read(p []byte) (int, error) {
+	var control [64]byte
+	n, controlN, _, _, err := l.conn.ReadMsgUnix(p, control[:])
+	l.files = append(l.files, decodeFiles(control[:controlN])...)
+	return max(n, 0), err
+}
+
+// receive must not be called again once it has failed.
 func (l *link) receive() (m Message, err error) {
 	err = l.decoder.Decode(&m.text)
 	if err == nil {
@@ -98,12 +138,19 @@ func (l *link) receive() (m Message, err error) {
 	}
 	switch {
 	case err != nil:
-		CloseAll(l.conn.takeFiles())
+		CloseAll(l.files)
 	case m.ID != 0:
 		// The decoder reads ahead, so a call's files may arrive with an earlier heartbeat.
-		m.Files = l.conn.takeFiles()
+		m.Files, l.files = l.files, nil
 	}
 	return m, err
 }
 
 func (l *link) close() { _ = l.conn.Close() }
+
+// CloseAll closes the files that came with a request.
+func CloseAll(files []*os.File) {
+	for _, f := range files {
+		_ = f.Close()
+	}
+}

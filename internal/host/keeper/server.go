@@ -2,8 +2,12 @@ package keeper
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
+	"net"
 	"os"
+	"path/filepath"
 	"time"
 )
 
@@ -26,23 +30,29 @@ func Unknown(verb Verb) error {
 // Server is the keeper's link to its agents. One goroutine calls its methods and runs
 // its steps, so the handler needs no lock.
 type Server struct {
-	handler  Handler
-	listener listener
-	steps    chan func()
+	handler Handler
+	// name is that of the socket in the state folder, and file is nil once that is removed.
+	name  string
+	file  fs.FileInfo
+	steps chan func()
 	// agent is nil while none is attached.
 	agent    *link
 	heard    time.Time
 	settings json.RawMessage
 }
 
-// Listen takes up the socket in a process that Folder.Start has started.
+// Listen takes up the socket in a process that Start has started.
 func (k Kind) Listen(handler Handler) (*Server, error) {
-	l, err := inheritListener(k.socket())
-	if err != nil {
-		return nil, err
+	closeInherited()
+	socket := os.NewFile(listenerFD, k.socket())
+	defer socket.Close()
+	inherited, err := net.FileListener(socket)
+	if _, ok := inherited.(*net.UnixListener); !ok {
+		return nil, errors.Join(errors.New("only sublet itself can start a keeper"), err)
 	}
-	s := &Server{handler: handler, listener: l, steps: make(chan func()), heard: time.Now()}
-	go s.accept()
+	s := &Server{handler: handler, name: k.socket(), steps: make(chan func()), heard: time.Now()}
+	s.file, _ = os.Stat(filepath.Join(inheritedFolder, s.name))
+	go s.accept(inherited)
 	return s, nil
 }
 
@@ -58,10 +68,23 @@ func (s *Server) Silence() time.Duration { return time.Since(s.heard) }
 
 // Reachable reports whether another agent could attach. It cannot once the folder has
 // been deleted or unmounted, or a newer keeper has been started in it.
-func (s *Server) Reachable() bool { return s.listener.reachable() }
+func (s *Server) Reachable() bool {
+	if now, _ := os.Stat(filepath.Join(inheritedFolder, s.name)); !os.SameFile(now, s.file) {
+		return false
+	}
+	// A folder that is unmounted can be reached only through the keeper's descriptor.
+	dir, linkErr := os.Readlink(inheritedFolder)
+	_, err := os.Stat(filepath.Join(dir, s.name))
+	return linkErr != nil || !errors.Is(err, fs.ErrNotExist)
+}
 
 // Withdraw removes the socket, unless a newer keeper's has taken its place.
-func (s *Server) Withdraw() { s.listener.remove() }
+func (s *Server) Withdraw() {
+	if s.Reachable() {
+		_ = os.Remove(filepath.Join(inheritedFolder, s.name))
+	}
+	s.file = nil
+}
 
 // Tell sends the agent, if there is one, a notice that answers no request.
 func (s *Server) Tell(body any) { s.send(Message{}, body) }
@@ -72,23 +95,22 @@ func (s *Server) send(m Message, body any) {
 	}
 }
 
-func (s *Server) accept() {
+func (s *Server) accept(listener net.Listener) {
 	for {
-		c, err := s.listener.accept()
-		switch {
-		case err != nil:
+		c, err := listener.Accept()
+		if err != nil {
 			time.Sleep(time.Second)
-		case c.sameUser():
-			s.steps <- func() { s.greet(newLink(c)) }
-		default:
-			_ = c.Close()
+		} else if l := newLink(c); l.sameUser() {
+			s.steps <- func() { s.greet(l) }
+		} else {
+			l.close()
 		}
 	}
 }
 
 func (s *Server) greet(l *link) {
 	// The end of a killed agent's link may not have been delivered yet.
-	if s.agent != nil && s.agent.conn.hungUp() {
+	if s.agent != nil && s.agent.hungUp() {
 		s.abandon()
 	}
 	greeting := Message{Hello: &Hello{version, os.Getpid(), s.agent != nil, s.settings}}

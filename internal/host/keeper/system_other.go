@@ -2,10 +2,16 @@
 
 package keeper
 
-import "errors"
+import (
+	"errors"
+	"os"
+)
 
-var errLinuxOnly = errors.New("a keeper is Linux only")
+const inheritedFolder = ""
 
-func openDirectory(string) (directory, error) { return nil, errLinuxOnly }
-
-func inheritListener(string) (listener, error) { return nil, errLinuxOnly }
+func tryLock(*os.File) (bool, error) { return false, errors.ErrUnsupported }
+func closeInherited()                {}
+func encodeFiles([]*os.File) []byte  { return nil }
+func decodeFiles([]byte) []*os.File  { return nil }
+func (*link) hungUp() bool           { return false }
+func (*link) writable() bool         { return false }

@@ -1,14 +1,11 @@
 package proc
 
 import (
-	"bytes"
-	"fmt"
 	"iter"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // Root is a folder where the process table is mounted. A test can name a fixture.
@@ -57,10 +54,7 @@ func Of(pid int) Dir { return System.Dir(pid) }
 func (d Dir) Path(name string) string { return string(d) + "/" + name }
 
 // Read returns the text of one of the process's files.
-func (d Dir) Read(name string) string {
-	text, _ := os.ReadFile(d.Path(name))
-	return string(text)
-}
+func (d Dir) Read(name string) string { return read(d.Path(name)) }
 
 // Link returns the target of one of the process's links, such as "cwd" or "ns/pid".
 func (d Dir) Link(name string) string {
@@ -101,52 +95,58 @@ func (d Dir) OpenFiles() iter.Seq2[string, string] {
 	}
 }
 
-// Started returns when the process started, by the wall clock as it is set now.
-func (d Dir) Started() (time.Time, error) {
-	// This is field 22 of proc_pid_stat(5), counted from the one after the name.
-	const startTime, tick = 19, 10 * time.Millisecond
-	text, err := os.ReadFile(d.Path("stat"))
-	if err != nil {
-		return time.Time{}, err
+func read(path string) string {
+	text, _ := os.ReadFile(path)
+	return string(text)
+}
+
+// Value returns a small file of the kernel's without the space around it, or nothing if
+// it cannot be read.
+func Value(path string) string { return strings.TrimSpace(read(path)) }
+
+// Number reads the first word of a text of the kernel's. It is zero if that is no number.
+func Number(text string) int64 {
+	text = strings.TrimSpace(text)
+	if end := strings.IndexAny(text, " \t"); end >= 0 {
+		text = text[:end]
 	}
-	fields := bytes.Fields(text[bytes.LastIndexByte(text, ')')+1:])
-	boot, ok := Counters(d.Path("../stat"))["btime"]
-	if !ok || len(fields) <= startTime {
-		return time.Time{}, fmt.Errorf("no start time in %s", d)
-	}
-	return time.Unix(boot, 0).Add(time.Duration(Number(fields[startTime])) * tick), nil
+	n, _ := strconv.ParseInt(text, 10, 64)
+	return n
 }
 
 // Counters reads a file with a name and a number on each line, as meminfo,
 // smaps_rollup and a cgroup's memory.stat have. Kilobytes become bytes. A file
 // that cannot be read has no counters.
 func Counters(path string) map[string]int64 {
-	text, _ := os.ReadFile(path)
 	counters := map[string]int64{}
-	for line := range bytes.Lines(text) {
-		fields := bytes.Fields(line)
-		if len(fields) < 2 {
-			continue
+	for line := range strings.Lines(read(path)) {
+		if end := strings.IndexAny(line, " \t"); end > 0 {
+			counters[strings.TrimSuffix(line[:end], ":")] = amount(line[end:])
 		}
-		n := Number(fields[1])
-		if len(fields) > 2 && string(fields[2]) == "kB" {
-			n <<= 10
-		}
-		counters[string(bytes.TrimSuffix(fields[0], []byte(":")))] = n
 	}
 	return counters
 }
 
-// Number reads the first word of a text of the kernel's. It is zero if that is no number.
-func Number(text []byte) int64 {
-	n, _ := strconv.ParseInt(string(firstField(text)), 10, 64)
-	return n
+// amount is Number, but turns kilobytes into bytes.
+func amount(text string) int64 {
+	if strings.HasSuffix(strings.TrimSpace(text), " kB") {
+		return Number(text) << 10
+	}
+	return Number(text)
 }
 
-func firstField(text []byte) []byte {
-	text = bytes.TrimSpace(text)
-	if end := bytes.IndexAny(text, " \t"); end >= 0 {
-		return text[:end]
+// Field returns the words after the colon on the line that begins with key, in one of
+// the process's files such as "status", "io" or "sched".
+func (d Dir) Field(file, key string) []string {
+	for line := range strings.Lines(d.Read(file)) {
+		if name, value, _ := strings.Cut(line, ":"); strings.TrimSpace(name) == key {
+			return strings.Fields(value)
+		}
 	}
-	return text
+	return nil
+}
+
+// Count returns the first number of a Field, or zero.
+func (d Dir) Count(file, key string) uint64 {
+	return uint64(Number(strings.Join(d.Field(file, key), " ")))
 }

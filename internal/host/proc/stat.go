@@ -1,8 +1,12 @@
 package proc
 
 import (
+	"fmt"
 	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/prometheus/procfs"
 )
@@ -39,25 +43,79 @@ func (r Root) EachStat(visit func(Stat)) error {
 	return err
 }
 
-// Field returns the words after the colon on the line that begins with key, in one of
-// the process's files such as "status", "io" or "sched".
-func (d Dir) Field(file, key string) []string {
-	for line := range strings.Lines(d.Read(file)) {
-		if name, value, _ := strings.Cut(line, ":"); strings.TrimSpace(name) == key {
-			return strings.Fields(value)
+// These are the places of some fields of proc_pid_stat(5) in what statFields returns.
+const (
+	stateField     = 0
+	parentField    = 1
+	threadsField   = 17
+	startField     = 19
+	processorField = 36
+)
+
+// statFields splits "PID (NAME) STATE PARENT ...", in which NAME may hold anything, from
+// the state on. It is much quicker than parsing a Stat.
+func statFields(text string) []string {
+	return strings.Fields(text[strings.LastIndexByte(text, ')')+1:])
+}
+
+// Started returns when the process started, by the wall clock as it is set now.
+func (d Dir) Started() (time.Time, error) {
+	const tick = 10 * time.Millisecond
+	text, err := os.ReadFile(d.Path("stat"))
+	if err != nil {
+		return time.Time{}, err
+	}
+	fields := statFields(string(text))
+	boot, ok := Counters(d.Path("../stat"))["btime"]
+	if !ok || len(fields) <= startField {
+		return time.Time{}, fmt.Errorf("no start time in %s", d)
+	}
+	return time.Unix(boot, 0).Add(time.Duration(Number(fields[startField])) * tick), nil
+}
+
+// RunQueues returns, for each core, the mean number of other processes' threads
+// that run or wait to run on it, from one sample or more over about the given time.
+// A load average is a slower mean of their sum.
+func RunQueues(over time.Duration) (map[int]float64, error) {
+	const between = 4 * time.Millisecond
+	pids, err := System.PIDs()
+	if err != nil {
+		return nil, err
+	}
+	var threads []string
+	for _, pid := range pids {
+		if pid != os.Getpid() {
+			// The pattern is sound, and a process that has gone has no match.
+			stats, _ := filepath.Glob(Of(pid).Path("task/*/stat"))
+			threads = append(threads, stats...)
 		}
 	}
-	return nil
+	queues, samples := map[int]float64{}, 0.0
+	for start := time.Now(); samples == 0 || time.Since(start) < over; samples++ {
+		time.Sleep(between)
+		for _, path := range threads {
+			// A thread that has just ended has no file.
+			if core, runnable := runnableOn(read(path)); runnable {
+				queues[core]++
+			}
+		}
+	}
+	for core := range queues {
+		queues[core] /= samples
+	}
+	return queues, nil
 }
 
-// Count returns the first number of a Field, or zero.
-func (d Dir) Count(file, key string) uint64 {
-	return uint64(Number([]byte(strings.Join(d.Field(file, key), " "))))
-}
-
-// Value returns a small file of the kernel's without the space around it, or nothing if
-// it cannot be read.
-func Value(path string) string {
-	text, _ := os.ReadFile(path)
-	return strings.TrimSpace(string(text))
+// runnableOn splits only the stat file of a runnable thread. To split them all would
+// take long enough to disturb what is measured.
+func runnableOn(stat string) (core int, runnable bool) {
+	if !strings.Contains(stat, ") R ") {
+		return 0, false
+	}
+	fields := statFields(stat)
+	if len(fields) <= processorField || fields[stateField] != "R" {
+		return 0, false
+	}
+	core, err := strconv.Atoi(fields[processorField])
+	return core, err == nil
 }

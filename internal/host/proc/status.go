@@ -1,9 +1,9 @@
 package proc
 
 import (
-	"bytes"
 	"errors"
 	"strconv"
+	"strings"
 	"syscall"
 )
 
@@ -25,9 +25,9 @@ type Status struct {
 
 func parseStatus(text []byte) (Status, error) {
 	var s Status
-	for line := range bytes.Lines(text) {
-		key, value, _ := bytes.Cut(line, []byte(":"))
-		s.set(key, firstField(value))
+	for line := range strings.Lines(string(text)) {
+		key, value, _ := strings.Cut(line, ":")
+		s.set(key, strings.TrimSpace(value))
 	}
 	if s.State == 0 {
 		return s, errors.New("no state in a process's status file")
@@ -35,8 +35,8 @@ func parseStatus(text []byte) (Status, error) {
 	return s, nil
 }
 
-func (s *Status) set(key, value []byte) {
-	switch string(key) {
+func (s *Status) set(key, value string) {
+	switch key {
 	case "State":
 		if len(value) > 0 {
 			s.State = value[0]
@@ -56,13 +56,13 @@ func (s *Status) set(key, value []byte) {
 	case "SigIgn":
 		s.Ignored = parseSignalSet(value)
 	case "VmSize":
-		s.Virtual = Number(value) << 10
+		s.Virtual = amount(value)
 	case "VmRSS":
-		s.Resident = Number(value) << 10
+		s.Resident = amount(value)
 	case "RssAnon", "RssShmem":
-		s.Private += Number(value) << 10
+		s.Private += amount(value)
 	case "VmSwap":
-		s.Swapped = Number(value) << 10
+		s.Swapped = amount(value)
 	}
 }
 
@@ -79,8 +79,8 @@ func (s Status) Ended() bool { return s.Dead() && s.Threads <= 1 }
 // SignalSet is a mask of signals.
 type SignalSet uint64
 
-func parseSignalSet(hex []byte) SignalSet {
-	mask, _ := strconv.ParseUint(string(hex), 16, 64)
+func parseSignalSet(hex string) SignalSet {
+	mask, _ := strconv.ParseUint(hex, 16, 64)
 	return SignalSet(mask)
 }
 
@@ -97,4 +97,17 @@ func Descends(pid int, chosen func(pid int) bool) bool {
 		pid = s.Parent
 	}
 	return pid > 0
+}
+
+// Under reports whether a process is the ancestor, or one of its descendants.
+func Under(pid, ancestor int) bool {
+	return Descends(pid, func(pid int) bool { return pid == ancestor })
+}
+
+// StartedBy reports whether a process, or the leader of its group, is below the
+// ancestor. The group covers the orphans of a child that leads one.
+func StartedBy(pid, ancestor int) bool {
+	own, _ := Of(pid).Status()
+	leader, _ := Of(own.Group).Status()
+	return leader.Parent == ancestor || Under(own.Parent, ancestor)
 }

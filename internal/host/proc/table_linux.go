@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"os"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -42,28 +43,22 @@ func readProcess(proc, pid int, buffer []byte) (Process, bool) {
 	if err != nil || unix.Fstat(fd, &file) != nil {
 		return Process{}, false
 	}
-	p, ok := parseStat(buffer[:n])
+	p, ok := parseStat(string(buffer[:n]))
 	p.PID, p.UID = pid, int(file.Uid)
 	return p, ok
 }
 
-// parseStat reads "PID (NAME) STATE PARENT ...", in which NAME may hold anything.
-func parseStat(text []byte) (Process, bool) {
-	const state, parent, threads = 0, 1, 17
-	open, shut := bytes.IndexByte(text, '('), bytes.LastIndexByte(text, ')')
-	if open < 0 || shut < open {
-		return Process{}, false
-	}
-	fields := bytes.Fields(text[shut+1:])
-	if len(fields) <= parent {
+func parseStat(text string) (Process, bool) {
+	open, shut, fields := strings.IndexByte(text, '('), strings.LastIndexByte(text, ')'), statFields(text)
+	if open < 0 || shut < open || len(fields) <= parentField {
 		return Process{}, false
 	}
 	// A process whose first thread has ended shows as a zombie while the others run.
-	if string(fields[state]) == "Z" && (len(fields) <= threads || string(fields[threads]) == "1") {
+	if fields[stateField] == "Z" && (len(fields) <= threadsField || fields[threadsField] == "1") {
 		return Process{}, false
 	}
-	ppid, err := strconv.Atoi(string(fields[parent]))
-	return Process{Parent: ppid, Name: string(text[open+1 : shut]), Stopped: string(fields[state]) == "T"}, err == nil
+	parent, err := strconv.Atoi(fields[parentField])
+	return Process{Parent: parent, Name: text[open+1 : shut], Stopped: fields[stateField] == "T"}, err == nil
 }
 
 // Inodes returns the inode of each process's folder, which changes when an id is

@@ -2,7 +2,10 @@
 
 package proc
 
-import "errors"
+import (
+	"errors"
+	"syscall"
+)
 
 var errLinuxOnly = errors.New("reading the process table is Linux only")
 
@@ -11,3 +14,9 @@ func List() (Table, error) { return nil, errLinuxOnly }
 
 // Status fails on this system.
 func (Dir) Status() (Status, error) { return Status{}, errLinuxOnly }
+
+// Signal fails on this system.
+func Signal(int, syscall.Signal) error { return errLinuxOnly }
+
+// Terminate fails on this system.
+func Terminate(int) error { return errLinuxOnly }

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"sublet/internal/host/proc"
 )
 
 // Debian and Ubuntu kill in a user's manager once its memory pressure has been
@@ -32,7 +34,7 @@ const (
 	staleAfter = 5 * time.Second
 )
 
-var cgroups = os.DirFS("/sys/fs/cgroup")
+var cgroups = os.DirFS(proc.CgroupRoot)
 
 func running(cgroups fs.FS) bool {
 	_, err := fs.Stat(cgroups, "system.slice/systemd-oomd.service")

@@ -1,5 +1,0 @@
-//go:build !linux
-
-package hardware
-
-func readSystem(string) Reading { return Reading{} }
