@@ -4,6 +4,10 @@ import (
 	"errors"
 	"net"
 	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
@@ -43,10 +47,8 @@ func (h *Hub) shows(caller Caller, name string) bool {
 }
 
 func (h *Hub) isShared(name string) bool {
-	h.mu.RLock()
-	defer h.mu.RUnlock()
-	m := h.inventory.machines[name]
-	return m != nil && h.inventory.rooms[m.Room].Shared
+	_, room := h.locate(name)
+	return room != nil && room.Shared
 }
 
 // mayAskFor reports whether the caller may ask for just this room, and see its mean.
@@ -119,4 +121,43 @@ func within(groups []group, caller Caller, name string) ([]group, error) {
 		return groups[i : i+1], nil
 	}
 	return nil, refuse(Invalid, "there is no room %.80q that you can ask for; `sublet reserve rooms` lists them", name)
+}
+
+// rateLimit is a token bucket: the requests a second, and how many may come at once.
+type rateLimit struct {
+	steady rate.Limit
+	burst  int
+}
+
+var (
+	personRate    = rateLimit{100, 1000}
+	agentRate     = rateLimit{2, 60}
+	anonymousRate = rateLimit{10, 200}
+)
+
+// maxRateKeys bounds the memory that addresses with no valid token can take.
+const maxRateKeys = 100_000
+
+// rateKey is the token, or else the address, that a request counts against.
+type rateKey struct {
+	token   int64
+	address string
+}
+
+// rateLimiter limits the rate of requests. Its zero value is ready for use.
+type rateLimiter struct {
+	mu      sync.Mutex
+	buckets map[rateKey]*rate.Limiter
+}
+
+func (p *rateLimiter) allows(who rateKey, allowed rateLimit, now time.Time) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.buckets == nil || len(p.buckets) >= maxRateKeys {
+		p.buckets = map[rateKey]*rate.Limiter{}
+	}
+	if p.buckets[who] == nil {
+		p.buckets[who] = rate.NewLimiter(allowed.steady, allowed.burst)
+	}
+	return p.buckets[who].AllowN(now, 1)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
 	"sublet/internal/model/lease"
 	"sublet/internal/model/timeline"
@@ -22,13 +23,7 @@ func (h *Hub) History(caller Caller, name string, length time.Duration, until ti
 	if err := h.refresh(); err != nil {
 		return hubapi.History{}, err
 	}
-	h.mu.RLock()
-	m := h.inventory.machines[name]
-	var own group
-	if m != nil {
-		own = group{*h.inventory.rooms[m.Room], []*machine{m}}
-	}
-	h.mu.RUnlock()
+	m, room := h.locate(name)
 	if m == nil {
 		return hubapi.History{}, noMachine(name)
 	}
@@ -41,7 +36,7 @@ func (h *Hub) History(caller Caller, name string, length time.Duration, until ti
 	if m.joined() && now.Sub(window.End) > silentAfter {
 		window.End = now
 	}
-	traced, zone := record.Machine(name, window.End), h.zoneOf(own)
+	traced, zone := record.Machine(name, window.End), h.zoneOf(group{*room, []*machine{m}})
 	window.End = cmp.Or(until, window.End, now)
 	if length > 0 || window.Start.IsZero() {
 		window.Start = window.End.Add(-length)
@@ -81,4 +76,47 @@ func returnsIn(record timeline.Record, window timeline.Span, zone *time.Location
 
 func noMachine(name string) error {
 	return refuse(NotFound, "there is no machine %.80q", name)
+}
+
+// applyErasure erases what the owner has erased, and reports whether that was news.
+func (h *Hub) applyErasure(caller Caller, report hubapi.Report, now time.Time) (erased bool, err error) {
+	switch {
+	case report.Erased.IsZero() && report.Forget:
+		return true, h.ForgetOwn(caller, time.Time{})
+	case report.Erased.IsZero():
+		return false, nil
+	}
+	// What the hub holds may be by either clock.
+	until := timeline.Later(report.Erased, reportedAs(store.Machine{}, report, now).byHubClock(report.Erased))
+	if erased, err = h.store.Forget(caller.Name, timeline.Earlier(until, now.Add(maxSkew)), report.Erased); erased && err == nil {
+		err = h.refresh()
+	}
+	return erased, err
+}
+
+// Forget erases the hub's copy of a machine's history, and all that was learned from it.
+// It stays erased, though the machine has its own.
+func (h *Hub) Forget(caller Caller, name string) error {
+	if err := caller.Require(hubapi.Admin); err != nil {
+		return err
+	}
+	now := h.Now()
+	return translate(h.erase(name, now, now), store.ErrNotFound, noMachine(name))
+}
+
+// ForgetOwn is Forget for an agent's own machine, whose owner erased its copy at a time.
+func (h *Hub) ForgetOwn(caller Caller, erased time.Time) error {
+	if err := caller.Require(hubapi.Agent); err != nil {
+		return err
+	}
+	return translate(h.erase(caller.Name, h.Now(), erased), store.ErrNotFound, nil)
+}
+
+func (h *Hub) erase(name string, now, mark time.Time) error {
+	return cmp.Or(h.store.Erase(name, now, mark), h.refresh())
+}
+
+// RemoveMachine erases a machine with its history, and revokes its agent's tokens.
+func (a *Admin) RemoveMachine(name string) error {
+	return explainMissing(a.store.Remove(name, a.now()), name)
 }

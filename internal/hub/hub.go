@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"sublet/internal/host/statefile"
 	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
@@ -72,7 +74,7 @@ type Hub struct {
 	images        preloader
 
 	limiter  rateLimiter
-	searches semaphore
+	searches *semaphore.Weighted
 }
 
 // Open takes the state folder for this process, and reads the fleet in it.
@@ -89,7 +91,7 @@ func Open(o Options) (*Hub, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Hub{options: o, unlock: unlock, started: o.Now(), inventory: inventory{generation: -1}, searches: make(semaphore, 1)}
+	h := &Hub{options: o, unlock: unlock, started: o.Now(), inventory: inventory{generation: -1}, searches: semaphore.NewWeighted(1)}
 	if h.store, err = store.OpenFleet(o.StateDir); err != nil {
 		unlock()
 		return nil, err

@@ -3,7 +3,6 @@ package hub
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -120,23 +119,13 @@ func (a *Admin) AddImage(image hubapi.Image) error {
 		return err
 	}
 	image.SHA256 = strings.ToLower(image.SHA256)
-	err := a.store.AddImage(image)
-	if errors.Is(err, store.ErrCatalogueFull) {
-		return refuse(Conflict, "%v", store.ErrCatalogueFull)
-	}
-	return err
+	return translate(a.store.AddImage(image), store.ErrCatalogueFull, refuse(Conflict, "%v", store.ErrCatalogueFull))
 }
 
 // RemoveImage takes an image out of the catalogue. Its copies are then erased.
 func (a *Admin) RemoveImage(name string) error {
-	switch err := a.store.RemoveImage(name, a.now()); {
-	case errors.Is(err, store.ErrNotFound):
-		return noImage(NotFound, name)
-	case errors.Is(err, store.ErrReserved):
-		return refuse(Conflict, "%v", store.ErrReserved)
-	default:
-		return err
-	}
+	err := translate(a.store.RemoveImage(name, a.now()), store.ErrNotFound, noImage(NotFound, name))
+	return translate(err, store.ErrReserved, refuse(Conflict, "%v", store.ErrReserved))
 }
 
 func noImage(kind Kind, name string) error {

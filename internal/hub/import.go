@@ -2,7 +2,6 @@ package hub
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"time"
 
@@ -78,8 +77,5 @@ func (a *Admin) Export(name string) (timeline.Trace, error) {
 
 // explainMissing turns the store's ErrNotFound for a machine into a refusal.
 func explainMissing(err error, machine string) error {
-	if errors.Is(err, store.ErrNotFound) {
-		return refuse(NotFound, "the hub has no machine %q", machine)
-	}
-	return err
+	return translate(err, store.ErrNotFound, refuse(NotFound, "the hub has no machine %q", machine))
 }

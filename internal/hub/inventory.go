@@ -84,10 +84,19 @@ func (m *machine) sameHistory(later *machine) bool {
 	return m.ID == later.ID && m.Room == later.Room && m.Imported.Equal(later.Imported) && m.Seen.IsZero() == later.Seen.IsZero()
 }
 
-func (h *Hub) machine(name string) *machine {
+// locate returns the named machine and its room. Both are nil if there is no such machine.
+func (h *Hub) locate(name string) (*machine, *room) {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
-	return h.inventory.machines[name]
+	if m := h.inventory.machines[name]; m != nil {
+		return m, h.inventory.rooms[m.Room]
+	}
+	return nil, nil
+}
+
+func (h *Hub) machine(name string) *machine {
+	m, _ := h.locate(name)
+	return m
 }
 
 // group is a room with its machines, in order of name.

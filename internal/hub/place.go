@@ -27,7 +27,7 @@ func (h *Hub) Place(ctx context.Context, caller Caller, job hubapi.Job) (hubapi.
 	}
 	s := whole.anonymized().forJob(job)
 	var answer placement.Answer
-	err = h.searches.do(ctx, func() (err error) {
+	err = h.inTurn(ctx, func() (err error) {
 		// A single job needs names. A batch goes wherever the batch system sends it.
 		if job.Named || job.Jobs == 0 {
 			if answer, err = s.only(s.shows).Answer(job.Question); err == nil || job.Named || len(s.hidden) == 0 {
@@ -105,16 +105,12 @@ func rounded(a placement.Answer) placement.Answer {
 	return a
 }
 
-// semaphore lets one long computation run at a time, so that questions cannot take the
-// cores that reports need.
-type semaphore chan struct{}
-
-func (t semaphore) do(ctx context.Context, compute func() error) error {
-	select {
-	case t <- struct{}{}:
-		defer func() { <-t }()
-		return compute()
-	case <-ctx.Done():
-		return ctx.Err()
+// inTurn runs one long computation at a time, so that questions cannot take the cores that
+// reports need.
+func (h *Hub) inTurn(ctx context.Context, compute func() error) error {
+	if err := h.searches.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer h.searches.Release(1)
+	return compute()
 }

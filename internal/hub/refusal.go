@@ -36,6 +36,14 @@ func refuse(kind Kind, format string, args ...any) error {
 	return &Refusal{kind, fmt.Sprintf(format, args...)}
 }
 
+// translate returns meaning in place of one of the store's errors, and any other as it is.
+func translate(err, known, meaning error) error {
+	if errors.Is(err, known) {
+		return meaning
+	}
+	return err
+}
+
 // KindOf returns the kind of a refusal. It returns 0 for the hub's own failure, whose
 // text is not for callers, since it can name paths.
 func KindOf(err error) Kind {

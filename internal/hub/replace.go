@@ -119,9 +119,5 @@ func (h *Hub) Replace(ctx context.Context, caller Caller, id string, terms hubap
 	}
 	entry := h.auditEntry(caller, hubapi.DidReplace, &r)
 	entry.Probe = false
-	if err := h.saveReservation(&r, entry); err != nil {
-		return hubapi.Reservation{}, err
-	}
-	h.planImagesFor(&r)
-	return h.showChosen(caller, &r, found.Choice), nil
+	return h.book(caller, &r, found.Choice, entry)
 }

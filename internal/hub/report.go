@@ -115,10 +115,8 @@ func (h *Hub) HeadStart(caller Caller) (*hazard.HeadStart, error) {
 	if err := caller.Require(hubapi.Agent); err != nil {
 		return nil, err
 	}
-	h.mu.RLock()
-	defer h.mu.RUnlock()
-	if m := h.inventory.machines[caller.Name]; m != nil {
-		if headStart := h.inventory.rooms[m.Room].headStart(); headStart != nil {
+	if _, room := h.locate(caller.Name); room != nil {
+		if headStart := room.headStart(); headStart != nil {
 			return headStart, nil
 		}
 	}

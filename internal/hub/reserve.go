@@ -6,9 +6,12 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"sublet/internal/hub/store"
 	"sublet/internal/hubapi"
@@ -85,7 +88,7 @@ func (h *Hub) Reserve(ctx context.Context, caller Caller, request hubapi.Request
 func (h *Hub) propose(ctx context.Context, s candidateSet, o checkedRequest) (hubapi.Reservation, error) {
 	var choice placement.Choice
 	preview := s.preview()
-	err := h.searches.do(ctx, func() (err error) {
+	err := h.inTurn(ctx, func() (err error) {
 		choice, err = preview.choose(o)
 		return err
 	})
@@ -109,7 +112,7 @@ func (h *Hub) take(ctx context.Context, s candidateSet, o checkedRequest) (hubap
 	attempt := h.attempt(s, o.span, o.Count, len(o.Machines) < o.Count)
 	if o.Earliest {
 		// A search can take seconds, so it is done before other callers are locked out.
-		if gone := h.searches.do(ctx, func() error { choice, err = attempt.allowed().choose(o); return nil }); gone != nil {
+		if gone := h.inTurn(ctx, func() error { choice, err = attempt.allowed().choose(o); return nil }); gone != nil {
 			return hubapi.Reservation{}, gone
 		}
 		o.span = cmp.Or(choice.Span, o.span)
@@ -134,11 +137,7 @@ func (h *Hub) take(ctx context.Context, s candidateSet, o checkedRequest) (hubap
 	r.ID = strings.ToLower(rand.Text()[:10])
 	entry := h.auditEntry(s.caller, hubapi.DidReserve, r)
 	entry.Probe = entry.Probe && r.Duration() < soon
-	if err := h.saveReservation(r, entry); err != nil {
-		return hubapi.Reservation{}, err
-	}
-	h.planImagesFor(r)
-	return h.showChosen(s.caller, r, choice), nil
+	return h.book(s.caller, r, choice, entry)
 }
 
 // draft returns the reservation of a choice, with no ID yet.
@@ -151,4 +150,87 @@ func (s candidateSet) draft(o checkedRequest, choice placement.Choice) *store.Re
 		r.Bookings = append(r.Bookings, store.Booking{Machine: name, Start: r.Start})
 	}
 	return r
+}
+
+// book stores a new or changed reservation, orders its image, and shows it with the choice
+// that led to it. The caller holds h.booking.
+func (h *Hub) book(caller Caller, r *store.Reservation, choice placement.Choice, entry hubapi.AuditEntry) (hubapi.Reservation, error) {
+	slices.SortFunc(r.Bookings, func(a, b store.Booking) int { return cmp.Compare(a.Machine, b.Machine) })
+	if err := h.store.Reserve(*r, entry); err != nil {
+		return hubapi.Reservation{}, err
+	}
+	h.schedule.Store(h.schedule.Load().with(r, h.Now()))
+	if r.Image != "" {
+		// If this fails, the reservation stands, and the next round tries again.
+		if err := h.planImages(); err != nil {
+			h.Log().Error("cannot order an image", "error", err)
+		}
+	}
+	return h.showChosen(caller, r, choice), nil
+}
+
+const (
+	// maxOpen is how many reservations one user may have.
+	maxOpen = 1000
+	// leastCharge is about the length of a job that a row of short reservations would shut out.
+	leastCharge = 6 * time.Hour
+)
+
+// charge returns the machine-hours that one user's bookings of one machine count as. Each
+// after the first also counts the time since the one before, up to leastCharge in all,
+// because that time is of little use to anybody else.
+func charge(bookings []timeline.Span) float64 {
+	slices.SortFunc(bookings, func(a, b timeline.Span) int { return a.Start.Compare(b.Start) })
+	var hours float64
+	for i, booking := range bookings {
+		length := booking.Duration()
+		if i > 0 {
+			length = max(length, min(leastCharge, booking.End.Sub(bookings[i-1].End)))
+		}
+		hours += length.Hours()
+	}
+	return hours
+}
+
+// held returns how many reservations a user has, and what is to come of their bookings.
+func (b *schedule) held(holder string, now time.Time) (count int, byMachine map[string][]timeline.Span) {
+	byMachine = map[string][]timeline.Span{}
+	for _, r := range b.open {
+		if r.Holder != holder || !r.End.After(now) {
+			continue
+		}
+		count++
+		for _, booking := range r.Bookings {
+			byMachine[booking.Machine] = append(byMachine[booking.Machine], timeline.Span{Start: timeline.Later(r.Start, now), End: r.End})
+		}
+	}
+	return count, byMachine
+}
+
+// checkLimit refuses a user more than their share. A machine that is yet to be chosen has no name.
+func (h *Hub) checkLimit(caller Caller, span timeline.Span, machines []string) error {
+	if caller.Role == hubapi.Admin {
+		return nil
+	}
+	count, bookings := h.schedule.Load().held(caller.Name, h.Now())
+	var held, wanted float64
+	for _, own := range bookings {
+		held += charge(own)
+	}
+	for _, name := range machines {
+		wanted += charge(append(slices.Clone(bookings[name]), span)) - charge(bookings[name])
+	}
+	hours := func(n float64) string { return humanize.Commaf(math.Round(10*n) / 10) }
+	switch {
+	case held+wanted > h.options.Limit:
+		advice := "ask for less, or cancel a reservation"
+		if wanted > float64(len(machines))*span.Duration().Hours()+0.1 {
+			advice = "on a machine that you have reserved already, a short reservation counts as up to 6 hours, so ask for one long one"
+		}
+		return refuse(Forbidden, "this would take %s machine-hours, you hold %s, and the limit for a user is %s; %s",
+			hours(wanted), hours(held), hours(h.options.Limit), advice)
+	case count >= maxOpen:
+		return refuse(Forbidden, "you have %d reservations, which is the limit for a user; cancel one", count)
+	}
+	return nil
 }

@@ -124,10 +124,6 @@ func (h *Hub) Enrol(caller Caller, e hubapi.Enrolment) error {
 	default:
 		return refuse(Forbidden, "this machine's token was revoked; it can join again with a new enrolment token")
 	}
-	err := h.store.Enrol(e.Secret, token, caller.Name)
-	if errors.Is(err, store.ErrTaken) {
-		return refuse(Conflict,
-			"a machine named %q has joined already; give this one another name with --enrol-as, or revoke the old one's token", e.Machine)
-	}
-	return err
+	return translate(h.store.Enrol(e.Secret, token, caller.Name), store.ErrTaken,
+		refuse(Conflict, "a machine named %q has joined already; give this one another name with --enrol-as, or revoke the old one's token", e.Machine))
 }

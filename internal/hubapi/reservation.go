@@ -1,9 +1,11 @@
 package hubapi
 
 import (
+	"fmt"
 	"math"
 	"time"
 
+	"sublet/internal/model/placement"
 	"sublet/internal/model/timeline"
 )
 
@@ -142,4 +144,55 @@ type Submit struct {
 // Reservations lists the reservations that have not ended, in order of start.
 type Reservations struct {
 	Reservations []Reservation `json:"reservations" nullable:"false"`
+}
+
+// Job asks where to run. Nothing is reserved.
+type Job struct {
+	placement.Question
+	Needs Needs `json:"needs,omitzero"`
+	Named bool  `json:"named,omitempty" doc:"Take only machines whose names the caller may be told."`
+}
+
+// Placement says where to run. Its machines are only those that the caller may
+// see one by one.
+type Placement struct {
+	placement.Answer
+	Nodes   []string `json:"nodes" doc:"What their batch system calls the machines, in the same order."`
+	Private int      `json:"private,omitempty" doc:"The private desks that it takes as well. The figures are then rounded, and from their rooms' pooled habits."`
+	Unable  int      `json:"unable,omitempty" doc:"The machines that cannot run a job, which makes this a plan."`
+}
+
+// SayUnable says that an answer counts on machines that cannot run a job.
+func SayUnable(machines int) string {
+	return fmt.Sprintf("This is only a plan: %d of its machines cannot run a job, being known just from a trace, or having no batch system.", machines)
+}
+
+// Action is what somebody did with a reservation.
+type Action string
+
+// The actions. A refusal is logged only if it is a probe.
+const (
+	DidReserve Action = "reserve"
+	DidReplace Action = "replace"
+	DidCancel  Action = "cancel"
+	WasRefused Action = "refused"
+)
+
+// AuditEntry is one entry of the audit log: something that a person did with a reservation.
+// Its Reservation is empty for a request that was refused.
+type AuditEntry struct {
+	At          time.Time `json:"at"`
+	Who         string    `json:"who"`
+	Action      Action    `json:"action" enum:"reserve,replace,cancel,refused"`
+	Reservation string    `json:"reservation,omitempty"`
+	Holder      string    `json:"holder"`
+	timeline.Span
+	Machines int  `json:"machines"`
+	Private  int  `json:"private" doc:"How many of the machines are private desks."`
+	Probe    bool `json:"probe" doc:"It could tell of a private desk, and cost nothing. A user has a few a day."`
+}
+
+// Audit is the latest entries of the log, newest first.
+type Audit struct {
+	Entries []AuditEntry `json:"entries" nullable:"false"`
 }

@@ -5,10 +5,9 @@ import (
 	"html/template"
 	"math"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
@@ -99,11 +98,7 @@ func sayZone(zone *time.Location) string {
 // sentence turns one of the hub's messages into a sentence, in which what stands
 // between backquotes is set as code. All of the text is escaped.
 func sentence(message string) template.HTML {
-	if message == "" {
-		return ""
-	}
-	first, size := utf8.DecodeRuneInString(message)
-	message = string(unicode.ToUpper(first)) + strings.TrimSuffix(message[size:], ".") + "."
+	message = report.Sentence(strings.TrimSuffix(message, "."))
 	parts := strings.Split(template.HTMLEscapeString(message), "`")
 	if len(parts)%2 == 0 {
 		return template.HTML(strings.Join(parts, "`"))
@@ -112,4 +107,14 @@ func sentence(message string) template.HTML {
 		parts[i] = "<code>" + parts[i] + "</code>"
 	}
 	return template.HTML(strings.Join(parts, ""))
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:@%+=-]+$`)
+
+// shellWord keeps a text one word of a command.
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -3,7 +3,9 @@ package web
 import (
 	"crypto/rand"
 	"crypto/sha256"
+	"maps"
 	"net/url"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -75,39 +77,18 @@ func (s *sessions) start(token int64, now time.Time) string {
 	if s.open == nil {
 		s.open = map[keyHash]session{}
 	}
-	var own, all oldest
-	for hash, each := range s.open {
-		if !now.Before(each.expires) {
-			delete(s.open, hash)
-			continue
-		}
-		all.consider(hash, each)
-		if each.token == token {
-			own.consider(hash, each)
-		}
-	}
-	if own.among >= sessionsPerToken {
-		delete(s.open, own.hash)
-	} else if all.among >= maxSessions {
-		delete(s.open, all.hash)
+	maps.DeleteFunc(s.open, func(_ keyHash, each session) bool { return !now.Before(each.expires) })
+	all := slices.Collect(maps.Keys(s.open))
+	own := slices.DeleteFunc(slices.Clone(all), func(hash keyHash) bool { return s.open[hash].token != token })
+	byExpiry := func(a, b keyHash) int { return s.open[a].expires.Compare(s.open[b].expires) }
+	if len(own) >= sessionsPerToken {
+		delete(s.open, slices.MinFunc(own, byExpiry))
+	} else if len(all) >= maxSessions {
+		delete(s.open, slices.MinFunc(all, byExpiry))
 	}
 	key := rand.Text()
 	s.open[hashOf(key)] = session{token, now.Add(sessionLife), new(lastBooking)}
 	return key
-}
-
-// oldest finds the session that expires first, among those that it is shown.
-type oldest struct {
-	hash    keyHash
-	expires time.Time
-	among   int
-}
-
-func (o *oldest) consider(hash keyHash, s session) {
-	o.among++
-	if o.among == 1 || s.expires.Before(o.expires) {
-		o.hash, o.expires = hash, s.expires
-	}
 }
 
 // find returns a session that has not expired.

@@ -132,3 +132,18 @@ func showNotFound(req *pageRequest) error {
 	_ = req.authenticate()
 	return hubapi.Refuse(http.StatusNotFound, "the hub has no such page")
 }
+
+// setup is what a printed command needs in order to reach this very hub.
+type setup struct {
+	// Dir is the state folder, and is empty for a caller who may not know it.
+	Dir string
+	URL string
+}
+
+func (req *pageRequest) setup() setup {
+	scheme := "http://"
+	if req.secure {
+		scheme = "https://"
+	}
+	return setup{req.hub.Dir(req.caller), scheme + req.r.Host}
+}

@@ -108,19 +108,6 @@ func showWeek(req *pageRequest) (err error) {
 	return req.render(http.StatusOK, "week", "The week ahead", page)
 }
 
-// instant reads a time from the query. It is zero if there is none.
-func (req *pageRequest) instant(key string) (time.Time, error) {
-	text := req.r.Form.Get(key)
-	t, err := time.Parse(time.RFC3339, text)
-	if err != nil && text != "" {
-		return t, hubapi.Refuse(http.StatusUnprocessableEntity, "in the address, %s must be a time like 2030-01-31T18:00:00Z", key)
-	}
-	return t, nil
-}
-
-// stamp writes a time as instant reads it.
-func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-
 // rooms returns the rooms that the caller can ask for by name, and the fleet's size.
 func (req *pageRequest) rooms() (names []string, machines int, err error) {
 	list, err := req.hub.Machines(req.caller, hub.Page{Limit: 1})

@@ -57,3 +57,57 @@ func showFleet(req *pageRequest) error {
 	}
 	return req.render(http.StatusOK, "fleet", "The fleet", page)
 }
+
+const copiesPerPage = 100
+
+type imagesPage struct {
+	hubapi.ImageReport
+	Admin bool
+	Setup setup
+	// ReadyNow and LoadingNow count the free copies of all images.
+	ReadyNow, LoadingNow int
+	Pager                pager
+}
+
+func showImages(req *pageRequest) error {
+	images, err := req.hub.Images(req.caller)
+	if err != nil {
+		return err
+	}
+	page := imagesPage{ImageReport: images, Admin: req.caller.Role == hubapi.Admin, Setup: req.setup()}
+	if page.Copies, page.Pager, err = paged(req, images.Copies, copiesPerPage); err != nil {
+		return err
+	}
+	for _, image := range images.Images {
+		page.ReadyNow, page.LoadingNow = page.ReadyNow+image.Ready, page.LoadingNow+image.Loading
+	}
+	return req.render(http.StatusOK, "images", "Images", page)
+}
+
+const entriesPerPage = 50
+
+type auditPage struct {
+	Entries    []hubapi.AuditEntry
+	OnlyProbes bool
+	Zone       *time.Location
+	Pager      pager
+}
+
+func showAudit(req *pageRequest) error {
+	admin, err := req.hub.Admin(req.caller)
+	if err != nil {
+		return err
+	}
+	page := auditPage{OnlyProbes: req.r.Form.Get("probes") != ""}
+	audit, err := admin.Audit(page.OnlyProbes)
+	if err != nil {
+		return err
+	}
+	if page.Entries, page.Pager, err = paged(req, audit.Entries, entriesPerPage); err != nil {
+		return err
+	}
+	if page.Zone, err = req.hub.Zone(req.caller); err != nil {
+		return err
+	}
+	return req.render(http.StatusOK, "audit", "Audit log", page)
+}
