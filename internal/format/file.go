@@ -1,7 +1,6 @@
 package format
 
 import (
-	"slices"
 	"time"
 
 	"sublet/internal/format/fileio"
@@ -16,7 +15,7 @@ import (
 // File is a trace, job log or request log whose format has been found.
 type File struct {
 	*table.Input
-	format fileFormat
+	format *fileFormat
 }
 
 // Open finds the format of a source. It is an error if that is of another kind
@@ -26,14 +25,11 @@ func Open(source fileio.Source, options table.Options, wanted Kind) (*File, erro
 }
 
 func open(source fileio.Source, options table.Options, wanted Kind, summary *table.Summary) (*File, error) {
-	isKnown := func(sheet *table.Input) bool {
-		return slices.ContainsFunc(formats(), func(f fileFormat) bool { return f.sniff(sheet) })
-	}
-	peeked, err := table.Peek(source, options, summary, table.Detector{IsKnown: isKnown, IsBinary: presence.IsBinary})
+	in := &File{Input: &table.Input{Source: source, Options: options, Summary: summary}}
+	err := in.Open(func(sheet *table.Input) bool { return sniff(sheet, formats()) != nil }, presence.IsBinary)
 	if err != nil {
 		return nil, err
 	}
-	in := &File{Input: peeked}
 	if in.format, err = in.detect(wanted); err != nil {
 		return nil, err
 	}

@@ -35,20 +35,20 @@ type fileFormat struct {
 
 // formats lists every format, in the order in which they are tried: those with
 // the plainest signs come first. The last of each kind is its clean format.
-func formats() []fileFormat {
-	requests := fileFormat{RequestLog, "requests", "a table of requests", requestlog.Sniff, nil}
-	return slices.Concat(ofKind(TraceFile, presence.Logs()), ofKind(JobLog, joblog.Formats()), []fileFormat{requests}, ofKind(TraceFile, presence.Tables()))
+func formats() []*fileFormat {
+	requests := &fileFormat{RequestLog, "requests", "a table of requests", requestlog.Sniff, nil}
+	return slices.Concat(ofKind(TraceFile, presence.Logs()), ofKind(JobLog, joblog.Formats()), []*fileFormat{requests}, ofKind(TraceFile, presence.Tables()))
 }
 
-func ofKind[R any](kind Kind, own []table.Format[R]) (all []fileFormat) {
+func ofKind[R any](kind Kind, own []table.Format[R]) (all []*fileFormat) {
 	for _, f := range own {
-		all = append(all, fileFormat{kind, f.Name, f.What, f.Sniff, f.Read})
+		all = append(all, &fileFormat{kind, f.Name, f.What, f.Sniff, f.Read})
 	}
 	return all
 }
 
-func formatsOf(kind Kind) []fileFormat {
-	return slices.DeleteFunc(formats(), func(f fileFormat) bool { return kind != AnyKind && f.kind != kind })
+func formatsOf(kind Kind) []*fileFormat {
+	return slices.DeleteFunc(formats(), func(f *fileFormat) bool { return kind != AnyKind && f.kind != kind })
 }
 
 // Names lists the formats of a kind, as Options.Format takes them.
@@ -62,43 +62,40 @@ func Names(kind Kind) []string {
 
 // detect chooses the input's format. A file that shows no sign of any goes to
 // the clean format of the wanted kind, whose reader says what it lacks.
-func (in *File) detect(wanted Kind) (fileFormat, error) {
+func (in *File) detect(wanted Kind) (*fileFormat, error) {
 	own := formatsOf(wanted)
 	if in.Format != "" {
 		if i := slices.Index(Names(wanted), in.Format); i >= 0 {
 			return own[i], nil
 		}
-		return fileFormat{}, fmt.Errorf("there is no format %q; choose from %s", in.Format, strings.Join(Names(wanted), ", "))
+		return nil, fmt.Errorf("there is no format %q; choose from %s", in.Format, strings.Join(Names(wanted), ", "))
 	}
 	if lacking := requestlog.LackingColumn(in.Input, slices.Concat(presence.MachineColumn, joblog.TellingColumn())); lacking != "" && (wanted == AnyKind || wanted == RequestLog) {
-		return fileFormat{}, in.At(1, fmt.Errorf("a request log needs %s, and this has none; name it with --columns, or another format with --format", lacking))
+		return nil, in.At(1, fmt.Errorf("a request log needs %s, and this has none; name it with --columns, or another format with --format", lacking))
 	}
-	if f, found := in.sniff(own); found {
+	if f := sniff(in.Input, own); f != nil {
 		return f, nil
 	}
-	if wanted == AnyKind && strings.TrimSpace(in.Head) == "" {
-		return fileFormat{}, in.At(1, errors.New("the file is empty"))
+	if wanted == AnyKind && in.FirstLine() == "" {
+		return nil, in.At(1, errors.New("the file is empty"))
 	}
 	if wanted == AnyKind {
-		return fileFormat{}, fmt.Errorf("%s:1: %s; name its format with --format (%s), or a table's columns with --columns, as in --columns machine=PC,start=In,end=Out",
-			in.Name, in.unknown(), strings.Join(Names(wanted), ", "))
+		return nil, fmt.Errorf("%s:1: the file begins %.60q, which is no trace, job log or request log that sublet knows; "+
+			"name its format with --format (%s), or a table's columns with --columns, as in --columns machine=PC,start=In,end=Out",
+			in.Name, in.FirstLine(), strings.Join(Names(wanted), ", "))
 	}
-	if f, found := in.sniff(formats()); found {
-		return fileFormat{}, fmt.Errorf("%s is a %s (%s), and a %s is needed here", in.Name, f.kind, f.what, wanted)
+	if f := sniff(in.Input, formats()); f != nil {
+		return nil, fmt.Errorf("%s is a %s (%s), and a %s is needed here", in.Name, f.kind, f.what, wanted)
 	}
 	return own[len(own)-1], nil
 }
 
-func (in *File) sniff(among []fileFormat) (fileFormat, bool) {
+// sniff returns the first of the formats that matches the input, or nil.
+func sniff(in *table.Input, among []*fileFormat) *fileFormat {
 	for _, f := range among {
-		if f.sniff(in.Input) {
-			return f, true
+		if f.sniff(in) {
+			return f
 		}
 	}
-	return fileFormat{}, false
-}
-
-func (in *File) unknown() string {
-	first, _, _ := strings.Cut(strings.TrimSpace(in.Head), "\n")
-	return fmt.Sprintf("the file begins %.60q, which is no trace, job log or request log that sublet knows", first)
+	return nil
 }

@@ -13,13 +13,9 @@ const maxJSONBytes = 1 << 20
 
 // ReadJSON reads one small JSON value.
 func ReadJSON[T any](source Source) (value T, err error) {
-	text, err := source.Text()
+	data, err := source.start(maxJSONBytes + 1)
 	if err != nil {
 		return value, err
-	}
-	data, err := io.ReadAll(io.LimitReader(text, maxJSONBytes+1))
-	if err != nil {
-		return value, fmt.Errorf("%s: %w", source.Name, ReadFailure(err))
 	}
 	if len(data) > maxJSONBytes {
 		return value, fmt.Errorf("%s: the file is larger than 1 MiB, which is the limit", source.Name)
@@ -40,13 +36,19 @@ const maxWordBytes = 4096
 // ReadWord reads a file that holds one word, such as a token. Space around it is
 // dropped, and of a longer file only the start is returned.
 func ReadWord(source Source) (string, error) {
-	text, err := source.Text()
+	word, err := source.start(maxWordBytes)
+	return strings.TrimSpace(string(word)), err
+}
+
+// start returns the source's text, up to a number of bytes.
+func (s Source) start(limit int64) ([]byte, error) {
+	text, err := s.Text()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	word, err := io.ReadAll(io.LimitReader(text, maxWordBytes))
+	data, err := io.ReadAll(io.LimitReader(text, limit))
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", source.Name, ReadFailure(err))
+		return nil, fmt.Errorf("%s: %w", s.Name, ReadFailure(err))
 	}
-	return strings.TrimSpace(string(word)), nil
+	return data, nil
 }

@@ -162,12 +162,9 @@ func (r *calendarReader) defineZone(definition *ical.Component) (zoneOffsets, er
 
 // offsetChanges lists when a STANDARD or DAYLIGHT component takes effect.
 func (r *calendarReader) offsetChanges(observance *ical.Component) ([]offsetChange, error) {
-	from, err := parseOffset(observance, ical.PropTimezoneOffsetFrom)
-	if err != nil {
-		return nil, err
-	}
-	to, err := parseOffset(observance, ical.PropTimezoneOffsetTo)
-	if err != nil {
+	from, fromErr := parseOffset(observance, ical.PropTimezoneOffsetFrom)
+	to, toErr := parseOffset(observance, ical.PropTimezoneOffsetTo)
+	if err := cmp.Or(fromErr, toErr); err != nil {
 		return nil, err
 	}
 	start, err := parseMoment(propText(observance, ical.PropDateTimeStart), fixedOffset(from))

@@ -69,7 +69,7 @@ func (c *jobClock) time(cell string) (time.Time, error) {
 	}
 	if c.relative {
 		seconds, err := c.strict.Amount(cell)
-		if err == nil && seconds > (table.MaxYears*table.LeapYear).Seconds() {
+		if err == nil && seconds > table.MaxExtent.Seconds() {
 			err = fmt.Errorf("%.60q is more than %d years from the start of the log, which is the limit", cell, table.MaxYears)
 		}
 		return countedFrom.Add(table.KnownSeconds(seconds)), err

@@ -99,13 +99,7 @@ func readCondorJSON(in *table.Input) (workload.Log, error) {
 		}
 		return ad.addTo(jobs)
 	}
-	err := walker.documents(func() error {
-		if walker.peek() == '[' {
-			return walker.list(readJob)
-		}
-		return readJob()
-	})
-	if err != nil {
+	if err := walker.documents(readJob, readJob); err != nil {
 		return workload.Log{}, walker.fail(err)
 	}
 	return jobs.finish()

@@ -58,10 +58,6 @@ func newJobGatherer(in *table.Input) *jobGatherer {
 	return &jobGatherer{in: in, numbers: map[string]int{}}
 }
 
-func (g *jobGatherer) remark(line int, treatment string) {
-	g.in.Summary.Tally(treatment, g.in.Name, line)
-}
-
 func (g *jobGatherer) name(text string) int {
 	text = norm.NFC.String(text)
 	number, known := g.numbers[text]
@@ -85,10 +81,10 @@ func (g *jobGatherer) add(r *jobRecord) error {
 		return err
 	}
 	if r.phase != phaseWaiting && !r.start.IsZero() && r.start.Before(r.submit) {
-		g.remark(g.line, "kept with unknown wait: the start is before the submit time")
+		g.in.Tally(g.line, "kept with unknown wait: the start is before the submit time")
 	}
 	for _, remark := range slices.Compact(r.remarks) {
-		g.remark(g.line, remark)
+		g.in.Tally(g.line, remark)
 	}
 	job := &gathered{r.job(), g.key(r.cluster, r.id), r.submit, r.phase, int32(g.line), 0}
 	job.User, job.Group, job.Application = g.name(r.user), g.name(r.group), g.name(r.application)
@@ -107,7 +103,7 @@ func (g *jobGatherer) finish() (workload.Log, error) {
 	g.dropRepeats()
 	g.assignSteps()
 	first, last := g.jobs[0], g.jobs[len(g.jobs)-1]
-	if last.submit.Sub(first.submit) > table.MaxYears*table.LeapYear {
+	if last.submit.Sub(first.submit) > table.MaxExtent {
 		return workload.Log{}, g.in.At(int(last.line), fmt.Errorf("this job is of %d and that in line %d of %d, and the limit is %d years",
 			last.submit.Year(), first.line, first.submit.Year(), table.MaxYears))
 	}
@@ -125,7 +121,7 @@ func (g *jobGatherer) finish() (workload.Log, error) {
 			job.MemoryKB = kbEach(job.stepKB, job.Procs)
 		}
 		if remark, unfinished := phaseRemarks[job.phase]; unfinished {
-			g.remark(int(job.line), remark)
+			g.in.Tally(int(job.line), remark)
 		}
 		log.Jobs[i] = job.Job
 	}
@@ -176,7 +172,7 @@ func (g *jobGatherer) numberJobs(jobs []workload.Job) {
 	for i, job := range g.jobs {
 		jobs[i].Number = i + 1
 		if job.key.id != "" && seen[job.key] {
-			g.remark(int(job.line), "kept as separate jobs: later runs under one id, as after a requeue")
+			g.in.Tally(int(job.line), "kept as separate jobs: later runs under one id, as after a requeue")
 		}
 		seen[job.key] = true
 	}

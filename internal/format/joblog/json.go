@@ -103,8 +103,6 @@ type skippedJSON struct{}
 
 func (skippedJSON) UnmarshalJSON([]byte) error { return nil }
 
-func (w *jsonWalker) skip() error { return w.value(&skippedJSON{}) }
-
 // peek returns the first byte of the next value, or 0 at the end of the file.
 func (w *jsonWalker) peek() byte {
 	w.budget.Left = maxJSONValue
@@ -120,11 +118,17 @@ func (w *jsonWalker) peek() byte {
 	}
 }
 
-// documents calls read for each value at the top of the file, since exports are
-// often joined end to end.
-func (w *jsonWalker) documents(read func() error) error {
-	for w.peek() != 0 {
-		if err := read(); err != nil {
+// documents reads each value at the top of the file, since exports are often joined
+// end to end. It calls element before each element of a list, and other before any
+// other value.
+func (w *jsonWalker) documents(element, other func() error) (err error) {
+	for first := w.peek(); first != 0; first = w.peek() {
+		if first == '[' {
+			err = w.list(element)
+		} else {
+			err = other()
+		}
+		if err != nil {
 			return err
 		}
 	}

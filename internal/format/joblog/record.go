@@ -122,7 +122,7 @@ func (r *jobRecord) settle() error {
 	if r.phase != phaseOver {
 		r.run, r.cpu, r.usedKB = workload.Unknown, workload.Unknown, workload.Unknown
 	}
-	if longest := max(r.wait, r.run); longest > table.MaxYears*table.LeapYear {
+	if longest := max(r.wait, r.run); longest > table.MaxExtent {
 		return fmt.Errorf("the job waits or runs for %d years, and the limit is %d; check its times", longest/table.LeapYear, table.MaxYears)
 	}
 	return nil
@@ -145,17 +145,8 @@ func (r *jobRecord) phaseByTimes() jobPhase {
 func (r *jobRecord) job() workload.Job {
 	const unknown = workload.Unknown
 	job := workload.Job{
-		Number: r.number, Wait: max(unknown, r.wait), Run: r.run, Procs: unknown, RequestedProcs: unknown,
-		CPU: unknown, RequestedTime: unknown, Status: r.status, After: unknown, Think: unknown,
-	}
-	if r.procs > 0 {
-		job.Procs = r.procs
-	}
-	if r.requestedProcs > 0 {
-		job.RequestedProcs = r.requestedProcs
-	}
-	if r.limit > 0 {
-		job.RequestedTime = r.limit
+		Number: r.number, Wait: max(unknown, r.wait), Run: r.run, Procs: positive(r.procs), RequestedProcs: positive(r.requestedProcs),
+		CPU: unknown, RequestedTime: positive(r.limit), Status: r.status, After: unknown, Think: unknown,
 	}
 	// Where use is not measured, batch systems log zero.
 	if r.cpu > 0 && job.Procs > 0 {
@@ -163,6 +154,14 @@ func (r *jobRecord) job() workload.Job {
 	}
 	job.MemoryKB, job.RequestedMemoryKB = kbEach(r.usedKB, job.Procs), kbEach(r.requestedKB, job.Size())
 	return job
+}
+
+// positive returns n if it is above zero, and otherwise workload.Unknown.
+func positive[T int | time.Duration](n T) T {
+	if n <= 0 {
+		return workload.Unknown
+	}
+	return n
 }
 
 func kbEach(total float64, procs int) float64 {
@@ -178,8 +177,8 @@ func unixTime(name string, seconds float64) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	t := time.UnixMilli(int64(min(seconds, swfMaxStart) * 1000)).UTC()
-	if t.Year() < table.FirstYear || t.Year() > table.LastYear {
-		return time.Time{}, fmt.Errorf("%s %.0f is outside the years %d to %d", name, seconds, table.FirstYear, table.LastYear)
+	if err := table.CheckYear(t); err != nil {
+		return time.Time{}, fmt.Errorf("%s %.0f %w", name, seconds, err)
 	}
 	return t, nil
 }

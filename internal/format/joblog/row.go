@@ -41,7 +41,7 @@ func (t *jobTable) record(cells []string) (jobRecord, error) {
 
 func (row *jobRow) fail(column int, err error) {
 	if err != nil && row.err == nil {
-		row.err = fmt.Errorf("%s %w", cmp.Or(row.table.header(column), jobColumns[column][0]), err)
+		row.err = fmt.Errorf("%s %w", cmp.Or(row.table.Header(column), jobColumns[column][0]), err)
 	}
 }
 
@@ -123,11 +123,11 @@ func (row *jobRow) readState(r *jobRecord) {
 		row.remarks = append(row.remarks, unknownStateRemark)
 	}
 	// With no state, only the missing end shows that the run time is the time so far.
-	if r.phase == phaseUnsaid && t.has(jobEnd) && r.end.IsZero() {
+	if r.phase == phaseUnsaid && t.Has(jobEnd) && r.end.IsZero() {
 		r.phase = phaseRunning
 		if r.start.IsZero() && r.run <= 0 {
 			r.phase = phaseWaiting
 		}
 	}
-	r.correctPhase(row.cells[jobNodeList], t.has(jobStart))
+	r.correctPhase(row.cells[jobNodeList], t.Has(jobStart))
 }

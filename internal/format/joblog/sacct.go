@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"sublet/internal/format/table"
 	"sublet/internal/model/workload"
@@ -96,8 +95,7 @@ func sniffSacct(in *table.Input) bool {
 
 // isBareSacct reports whether the very first line is a job.
 func isBareSacct(in *table.Input) bool {
-	first, _, _ := strings.Cut(strings.TrimLeftFunc(in.Head, unicode.IsSpace), "\n")
-	return len(in.Columns) == 0 && sacctBareRow.MatchString(strings.TrimSpace(first))
+	return len(in.Columns) == 0 && sacctBareRow.MatchString(strings.TrimSpace(in.FirstLine()))
 }
 
 // isSacctHeader reports whether several of the names are sacct's own.

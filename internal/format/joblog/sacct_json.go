@@ -101,19 +101,18 @@ func sniffSacctJSON(in *table.Input) bool {
 // readSacctJSON reads the output of sacct --json, from Slurm 21.08 on.
 func readSacctJSON(in *table.Input) (workload.Log, error) {
 	walker, jobs := newJSONWalker(in), newJobGatherer(in)
-	readList := func() error { return walker.list(func() error { return readSlurmJob(walker, jobs) }) }
-	err := walker.documents(func() error {
-		if walker.peek() == '[' {
-			return readList()
-		}
+	var job slurmJob
+	fields := job.fields()
+	readJob := func() error { return job.read(walker, fields, jobs) }
+	err := walker.documents(readJob, func() error {
 		return walker.object(func(key string) error {
 			switch key {
 			case "jobs":
-				return readList()
+				return walker.list(readJob)
 			case "errors":
 				return readSlurmErrors(walker)
 			}
-			return walker.skip()
+			return walker.value(&skippedJSON{})
 		})
 	})
 	if err != nil {
@@ -135,13 +134,14 @@ func readSlurmErrors(walker *jsonWalker) error {
 	return err
 }
 
-func readSlurmJob(walker *jsonWalker, jobs *jobGatherer) error {
-	var job slurmJob
+// read decodes the next job into j, through its fields, and adds it to the log.
+func (j *slurmJob) read(walker *jsonWalker, fields map[string]any, jobs *jobGatherer) error {
+	*j = slurmJob{}
 	var usedKB, cpu float64
 	jobs.line = walker.line()
 	err := walker.object(func(key string) error {
 		if key != "steps" {
-			return walker.value(job.field(key))
+			return walker.value(cmp.Or[any](fields[key], &skippedJSON{}))
 		}
 		return walker.list(func() error {
 			var step slurmStep
@@ -155,46 +155,24 @@ func readSlurmJob(walker *jsonWalker, jobs *jobGatherer) error {
 	if err != nil {
 		return err
 	}
-	if !job.time.Submission.Set {
+	if !j.time.Submission.Set {
 		return errors.New("the job has no time.submission, so this is not sacct's output" + sacctRemedy)
 	}
-	record, err := job.record()
+	record, err := j.record()
 	if err != nil {
 		return err
 	}
 	// Some releases leave the job's own total at zero.
-	record.usedKB, record.cpu = usedKB, table.KnownSeconds(max(cpu, job.time.Total.get()))
+	record.usedKB, record.cpu = usedKB, table.KnownSeconds(max(cpu, j.time.Total.get()))
 	return jobs.add(&record)
 }
 
-func (j *slurmJob) field(key string) any {
-	switch key {
-	case "job_id":
-		return &j.id
-	case "cluster":
-		return &j.cluster
-	case "user":
-		return &j.user
-	case "group":
-		return &j.group
-	case "account":
-		return &j.account
-	case "name":
-		return &j.name
-	case "partition":
-		return &j.partition
-	case "nodes":
-		return &j.nodes
-	case "time":
-		return &j.time
-	case "state":
-		return &j.state
-	case "required":
-		return &j.required
-	case "tres":
-		return &j.tres
+// fields returns where the value of each wanted key goes.
+func (j *slurmJob) fields() map[string]any {
+	return map[string]any{
+		"job_id": &j.id, "cluster": &j.cluster, "user": &j.user, "group": &j.group, "account": &j.account, "name": &j.name,
+		"partition": &j.partition, "nodes": &j.nodes, "time": &j.time, "state": &j.state, "required": &j.required, "tres": &j.tres,
 	}
-	return &skippedJSON{}
 }
 
 func (j *slurmJob) record() (jobRecord, error) {

@@ -31,7 +31,7 @@ func (s *sacctRows) add(number int, text []byte) error {
 	case number < s.line:
 		s.table.in.Skip(number, "lines above the table")
 		return nil
-	case slices.EqualFunc(s.cells, s.names, sameName):
+	case slices.EqualFunc(s.cells, s.names, func(a, b string) bool { return table.FoldName(a) == table.FoldName(b) }):
 		s.table.in.Skip(number, "repeats of the header")
 		return nil
 	case s.dashes != "":
@@ -44,10 +44,6 @@ func (s *sacctRows) add(number int, text []byte) error {
 		}
 	}
 	return s.table.add(number, s.pick(s.cells))
-}
-
-func sameName(a, b string) bool {
-	return table.FoldName(a) == table.FoldName(b)
 }
 
 // maxBegun bounds a row that runs over several lines.
@@ -102,11 +98,11 @@ func (s *sacctRows) addFixed(number int, line string) error {
 		}
 	}
 	if isCut(cells[jobUser]) || isCut(cells[jobGroup]) || isCut(cells[jobApplication]) || isCut(cells[jobPartition]) {
-		s.table.remark(number, "with a name that sacct cut short: names that begin alike count as one")
+		s.table.in.Tally(number, "with a name that sacct cut short: names that begin alike count as one")
 	}
 	for _, column := range []int{jobLimit, jobCPU, jobAllocated, jobRequested} {
 		if isCut(cells[column]) && !noValue(cells[column]) {
-			s.table.remark(number, "kept with unknown "+s.names[s.table.Index[column]]+", which sacct cut short")
+			s.table.in.Tally(number, "kept with unknown "+s.names[s.table.Index[column]]+", which sacct cut short")
 			cells[column] = ""
 		}
 	}
@@ -152,7 +148,6 @@ func (s *sacctRows) readings(yield func([]string) bool) {
 func (s *sacctRows) rejoin() error {
 	var chosen []string
 	var meaning jobRecord
-	fault := fmt.Errorf("the row has %d cells and the header only %d%s", len(s.cells), len(s.names), sacctRemedy)
 	for joined := range s.readings {
 		switch record, err := s.table.record(s.pick(joined)); {
 		case errors.Is(err, table.ErrNoZone):
@@ -164,9 +159,9 @@ func (s *sacctRows) rejoin() error {
 			return fmt.Errorf("a cell holds the delimiter %q, and it is not clear which%s", s.delimiter, sacctRemedy)
 		}
 	}
-	s.cells = chosen
 	if chosen == nil {
-		return fault
+		return fmt.Errorf("the row has %d cells and the header only %d%s", len(s.cells), len(s.names), sacctRemedy)
 	}
+	s.cells = chosen
 	return nil
 }

@@ -33,8 +33,8 @@ var swfFields = [...]string{
 // ReadSWF reads a job log in the Standard Workload Format. Every negative
 // number becomes workload.Unknown. A log with no job is an error.
 func ReadSWF(source fileio.Source) (workload.Log, error) {
-	in, err := table.Peek(source, table.Options{}, new(table.Summary), table.Detector{IsKnown: sniffSWF})
-	if err != nil {
+	in := &table.Input{Source: source, Summary: new(table.Summary)}
+	if err := in.Open(sniffSWF, nil); err != nil {
 		return workload.Log{}, err
 	}
 	return readSWF(in)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"sublet/internal/format/table"
 	"sublet/internal/model/workload"
 )
 
@@ -68,10 +69,7 @@ func (h *swfHeader) add(line string) (err error) {
 	// A note is written back with spaces for its control characters, and must mean the same then.
 	line = strings.TrimSpace(strings.Map(swfPrintable, line))
 	label, words := swfLabel(line)
-	first := ""
-	if len(words) > 0 {
-		first = words[0]
-	}
+	first := table.CellAt(words, 0)
 	switch label {
 	case "unixstarttime":
 		err = h.setStart(first)
@@ -131,7 +129,7 @@ func (h *swfHeader) log(jobs []workload.Job) workload.Log {
 		log.Start = time.Unix(h.start, 0).In(h.location())
 	}
 	// By the format's convention queue 0 is interactive, unless the header says otherwise.
-	if !h.namesQueueZero && swfUsesQueueZero(jobs) {
+	if !h.namesQueueZero && slices.ContainsFunc(jobs, inQueueZero) {
 		h.interactive = append(h.interactive, 0)
 	}
 	slices.Sort(h.interactive)
@@ -139,11 +137,4 @@ func (h *swfHeader) log(jobs []workload.Job) workload.Log {
 	return log
 }
 
-func swfUsesQueueZero(jobs []workload.Job) bool {
-	for i := range jobs {
-		if jobs[i].Queue == 0 {
-			return true
-		}
-	}
-	return false
-}
+func inQueueZero(job workload.Job) bool { return job.Queue == 0 }

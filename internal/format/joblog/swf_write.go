@@ -57,7 +57,7 @@ func swfWriteHeader(out *bufio.Writer, log workload.Log) {
 	for _, queue := range log.Interactive {
 		fmt.Fprintf(out, "; Queue: %d interactive\n", queue)
 	}
-	if !namesQueueZero && swfUsesQueueZero(log.Jobs) {
+	if !namesQueueZero && slices.ContainsFunc(log.Jobs, inQueueZero) {
 		fmt.Fprintln(out, "; Queue: 0 batch")
 	}
 }

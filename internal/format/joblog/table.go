@@ -47,8 +47,7 @@ func sacctHeader(in *table.Input) (line int, found bool) {
 // that has been through a spreadsheet.
 func readJobTable(in *table.Input) (workload.Log, error) {
 	columns := slices.Clone(jobColumns)
-	required := 1
-	found, ok := in.FindLayout(columns, required)
+	found, ok := in.FindLayout(columns, 1)
 	if line, slurm := sacctHeader(in); !ok && slurm {
 		return workload.Log{}, in.At(line, errors.New("sacct's output has no Submit column"+sacctRemedy))
 	}
@@ -59,7 +58,7 @@ func readJobTable(in *table.Input) (workload.Log, error) {
 			columns[at] = slices.Concat(table.Column{columns[at][0] + "_s"}, columns[at])
 		}
 	}
-	rows, err := in.Table(columns[:required], columns[required:]...)
+	rows, err := in.Table(columns[:1], columns[1:]...)
 	if err != nil {
 		return workload.Log{}, err
 	}
@@ -124,22 +123,18 @@ func newJobTable(in *table.Input, found table.Layout, slurm, relative bool) (*jo
 	return t, nil
 }
 
-func (t *jobTable) has(column int) bool { return t.Index[column] >= 0 }
-
-func (t *jobTable) hasAny(columns ...int) bool { return slices.ContainsFunc(columns, t.has) }
-
-func (t *jobTable) header(column int) string { return table.CellAt(t.Names, t.Index[column]) }
+func (t *jobTable) hasAny(columns ...int) bool { return slices.ContainsFunc(columns, t.Has) }
 
 func (t *jobTable) checkColumns() error {
-	timed := t.has(jobRun) || t.has(jobStart) && t.has(jobEnd)
+	timed := t.Has(jobRun) || t.Has(jobStart) && t.Has(jobEnd)
 	switch {
-	case t.slurm && !t.has(jobSubmit):
+	case t.slurm && !t.Has(jobSubmit):
 		return errors.New("sacct's output has no Submit column, so it does not say when the jobs came" + sacctRemedy)
 	case t.slurm && !timed:
 		return errors.New("sacct's output has neither Elapsed nor Start and End" + sacctRemedy)
 	case t.slurm && !t.hasAny(jobID, jobRawID, jobUser, jobLimit, jobPartition):
 		return errors.New("sacct's output has no JobID, so steps cannot be told from jobs" + sacctRemedy)
-	case !timed || !t.has(jobSubmit):
+	case !timed || !t.Has(jobSubmit):
 		return errors.New("a job needs a submit time, and a run time or else a start and an end; name their headers, as in --columns submit=Queued,run=Seconds")
 	}
 	return nil
@@ -147,13 +142,13 @@ func (t *jobTable) checkColumns() error {
 
 func (t *jobTable) findUnits() {
 	for _, column := range []int{jobWait, jobRun, jobSuspended, jobLimit, jobCPU} {
-		t.lengths[column] = table.NewLengthColumn(t.in, t.header(column), jobColumns[column])
+		t.lengths[column] = table.NewLengthColumn(t.in, t.Header(column), jobColumns[column])
 		t.lengths[column].Slurm = t.slurm
 	}
 	for _, column := range []int{jobMemory, jobRequestedMemory} {
-		t.unitKB[column], _ = table.ColumnUnit(t.in, t.header(column), jobColumns[column], table.MemoryEndings)
+		t.unitKB[column], _ = table.MemoryUnits.Find(t.in, t.Header(column), jobColumns[column])
 	}
-	if t.header(jobMemory) == "maxrss" {
+	if t.Header(jobMemory) == "maxrss" {
 		t.unitKB[jobMemory] = 1.0 / 1024
 	}
 }
@@ -183,7 +178,7 @@ func (t *jobTable) stepOf(id string, cells []string) (job string, isStep bool) {
 	// sacct leaves these cells of a step empty.
 	columns, filled := 0, false
 	for _, column := range []int{jobUser, jobLimit, jobPartition} {
-		if t.has(column) {
+		if t.Has(column) {
 			columns, filled = columns+1, filled || cells[column] != ""
 		}
 	}

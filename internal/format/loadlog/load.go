@@ -38,17 +38,15 @@ func ReadRuns(source fileio.Source) (RunFile, error) {
 		return file, err
 	}
 	file.HasRatio = rows.Has(ratioAt)
-	err = rows.EachSparse(processesAt+1, func(cells []string) error {
-		if len(file.Runs) == maxRuns {
+	rows.Filled = len(rows.Columns)
+	err = rows.EachOfSome(func(number int, cells []string) error {
+		if number > maxRuns {
 			return fmt.Errorf("more than %d runs, which is the limit", maxRuns)
 		}
 		run, err := parseRun(cells)
 		file.Runs = append(file.Runs, run)
 		return err
 	})
-	if err == nil && len(file.Runs) == 0 {
-		err = fmt.Errorf("%s: there are no rows below the header", source.Name)
-	}
 	return file, err
 }
 
@@ -88,10 +86,9 @@ func ReadLoads(source fileio.Source, zone *time.Location) (map[string]cpuload.Se
 	if err != nil {
 		return nil, err
 	}
-	samples, count := map[string][]cpuload.Sample{}, 0
-	err = rows.Each(func(cells []string) error {
-		count++
-		if count > maxLoadSamples {
+	samples := map[string][]cpuload.Sample{}
+	err = rows.EachOfSome(func(number int, cells []string) error {
+		if number > maxLoadSamples {
 			return fmt.Errorf("more than %d samples, which is the limit; split the file", maxLoadSamples)
 		}
 		name := table.FromText(cells[0])
@@ -108,9 +105,6 @@ func ReadLoads(source fileio.Source, zone *time.Location) (map[string]cpuload.Se
 	})
 	if err != nil {
 		return nil, err
-	}
-	if count == 0 {
-		return nil, fmt.Errorf("%s: there are no rows below the header", source.Name)
 	}
 	series := make(map[string]cpuload.Series, len(samples))
 	for name, own := range samples {

@@ -71,7 +71,7 @@ func readActivityWatch(in *table.Input, book *Logbook) error {
 		watched := timeline.Merge(spans)
 		for i := 1; i < len(watched); i++ {
 			if from, to := watched[i-1].End, watched[i].Start; to.Sub(from) > watcherPause {
-				book.gap(m, from, to)
+				m.gap(from, to)
 			}
 		}
 	}
@@ -193,7 +193,7 @@ func (r *watchReader) enter(bucket watchBucket) error {
 		return err
 	}
 	for _, span := range bucket.present {
-		r.book.presence(m, span.Start, span.End)
+		m.presence(span.Start, span.End)
 	}
 	r.watched[m] = append(r.watched[m], bucket.watched...)
 	return nil

@@ -89,14 +89,20 @@ func readLast(in *table.Input, book *Logbook) error {
 			return in.At(rows[i].line, err)
 		}
 	}
-	return enterLast(book, m, rows)
+	return enterLast(m, rows)
 }
 
 // scanLast returns the rows, and the time in the closing line, if there is one.
 func scanLast(in *table.Input) (rows []lastRow, begins string, err error) {
 	others := 0
-	err = in.EachLine(func(number int, line string) error {
-		if line = squeeze(line); len(line) > maxLastLine {
+	_, err = in.EachRawLine(func(number int, raw []byte) error {
+		line := squeeze(string(raw))
+		switch {
+		case number > table.MaxRows:
+			return table.ErrTooManyRows
+		case line == "":
+			return nil
+		case len(line) > maxLastLine:
 			return errNotLast
 		}
 		if parts := lastBegins().FindStringSubmatch(line); parts != nil {

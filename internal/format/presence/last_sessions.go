@@ -18,14 +18,14 @@ type terminalStart struct {
 }
 
 // enterLast puts the rows in the logbook as their wtmp records would be.
-func enterLast(book *Logbook, m *machineLog, rows []lastRow) error {
+func enterLast(m *machineLog, rows []lastRow) error {
 	dateBoots(rows)
 	var power powerLog
 	logins := map[terminalStart]bool{}
 	for i := range rows {
 		row := &rows[i]
-		if err := row.see(book); err != nil {
-			return book.in.At(row.line, err)
+		if err := row.see(m.book); err != nil {
+			return m.book.in.At(row.line, err)
 		}
 		switch row.role {
 		case lastPerson, lastService:
@@ -42,19 +42,19 @@ func enterLast(book *Logbook, m *machineLog, rows []lastRow) error {
 				power.shutdowns = append(power.shutdowns, row.end)
 			}
 		case lastOther:
-			book.in.Skip(row.line, systemRecords)
+			m.book.in.Skip(row.line, systemRecords)
 		}
 	}
-	power.addDowntime(book, m)
+	power.addDowntime(m)
 	for _, row := range rows {
 		switch row.role {
 		case lastService:
-			book.in.Skip(row.line, notPeople)
+			m.book.in.Skip(row.line, notPeople)
 		case lastPerson:
 			if seatedTerminal.MatchString(row.terminal) {
-				book.seated++
+				m.book.seated++
 			}
-			row.enter(book, m, power, !row.exact && logins[terminalStart{row.terminal, row.end.Unix()}])
+			row.enter(m, power, !row.exact && logins[terminalStart{row.terminal, row.end.Unix()}])
 		default:
 		}
 	}
@@ -93,9 +93,10 @@ func dateBoots(rows []lastRow) {
 		if row.role == lastBoot || row.role == lastOther || !row.isDated() {
 			continue
 		}
-		if dated = append(dated, i); len(dated) > 1 {
-			falls += rows[dated[len(dated)-2]].start.Compare(row.start)
+		if len(dated) > 0 {
+			falls += rows[dated[len(dated)-1]].start.Compare(row.start)
 		}
+		dated = append(dated, i)
 	}
 	for i := range rows {
 		if rows[i].role != lastBoot {
@@ -123,26 +124,26 @@ func dateBoots(rows []lastRow) {
 // enter adds a person's session. Where a log-out is missing, last shows the next
 // log-in on the same terminal in its place; followed says that there is one at
 // the row's end.
-func (r *lastRow) enter(book *Logbook, m *machineLog, power powerLog, followed bool) {
+func (r *lastRow) enter(m *machineLog, power powerLog, followed bool) {
 	switch {
 	case r.cause == "still", r.cause == "crash" && r.length <= 0:
-		book.unended(m, r.line, r.start, firstFrom(power.boots, r.start.Add(time.Minute)))
+		m.unended(r.line, r.start, firstFrom(power.boots, r.start.Add(time.Minute)))
 		return
 	case r.cause == "crash":
-		book.unended(m, r.line, r.start, r.sharpEnd(power.boots))
+		m.unended(r.line, r.start, r.sharpEnd(power.boots))
 		return
 	case r.cause != "":
 		r.end = r.sharpEnd(power.shutdowns)
 	case r.short && (r.length <= relogin || r.terminal == "console"):
 		// macOS logs root in at the console as soon as a user has left it.
 	case followed && r.end.After(r.start):
-		book.unended(m, r.line, r.start, r.end)
+		m.unended(r.line, r.start, r.end)
 		return
 	}
 	if r.short && r.end.Equal(r.start) {
 		r.end = r.start.Add(time.Minute)
 	}
-	book.session(m, r.line, r.start, r.end)
+	m.session(r.line, r.start, r.end)
 }
 
 // sharpEnd returns the event at which a row ends, which its length gives only to

@@ -34,11 +34,12 @@ type Logbook struct {
 	in     *table.Input
 	latest time.Time
 	// unfinished are its gaps that last until its end.
-	unfinished []unfinishedGap
+	unfinished []openSession
 }
 
 // machineLog is what the rows of one machine show.
 type machineLog struct {
+	book            *Logbook
 	presences, gaps []instantPair
 	// openEnded are the starts of gaps that last until the next presence.
 	openEnded []int64
@@ -48,8 +49,10 @@ type machineLog struct {
 // for the collector to follow.
 type instantPair struct{ start, end int64 }
 
-type unfinishedGap struct {
+// openSession is a log-in whose log-out has not been found.
+type openSession struct {
 	machine *machineLog
+	line    int
 	start   time.Time
 }
 
@@ -63,7 +66,7 @@ func (b *Logbook) Read(in *table.Input, read Reader) error {
 		return err
 	}
 	for _, gap := range b.unfinished {
-		b.gap(gap.machine, gap.start, b.latest)
+		gap.machine.gap(gap.start, b.latest)
 	}
 	return nil
 }
@@ -85,7 +88,7 @@ func (b *Logbook) machine(cell string) (*machineLog, error) {
 	if len(b.machines) == maxMachines {
 		return nil, fmt.Errorf("more than %d machines, which is the limit", maxMachines)
 	}
-	m := new(machineLog)
+	m := &machineLog{book: b}
 	b.machines[strings.Clone(name)] = m
 	return m, table.CheckName(name)
 }
@@ -97,7 +100,7 @@ func (b *Logbook) see(t time.Time) error {
 	}
 	b.extent = timeline.Span{Start: timeline.Earlier(b.extent.Start, t), End: timeline.Later(b.extent.End, t)}
 	b.latest = timeline.Later(b.latest, t)
-	if b.extent.Duration() > table.MaxYears*table.LeapYear {
+	if b.extent.Duration() > table.MaxExtent {
 		return fmt.Errorf("with this row the file runs from %d to %d, and the limit is %d years", b.extent.Start.Year(), b.extent.End.Year(), table.MaxYears)
 	}
 	return nil
@@ -113,45 +116,45 @@ func (b *Logbook) time(column, cell string) (time.Time, error) {
 }
 
 // presence adds a time in which the owner is known to have been there.
-func (b *Logbook) presence(m *machineLog, start, end time.Time) {
-	b.offsets = append(b.offsets, offsetAt(start))
+func (m *machineLog) presence(start, end time.Time) {
+	m.book.offsets = append(m.book.offsets, offsetAt(start))
 	m.presences = append(m.presences, instantPair{start.UnixNano(), end.UnixNano()})
 }
 
 // gap adds a time in which presence is unknown. A zero end is that of the file.
-func (b *Logbook) gap(m *machineLog, start, end time.Time) {
+func (m *machineLog) gap(start, end time.Time) {
 	if end.IsZero() {
-		b.unfinished = append(b.unfinished, unfinishedGap{m, start})
+		m.book.unfinished = append(m.book.unfinished, openSession{machine: m, start: start})
 	} else if start.Before(end) {
 		m.gaps = append(m.gaps, instantPair{start.UnixNano(), end.UnixNano()})
 	}
 }
 
 // session adds a log-in with its log-out. One that is too long was left open.
-func (b *Logbook) session(m *machineLog, line int, start, end time.Time) {
-	switch longest := cmp.Or(b.in.LongestSession, longestSession); {
+func (m *machineLog) session(line int, start, end time.Time) {
+	switch longest := cmp.Or(m.book.in.LongestSession, longestSession); {
 	case end.Before(start):
-		b.doubtful(m, line, start, start, "sessions that end before they start, as when the clock is set back")
+		m.doubtful(line, start, start, "sessions that end before they start, as when the clock is set back")
 		m.openEnded = append(m.openEnded, start.Add(arrival).UnixNano())
 	case end.Equal(start):
-		b.in.Skip(line, "sessions of no length")
+		m.book.in.Skip(line, "sessions of no length")
 	case end.Sub(start) > longest:
-		b.doubtful(m, line, start, end, "sessions of more than "+timeline.SayDuration(longest)+", which --longest-session sets")
+		m.doubtful(line, start, end, "sessions of more than "+timeline.SayDuration(longest)+", which --longest-session sets")
 	default:
-		b.presence(m, start, end)
+		m.presence(start, end)
 	}
 }
 
 // unended adds a log-in whose log-out is missing, and was at the latest at
 // until. A zero until is the end of the file.
-func (b *Logbook) unended(m *machineLog, line int, start, until time.Time) {
-	b.doubtful(m, line, start, until, "sessions with no log-out")
+func (m *machineLog) unended(line int, start, until time.Time) {
+	m.doubtful(line, start, until, "sessions with no log-out")
 }
 
-func (b *Logbook) doubtful(m *machineLog, line int, start, until time.Time, reason string) {
-	b.in.Summary.Tally("read as a minute's presence and then a gap: "+reason, b.in.Name, line)
-	b.presence(m, start, start.Add(arrival))
-	b.gap(m, start, until)
+func (m *machineLog) doubtful(line int, start, until time.Time, reason string) {
+	m.book.in.Tally(line, "read as a minute's presence and then a gap: "+reason)
+	m.presence(start, start.Add(arrival))
+	m.gap(start, until)
 }
 
 // Close returns all that was read.

@@ -75,12 +75,6 @@ type sessionReader struct {
 	open []openSession
 }
 
-type openSession struct {
-	machine *machineLog
-	line    int
-	start   time.Time
-}
-
 func readSessions(in *table.Input, book *Logbook) error {
 	ending, unit := sessionEnding(in)
 	if !in.HasHeader(startColumn, ending) {
@@ -92,7 +86,8 @@ func readSessions(in *table.Input, book *Logbook) error {
 	}
 	in.SettleDecimal(rows.Layout, sessionEnd)
 	r := sessionReader{Reader: rows, book: book, unit: unit, logins: in.LongestSession > 0 || listsLogins(rows)}
-	if err := rows.EachSparse(1, r.row); err != nil {
+	rows.Filled = 1
+	if err := rows.Each(r.row); err != nil {
 		return err
 	}
 	r.closeOpen()
@@ -101,7 +96,7 @@ func readSessions(in *table.Input, book *Logbook) error {
 
 // listsLogins tells an export of log-ins from a trace, by its header.
 func listsLogins(rows *table.Reader) bool {
-	start, machine := table.CellAt(rows.Names, rows.Index[sessionStart]), table.CellAt(rows.Names, rows.Index[sessionMachine])
+	start, machine := rows.Header(sessionStart), rows.Header(sessionMachine)
 	return strings.HasPrefix(start, "log") || strings.HasPrefix(start, "sign") || rows.Has(sessionUser) && machine != "machine"
 }
 
@@ -141,8 +136,8 @@ func (r *sessionReader) row(cells []string) error {
 		return nil
 	}
 	end, err := r.end(start, cells[sessionEnd])
-	if next := end.AddDate(0, 0, 1); err == nil && end.Before(start) && r.Dates.ShareADate() && next.Sub(start) <= cmp.Or(r.In.LongestSession, longestSession) {
-		r.In.Summary.Tally("read as ending on the next day: sessions that pass midnight", r.In.Name, r.Line)
+	if next := end.AddDate(0, 0, 1); err == nil && end.Before(start) && r.ShareADate() && next.Sub(start) <= cmp.Or(r.In.LongestSession, longestSession) {
+		r.In.Tally(r.Line, "read as ending on the next day: sessions that pass midnight")
 		end, err = next, r.book.see(next)
 	}
 	switch {
@@ -151,9 +146,9 @@ func (r *sessionReader) row(cells []string) error {
 	case end.Before(start):
 		return fmt.Errorf("end %s is not after start %s", cells[sessionEnd], cells[sessionStart])
 	case r.logins || end.Equal(start):
-		r.book.session(m, r.Line, start, end)
+		m.session(r.Line, start, end)
 	default:
-		r.book.presence(m, start, end)
+		m.presence(start, end)
 	}
 	return nil
 }
@@ -206,7 +201,7 @@ func (r *sessionReader) length(cell string) (time.Duration, error) {
 	case r.unit == 0:
 		header := strconv.Itoa(r.Index[sessionEnd] + 1)
 		return 0, fmt.Errorf("%.60q has no unit; give it with --columns minutes=%s, or seconds or hours", cell, header)
-	case count < 0 || count*float64(r.unit) > float64(table.MaxYears*table.LeapYear):
+	case count < 0 || count*float64(r.unit) > float64(table.MaxExtent):
 		return 0, fmt.Errorf("%.60q is not a length from 0 to %d years", cell, table.MaxYears)
 	}
 	return time.Duration(count * float64(r.unit)).Round(time.Millisecond), nil
@@ -231,6 +226,6 @@ func (r *sessionReader) closeOpen() {
 		if next, _ := slices.BinarySearch(all, session.start.UnixNano()+1); next < len(all) {
 			until = time.Unix(0, all[next])
 		}
-		r.book.unended(session.machine, session.line, session.start, until)
+		session.machine.unended(session.line, session.start, until)
 	}
 }

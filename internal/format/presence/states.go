@@ -110,13 +110,13 @@ func readStates(in *table.Input, book *Logbook) error {
 		return err
 	}
 	for m, own := range changes {
-		enterStates(book, m, own)
+		enterStates(m, own)
 	}
 	return nil
 }
 
 // enterStates adds one machine's changes. Each state lasts until the next.
-func enterStates(book *Logbook, m *machineLog, changes []stateChange) {
+func enterStates(m *machineLog, changes []stateChange) {
 	slices.SortFunc(changes, func(a, b stateChange) int {
 		return cmp.Or(cmp.Compare(a.unixNano, b.unixNano), cmp.Compare(a.state, b.state))
 	})
@@ -129,12 +129,12 @@ func enterStates(book *Logbook, m *machineLog, changes []stateChange) {
 		}
 		switch {
 		case change.state == stateOffline:
-			book.gap(m, change.time(), until)
+			m.gap(change.time(), until)
 		case change.state != stateInUse:
 		case next.state == 0, next.state == stateRestarted, next.state == stateInUse && until.Sub(change.time()) > slowestPoll:
-			book.unended(m, int(change.line), change.time(), until)
+			m.unended(int(change.line), change.time(), until)
 		default:
-			book.session(m, int(change.line), change.time(), until)
+			m.session(int(change.line), change.time(), until)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package presence
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -27,28 +28,16 @@ const (
 	windowsShutdown
 )
 
-// windowsActionOf knows the events of Microsoft's audit policies Logon/Logoff
-// and System.
-func windowsActionOf(id string) windowsAction {
-	switch id {
-	case "4608":
-		return windowsBoot
-	case "4616":
-		return windowsClockSet
-	case "4624":
-		return windowsLogon
-	case "4634":
-		return windowsLogonEnd
-	case "4647":
-		return windowsSignOut
-	case "4800", "4779":
-		return windowsLock
-	case "4801", "4778":
-		return windowsUnlock
-	case "1100", "4609":
-		return windowsShutdown
-	}
-	return 0
+// windowsActions are by event ID, from Microsoft's audit policies Logon/Logoff and System.
+var windowsActions = map[string]windowsAction{
+	"4608": windowsBoot,
+	"4616": windowsClockSet,
+	"4624": windowsLogon,
+	"4634": windowsLogonEnd,
+	"4647": windowsSignOut,
+	"4800": windowsLock, "4779": windowsLock,
+	"4801": windowsUnlock, "4778": windowsUnlock,
+	"1100": windowsShutdown, "4609": windowsShutdown,
 }
 
 // windowsEvent holds an account's name only while its file is read.
@@ -62,37 +51,30 @@ type windowsEvent struct {
 // windowsFields are those of an event's that tell whose it is.
 type windowsFields struct{ sid, account, logon, logonType string }
 
-// windowsLog gathers events, whichever way they were saved.
-type windowsLog struct {
-	book   *Logbook
-	events map[*machineLog][]windowsEvent
-}
+// windowsLog holds each machine's events, whichever way they were saved.
+type windowsLog map[*machineLog][]windowsEvent
 
-func newWindowsLog(book *Logbook) windowsLog {
-	return windowsLog{book, map[*machineLog][]windowsEvent{}}
-}
-
-func (l windowsLog) add(line int, machine, at, id string, fields windowsFields) error {
-	when, err := l.book.time("time", at)
+func (l windowsLog) add(book *Logbook, line int, machine, at, id string, fields windowsFields) error {
+	when, err := book.time("time", at)
 	if err != nil {
 		return err
 	}
-	event, reason, err := newWindowsEvent(l.book.in, id, fields)
+	event, reason, err := newWindowsEvent(book.in, id, fields)
 	if reason != "" {
-		l.book.in.Skip(line, reason)
+		book.in.Skip(line, reason)
 	}
 	if reason != "" || err != nil {
 		return err
 	}
-	m, err := l.book.machine(machine)
+	m, err := book.machine(machine)
 	event.at, event.line = when, line
-	l.events[m] = append(l.events[m], event)
+	l[m] = append(l[m], event)
 	return err
 }
 
 func (l windowsLog) enter() {
-	for m, own := range l.events {
-		enterWindows(l.book, m, oldestFirst(own))
+	for m, own := range l {
+		enterWindows(m, oldestFirst(own))
 	}
 }
 
@@ -104,7 +86,7 @@ func newWindowsEvent(in *table.Input, id string, f windowsFields) (event windows
 	if strings.Trim(id, "0123456789") != "" {
 		return event, "", fmt.Errorf("the event ID %.40q is not a number", id)
 	}
-	switch event.action = windowsActionOf(id); event.action {
+	switch event.action = windowsActions[id]; event.action {
 	case 0:
 		return event, "events that say nothing of presence", nil
 	case windowsBoot, windowsClockSet, windowsShutdown:
@@ -142,10 +124,7 @@ func oldestFirst(events []windowsEvent) []windowsEvent {
 		}
 	}
 	slices.SortStableFunc(events, func(a, b windowsEvent) int {
-		if order := a.at.Compare(b.at); order != 0 {
-			return order
-		}
-		return int(a.action) - int(b.action)
+		return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.action, b.action))
 	})
 	return events
 }

@@ -53,9 +53,9 @@ func readWindows(in *table.Input, book *Logbook) error {
 			rows.Index[2] = len(rows.Names)
 		}
 	}
-	log := newWindowsLog(book)
+	log := windowsLog{}
 	if err := rows.Each(func(cells []string) error {
-		return log.add(rows.Line, cells[3], cells[0], cells[1], messageFields(cells[1], cells[2]))
+		return log.add(book, rows.Line, cells[3], cells[0], cells[1], messageFields(cells[1], cells[2]))
 	}); err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func readWindows(in *table.Input, book *Logbook) error {
 // messageFields reads a message by the order of its fields, which is the same in every
 // language: a security ID, an account, its domain, a logon ID and a logon type.
 func messageFields(id, message string) (f windowsFields) {
-	action := windowsActionOf(id)
+	action := windowsActions[id]
 	if action == 0 {
 		return f
 	}

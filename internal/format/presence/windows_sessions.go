@@ -9,117 +9,87 @@ import (
 // log-on or unlock.
 const handshake = 10 * time.Second
 
-// windowsUser is one account's use of a machine.
-type windowsUser struct {
-	// since is zero while they are away. line is that of the event that set it.
-	since time.Time
-	line  int
-	// logons are their logon sessions, each with its start.
-	logons map[string]time.Time
+// windowsTracker tracks sessions by account.
+type windowsTracker struct {
+	tracker
+	// logons are each account's logon sessions.
+	logons map[string]logonStarts
 }
 
-// windowsDesk follows the users of one machine through its events.
-type windowsDesk struct {
-	book    *Logbook
-	machine *machineLog
-	users   map[string]*windowsUser
-	power   powerLog
-}
+// logonStarts are by logon ID.
+type logonStarts map[string]time.Time
 
-func enterWindows(book *Logbook, m *machineLog, events []windowsEvent) {
-	d := windowsDesk{book: book, machine: m, users: map[string]*windowsUser{}}
+func enterWindows(m *machineLog, events []windowsEvent) {
+	t := windowsTracker{newTracker(m), map[string]logonStarts{}}
 	for _, event := range events {
 		switch event.action {
 		case windowsBoot:
-			d.power.boots = append(d.power.boots, event.at)
-			d.leaveAll(event.at, book.unended)
+			t.boot(event.at)
+			t.logons = map[string]logonStarts{}
 		case windowsShutdown:
-			d.power.shutdowns = append(d.power.shutdowns, event.at)
-			d.leaveAll(event.at, book.session)
+			t.shutDown(event.at)
+			t.logons = map[string]logonStarts{}
+		case windowsLogon, windowsUnlock:
+			t.logOn(event)
+		case windowsLogonEnd:
+			t.endLogon(event)
+		case windowsLock, windowsSignOut:
+			if !t.close(event.account, event.at, t.session) {
+				t.book.in.Skip(event.line, "locks and log-offs with no log-on or unlock before them")
+			}
+			if event.action == windowsSignOut {
+				delete(t.logons, event.account)
+			}
 		case windowsClockSet:
-		default:
-			d.act(event)
 		}
 	}
-	d.leaveAll(time.Time{}, book.unended)
-	d.power.addDowntime(book, m)
+	t.finish()
 }
 
-func (d *windowsDesk) act(event windowsEvent) {
-	user := d.users[event.account]
-	if user == nil {
-		user = &windowsUser{logons: map[string]time.Time{}}
-		d.users[event.account] = user
-	}
-	switch event.action {
-	case windowsLogon, windowsUnlock:
-		d.arrive(user, event)
-	case windowsLogonEnd:
-		d.endLogon(user, event)
-	default:
-		if user.since.IsZero() {
-			d.book.in.Skip(event.line, "locks and log-offs with no log-on or unlock before them")
-		}
-		d.leave(user, event.at, d.book.session)
-		if event.action == windowsSignOut {
-			clear(user.logons)
-		}
-	}
-}
-
-func (d *windowsDesk) arrive(user *windowsUser, event windowsEvent) {
+func (t *windowsTracker) logOn(event windowsEvent) {
 	// Locks are not logged by default, so an unlock may be the only sign that
-	// they had gone.
-	if event.action == windowsUnlock && event.at.Sub(user.since) > arrival {
-		d.leave(user, event.at, d.book.unended)
+	// the user had gone.
+	if event.action == windowsUnlock && event.at.Sub(t.open[event.account].start) > arrival {
+		t.close(event.account, event.at, t.unended)
 	}
-	if user.since.IsZero() {
-		user.since, user.line = event.at, event.line
+	if _, open := t.open[event.account]; !open {
+		t.open[event.account] = openSession{t.machineLog, event.line, event.at}
 	}
-	if _, known := user.logons[event.logon]; !known {
+	if t.logons[event.account] == nil {
+		t.logons[event.account] = logonStarts{}
+	}
+	logons := t.logons[event.account]
+	if _, known := logons[event.logon]; !known {
 		// Logon sessions whose ends are not logged would pile up.
 		const most = 64
-		if len(user.logons) == most {
-			maps.DeleteFunc(user.logons, func(_ string, start time.Time) bool { return !start.Equal(user.since) })
+		if len(logons) == most {
+			maps.DeleteFunc(logons, func(_ string, start time.Time) bool { return !start.Equal(t.open[event.account].start) })
 		}
-		if len(user.logons) < most {
-			user.logons[event.logon] = event.at
+		if len(logons) < most {
+			logons[event.logon] = event.at
 		}
 	}
 }
 
 // endLogon takes event 4634, which ends a presence only if it ends the user's
 // last logon session. One that ends at once only checked a password.
-func (d *windowsDesk) endLogon(user *windowsUser, event windowsEvent) {
-	start, known := user.logons[event.logon]
+func (t *windowsTracker) endLogon(event windowsEvent) {
+	logons := t.logons[event.account]
+	start, known := logons[event.logon]
 	if !known {
-		d.book.in.Skip(event.line, "ends of logon sessions that were not open")
+		t.book.in.Skip(event.line, "ends of logon sessions that were not open")
 		return
 	}
 	if event.at.Sub(start) <= handshake {
-		delete(user.logons, event.logon)
+		delete(logons, event.logon)
 		return
 	}
 	// An administrator's log-on makes two linked sessions at once.
-	maps.DeleteFunc(user.logons, func(_ string, other time.Time) bool { return other.Sub(start).Abs() <= handshake })
-	for _, other := range user.logons {
+	maps.DeleteFunc(logons, func(_ string, other time.Time) bool { return other.Sub(start).Abs() <= handshake })
+	for _, other := range logons {
 		if other.Before(start) {
 			return
 		}
 	}
-	d.leave(user, event.at, d.book.session)
-}
-
-func (d *windowsDesk) leave(user *windowsUser, at time.Time, end ending) {
-	if !user.since.IsZero() {
-		end(d.machine, user.line, user.since, at)
-		user.since = time.Time{}
-	}
-}
-
-func (d *windowsDesk) leaveAll(at time.Time, end ending) {
-	for _, user := range d.users {
-		d.leave(user, at, end)
-	}
-	d.users = map[string]*windowsUser{}
+	t.close(event.account, event.at, t.session)
 }

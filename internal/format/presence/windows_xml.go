@@ -39,7 +39,7 @@ func sniffWindowsXML(in *table.Input) bool {
 
 func readWindowsXML(in *table.Input, book *Logbook) error {
 	budget := &fileio.BudgetReader{Reader: in, Spent: errors.New("an event is longer than 1 MiB, which is the limit")}
-	decoder, log := xml.NewDecoder(budget), newWindowsLog(book)
+	decoder, log := xml.NewDecoder(budget), windowsLog{}
 	// The declaration may still name the encoding that the file had.
 	decoder.CharsetReader = func(_ string, text io.Reader) (io.Reader, error) { return text, nil }
 	if in.Zone == nil {
@@ -56,7 +56,7 @@ func readWindowsXML(in *table.Input, book *Logbook) error {
 			var event xmlEvent
 			budget.Left = table.MaxRowBytes
 			if err = decoder.DecodeElement(&event, &start); err == nil {
-				err = log.add(line, event.Machine, event.Created.At, strings.TrimSpace(event.ID), event.fields())
+				err = log.add(book, line, event.Machine, event.Created.At, strings.TrimSpace(event.ID), event.fields())
 			}
 		}
 		if err != nil {

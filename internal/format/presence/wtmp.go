@@ -84,13 +84,9 @@ func wtmpSize(head string) int {
 
 func sniffWtmp(in *table.Input) bool { return wtmpSize(in.Head) > 0 }
 
-// wtmpReader follows the sessions of one machine through its records.
+// wtmpReader tracks sessions by terminal. A session's line is the number of its record.
 type wtmpReader struct {
-	book    *Logbook
-	machine *machineLog
-	// open are by terminal. Their lines are the numbers of their records.
-	open  map[string]openSession
-	power powerLog
+	tracker
 	// booting is set from a boot whose time is wrong until the next record whose time is not.
 	booting bool
 }
@@ -107,15 +103,14 @@ func readWtmp(in *table.Input, book *Logbook) error {
 	if in.Zone == nil {
 		in.Summary.Say(habitsFollowUTC)
 	}
-	r, raw := wtmpReader{book: book, machine: m, open: map[string]openSession{}}, make([]byte, size)
+	r, raw := wtmpReader{tracker: newTracker(m)}, make([]byte, size)
 	for number := 1; ; number++ {
 		n, err := fill(in, raw)
 		if errors.Is(err, io.EOF) {
 			if n > 0 {
 				in.Skip(number, "a last record that is cut short")
 			}
-			r.closeAll(time.Time{}, book.unended)
-			r.power.addDowntime(book, m)
+			r.finish()
 			return nil
 		}
 		if err == nil {
@@ -155,19 +150,18 @@ func (r *wtmpReader) record(number int, raw []byte) error {
 		return err
 	}
 	if r.booting {
-		r.booting, r.power.boots = false, append(r.power.boots, record.at)
-		r.closeAll(record.at, r.book.unended)
+		r.booting = false
+		r.boot(record.at)
 	}
 	level := byte(record.pid)
 	switch {
 	case record.terminal == "~" && record.account == "shutdown", record.kind == wtmpRunLevel && (level == '0' || level == '6'):
-		r.power.shutdowns = append(r.power.shutdowns, record.at)
-		r.closeAll(record.at, r.book.session)
+		r.shutDown(record.at)
 	case record.kind == wtmpBoot:
 	case record.kind == wtmpLogin && record.account != "":
 		r.login(number, record)
 	case record.kind == wtmpLogin, record.kind == wtmpLogout:
-		if !r.close(record.terminal, record.at, r.book.session) {
+		if !r.close(record.terminal, record.at, r.session) {
 			r.book.in.Skip(number, "log-outs with no person's log-in before them")
 		}
 	default:
@@ -184,7 +178,7 @@ func (r *wtmpReader) isMisdated(record wtmpRecord) bool {
 }
 
 func (r *wtmpReader) login(number int, record wtmpRecord) {
-	r.close(record.terminal, record.at, r.book.unended)
+	r.close(record.terminal, record.at, r.unended)
 	r.power.logins = append(r.power.logins, record.at)
 	if isService(r.book.in, record.account) {
 		r.book.in.Skip(number, notPeople)
@@ -193,55 +187,10 @@ func (r *wtmpReader) login(number int, record wtmpRecord) {
 	if seatedTerminal.MatchString(record.terminal) {
 		r.book.seated++
 	}
-	r.open[record.terminal] = openSession{r.machine, number, record.at}
-}
-
-// ending is a way for a session to enter a logbook.
-type ending func(m *machineLog, line int, start, end time.Time)
-
-// close reports whether the terminal had a session.
-func (r *wtmpReader) close(terminal string, at time.Time, end ending) bool {
-	session, found := r.open[terminal]
-	if found {
-		end(r.machine, session.line, session.start, at)
-		delete(r.open, terminal)
-	}
-	return found
-}
-
-func (r *wtmpReader) closeAll(at time.Time, end ending) {
-	for terminal := range r.open {
-		r.close(terminal, at, end)
-	}
-	// A map keeps its size, and each walk through it would cost that.
-	r.open = map[string]openSession{}
+	r.open[record.terminal] = openSession{r.machineLog, number, record.at}
 }
 
 const (
 	systemRecords   = "run levels and other records of the system itself"
 	habitsFollowUTC = "It names no time zone, so habits follow UTC; --tz names the machine's own."
 )
-
-// powerLog is when a machine was started and shut down. A log-in also shows that it was on.
-type powerLog struct{ boots, shutdowns, logins []time.Time }
-
-// addDowntime sorts the log, and adds a gap from each shutdown until the machine is next on.
-func (p *powerLog) addDowntime(book *Logbook, m *machineLog) {
-	for _, times := range [][]time.Time{p.boots, p.shutdowns, p.logins} {
-		slices.SortFunc(times, time.Time.Compare)
-	}
-	for _, down := range p.shutdowns {
-		// A log-in in the very minute of a shutdown came before it.
-		if up := timeline.Sooner(firstFrom(p.boots, down), firstFrom(p.logins, down.Add(time.Minute))); !up.IsZero() {
-			book.gap(m, down, up)
-		}
-	}
-}
-
-// firstFrom returns the first of the sorted times that is not before from, or zero.
-func firstFrom(times []time.Time, from time.Time) time.Time {
-	if i, _ := slices.BinarySearchFunc(times, from, time.Time.Compare); i < len(times) {
-		return times[i]
-	}
-	return time.Time{}
-}

@@ -44,7 +44,7 @@ func readWtmpdb(in *table.Input, book *Logbook) error {
 	if in.Zone == nil {
 		in.Summary.Say(habitsFollowUTC)
 	}
-	return enterLast(book, m, rows)
+	return enterLast(m, rows)
 }
 
 // wtmpdbRows returns the rows as last would list them, the last written first. SQLite

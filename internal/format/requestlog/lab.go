@@ -73,22 +73,20 @@ func ReadMachineStates(source fileio.Source, zone *time.Location) ([]preload.Mac
 	}
 	var machines []preload.Machine
 	seen, names := map[string]bool{}, imageNames{}
-	err = rows.EachSparse(2, func(cells []string) error {
+	rows.Filled = 2
+	err = rows.EachOfSome(func(number int, cells []string) error {
 		m, err := parseMachineState(cells, names, zone)
 		switch {
 		case err != nil:
 			return err
 		case seen[m.Name]:
 			return fmt.Errorf("the machine %q already has a state; remove one of its rows", m.Name)
-		case len(machines) == preload.MaxMachines:
+		case number > preload.MaxMachines:
 			return fmt.Errorf("more than %d machines, which is the limit", preload.MaxMachines)
 		}
 		seen[m.Name], machines = true, append(machines, m)
 		return nil
 	})
-	if err == nil && len(machines) == 0 {
-		err = fmt.Errorf("%s: there are no rows below the header", source.Name)
-	}
 	return machines, err
 }
 

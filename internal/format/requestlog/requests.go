@@ -11,10 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
-	"sublet/internal/format/fileio"
 	"sublet/internal/format/table"
 	"sublet/internal/model/preload"
 )
@@ -39,7 +36,7 @@ var (
 	// A table with these names alone may as well be one of sessions.
 	looseArrivalNames = table.Column{"start", "start time", "started", "date"}
 	requestImages     = slices.Concat(ImageColumn, table.Column{"image id", "model name", "environment", "app"})
-	requestLengths    = slices.Concat(table.Column{"duration_s"}, table.WithUnits(table.LengthEndings, "duration", "length", "session length", "hold time", "service time"))
+	requestLengths    = slices.Concat(table.Column{"duration_s"}, table.LengthUnits.Column("duration", "length", "session length", "hold time", "service time"))
 	requestEnds       = table.Column{"end", "end time", "ended", "released", "released at"}
 )
 
@@ -84,10 +81,10 @@ func Read(in *table.Input) ([]preload.Request, error) {
 	}
 	in.SettleDecimal(rows.Layout, 2)
 	var requests []preload.Request
-	names, lengths := imageNames{}, table.NewLengthColumn(in, table.CellAt(rows.Names, rows.Index[2]), columns[2])
-	err = rows.Each(func(cells []string) (err error) {
-		request := preload.Request{Row: len(requests) + 1}
-		if request.Row > maxRequests {
+	names, lengths := imageNames{}, table.NewLengthColumn(in, rows.Header(2), columns[2])
+	err = rows.EachOfSome(func(number int, cells []string) (err error) {
+		request := preload.Request{Row: number}
+		if number > maxRequests {
 			return fmt.Errorf("more than %d requests, which is the limit; split the log", maxRequests)
 		}
 		if request.Arrival, err = in.Time(cells[0]); err != nil {
@@ -113,24 +110,17 @@ func Read(in *table.Input) ([]preload.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	return orderRequests(in.Source, requests)
+	slices.SortStableFunc(requests, func(a, b preload.Request) int { return a.Arrival.Compare(b.Arrival) })
+	if first, last := requests[0], requests[len(requests)-1]; last.Arrival.Sub(first.Arrival) > table.MaxExtent {
+		return nil, fmt.Errorf("%s: request %d is in %d and request %d in %d, and the limit is %d years",
+			in.Name, first.Row, first.Arrival.Year(), last.Row, last.Arrival.Year(), table.MaxYears)
+	}
+	return requests, nil
 }
 
 func timeUntil(in *table.Input, cell string, from time.Time) (time.Duration, error) {
 	end, err := in.Time(cell)
 	return end.Sub(from), err
-}
-
-func orderRequests(source fileio.Source, requests []preload.Request) ([]preload.Request, error) {
-	if len(requests) == 0 {
-		return nil, fmt.Errorf("%s: there are no rows below the header", source.Name)
-	}
-	slices.SortStableFunc(requests, func(a, b preload.Request) int { return a.Arrival.Compare(b.Arrival) })
-	if first, last := requests[0], requests[len(requests)-1]; last.Arrival.Sub(first.Arrival) > table.MaxYears*table.LeapYear {
-		return nil, fmt.Errorf("%s: request %d is in %d and request %d in %d, and the limit is %d years",
-			source.Name, first.Row, first.Arrival.Year(), last.Row, last.Arrival.Year(), table.MaxYears)
-	}
-	return requests, nil
 }
 
 // imageNames checks each name once, and keeps one copy of it.
@@ -142,15 +132,11 @@ func (n imageNames) parse(cell string) (string, error) {
 	}
 	cell = strings.Clone(cell)
 	name := table.FromText(cell)
-	switch {
-	case len(n) >= maxImages:
+	if len(n) >= maxImages {
 		return "", fmt.Errorf("more than %d images, which is the limit", maxImages)
-	case len(name) > table.MaxNameBytes:
-		return "", fmt.Errorf("the image name %.20q... is longer than %d bytes", name, table.MaxNameBytes)
-	case !utf8.ValidString(name):
-		return "", fmt.Errorf("the image name %q is not UTF-8; save the file as UTF-8", name)
-	case strings.ContainsFunc(name, unicode.IsControl):
-		return "", fmt.Errorf("the image name %q holds a control character", name)
+	}
+	if err := table.CheckNameOf("image", name); err != nil {
+		return "", err
 	}
 	n[cell] = name
 	return name, nil
@@ -166,7 +152,7 @@ func parseSecondsCell(column, cell string) (time.Duration, error) {
 	case seconds > (10 * table.LeapYear).Seconds():
 		return 0, fmt.Errorf("%s %.60q is more than ten years", column, cell)
 	}
-	return time.Duration(seconds*1e6+0.5) * time.Microsecond, nil
+	return table.KnownSeconds(seconds), nil
 }
 
 func secondsCell(d time.Duration) string {

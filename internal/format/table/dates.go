@@ -49,7 +49,7 @@ func newDateReader(t *Reader) dateReader {
 		if !wanted.HoldsTimes() || !t.Has(i) {
 			continue
 		}
-		name := CellAt(t.Names, t.Index[i])
+		name := t.Header(i)
 		date := slices.Index(t.Names, strings.TrimSuffix(name, "time")+"date")
 		if date < 0 {
 			date = slices.Index(t.Names, "date")
@@ -63,8 +63,9 @@ func newDateReader(t *Reader) dateReader {
 }
 
 // ShareADate reports whether the first two times take their day from one column.
-func (d *dateReader) ShareADate() bool {
-	return len(d.columns) > 1 && d.columns[0].date >= 0 && d.columns[0].date == d.columns[1].date
+func (t *Reader) ShareADate() bool {
+	times := t.dates.columns
+	return len(times) > 1 && times[0].date >= 0 && times[0].date == times[1].date
 }
 
 // complete adds to each time what another column or the header says of it.
@@ -196,8 +197,10 @@ func (d *dateReader) release(cells []string, use func([]string) error) error {
 		}
 		if len(year) == 2 {
 			d.table.In.Summary.Say("A year of two digits is read as the last part of its date, and as one from 1971 to 2070.")
-			if year = "19" + year; year < "1971" {
-				year = "20" + year[2:]
+			if year < "71" {
+				year = "20" + year
+			} else {
+				year = "19" + year
 			}
 		}
 		cells[c.cell] = fmt.Sprintf("%s-%02d-%02d%s", year, month, day, rest)

@@ -37,6 +37,12 @@ type Layout struct {
 	Index []int
 }
 
+// Has reports whether the file has the wanted column of this index.
+func (l *Layout) Has(column int) bool { return l.Index[column] >= 0 }
+
+// Header returns the folded header of a wanted column, or "" if there is none.
+func (l *Layout) Header(column int) string { return CellAt(l.Names, l.Index[column]) }
+
 // NewCSV returns a reader that takes rows of any length, and reuses their slice.
 func NewCSV(r io.Reader, delimiter rune) *csv.Reader {
 	rows := csv.NewReader(r)
@@ -184,10 +190,9 @@ func columnNames(columns []Column) string {
 // NoHeader returns the error for a file that lacks the columns.
 func (in *Input) NoHeader(columns []Column) error {
 	header := columnNames(columns)
-	first, _, _ := strings.Cut(strings.TrimSpace(in.Head), "\n")
-	if first == "" {
+	if in.FirstLine() == "" {
 		return in.At(1, fmt.Errorf("the file is empty; it should begin with the header %s", header))
 	}
 	remedy := fmt.Sprintf(". Give their headers or numbers with --columns, as in --columns %s=1, or name another format with --format", columns[0][0])
-	return in.At(1, fmt.Errorf("found no header with the columns %s; the file begins %.60q%s", header, first, in.remedy(remedy, "")))
+	return in.At(1, fmt.Errorf("found no header with the columns %s; the file begins %.60q%s", header, in.FirstLine(), in.remedy(remedy, "")))
 }

@@ -46,21 +46,9 @@ type Format[R any] struct {
 	Read  R
 }
 
-// Detector says from an input's head what its caller can read.
-type Detector struct {
-	// IsKnown chooses among the sheets of a workbook.
-	IsKnown func(*Input) bool
-	// IsBinary, unless it is nil, keeps content from being turned into text.
-	IsBinary func(*Input) bool
-}
-
-// Peek unpacks a source, and looks at its head.
-func Peek(source fileio.Source, options Options, summary *Summary, detector Detector) (*Input, error) {
-	in := &Input{Source: source, Options: options, Summary: summary}
-	return in, in.unpack(detector)
-}
-
-func (in *Input) unpack(detector Detector) error {
+// Open unpacks the source and reads its head. isKnown chooses among the sheets of a
+// workbook, and isBinary, unless it is nil, keeps content from being turned into text.
+func (in *Input) Open(isKnown, isBinary func(*Input) bool) error {
 	unpacked, err := in.Unpacked()
 	if err == nil {
 		err = in.begin(unpacked)
@@ -68,14 +56,16 @@ func (in *Input) unpack(detector Detector) error {
 	switch {
 	case err != nil:
 		return err
-	case detector.IsBinary != nil && detector.IsBinary(in):
+	case isBinary != nil && isBinary(in):
 		return nil
 	case strings.HasPrefix(in.Head, zipMagic):
-		err = in.openWorkbook(in.Reader, detector.IsKnown)
+		err = in.openWorkbook(isKnown)
+	case strings.HasPrefix(in.Head, "ElfFile"):
+		err = errors.New("this is a binary Windows event log; open it in Event Viewer, and save all its events as XML")
+	case strings.HasPrefix(in.Head, "\xd0\xcf\x11\xe0"):
+		err = errors.New("this is an xls workbook, or one with a password; save it as xlsx or CSV")
 	default:
-		if err = unreadable(in.Head); err == nil {
-			return in.begin(text.NewReader(in.Reader))
-		}
+		return in.begin(text.NewReader(in.Reader))
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", in.Name, err)
@@ -83,22 +73,11 @@ func (in *Input) unpack(detector Detector) error {
 	return nil
 }
 
-// unreadable knows the files that people have and sublet does not read, and says
-// how to get one that it does.
-func unreadable(head string) error {
-	switch {
-	case strings.HasPrefix(head, "ElfFile"):
-		return errors.New("this is a binary Windows event log; open it in Event Viewer, and save all its events as XML")
-	case strings.HasPrefix(head, "\xd0\xcf\x11\xe0"):
-		return errors.New("this is an xls workbook, or one with a password; save it as xlsx or CSV")
-	}
-	return nil
-}
-
 func (in *Input) begin(content io.Reader) error {
 	buffered := bufio.NewReaderSize(content, headBytes)
 	head, err := buffered.Peek(headBytes)
-	if in.whole = errors.Is(err, io.EOF); err != nil && !in.whole {
+	in.whole = errors.Is(err, io.EOF)
+	if err != nil && !in.whole {
 		return fmt.Errorf("%s: %w", in.Name, fileio.ReadFailure(err))
 	}
 	in.Reader, in.Head = buffered, string(head)
@@ -110,4 +89,24 @@ func (in *Input) At(line int, err error) error { return fmt.Errorf("%s:%d: %w", 
 
 // Skip counts a row that is left out. The reason names such rows in the plural,
 // as in "job steps".
-func (in *Input) Skip(line int, reason string) { in.Summary.Tally("skipped: "+reason, in.Name, line) }
+func (in *Input) Skip(line int, reason string) { in.Tally(line, "skipped: "+reason) }
+
+// Tally counts a row in the summary. Line 0 stands for a file that has no lines.
+func (in *Input) Tally(line int, treatment string) {
+	for i := range in.Summary.Tallies {
+		if t := &in.Summary.Tallies[i]; t.Treatment == treatment {
+			t.Rows++
+			if t.File == in.Name {
+				t.Line = min(t.Line, line)
+			}
+			return
+		}
+	}
+	in.Summary.Tallies = append(in.Summary.Tallies, Tally{treatment, 1, in.Name, line})
+}
+
+// FirstLine returns the first line that is not blank, without the space before it.
+func (in *Input) FirstLine() string {
+	first, _, _ := strings.Cut(strings.TrimSpace(in.Head), "\n")
+	return first
+}

@@ -22,7 +22,7 @@ type LengthColumn struct {
 
 // NewLengthColumn takes the column's folded header, which may be empty.
 func NewLengthColumn(in *Input, header string, wanted Column) *LengthColumn {
-	unit, said := ColumnUnit(in, header, wanted, LengthEndings)
+	unit, said := LengthUnits.Find(in, header, wanted)
 	switch header {
 	case "timelimitraw":
 		unit, said = time.Minute, true

@@ -33,20 +33,6 @@ func (in *Input) EachRawLine(use func(number int, line []byte) error) (last int,
 	}
 }
 
-// EachLine is eachRawLine for the lines that are not blank, without the space around them.
-func (in *Input) EachLine(use func(number int, line string) error) error {
-	_, err := in.EachRawLine(func(number int, raw []byte) error {
-		if number > MaxRows {
-			return ErrTooManyRows
-		}
-		if line := strings.TrimSpace(string(raw)); line != "" {
-			return use(number, line)
-		}
-		return nil
-	})
-	return err
-}
-
 // HeadLines returns the complete lines of the head, without their endings.
 func (in *Input) HeadLines() []string {
 	lines := strings.Split(in.Head, "\n")

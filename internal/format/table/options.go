@@ -98,20 +98,6 @@ func (s *Summary) Say(format string, args ...any) {
 	s.Notes = append(s.Notes, note)
 }
 
-// Tally counts a row of a file. Line 0 stands for a file that has no lines.
-func (s *Summary) Tally(treatment, file string, line int) {
-	for i := range s.Tallies {
-		if s.Tallies[i].Treatment == treatment {
-			s.Tallies[i].Rows++
-			if t := &s.Tallies[i]; t.File == file {
-				t.Line = min(t.Line, line)
-			}
-			return
-		}
-	}
-	s.Tallies = append(s.Tallies, Tally{treatment, 1, file, line})
-}
-
 func (t Tally) String() string {
 	rows, place := "1 row", t.File
 	if t.Rows != 1 {

@@ -28,21 +28,23 @@ var (
 type Reader struct {
 	In *Input
 	Layout
-	Columns  []Column
-	required int
-	rows     *csv.Reader
-	budget   *fileio.BudgetReader
-	count    int
+	Columns []Column
+	// Filled is how many of the first columns must not be empty, if the file has them.
+	// It starts as the number of required ones.
+	Filled int
+	rows   *csv.Reader
+	budget *fileio.BudgetReader
+	count  int
 	// Line is that of the row in hand.
 	Line  int
-	Dates dateReader
+	dates dateReader
 }
 
 // OpenTable finds the header, and with it the delimiter, for a command that has
 // no flags for Options.
 func OpenTable(source fileio.Source, required []Column, optional ...Column) (*Reader, error) {
 	in := &Input{Source: source, Summary: new(Summary), flagless: true}
-	if err := in.unpack(Detector{IsKnown: func(sheet *Input) bool { return sheet.HasHeader(required...) }}); err != nil {
+	if err := in.Open(func(sheet *Input) bool { return sheet.HasHeader(required...) }, nil); err != nil {
 		return nil, err
 	}
 	return in.Table(required, optional...)
@@ -73,42 +75,48 @@ func (in *Input) TableAt(found Layout, columns []Column, required int) *Reader {
 			in.Skip(line, "lines above the table")
 		}
 	}
-	t := &Reader{In: in, Layout: found, Columns: columns, required: required, Line: found.Above}
+	t := &Reader{In: in, Layout: found, Columns: columns, Filled: required, Line: found.Above}
 	t.budget = &fileio.BudgetReader{Reader: text, Left: MaxRowBytes, Spent: errRowTooLong}
-	t.rows, t.Dates = NewCSV(t.budget, found.Delimiter), newDateReader(t)
+	t.rows, t.dates = NewCSV(t.budget, found.Delimiter), newDateReader(t)
 	return t
 }
-
-// Has reports whether the file has the column of this index.
-func (t *Reader) Has(column int) bool { return t.Index[column] >= 0 }
 
 // Skip counts the row in hand as left out.
 func (t *Reader) Skip(reason string) { t.In.Skip(t.Line, reason) }
 
-// Each calls use with the wanted cells of every row that is not blank. Those of
-// the required columns are not empty, and dates have the year first. An error
-// from use is returned with the file and line in front.
-func (t *Reader) Each(use func(cells []string) error) error { return t.EachSparse(t.required, use) }
-
-// EachSparse is each for a table in which only the first so many columns must be
-// filled in, if the file has them.
-func (t *Reader) EachSparse(filled int, use func(cells []string) error) error {
+// Each calls use with the wanted cells of every row that is not blank. Dates have
+// the year first. An error from use is returned with the file and line in front.
+func (t *Reader) Each(use func(cells []string) error) error {
 	cells := make([]string, len(t.Index))
 	for {
 		record, err := t.next()
 		if errors.Is(err, io.EOF) {
-			return t.Dates.finish()
+			return t.dates.finish()
 		}
 		if err == nil {
-			err = t.pick(record, cells, filled)
+			err = t.pick(record, cells)
 		}
 		if err == nil {
-			err = t.Dates.pass(cells, use)
+			err = t.dates.pass(cells, use)
 		}
 		if err != nil {
 			return t.In.At(t.Line, err)
 		}
 	}
+}
+
+// EachOfSome is Each for a table that must have a row. It also gives use the
+// number of the row, from 1.
+func (t *Reader) EachOfSome(use func(number int, cells []string) error) error {
+	number := 0
+	err := t.Each(func(cells []string) error {
+		number++
+		return use(number, cells)
+	})
+	if err == nil && number == 0 {
+		return fmt.Errorf("%s: there are no rows below the header", t.In.Name)
+	}
+	return err
 }
 
 // next returns the next row that is neither blank nor the header again.
@@ -147,17 +155,17 @@ func Blank(cells []string) bool {
 	return !slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) != "" })
 }
 
-func (t *Reader) pick(record, cells []string, filled int) error {
+func (t *Reader) pick(record, cells []string) error {
 	if width := max(len(t.Names), slices.Max(t.Index)+1); t.Names != nil && !t.In.workbook && len(record) > width && !Blank(record[width:]) {
 		return fmt.Errorf("the row has %d cells and the header only %d; quote a cell that holds the delimiter", len(record), width)
 	}
 	for i, at := range t.Index {
 		cells[i] = CellAt(record, at)
-		if cells[i] == "" && i < filled && t.Has(i) {
+		if cells[i] == "" && i < t.Filled && t.Has(i) {
 			return fmt.Errorf("the row has no %s", t.Columns[i][0])
 		}
 	}
-	t.Dates.complete(record, cells)
+	t.dates.complete(record, cells)
 	return nil
 }
 

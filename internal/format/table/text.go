@@ -30,20 +30,23 @@ func looksLikeFormula(cell string) bool {
 	return strings.IndexAny(strings.TrimLeft(cell, "'"), formulaStarts) == 0
 }
 
-// MaxNameBytes bounds the name of a machine or an image.
-const MaxNameBytes = 255
+// maxNameBytes bounds the name of a machine or an image.
+const maxNameBytes = 255
 
 // CheckName reports whether a machine may have this name.
-func CheckName(name string) error {
+func CheckName(name string) error { return CheckNameOf("machine", name) }
+
+// CheckNameOf is CheckName for any kind of thing, such as "image".
+func CheckNameOf(kind, name string) error {
 	switch {
-	case len(name) > MaxNameBytes:
-		return fmt.Errorf("the machine name %.20q... is longer than %d bytes", name, MaxNameBytes)
+	case len(name) > maxNameBytes:
+		return fmt.Errorf("the %s name %.20q... is longer than %d bytes", kind, name, maxNameBytes)
 	case !utf8.ValidString(name):
-		return fmt.Errorf("the machine name %q is not UTF-8; save the file as UTF-8", name)
+		return fmt.Errorf("the %s name %q is not UTF-8; save the file as UTF-8", kind, name)
 	case strings.ContainsFunc(name, unicode.IsControl):
-		return fmt.Errorf("the machine name %q holds a control character", name)
+		return fmt.Errorf("the %s name %q holds a control character", kind, name)
 	case name != strings.TrimSpace(name):
-		return fmt.Errorf("the machine name %q begins or ends with a space", name)
+		return fmt.Errorf("the %s name %q begins or ends with a space", kind, name)
 	}
 	return nil
 }

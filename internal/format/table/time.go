@@ -1,6 +1,7 @@
 package table
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -17,10 +18,11 @@ const (
 	LastYear  = 2199
 )
 
-// A file may cover maxYears, each of which is as long as a leap year.
+// A file may cover MaxYears, each of which is as long as a leap year.
 const (
-	MaxYears = 30
-	LeapYear = 366 * 24 * time.Hour
+	MaxYears  = 30
+	LeapYear  = 366 * 24 * time.Hour
+	MaxExtent = MaxYears * LeapYear
 )
 
 const monthNames = `(JAN(?:UARY)?|FEB(?:RUARY)?|MAR(?:CH)?|APR(?:IL)?|MAY|JUNE?|JULY?|AUG(?:UST)?|SEP(?:T|TEMBER)?|OCT(?:OBER)?|NOV(?:EMBER)?|DEC(?:EMBER)?)\.?`
@@ -74,18 +76,14 @@ func CheckYear(t time.Time) error {
 	return nil
 }
 
-type timeError string
-
-func (e timeError) Error() string { return string(e) }
-
 // The ways in which a time is refused. Each completes a sentence that begins with the time.
-const (
-	errNotATime  timeError = "is not a time; write it like 2025-03-31T09:15:00+02:00"
-	errYearLast  timeError = "does not say which is the day and which the month; put the year first, as in 2025-03-31T09:15:00+02:00"
-	ErrNoSuchDay timeError = "is not on the calendar or the clock"
-	ErrNoZone    timeError = "has no UTC offset; name its zone with --tz, as in --tz Europe/Lisbon"
-	errSkipped   timeError = "was skipped when the clocks went forward; check --tz, or add its UTC offset"
-	ErrRepeated  timeError = "came twice when the clocks went back"
+var (
+	errNotATime  = errors.New("is not a time; write it like 2025-03-31T09:15:00+02:00")
+	errYearLast  = errors.New("does not say which is the day and which the month; put the year first, as in 2025-03-31T09:15:00+02:00")
+	ErrNoSuchDay = errors.New("is not on the calendar or the clock")
+	ErrNoZone    = errors.New("has no UTC offset; name its zone with --tz, as in --tz Europe/Lisbon")
+	errSkipped   = errors.New("was skipped when the clocks went forward; check --tz, or add its UTC offset")
+	ErrRepeated  = errors.New("came twice when the clocks went back")
 )
 
 // ParseLoosely is Time without the check of the year, and its errors do not quote the text.
@@ -97,11 +95,13 @@ func (in *Input) ParseLoosely(text string) (time.Time, error) {
 	parts := yearFirst().FindStringSubmatch(text)
 	if parts == nil {
 		text = respell(text)
-		if parts = yearFirst().FindStringSubmatch(text); parts == nil && yearLast.MatchString(text) {
-			return time.Time{}, errYearLast
-		} else if parts == nil {
-			return time.Time{}, errNotATime
-		}
+		parts = yearFirst().FindStringSubmatch(text)
+	}
+	switch {
+	case parts == nil && yearLast.MatchString(text):
+		return time.Time{}, errYearLast
+	case parts == nil:
+		return time.Time{}, errNotATime
 	}
 	clock, err := clockOf(parts[1:8], parts[8])
 	if err != nil {

@@ -37,14 +37,14 @@ type workbook struct {
 }
 
 // openWorkbook makes one of the sheets the input's content, as CSV.
-func (in *Input) openWorkbook(packed io.Reader, isKnown func(*Input) bool) (err error) {
+func (in *Input) openWorkbook(isKnown func(*Input) bool) (err error) {
 	// The library indexes by numbers that it finds in the file.
 	defer func() {
 		if recover() != nil {
 			err = errors.New("the workbook is damaged; save it afresh, or as CSV")
 		}
 	}()
-	book, err := readWorkbook(packed)
+	book, err := readWorkbook(in.Reader)
 	if err != nil {
 		return err
 	}
