@@ -35,11 +35,11 @@ func ReadFolder(dir string, options table.Options) (presence.SpanFile, *table.Su
 	if err != nil {
 		return presence.SpanFile{}, nil, err
 	}
-	summary, book := new(table.Summary), presence.NewLogbook()
+	summary, builder := new(table.Summary), presence.NewBuilder()
 	var kinds []string
 	for _, path := range paths {
 		if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() == 0 || strings.HasPrefix(info.Name(), ".")) {
-			summary.Say("Files that are empty or hidden, and folders deeper than one level, are not read.")
+			summary.Notef("Files that are empty or hidden, and folders deeper than one level, are not read.")
 			continue
 		}
 		options.Machine = machineOfFile(dir, path)
@@ -51,7 +51,7 @@ func ReadFolder(dir string, options table.Options) (presence.SpanFile, *table.Su
 			if !slices.Contains(kinds, in.format.what) {
 				kinds = append(kinds, in.format.what)
 			}
-			return in, book.Read(in.Input, in.format.read.(presence.Reader))
+			return in, builder.Read(in.Input, in.format.read.(presence.Reader))
 		})
 		if err != nil {
 			return presence.SpanFile{}, nil, err
@@ -61,7 +61,7 @@ func ReadFolder(dir string, options table.Options) (presence.SpanFile, *table.Su
 		return presence.SpanFile{}, nil, fmt.Errorf("%s: the folder has no file to read", dir)
 	}
 	summary.What = "a folder with a file for each machine (" + strings.Join(kinds, "; ") + ")"
-	return book.Close(dir), summary, nil
+	return builder.Build(dir), summary, nil
 }
 
 // FolderFiles lists what ReadFolder looks at: the entries of a folder, and those

@@ -7,11 +7,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"sublet/internal/format/fileio"
 	"sublet/internal/format/joblog"
 	"sublet/internal/format/presence"
 	"sublet/internal/format/requestlog"
 	"sublet/internal/format/table"
+	"sublet/internal/model/preload"
+	"sublet/internal/model/workload"
 )
 
 // Kind is what a file is about, whatever its format.
@@ -33,8 +37,8 @@ type fileFormat struct {
 	read       any
 }
 
-// formats lists every format, in the order in which they are tried: those with
-// the plainest signs come first. The last of each kind is its clean format.
+// formats lists every format, in the order in which they are tried: the most
+// distinctive come first. The last of each kind is its clean format.
 func formats() []*fileFormat {
 	requests := &fileFormat{RequestLog, "requests", "a table of requests", requestlog.Sniff, nil}
 	return slices.Concat(ofKind(TraceFile, presence.Logs()), ofKind(JobLog, joblog.Formats()), []*fileFormat{requests}, ofKind(TraceFile, presence.Tables()))
@@ -60,7 +64,7 @@ func Names(kind Kind) []string {
 	return names
 }
 
-// detect chooses the input's format. A file that shows no sign of any goes to
+// detect chooses the input's format. A file that matches none goes to
 // the clean format of the wanted kind, whose reader says what it lacks.
 func (in *File) detect(wanted Kind) (*fileFormat, error) {
 	own := formatsOf(wanted)
@@ -70,8 +74,8 @@ func (in *File) detect(wanted Kind) (*fileFormat, error) {
 		}
 		return nil, fmt.Errorf("there is no format %q; choose from %s", in.Format, strings.Join(Names(wanted), ", "))
 	}
-	if lacking := requestlog.LackingColumn(in.Input, slices.Concat(presence.MachineColumn, joblog.TellingColumn())); lacking != "" && (wanted == AnyKind || wanted == RequestLog) {
-		return nil, in.At(1, fmt.Errorf("a request log needs %s, and this has none; name it with --columns, or another format with --format", lacking))
+	if missing := requestlog.MissingColumn(in.Input, slices.Concat(presence.MachineColumn, joblog.DistinctiveColumn())); missing != "" && (wanted == AnyKind || wanted == RequestLog) {
+		return nil, in.At(1, fmt.Errorf("a request log needs %s, and this has none; name it with --columns, or another format with --format", missing))
 	}
 	if f := sniff(in.Input, own); f != nil {
 		return f, nil
@@ -98,4 +102,63 @@ func sniff(in *table.Input, among []*fileFormat) *fileFormat {
 		}
 	}
 	return nil
+}
+
+// File is a trace, job log or request log whose format has been found.
+type File struct {
+	*table.Input
+	format *fileFormat
+}
+
+// Open finds the format of a source. It is an error if that is of another kind
+// than the wanted one.
+func Open(source fileio.Source, options table.Options, wanted Kind) (*File, error) {
+	return open(source, options, wanted, new(table.Summary))
+}
+
+func open(source fileio.Source, options table.Options, wanted Kind, summary *table.Summary) (*File, error) {
+	in := &File{Input: &table.Input{Source: source, Options: options, Summary: summary}}
+	err := in.Open(func(sheet *table.Input) bool { return sniff(sheet, formats()) != nil }, presence.IsBinary)
+	if err != nil {
+		return nil, err
+	}
+	if in.format, err = in.detect(wanted); err != nil {
+		return nil, err
+	}
+	in.Summary.What = in.format.what
+	return in, nil
+}
+
+// Kind returns what the file is.
+func (in *File) Kind() Kind { return in.format.kind }
+
+// Clean reports whether the file is in the format that sublet itself writes.
+func (in *File) Clean() bool {
+	names := Names(in.Kind())
+	return in.format.name == names[len(names)-1]
+}
+
+// Spans reads a file of the kind TraceFile.
+func (in *File) Spans() (presence.SpanFile, error) {
+	builder := presence.NewBuilder()
+	if err := builder.Read(in.Input, in.format.read.(presence.Reader)); err != nil {
+		return presence.SpanFile{}, err
+	}
+	return builder.Build(in.Name), nil
+}
+
+// Jobs reads a file of the kind JobLog.
+func (in *File) Jobs() (workload.Log, error) { return in.format.read.(joblog.Reader)(in.Input) }
+
+// Requests reads a file of the kind RequestLog.
+func (in *File) Requests() ([]preload.Request, error) { return requestlog.Read(in.Input) }
+
+// ReadSpans reads a table with the columns machine, start and end. Times with no
+// offset are in zone, which may be nil if none was named.
+func ReadSpans(source fileio.Source, zone *time.Location) (presence.SpanFile, error) {
+	in, err := Open(source, table.Options{Format: "sessions", Zone: zone}, TraceFile)
+	if err != nil {
+		return presence.SpanFile{}, err
+	}
+	return in.Spans()
 }

@@ -6,11 +6,13 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 
 	"sublet/internal/format/text"
 	"sublet/internal/host/atomicfile"
@@ -58,19 +60,20 @@ func (s Source) Unpacked() (io.Reader, error) {
 		}
 		raw = bufio.NewReader(unpacked)
 	}
-	return &BudgetReader{raw, maxUnpacked, errTooLarge}, nil
+	return &LimitedReader{raw, maxUnpacked, errTooLarge}, nil
 }
 
-// BudgetReader fails with its own error once it has read its budget.
-type BudgetReader struct {
+// LimitedReader fails with Err once it has read Left bytes, where io.LimitedReader
+// would report the end of the file.
+type LimitedReader struct {
 	io.Reader
-	Left  int64
-	Spent error
+	Left int64
+	Err  error
 }
 
-func (b *BudgetReader) Read(p []byte) (int, error) {
+func (b *LimitedReader) Read(p []byte) (int, error) {
 	if b.Left <= 0 {
-		return 0, b.Spent
+		return 0, b.Err
 	}
 	n, err := b.Reader.Read(p)
 	b.Left -= int64(n)
@@ -118,10 +121,54 @@ func WithoutPath(err error) error {
 	return err
 }
 
-// ReadFailure words an error from reading a source, for a message that names the file.
-func ReadFailure(err error) error {
+// ReadError words an error from reading a source, for a message that names the file.
+func ReadError(err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return errors.New("the compressed file is cut short")
 	}
 	return WithoutPath(err)
+}
+
+const maxJSONBytes = 1 << 20
+
+// ReadJSON reads one small JSON value.
+func ReadJSON[T any](source Source) (value T, err error) {
+	data, err := source.start(maxJSONBytes + 1)
+	if err != nil {
+		return value, err
+	}
+	if len(data) > maxJSONBytes {
+		return value, fmt.Errorf("%s: the file is larger than 1 MiB, which is the limit", source.Name)
+	}
+	err = json.Unmarshal(data, &value)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return value, fmt.Errorf("%s:%d: this is not JSON: %w", source.Name, 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+	}
+	if err != nil {
+		return value, fmt.Errorf("%s: %w", source.Name, err)
+	}
+	return value, nil
+}
+
+// maxWordBytes is far more than any token, with the blank lines that an editor adds.
+const maxWordBytes = 4096
+
+// ReadWord reads a file that holds one word, such as a token. Space around it is
+// dropped, and of a longer file only the start is returned.
+func ReadWord(source Source) (string, error) {
+	word, err := source.start(maxWordBytes)
+	return strings.TrimSpace(string(word)), err
+}
+
+// start returns the source's text, up to a number of bytes.
+func (s Source) start(limit int64) ([]byte, error) {
+	text, err := s.Text()
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(text, limit))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.Name, ReadError(err))
+	}
+	return data, nil
 }

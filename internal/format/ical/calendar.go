@@ -50,7 +50,7 @@ func Read(source fileio.Source, meaning Meaning, window timeline.Span, zone *tim
 		meaning: meaning, window: window, local: offsetsOf(zone), definitions: map[string]*ical.Component{},
 		zones: map[string]zoneOffsets{}, moved: map[string]instanceSet{}, schedules: map[string]*timeline.Schedule{},
 	}
-	for _, event := range r.current(r.sortOut(calendars)) {
+	for _, event := range r.current(r.collect(calendars)) {
 		if err := r.add(event); err != nil {
 			return nil, fmt.Errorf("%s: event %.60q, %.30s: %w", source.Name, cmp.Or(propText(event, ical.PropSummary), propText(event, ical.PropUID)),
 				cmp.Or(propText(event, ical.PropDateTimeStart), "with no start"), err)
@@ -79,9 +79,9 @@ type calendarReader struct {
 	work      recurrenceWork
 }
 
-// sortOut notes the zones, and returns the events. Instances come first, since a
+// collect notes the zones, and returns the events. Instances come first, since a
 // series must know which of its own they replace.
-func (r *calendarReader) sortOut(calendars []*ical.Calendar) []*ical.Component {
+func (r *calendarReader) collect(calendars []*ical.Calendar) []*ical.Component {
 	var instances, series []*ical.Component
 	for _, calendar := range calendars {
 		for _, child := range calendar.Children {

@@ -141,7 +141,7 @@ func TestAZonesOwnRulesAgreeWithTheDatabase(t *testing.T) {
 		t.Fatal(err)
 	}
 	reader := calendarReader{window: springWindow(), definitions: map[string]*ical.Component{}}
-	reader.sortOut(calendars)
+	reader.collect(calendars)
 	own, err := reader.findZone("(UTC+01:00) Amsterdam, Berlin")
 	if err != nil {
 		t.Fatal(err)

@@ -22,8 +22,8 @@ const (
 	maxCalendarLines = 2_000_000
 	maxComponents    = 400_000
 	maxParamBytes    = 8 << 10
-	// maxOddLines bounds how often the decoder starts again.
-	maxOddLines = 100
+	// maxBadLines bounds how often the decoder starts again.
+	maxBadLines = 100
 )
 
 var (
@@ -34,18 +34,18 @@ var (
 	// looseLayout is what editors leave: space after a component's name or on a line by
 	// itself, and a blank line inside a folded one.
 	looseLayout = text.LazyPattern(`(?im)^((?:BEGIN|END):\w+)?[ \t]+$|\n+(\n[ \t]+\S)`)
-	// bearsOnTime matches the lines without which an event could be misread.
-	bearsOnTime = text.LazyPattern(`(?i)^\s*(?:BEGIN|END|DT(?:START|END)|DURATION|R(?:RULE|DATE|ECURRENCE-ID)|EX(?:DATE|RULE)|TZ|STATUS|SEQUENCE|UID|LOCATION|CATEGORIES|X-SUBLET)[^a-z -]|^\s*TZ[IO]`)
+	// affectsTime matches the lines without which an event could be misread.
+	affectsTime = text.LazyPattern(`(?i)^\s*(?:BEGIN|END|DT(?:START|END)|DURATION|R(?:RULE|DATE|ECURRENCE-ID)|EX(?:DATE|RULE)|TZ|STATUS|SEQUENCE|UID|LOCATION|CATEGORIES|X-SUBLET)[^a-z -]|^\s*TZ[IO]`)
 )
 
 // decodeCalendars returns a file's calendars, of which it may hold several. It passes
-// over a line that the decoder refuses, unless that bears on an event's time.
+// over a line that the decoder refuses, unless that affects an event's time.
 func decodeCalendars(source fileio.Source) (calendars []*ical.Calendar, err error) {
 	rest, err := calendarText(source)
 	if err != nil {
 		return nil, err
 	}
-	for line, odd := 1, 0; componentBegins.MatchString(rest); {
+	for line, bad := 1, 0; componentBegins.MatchString(rest); {
 		calendar, used, err := decodeFirst(rest)
 		if err == nil {
 			calendars, line, rest = append(calendars, calendar), line+strings.Count(rest[:used], "\n"), rest[used:]
@@ -53,13 +53,13 @@ func decodeCalendars(source fileio.Source) (calendars []*ical.Calendar, err erro
 		}
 		from := lastContentLine(rest[:used])
 		refused := rest[from:used]
-		odd++
+		bad++
 		switch {
 		case errors.Is(err, io.EOF):
 			err = errors.New("the file is cut short: there is no END:VCALENDAR")
-		case odd > maxOddLines:
-			err = fmt.Errorf("more than %d lines are not iCalendar, which is the limit", maxOddLines)
-		case bearsOnTime().MatchString(refused):
+		case bad > maxBadLines:
+			err = fmt.Errorf("more than %d lines are not iCalendar, which is the limit", maxBadLines)
+		case affectsTime().MatchString(refused):
 			err = fmt.Errorf("%.60q: %.120s", strings.TrimSpace(refused), strings.TrimPrefix(err.Error(), "ical: "))
 		default:
 			rest = rest[:from] + strings.Repeat("\n", strings.Count(refused, "\n")) + rest[used:]
@@ -77,11 +77,11 @@ func calendarText(source fileio.Source) (string, error) {
 		return "", err
 	}
 	var whole strings.Builder
-	_, err = io.Copy(&whole, &fileio.BudgetReader{Reader: r, Left: maxCalendarBytes, Spent: errCalendarTooLarge})
+	_, err = io.Copy(&whole, &fileio.LimitedReader{Reader: r, Left: maxCalendarBytes, Err: errCalendarTooLarge})
 	content := whole.String()
 	switch first, _, _ := strings.Cut(strings.TrimSpace(content), "\n"); {
 	case err != nil:
-		err = fileio.ReadFailure(err)
+		err = fileio.ReadError(err)
 	case first == "":
 		err = errors.New("the file is empty; it should begin with BEGIN:VCALENDAR")
 	case !componentBegins.MatchString(content):

@@ -43,7 +43,7 @@ type eventKey struct {
 func (r *calendarReader) keyOf(event *ical.Component) eventKey {
 	key := eventKey{uid: propText(event, ical.PropUID)}
 	if id := event.Props.Get(ical.PropRecurrenceID); id != nil {
-		// A fault in it is reported when the event is added.
+		// An error in it is reported when the event is added.
 		if at, err := r.moment(id, id.Value); err == nil {
 			key.instance = at.instant().UTC()
 		}

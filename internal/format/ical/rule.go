@@ -110,7 +110,7 @@ func (w *recurrenceWork) repeat(component *ical.Component, start moment, end tim
 		}
 		rule, err := parseRecurrence(prop.Value, start)
 		if err == nil && start.instant().Before(end) {
-			err = w.follow(rule, start, end, occur)
+			err = w.expand(rule, start, end, occur)
 		}
 		if err != nil {
 			return fmt.Errorf("RRULE: %w", err)
@@ -119,8 +119,8 @@ func (w *recurrenceWork) repeat(component *ical.Component, start moment, end tim
 	return nil
 }
 
-func (w *recurrenceWork) follow(rule recurrence, start moment, end time.Time, occur func(moment)) error {
-	next, err := rule.readings()
+func (w *recurrenceWork) expand(rule recurrence, start moment, end time.Time, occur func(moment)) error {
+	next, err := rule.iterator()
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (w *recurrenceWork) follow(rule recurrence, start moment, end time.Time, oc
 	for count, matched := 1, false; count != rule.count; matched = true {
 		reading, err := next()
 		if err == nil {
-			err = w.spend(rule, searched, reading)
+			err = w.charge(rule, searched, reading)
 		}
 		switch {
 		case err != nil:
@@ -152,9 +152,9 @@ func (w *recurrenceWork) follow(rule recurrence, start moment, end time.Time, oc
 	return nil
 }
 
-// readings returns a function that gives each reading of the clock in turn, in
+// iterator returns a function that gives each reading of the clock in turn, in
 // shifted years, and then r.Until.
-func (r recurrence) readings() (func() (time.Time, error), error) {
+func (r recurrence) iterator() (func() (time.Time, error), error) {
 	rule, err := rrule.NewRRule(r.ROption)
 	if err != nil {
 		return nil, err
@@ -177,7 +177,7 @@ func (r recurrence) readings() (func() (time.Time, error), error) {
 	}, nil
 }
 
-func (w *recurrenceWork) spend(rule recurrence, from, to time.Time) error {
+func (w *recurrenceWork) charge(rule recurrence, from, to time.Time) error {
 	step := int64(timeline.DaySeconds)
 	if rule.Freq == rrule.HOURLY {
 		step /= 24

@@ -47,7 +47,8 @@ func (offsetAt zoneOffsets) instant(clock time.Time) time.Time {
 
 var restOfZoneName = regexp.MustCompile(`^(\d\d(?:\D.*)?):(\d{8}.*)$`)
 
-// rejoinZoneNames mends a name like GMT+05:30 that was not quoted, and so was cut at its colon.
+// rejoinZoneNames repairs a name like GMT+05:30 that was not quoted, and so was cut
+// at its colon.
 func rejoinZoneNames(event *ical.Component) {
 	for _, props := range event.Props {
 		for i := range props {
@@ -104,7 +105,7 @@ func (r *calendarReader) findZone(tzid string) (zoneOffsets, error) {
 
 var displayName = text.LazyPattern(`^\(?(?:UTC|GMT) ?(?:([+-]\d\d?)(?:[:.]?(\d\d))?)?\)?(?: (.*))?$`)
 
-// displayedZone knows the names that Windows shows, such as "(UTC+01:00) Amsterdam,
+// displayedZone resolves the names that Windows shows, such as "(UTC+01:00) Amsterdam,
 // Berlin". The offset alone would miss daylight saving, so one of the places must be a
 // zone that has it as its standard offset.
 func displayedZone(name string, year int) zoneOffsets {

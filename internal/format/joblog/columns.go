@@ -6,7 +6,7 @@ import (
 	"sublet/internal/format/table"
 )
 
-// The places of a job's cells in a row that has been picked from a table.
+// The indexes of a job's cells in a row that has been picked from a table.
 const (
 	jobSubmit = iota
 	jobStart
@@ -37,7 +37,7 @@ const (
 )
 
 // jobColumns has sacct's names and the usual ones of other tables, the most
-// telling first.
+// specific first.
 var jobColumns = []table.Column{
 	jobSubmit: {
 		"submit", "submit time", "submitted", "submitted at", "submitted on", "submission", "submission time", "submit date",
@@ -76,8 +76,8 @@ var jobColumns = []table.Column{
 	jobPartition:       {"partition", "partition number"},
 }
 
-// TellingColumn goes by the names that a table of jobs has, and no other kind of table.
-func TellingColumn() table.Column {
+// DistinctiveColumn has the names that a table of jobs has, and no other kind of table.
+func DistinctiveColumn() table.Column {
 	return slices.Concat(jobColumns[jobProcs], jobColumns[jobRequestedProcs], jobColumns[jobNodes], jobColumns[jobWait],
 		jobColumns[jobLimit], table.Column{"job", "job id", "submit"})
 }

@@ -10,7 +10,7 @@ import (
 // Reader reads a file of one format.
 type Reader = func(*table.Input) (workload.Log, error)
 
-// Formats lists the formats, those with the plainest signs first. The last is the one
+// Formats lists the formats, the most distinctive first. The last is the one
 // that sublet writes.
 func Formats() []table.Format[Reader] {
 	return []table.Format[Reader]{

@@ -19,23 +19,23 @@ const maxJSONValue = 16 << 20
 
 var errJSONValue = errors.New("one value is larger than 16 MiB, which is the limit")
 
-// jsonWalker goes through a JSON document of any size, and holds one value at a
+// jsonStream goes through a JSON document of any size, and holds one value at a
 // time.
-type jsonWalker struct {
+type jsonStream struct {
 	*json.Decoder
-	in     *table.Input
-	budget *fileio.BudgetReader
-	lines  *lineCounter
+	in    *table.Input
+	limit *fileio.LimitedReader
+	lines *lineCounter
 }
 
-// newJSONWalker begins at the first line that opens an object or a list, which
+// newJSONStream begins at the first line that opens an object or a list, which
 // passes over a prompt or a warning that was saved with the output.
-func newJSONWalker(in *table.Input) *jsonWalker {
+func newJSONStream(in *table.Input) *jsonStream {
 	lines := &lineCounter{Reader: in}
 	// These bytes are in the head, so reading them cannot fail.
 	_, _ = io.CopyN(io.Discard, lines, int64(max(0, jsonStart(in.Head))))
-	budget := &fileio.BudgetReader{Reader: lines, Left: maxJSONValue, Spent: errJSONValue}
-	return &jsonWalker{json.NewDecoder(budget), in, budget, lines}
+	limit := &fileio.LimitedReader{Reader: lines, Left: maxJSONValue, Err: errJSONValue}
+	return &jsonStream{json.NewDecoder(limit), in, limit, lines}
 }
 
 // jsonStart returns where the JSON in head begins, or -1.
@@ -73,15 +73,15 @@ func (c *lineCounter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// line returns the one that the walker has reached.
-func (w *jsonWalker) line() int {
+// line returns the number of the line that the stream has reached.
+func (w *jsonStream) line() int {
 	var ahead lineCounter
 	_, _ = io.Copy(&ahead, w.Buffered())
 	return 1 + w.lines.count - ahead.count
 }
 
 // fail puts the file and the line before an error.
-func (w *jsonWalker) fail(err error) error {
+func (w *jsonStream) fail(err error) error {
 	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
 		err = fmt.Errorf("the value that begins here is not JSON: %w", err)
 	} else if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
@@ -90,8 +90,8 @@ func (w *jsonWalker) fail(err error) error {
 	return w.in.At(w.line(), fileio.WithoutPath(err))
 }
 
-func (w *jsonWalker) value(into any) error {
-	w.budget.Left = maxJSONValue
+func (w *jsonStream) value(into any) error {
+	w.limit.Left = maxJSONValue
 	err := w.Decode(into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return fmt.Errorf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "the value that ends here"), wrong.Value)
@@ -104,8 +104,8 @@ type skippedJSON struct{}
 func (skippedJSON) UnmarshalJSON([]byte) error { return nil }
 
 // peek returns the first byte of the next value, or 0 at the end of the file.
-func (w *jsonWalker) peek() byte {
-	w.budget.Left = maxJSONValue
+func (w *jsonStream) peek() byte {
+	w.limit.Left = maxJSONValue
 	w.More()
 	var next [1]byte
 	for ahead := w.Buffered(); ; {
@@ -121,7 +121,7 @@ func (w *jsonWalker) peek() byte {
 // documents reads each value at the top of the file, since exports are often joined
 // end to end. It calls element before each element of a list, and other before any
 // other value.
-func (w *jsonWalker) documents(element, other func() error) (err error) {
+func (w *jsonStream) documents(element, other func() error) (err error) {
 	for first := w.peek(); first != 0; first = w.peek() {
 		if first == '[' {
 			err = w.list(element)
@@ -139,10 +139,10 @@ func (w *jsonWalker) documents(element, other func() error) (err error) {
 }
 
 // list calls read before each element of a list. A null is an empty list.
-func (w *jsonWalker) list(read func() error) error { return w.within('[', read) }
+func (w *jsonStream) list(read func() error) error { return w.within('[', read) }
 
 // object calls read before the value of each key.
-func (w *jsonWalker) object(read func(key string) error) error {
+func (w *jsonStream) object(read func(key string) error) error {
 	return w.within('{', func() error {
 		token, err := w.Token()
 		if err != nil {
@@ -153,8 +153,8 @@ func (w *jsonWalker) object(read func(key string) error) error {
 	})
 }
 
-func (w *jsonWalker) within(open json.Delim, read func() error) error {
-	w.budget.Left = maxJSONValue
+func (w *jsonStream) within(open json.Delim, read func() error) error {
+	w.limit.Left = maxJSONValue
 	token, err := w.Token()
 	if err != nil || token == nil {
 		return err

@@ -21,16 +21,16 @@ const (
 type jobPhase uint8
 
 const (
-	phaseUnsaid jobPhase = iota
+	phaseUnknown jobPhase = iota
 	phaseWaiting
 	phaseNeverRan
 	phaseRunning
 	phaseOver
 )
 
-// jobRecord is what a batch system says of one job, in the terms that all of
+// record is what a batch system says of one job, in the terms that all of
 // them share. A time that is not known is zero, and any other quantity negative.
-type jobRecord struct {
+type record struct {
 	// id tells the job from others of its cluster, and number is the same as a
 	// positive integer, if it has that form.
 	cluster, id string
@@ -54,9 +54,9 @@ type jobRecord struct {
 	remarks []string
 }
 
-func newJobRecord() jobRecord {
+func newRecord() record {
 	const unknown = workload.Unknown
-	return jobRecord{
+	return record{
 		wait: unknown, run: unknown, limit: unknown, procs: unknown, requestedProcs: unknown,
 		cpu: unknown, usedKB: unknown, requestedKB: unknown, status: unknown,
 	}
@@ -80,7 +80,7 @@ const unknownStateRemark = "kept with unknown status: the state is not a word th
 
 // setState reads a state such as "CANCELLED by 1002", and reports whether it
 // knows the word.
-func (r *jobRecord) setState(text string) bool {
+func (r *record) setState(text string) bool {
 	text, _, _ = strings.Cut(strings.ToLower(text), " by")
 	word := table.FoldName(text)
 	for _, state := range jobStates {
@@ -94,14 +94,14 @@ func (r *jobRecord) setState(text string) bool {
 	return false
 }
 
-// settle works out the wait, the run time and the phase from what was given.
+// derive works out the wait, the run time and the phase from what was given.
 // Only a job that ran and ended has a run time: the time so far of a running job
 // would pass for its length.
-func (r *jobRecord) settle() error {
+func (r *record) derive() error {
 	if r.submit.IsZero() {
 		return errors.New("the job has no submit time")
 	}
-	if r.phase == phaseUnsaid {
+	if r.phase == phaseUnknown {
 		r.phase = r.phaseByTimes()
 	}
 	if r.phase == phaseOver && r.run < 0 && !r.start.IsZero() && !r.end.IsZero() {
@@ -128,7 +128,7 @@ func (r *jobRecord) settle() error {
 	return nil
 }
 
-func (r *jobRecord) phaseByTimes() jobPhase {
+func (r *record) phaseByTimes() jobPhase {
 	switch {
 	case r.run >= 0 || !r.start.IsZero() && !r.end.IsZero():
 		return phaseOver
@@ -142,7 +142,7 @@ func (r *jobRecord) phaseByTimes() jobPhase {
 
 // job returns the fields that need no other record. The format counts CPU time
 // and memory for each processor.
-func (r *jobRecord) job() workload.Job {
+func (r *record) job() workload.Job {
 	const unknown = workload.Unknown
 	job := workload.Job{
 		Number: r.number, Wait: max(unknown, r.wait), Run: r.run, Procs: positive(r.procs), RequestedProcs: positive(r.requestedProcs),
@@ -183,7 +183,7 @@ func unixTime(name string, seconds float64) (time.Time, error) {
 	return t, nil
 }
 
-// knownCount is the like of knownSeconds for a count.
+// knownCount is table.KnownSeconds for a count.
 func knownCount(n float64) int {
 	if n < 0 || n >= 1<<31-1 {
 		return workload.Unknown
@@ -193,11 +193,11 @@ func knownCount(n float64) int {
 
 // correctPhase finds the jobs that Slurm calls over, but that never ran. Before
 // 23.02 it gave them a start, at the moment they were cancelled.
-func (r *jobRecord) correctPhase(nodes string, hasStart bool) {
+func (r *record) correctPhase(nodes string, hasStart bool) {
 	instant := r.run == 0 || r.run < 0 && r.start.Equal(r.end) && !r.start.IsZero()
 	unstarted := hasStart && r.start.IsZero() && r.run <= 0
 	unplaced := nodes == "None assigned" && r.run <= 0 || nodes == "" && instant && r.status == jobCancelled
-	if (r.phase == phaseOver || r.phase == phaseUnsaid && !r.end.IsZero()) && (unstarted || unplaced) {
+	if (r.phase == phaseOver || r.phase == phaseUnknown && !r.end.IsZero()) && (unstarted || unplaced) {
 		r.phase = phaseNeverRan
 	}
 }

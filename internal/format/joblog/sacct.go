@@ -77,7 +77,7 @@ func sacctDelimiterOf(header string) string {
 // wasRewritten reports whether rows that the reader of tables can split have
 // quoted cells, or times that are not sacct's.
 func (l *sacctLayout) wasRewritten(rows []string) bool {
-	submit := slices.IndexFunc(l.names, jobColumns[jobSubmit].GoesBy)
+	submit := slices.IndexFunc(l.names, jobColumns[jobSubmit].HasName)
 	return (l.delimiter == "|" || l.delimiter == "\t") && slices.ContainsFunc(rows, func(row string) bool {
 		cells := l.split(row, nil)
 		if l.delimiter == "\t" && strings.Contains("\t"+row, "\t\"") {
@@ -152,11 +152,11 @@ func readSacct(in *table.Input) (workload.Log, error) {
 		return workload.Log{}, in.At(text.line, err)
 	}
 	rows := sacctRows{sacctLayout: text, table: header, picked: make([]string, len(jobColumns))}
-	if _, err := in.EachRawLine(rows.add); err != nil {
+	if _, err := in.EachLine(rows.add); err != nil {
 		return workload.Log{}, err
 	}
-	if rows.begun != "" {
-		return workload.Log{}, in.At(rows.begunAt, rows.cutShort())
+	if rows.partial != "" {
+		return workload.Log{}, in.At(rows.partialLine, rows.cutShort())
 	}
 	if len(header.jobs) == 0 && header.line == 0 {
 		return workload.Log{}, in.At(text.line, errSacctEmpty)
@@ -174,7 +174,7 @@ func (l *sacctLayout) table(in *table.Input) (*jobTable, error) {
 		found.Names = append(found.Names, name)
 	}
 	for _, wanted := range jobColumns {
-		found.Index = append(found.Index, in.Place(wanted, found.Names))
+		found.Index = append(found.Index, in.ColumnIndex(wanted, found.Names))
 	}
 	if err := in.CheckLayout(found, jobColumns); err != nil {
 		return nil, err

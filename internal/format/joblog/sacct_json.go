@@ -100,23 +100,23 @@ func sniffSacctJSON(in *table.Input) bool {
 
 // readSacctJSON reads the output of sacct --json, from Slurm 21.08 on.
 func readSacctJSON(in *table.Input) (workload.Log, error) {
-	walker, jobs := newJSONWalker(in), newJobGatherer(in)
+	stream, jobs := newJSONStream(in), newBuilder(in)
 	var job slurmJob
 	fields := job.fields()
-	readJob := func() error { return job.read(walker, fields, jobs) }
-	err := walker.documents(readJob, func() error {
-		return walker.object(func(key string) error {
+	readJob := func() error { return job.read(stream, fields, jobs) }
+	err := stream.documents(readJob, func() error {
+		return stream.object(func(key string) error {
 			switch key {
 			case "jobs":
-				return walker.list(readJob)
+				return stream.list(readJob)
 			case "errors":
-				return readSlurmErrors(walker)
+				return readSlurmErrors(stream)
 			}
-			return walker.value(&skippedJSON{})
+			return stream.value(&skippedJSON{})
 		})
 	})
 	if err != nil {
-		return workload.Log{}, walker.fail(err)
+		return workload.Log{}, stream.fail(err)
 	}
 	if len(jobs.jobs) == 0 {
 		return workload.Log{}, in.At(1, errSacctEmpty)
@@ -125,30 +125,30 @@ func readSacctJSON(in *table.Input) (workload.Log, error) {
 }
 
 // readSlurmErrors passes on the first thing that sacct itself says went wrong.
-func readSlurmErrors(walker *jsonWalker) error {
+func readSlurmErrors(stream *jsonStream) error {
 	var failures []struct{ Description, Error string }
-	err := walker.value(&failures)
-	if len(failures) > 0 && len(walker.in.Summary.Notes) == 0 {
-		walker.in.Summary.Say("sacct reported the error %.200q, so jobs may be missing.", cmp.Or(failures[0].Description, failures[0].Error))
+	err := stream.value(&failures)
+	if len(failures) > 0 && len(stream.in.Summary.Notes) == 0 {
+		stream.in.Summary.Notef("sacct reported the error %.200q, so jobs may be missing.", cmp.Or(failures[0].Description, failures[0].Error))
 	}
 	return err
 }
 
 // read decodes the next job into j, through its fields, and adds it to the log.
-func (j *slurmJob) read(walker *jsonWalker, fields map[string]any, jobs *jobGatherer) error {
+func (j *slurmJob) read(stream *jsonStream, fields map[string]any, jobs *builder) error {
 	*j = slurmJob{}
 	var usedKB, cpu float64
-	jobs.line = walker.line()
-	err := walker.object(func(key string) error {
+	jobs.line = stream.line()
+	err := stream.object(func(key string) error {
 		if key != "steps" {
-			return walker.value(cmp.Or[any](fields[key], &skippedJSON{}))
+			return stream.value(cmp.Or[any](fields[key], &skippedJSON{}))
 		}
-		return walker.list(func() error {
+		return stream.list(func() error {
 			var step slurmStep
-			err := walker.value(&step)
+			err := stream.value(&step)
 			usedKB = max(usedKB, step.Tres.Requested.Max.count("mem")/1024*max(1, step.Tasks.Count.get()))
 			cpu += step.Time.Total.get()
-			walker.in.Skip(jobs.line, jobSteps)
+			stream.in.Skip(jobs.line, jobSteps)
 			return err
 		})
 	})
@@ -175,8 +175,8 @@ func (j *slurmJob) fields() map[string]any {
 	}
 }
 
-func (j *slurmJob) record() (jobRecord, error) {
-	r := newJobRecord()
+func (j *slurmJob) record() (record, error) {
+	r := newRecord()
 	if r.number = knownCount(j.id.get()); r.number > 0 {
 		r.id = strconv.Itoa(r.number)
 	}
@@ -197,7 +197,8 @@ func (j *slurmJob) record() (jobRecord, error) {
 	return r, cmp.Or(errs[:]...)
 }
 
-// slurmInstant knows the 32-bit marks that Slurm writes for a time that never came.
+// slurmInstant returns workload.Unknown for the 32-bit marks that Slurm writes for a
+// time that never came.
 func slurmInstant(n slurmNumber) float64 {
 	if n.Number == 1<<32-2 || n.Number == 1<<32-1 {
 		return workload.Unknown

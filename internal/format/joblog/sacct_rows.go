@@ -10,20 +10,20 @@ import (
 	"sublet/internal/format/table"
 )
 
-// sacctRows takes sacct's lines to a table.
+// sacctRows splits sacct's lines into the rows of a table.
 type sacctRows struct {
 	sacctLayout
 	table         *jobTable
 	cells, picked []string
-	// begun is the start of a row whose free text has a line break, and begunAt its line.
-	begun   string
-	begunAt int
+	// partial is the start of a row whose free text has a line break, and partialLine its line.
+	partial     string
+	partialLine int
 }
 
 func (s *sacctRows) add(number int, text []byte) error {
 	line := string(text)
-	if s.begun != "" {
-		line, number, s.begun = s.begun+" "+line, s.begunAt, ""
+	if s.partial != "" {
+		line, number, s.partial = s.partial+" "+line, s.partialLine, ""
 	}
 	switch s.cells = s.split(line, s.cells[:0]); {
 	case table.Blank(s.cells) || number == s.line || line == s.dashes:
@@ -46,8 +46,8 @@ func (s *sacctRows) add(number int, text []byte) error {
 	return s.table.add(number, s.pick(s.cells))
 }
 
-// maxBegun bounds a row that runs over several lines.
-const maxBegun = 64 << 10
+// maxPartialRow bounds a row that runs over several lines.
+const maxPartialRow = 64 << 10
 
 // addShort takes a line with too few cells. sacct prints a line break as it is, so the
 // line may be the start of a row that breaks in free text, or the rest of the last cell.
@@ -60,9 +60,9 @@ func (s *sacctRows) addShort(number int, line string) error {
 	}
 	isRow := sacctRowStart.MatchString(s.cells[0]) && len(s.cells) > 1 || slices.ContainsFunc(s.cells, sacctTime.MatchString)
 	switch {
-	case len(line) < maxBegun && (number == s.begunAt || isFree(len(s.cells)-1) && (isRow || !isFree(last))):
-		s.begun, s.begunAt = line, number
-	case isFree(last) && !isRow && number != s.begunAt && s.table.line > 0:
+	case len(line) < maxPartialRow && (number == s.partialLine || isFree(len(s.cells)-1) && (isRow || !isFree(last))):
+		s.partial, s.partialLine = line, number
+	case isFree(last) && !isRow && number != s.partialLine && s.table.line > 0:
 		s.table.in.Skip(number, "further lines of a job's name or comment")
 	default:
 		return s.cutShort()
@@ -116,9 +116,9 @@ func (s *sacctRows) addFixed(number int, line string) error {
 // maxShared is the most delimiters that are shared out between two cells.
 const maxShared = 16
 
-// readings yields the row with its extra cells joined into one column of free
+// candidates yields the row with its extra cells joined into one column of free
 // text, or shared between two, as a constraint is with the submit line.
-func (s *sacctRows) readings(yield func([]string) bool) {
+func (s *sacctRows) candidates(yield func([]string) bool) {
 	var free []int
 	for at, name := range s.table.Names {
 		if slices.Contains(sacctFreeText, name) {
@@ -143,13 +143,13 @@ func (s *sacctRows) readings(yield func([]string) bool) {
 	}
 }
 
-// rejoin mends a row in which free text holds the delimiter. All the readings
+// rejoin repairs a row in which free text holds the delimiter. All the candidates
 // that make sense must be the same job.
 func (s *sacctRows) rejoin() error {
 	var chosen []string
-	var meaning jobRecord
-	for joined := range s.readings {
-		switch record, err := s.table.record(s.pick(joined)); {
+	var meaning record
+	for joined := range s.candidates {
+		switch record, err := s.table.parse(s.pick(joined)); {
 		case errors.Is(err, table.ErrNoZone):
 			return err
 		case err != nil || record.submit.IsZero() || slices.Contains(record.remarks, unknownStateRemark):

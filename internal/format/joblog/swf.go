@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"sublet/internal/format/fileio"
@@ -20,7 +21,7 @@ const (
 	swfMaxSeconds = 90 * 365 * 24 * 3600
 	// swfMaxWhole is the largest range in which a float64 tells integers apart.
 	swfMaxWhole = 1 << 53
-	// swfBlock is how many jobs are gathered in one allocation.
+	// swfBlock is how many jobs are stored in one allocation.
 	swfBlock = 1 << 12
 )
 
@@ -42,7 +43,7 @@ func ReadSWF(source fileio.Source) (workload.Log, error) {
 
 func readSWF(in *table.Input) (workload.Log, error) {
 	reader := swfReader{in: in, mayHaveTitle: sniffSWF(in)}
-	last, err := in.EachRawLine(reader.line)
+	last, err := in.EachLine(reader.line)
 	if err != nil {
 		return workload.Log{}, err
 	}
@@ -90,21 +91,21 @@ func (r *swfReader) line(number int, text []byte) error {
 }
 
 // notAJob passes over an empty row or a title, and refuses anything else.
-func (r *swfReader) notAJob(number int, text []byte, fault error) error {
+func (r *swfReader) notAJob(number int, text []byte, scanErr error) error {
 	if len(bytes.Trim(text, ", \t\"")) == 0 {
 		return nil
 	}
 	if r.count > 0 || !swfIsTitle(text) {
-		return fault
+		return scanErr
 	}
 	if !r.mayHaveTitle {
-		return fmt.Errorf("%w. For a table, name the columns, as in --columns submit=Queued,run=Seconds", fault)
+		return fmt.Errorf("%w. For a table, name the columns, as in --columns submit=Queued,run=Seconds", scanErr)
 	}
 	r.in.Skip(number, "lines above the first job")
 	return nil
 }
 
-// swfRow is the numbers of one line, and the first fault found in them.
+// swfRow is the numbers of one line, and the first error found in them.
 type swfRow struct {
 	values [len(swfFields)]float64
 	err    error
@@ -200,4 +201,77 @@ func (r *swfRow) seconds(field int) time.Duration {
 		return workload.Unknown
 	}
 	return time.Duration(value*1e6+0.5) * time.Microsecond
+}
+
+// sniffSWF looks for a job, below any title. A table whose header puts the
+// fields in another order is left to the reader of tables.
+func sniffSWF(in *table.Input) bool {
+	if found, ok := in.FindLayout([]table.Column{jobColumns[jobSubmit], jobColumns[jobRun]}, 2); ok && !slices.Equal(found.Index, []int{1, 3}) {
+		if header := in.HeadLines()[max(0, found.Above-1)]; !swfIsComment([]byte(strings.TrimSpace(header))) {
+			return false
+		}
+	}
+	for _, line := range in.HeadLines() {
+		text := bytes.TrimSpace([]byte(line))
+		if len(text) == 0 || swfIsComment(text) {
+			continue
+		}
+		var row swfRow
+		if row.scan(text) == nil || row.scanSaved(text, in) {
+			return true
+		}
+	}
+	return strings.HasPrefix(in.Head, "; ")
+}
+
+func swfIsComment(line []byte) bool {
+	return bytes.HasPrefix(bytes.TrimPrefix(line, []byte(`"`)), []byte(";"))
+}
+
+// swfComment returns a comment's words, without the quotes and empty cells that
+// a spreadsheet adds.
+func swfComment(line []byte) string {
+	if bare := bytes.TrimRight(line, ",;"); len(line)-len(bare) > 1 {
+		line = bare
+	}
+	if bytes.HasPrefix(line, []byte(`"`)) {
+		line = bytes.Trim(line, `"`)
+	}
+	return string(bytes.TrimLeft(line, "; \t"))
+}
+
+// scanSaved reads a line that has been through a spreadsheet: with commas or
+// semicolons between the fields, quotes around them, or decimal commas.
+func (r *swfRow) scanSaved(text []byte, in *table.Input) bool {
+	line := strings.Trim(string(text), " \t,;")
+	for _, delimiter := range " \t;," {
+		cells, err := table.NewCSV(strings.NewReader(line), delimiter).Read()
+		in.AmbiguousPoints = delimiter == ';'
+		if err == nil && len(cells) == len(r.values) && r.takeCells(cells, in) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *swfRow) takeCells(cells []string, in *table.Input) bool {
+	for i, cell := range cells {
+		var err error
+		if r.values[i], err = in.Number(strings.TrimSpace(cell)); err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// swfIsTitle reports whether a line is words, and not a damaged job.
+func swfIsTitle(line []byte) bool {
+	words := bytes.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t,;\"", r) })
+	numbers := 0
+	for _, word := range words {
+		if _, ok := swfNumber(word); ok {
+			numbers++
+		}
+	}
+	return 2*numbers <= len(words) && numbers < len(swfFields)/2
 }

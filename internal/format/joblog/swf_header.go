@@ -22,7 +22,7 @@ const (
 	swfMaxStart = 221_845_392_000
 )
 
-// swfHeader gathers what the comment lines of a log say.
+// swfHeader holds what the comment lines of a log say.
 type swfHeader struct {
 	start, offset, procs, nodes int64
 	hasStart                    bool
@@ -49,11 +49,11 @@ func swfQueue(line string) (queue int, interactive, ok bool) {
 		return 0, false, false
 	}
 	queue, err := strconv.Atoi(words[0])
-	return queue, saysInteractive(strings.Join(words[1:], " ")), err == nil && queue >= 0
+	return queue, describesInteractive(strings.Join(words[1:], " ")), err == nil && queue >= 0
 }
 
-// saysInteractive reports whether a queue's name or description calls it interactive.
-func saysInteractive(about string) bool {
+// describesInteractive reports whether a queue's name or description calls it interactive.
+func describesInteractive(about string) bool {
 	denied := strings.NewReplacer("non-interactive", "", "noninteractive", "", "not interactive", "")
 	return strings.Contains(denied.Replace(strings.ToLower(about)), "interactive")
 }

@@ -62,7 +62,7 @@ func readJobTable(in *table.Input) (workload.Log, error) {
 	if err != nil {
 		return workload.Log{}, err
 	}
-	in.SettleDecimal(rows.Layout, jobSubmit, jobWait, jobRun, jobLimit, jobMemory, jobRequestedMemory)
+	in.DetectDecimal(rows.Layout, jobSubmit, jobWait, jobRun, jobLimit, jobMemory, jobRequestedMemory)
 	jobs, err := newJobTable(in, rows.Layout, isSacctHeader(rows.Names), relative)
 	if err != nil {
 		return workload.Log{}, in.At(max(1, rows.Above), err)
@@ -93,9 +93,9 @@ func countsSeconds(in *table.Input, header table.Layout) (whole bool) {
 
 // jobTable makes jobs of rows whose cells are in the order of jobColumns.
 type jobTable struct {
-	*jobGatherer
+	*builder
 	table.Layout
-	clock jobClock
+	times timeParser
 	// slurm says that the names are sacct's, and so have its meanings.
 	slurm   bool
 	lengths map[int]*table.LengthColumn
@@ -106,7 +106,7 @@ type jobTable struct {
 
 func newJobTable(in *table.Input, found table.Layout, slurm, relative bool) (*jobTable, error) {
 	t := &jobTable{
-		jobGatherer: newJobGatherer(in), Layout: found, clock: newJobClock(in, relative), slurm: slurm,
+		builder: newBuilder(in), Layout: found, times: newTimeParser(in, relative), slurm: slurm,
 		lengths: map[int]*table.LengthColumn{}, unitKB: map[int]float64{},
 	}
 	if err := t.checkColumns(); err != nil {
@@ -114,10 +114,10 @@ func newJobTable(in *table.Input, found table.Layout, slurm, relative bool) (*jo
 	}
 	if relative {
 		t.origin = countedFrom
-		in.Summary.Say("Times are read as seconds from the start of the log.")
+		in.Summary.Notef("Times are read as seconds from the start of the log.")
 	}
 	if !t.hasAny(jobProcs, jobRequestedProcs, jobAllocated, jobRequested) {
-		in.Summary.Say("No column counts processors, so the jobs' sizes are unknown. Name one with --columns processors=HEADER.")
+		in.Summary.Notef("No column counts processors, so the jobs' sizes are unknown. Name one with --columns processors=HEADER.")
 	}
 	t.findUnits()
 	return t, nil
@@ -157,19 +157,19 @@ func (t *jobTable) add(line int, cells []string) error {
 	t.line = line
 	id := cmp.Or(cells[jobID], cells[jobRawID])
 	if parent, isStep := t.stepOf(id, cells); isStep {
-		row := jobRow{table: t, cells: cells}
-		var times jobRecord
+		row := rowParser{table: t, cells: cells}
+		var times record
 		// Without its times, a step is placed by its line.
-		_ = t.clock.read(&times, cells[jobSubmit], cells[jobStart], "")
+		_ = t.times.read(&times, cells[jobSubmit], cells[jobStart], "")
 		t.addStep(cells[jobCluster], parent, cmp.Or(times.start, times.submit), row.memory(jobMemory)*float64(max(1, row.count(jobTasks))))
 		return row.err
 	}
 	t.lastID = id
-	record, err := t.record(cells)
+	record, err := t.parse(cells)
 	if err != nil {
 		return err
 	}
-	return t.jobGatherer.add(&record)
+	return t.builder.add(&record)
 }
 
 // stepOf returns the job that a row is a step of. An id like 12.0 or 12.server

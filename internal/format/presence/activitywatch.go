@@ -44,16 +44,16 @@ func sniffActivityWatch(in *table.Input) bool {
 // watchReader walks through an export an event at a time, since the buckets of
 // other watchers can be very large.
 type watchReader struct {
-	book    *Logbook
-	budget  *fileio.BudgetReader
+	builder *Builder
+	limit   *fileio.LimitedReader
 	json    *json.Decoder
 	events  int
 	watched map[*machineLog][]timeline.Span
 }
 
-func readActivityWatch(in *table.Input, book *Logbook) error {
-	budget := &fileio.BudgetReader{Reader: in, Left: table.MaxRowBytes, Spent: errors.New("an event is longer than 1 MiB, which is the limit")}
-	r := watchReader{book: book, budget: budget, json: json.NewDecoder(budget), watched: map[*machineLog][]timeline.Span{}}
+func readActivityWatch(in *table.Input, b *Builder) error {
+	limit := &fileio.LimitedReader{Reader: in, Left: table.MaxRowBytes, Err: errors.New("an event is longer than 1 MiB, which is the limit")}
+	r := watchReader{builder: b, limit: limit, json: json.NewDecoder(limit), watched: map[*machineLog][]timeline.Span{}}
 	err := r.export()
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("the file is cut short")
@@ -65,13 +65,13 @@ func readActivityWatch(in *table.Input, book *Logbook) error {
 		return fmt.Errorf("%s: there is no event of aw-watcher-afk; export that bucket, or all of them, from ActivityWatch's Raw Data page", in.Name)
 	}
 	if in.Zone == nil {
-		in.Summary.Say("ActivityWatch keeps UTC, so habits follow that; --tz names the machine's own zone.")
+		in.Summary.Notef("ActivityWatch keeps UTC, so habits follow that; --tz names the machine's own zone.")
 	}
 	for m, spans := range r.watched {
 		watched := timeline.Merge(spans)
 		for i := 1; i < len(watched); i++ {
 			if from, to := watched[i-1].End, watched[i].Start; to.Sub(from) > watcherPause {
-				m.gap(from, to)
+				m.addGap(from, to)
 			}
 		}
 	}
@@ -80,12 +80,12 @@ func readActivityWatch(in *table.Input, book *Logbook) error {
 
 // export reads all buckets, one bucket, or a bare list of events.
 func (r *watchReader) export() error {
-	if strings.HasPrefix(strings.TrimSpace(r.book.in.Head), "[") {
+	if strings.HasPrefix(strings.TrimSpace(r.builder.in.Head), "[") {
 		var bucket watchBucket
 		if err := r.list(&bucket); err != nil {
 			return err
 		}
-		if err := r.enter(bucket); err != nil {
+		if err := r.addBucket(bucket); err != nil {
 			return err
 		}
 	} else if err := r.value(0); err != nil {
@@ -97,9 +97,9 @@ func (r *watchReader) export() error {
 	return nil
 }
 
-// value reads any value, and enters each object in it that has events.
+// value reads any value, and adds each object in it that has events.
 func (r *watchReader) value(depth int) error {
-	r.budget.Left = table.MaxRowBytes
+	r.limit.Left = table.MaxRowBytes
 	if depth > maxBucketDepth {
 		return r.json.Decode(new(json.RawMessage))
 	}
@@ -129,7 +129,7 @@ func (r *watchReader) value(depth int) error {
 	if err != nil {
 		return err
 	}
-	return r.enter(bucket)
+	return r.addBucket(bucket)
 }
 
 func (r *watchReader) list(bucket *watchBucket) error {
@@ -143,12 +143,12 @@ func (r *watchReader) list(bucket *watchBucket) error {
 		if r.events > table.MaxRows {
 			return table.ErrTooManyRows
 		}
-		r.budget.Left = table.MaxRowBytes
+		r.limit.Left = table.MaxRowBytes
 		var event watchEvent
 		if err := r.json.Decode(&event); err != nil {
 			return err
 		}
-		if err := r.add(bucket, event); err != nil {
+		if err := r.addEvent(bucket, event); err != nil {
 			return err
 		}
 	}
@@ -156,13 +156,13 @@ func (r *watchReader) list(bucket *watchBucket) error {
 	return err
 }
 
-func (r *watchReader) add(bucket *watchBucket, event watchEvent) error {
+func (r *watchReader) addEvent(bucket *watchBucket, event watchEvent) error {
 	status, _ := event.Data.Status.(string)
 	if status != "afk" && status != "not-afk" {
-		r.book.in.Skip(0, "events of other watchers than aw-watcher-afk")
+		r.builder.in.Skip(0, "events of other watchers than aw-watcher-afk")
 		return nil
 	}
-	start, err := r.book.time("the timestamp", event.Timestamp)
+	start, err := r.builder.parseTime("the timestamp", event.Timestamp)
 	if err != nil {
 		return err
 	}
@@ -171,7 +171,7 @@ func (r *watchReader) add(bucket *watchBucket, event watchEvent) error {
 	}
 	span := timeline.Span{Start: start, End: start.Add(time.Duration(max(0, *event.Duration) * float64(time.Second)).Round(time.Microsecond))}
 	if span.Empty() {
-		r.book.in.Skip(0, "events of no length")
+		r.builder.in.Skip(0, "events of no length")
 		return nil
 	}
 	if err := table.CheckYear(span.End); err != nil {
@@ -181,19 +181,19 @@ func (r *watchReader) add(bucket *watchBucket, event watchEvent) error {
 	if status == "not-afk" {
 		bucket.present = append(bucket.present, span)
 	}
-	return r.book.see(span.End)
+	return r.builder.observe(span.End)
 }
 
-func (r *watchReader) enter(bucket watchBucket) error {
+func (r *watchReader) addBucket(bucket watchBucket) error {
 	if len(bucket.watched) == 0 {
 		return nil
 	}
-	m, err := r.book.machine(bucket.host)
+	m, err := r.builder.machine(bucket.host)
 	if err != nil {
 		return err
 	}
 	for _, span := range bucket.present {
-		m.presence(span.Start, span.End)
+		m.addPresence(span.Start, span.End)
 	}
 	r.watched[m] = append(r.watched[m], bucket.watched...)
 	return nil

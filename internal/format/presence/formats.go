@@ -4,11 +4,11 @@ package presence
 
 import "sublet/internal/format/table"
 
-// Reader adds a file of one format to a logbook.
-type Reader = func(*table.Input, *Logbook) error
+// Reader adds a file of one format to a Builder.
+type Reader = func(*table.Input, *Builder) error
 
-// Logs lists the formats that systems and programs write, those with the plainest
-// signs first.
+// Logs lists the formats that systems and programs write, the most distinctive
+// first.
 func Logs() []table.Format[Reader] {
 	return []table.Format[Reader]{
 		{Name: "wtmp", What: "binary log-in records", Sniff: sniffWtmp, Read: readWtmp},

@@ -60,20 +60,20 @@ const (
 	lastOther
 )
 
-func squeeze(line string) string { return strings.Join(strings.Fields(line), " ") }
+func collapseSpace(line string) string { return strings.Join(strings.Fields(line), " ") }
 
 func sniffLast(in *table.Input) bool {
 	const titleLines = 10
 	lines := in.HeadLines()
 	return slices.ContainsFunc(lines[:min(len(lines), titleLines)], func(line string) bool {
-		parts := lastLine().FindStringSubmatch(squeeze(line))
+		parts := lastLine().FindStringSubmatch(collapseSpace(line))
 		hasEnding := parts != nil && (parts[6] != "" || parts[7] != "" || parts[5] == "crash" || parts[1] == "reboot")
-		return hasEnding || lastBegins().MatchString(squeeze(line))
+		return hasEnding || lastBegins().MatchString(collapseSpace(line))
 	})
 }
 
-func readLast(in *table.Input, book *Logbook) error {
-	m, err := book.machine("")
+func readLast(in *table.Input, b *Builder) error {
+	m, err := b.machine("")
 	if err != nil {
 		return err
 	}
@@ -89,14 +89,14 @@ func readLast(in *table.Input, book *Logbook) error {
 			return in.At(rows[i].line, err)
 		}
 	}
-	return enterLast(m, rows)
+	return addLastRows(m, rows)
 }
 
 // scanLast returns the rows, and the time in the closing line, if there is one.
 func scanLast(in *table.Input) (rows []lastRow, begins string, err error) {
 	others := 0
-	_, err = in.EachRawLine(func(number int, raw []byte) error {
-		line := squeeze(string(raw))
+	_, err = in.EachLine(func(number int, raw []byte) error {
+		line := collapseSpace(string(raw))
 		switch {
 		case number > table.MaxRows:
 			return table.ErrTooManyRows

@@ -7,9 +7,9 @@ import (
 	"sublet/internal/format/table"
 )
 
-// relogin is the longest session that may end in the very minute of the next
+// maxReloginSession is the longest session that may end in the very minute of the next
 // log-in on its terminal, and still be believed to have had a log-out.
-const relogin = 4 * time.Hour
+const maxReloginSession = 4 * time.Hour
 
 // terminalStart is a log-in on a terminal.
 type terminalStart struct {
@@ -17,15 +17,15 @@ type terminalStart struct {
 	unix     int64
 }
 
-// enterLast puts the rows in the logbook as their wtmp records would be.
-func enterLast(m *machineLog, rows []lastRow) error {
+// addLastRows adds the rows as their wtmp records would be added.
+func addLastRows(m *machineLog, rows []lastRow) error {
 	dateBoots(rows)
 	var power powerLog
 	logins := map[terminalStart]bool{}
 	for i := range rows {
 		row := &rows[i]
-		if err := row.see(m.book); err != nil {
-			return m.book.in.At(row.line, err)
+		if err := row.observe(m.builder); err != nil {
+			return m.builder.in.At(row.line, err)
 		}
 		switch row.role {
 		case lastPerson, lastService:
@@ -42,19 +42,19 @@ func enterLast(m *machineLog, rows []lastRow) error {
 				power.shutdowns = append(power.shutdowns, row.end)
 			}
 		case lastOther:
-			m.book.in.Skip(row.line, systemRecords)
+			m.builder.in.Skip(row.line, systemRecords)
 		}
 	}
 	power.addDowntime(m)
 	for _, row := range rows {
 		switch row.role {
 		case lastService:
-			m.book.in.Skip(row.line, notPeople)
+			m.builder.in.Skip(row.line, serviceLogins)
 		case lastPerson:
 			if seatedTerminal.MatchString(row.terminal) {
-				m.book.seated++
+				m.builder.seated++
 			}
-			row.enter(m, power, !row.exact && logins[terminalStart{row.terminal, row.end.Unix()}])
+			row.addSession(m, power, !row.exact && logins[terminalStart{row.terminal, row.end.Unix()}])
 		default:
 		}
 	}
@@ -63,9 +63,9 @@ func enterLast(m *machineLog, rows []lastRow) error {
 
 func (r *lastRow) isDated() bool { return table.CheckYear(r.start) == nil }
 
-// see shows the logbook the row's times. One from before the clock was set tells
+// observe gives the builder the row's times. One from before the clock was set tells
 // nothing, unless it is a boot.
-func (r *lastRow) see(book *Logbook) error {
+func (r *lastRow) observe(b *Builder) error {
 	if !r.isDated() && r.role != lastBoot {
 		r.role = lastOther
 	}
@@ -73,17 +73,17 @@ func (r *lastRow) see(book *Logbook) error {
 		return nil
 	}
 	if r.isDated() {
-		if err := book.see(r.start); err != nil {
+		if err := b.observe(r.start); err != nil {
 			return err
 		}
 	}
 	if r.closed {
-		return book.see(r.end)
+		return b.observe(r.end)
 	}
 	return nil
 }
 
-// dateBoots mends the boots that were recorded before the clock was set, as on a
+// dateBoots corrects the boots that were recorded before the clock was set, as on a
 // machine with no battery for it. Such a boot seems older than the row before it,
 // and is taken to be at the first log-in after it.
 func dateBoots(rows []lastRow) {
@@ -121,34 +121,34 @@ func dateBoots(rows []lastRow) {
 	}
 }
 
-// enter adds a person's session. Where a log-out is missing, last shows the next
+// addSession adds a person's session. Where a log-out is missing, last shows the next
 // log-in on the same terminal in its place; followed says that there is one at
 // the row's end.
-func (r *lastRow) enter(m *machineLog, power powerLog, followed bool) {
+func (r *lastRow) addSession(m *machineLog, power powerLog, followed bool) {
 	switch {
 	case r.cause == "still", r.cause == "crash" && r.length <= 0:
-		m.unended(r.line, r.start, firstFrom(power.boots, r.start.Add(time.Minute)))
+		m.addUnclosed(r.line, r.start, firstFrom(power.boots, r.start.Add(time.Minute)))
 		return
 	case r.cause == "crash":
-		m.unended(r.line, r.start, r.sharpEnd(power.boots))
+		m.addUnclosed(r.line, r.start, r.exactEnd(power.boots))
 		return
 	case r.cause != "":
-		r.end = r.sharpEnd(power.shutdowns)
-	case r.short && (r.length <= relogin || r.terminal == "console"):
+		r.end = r.exactEnd(power.shutdowns)
+	case r.short && (r.length <= maxReloginSession || r.terminal == "console"):
 		// macOS logs root in at the console as soon as a user has left it.
 	case followed && r.end.After(r.start):
-		m.unended(r.line, r.start, r.end)
+		m.addUnclosed(r.line, r.start, r.end)
 		return
 	}
 	if r.short && r.end.Equal(r.start) {
 		r.end = r.start.Add(time.Minute)
 	}
-	m.session(r.line, r.start, r.end)
+	m.addSession(r.line, r.start, r.end)
 }
 
-// sharpEnd returns the event at which a row ends, which its length gives only to
+// exactEnd returns the event at which a row ends, which its length gives only to
 // the minute.
-func (r *lastRow) sharpEnd(events []time.Time) time.Time {
+func (r *lastRow) exactEnd(events []time.Time) time.Time {
 	if at := firstFrom(events, r.end); !at.IsZero() && at.Sub(r.end) <= time.Minute {
 		return at
 	}

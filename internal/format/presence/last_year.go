@@ -115,25 +115,25 @@ func anchorYear(in *table.Input, dates []dayOfYear, begins string) (int, error) 
 		if slices.ContainsFunc(dates, func(d dayOfYear) bool { return d.years(in.Year, in.Year) != nil }) {
 			return in.Year, nil
 		}
-		return 0, fmt.Errorf("the weekdays do not fit --year %d; they fit %s", in.Year, spellYears(newest.years(in.Year-11, in.Year+11)))
+		return 0, fmt.Errorf("the weekdays do not fit --year %d; they fit %s", in.Year, formatYears(newest.years(in.Year-11, in.Year+11)))
 	}
 	first, err := table.ParseTime(begins, time.UTC)
 	if err != nil {
 		now := time.Now().Year()
 		return 0, fmt.Errorf("the dates have no year, and the closing line gives none; say that of the newest row with --year (its weekday fits %s), and name the zone with --tz",
-			spellYears(newest.years(now-weekdayCycle/2, now)))
+			formatYears(newest.years(now-weekdayCycle/2, now)))
 	}
 	for _, year := range oldest.years(first.Year()-1, first.Year()+2*weekdayCycle) {
 		// The clock may have been set back after the first record.
 		if oldest.in(year).After(first.AddDate(0, 0, -3)) {
-			in.Summary.Say("The dates have no year. The oldest is read as in %d, the first year since the file's beginning (%s) that its weekday fits.", year, begins)
+			in.Summary.Notef("The dates have no year. The oldest is read as in %d, the first year since the file's beginning (%s) that its weekday fits.", year, begins)
 			return year, nil
 		}
 	}
 	return 0, fmt.Errorf("the weekdays fit no year from %d on; save the years too, with `last -F`", first.Year())
 }
 
-func spellYears(years []int) string {
+func formatYears(years []int) string {
 	var words []string
 	for _, year := range years {
 		words = append(words, strconv.Itoa(year))

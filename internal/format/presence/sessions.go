@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	// MachineColumn goes by the names that tables of presence give a machine.
+	// MachineColumn has the names that tables of presence give a machine.
 	MachineColumn = table.Column{"machine", "machine name", "machine id", "host", "hostname", "computer", "computer name",
 		"workstation", "station", "station name", "pc", "pc name", "device", "device name", "node", "desktop"}
 	startColumn = table.Column{"start", "start time", "started", "started at", "session start", "begin", "login time", "logon time",
@@ -34,7 +34,7 @@ var (
 	clockLength = regexp.MustCompile(`^(\d{1,5}):([0-5]\d):([0-5]\d(?:\.\d+)?)$`)
 )
 
-// The places of a session's cells.
+// The indexes of a session's cells.
 const (
 	sessionStart = iota
 	sessionEnd
@@ -47,13 +47,13 @@ func sniffSessions(in *table.Input) bool {
 	if in.HasHeader(table.Column{"job id", "job id raw"}, startColumn) {
 		return false
 	}
-	ending, _ := sessionEnding(in)
+	ending, _ := findEndColumn(in)
 	return in.HasHeader(startColumn, ending)
 }
 
-// sessionEnding returns the column that tells when a session ended, with its
+// findEndColumn returns the column that tells when a session ended, with its
 // unit if it is a length.
-func sessionEnding(in *table.Input) (table.Column, time.Duration) {
+func findEndColumn(in *table.Input) (table.Column, time.Duration) {
 	if !in.HasHeader(startColumn, endColumn) {
 		for i, length := range lengthColumns {
 			if in.HasHeader(startColumn, length) {
@@ -67,16 +67,16 @@ func sessionEnding(in *table.Input) (table.Column, time.Duration) {
 // sessionReader reads a trace, or an export with a row for each log-in.
 type sessionReader struct {
 	*table.Reader
-	book *Logbook
-	unit time.Duration
+	builder *Builder
+	unit    time.Duration
 	// logins is set if the rows are log-ins, which may have been left open.
 	logins bool
 	// open are the sessions with no end.
 	open []openSession
 }
 
-func readSessions(in *table.Input, book *Logbook) error {
-	ending, unit := sessionEnding(in)
+func readSessions(in *table.Input, b *Builder) error {
+	ending, unit := findEndColumn(in)
 	if !in.HasHeader(startColumn, ending) {
 		return in.NoHeader([]table.Column{MachineColumn, startColumn, endColumn})
 	}
@@ -84,8 +84,8 @@ func readSessions(in *table.Input, book *Logbook) error {
 	if err != nil {
 		return err
 	}
-	in.SettleDecimal(rows.Layout, sessionEnd)
-	r := sessionReader{Reader: rows, book: book, unit: unit, logins: in.LongestSession > 0 || listsLogins(rows)}
+	in.DetectDecimal(rows.Layout, sessionEnd)
+	r := sessionReader{Reader: rows, builder: b, unit: unit, logins: in.LongestSession > 0 || listsLogins(rows)}
 	rows.Filled = 1
 	if err := rows.Each(r.row); err != nil {
 		return err
@@ -120,25 +120,25 @@ func (r *sessionReader) row(cells []string) error {
 		return errors.New("the row has no machine")
 	}
 	if r.Has(sessionUser) && isService(r.In, cells[sessionUser]) {
-		r.Skip(notPeople)
+		r.Skip(serviceLogins)
 		return nil
 	}
-	m, err := r.book.machine(cells[sessionMachine])
+	m, err := r.builder.machine(cells[sessionMachine])
 	if err != nil {
 		return err
 	}
-	start, err := r.book.time("start", cells[sessionStart])
+	start, err := r.builder.parseTime("start", cells[sessionStart])
 	if err != nil {
 		return err
 	}
-	if r.saysOpen(cells[sessionEnd]) {
+	if r.isOpen(cells[sessionEnd]) {
 		r.open = append(r.open, openSession{m, r.Line, start})
 		return nil
 	}
 	end, err := r.end(start, cells[sessionEnd])
 	if next := end.AddDate(0, 0, 1); err == nil && end.Before(start) && r.ShareADate() && next.Sub(start) <= cmp.Or(r.In.LongestSession, longestSession) {
 		r.In.Tally(r.Line, "read as ending on the next day: sessions that pass midnight")
-		end, err = next, r.book.see(next)
+		end, err = next, r.builder.observe(next)
 	}
 	switch {
 	case err != nil:
@@ -146,9 +146,9 @@ func (r *sessionReader) row(cells []string) error {
 	case end.Before(start):
 		return fmt.Errorf("end %s is not after start %s", cells[sessionEnd], cells[sessionStart])
 	case r.logins || end.Equal(start):
-		m.session(r.Line, start, end)
+		m.addSession(r.Line, start, end)
 	default:
-		m.presence(start, end)
+		m.addPresence(start, end)
 	}
 	return nil
 }
@@ -160,9 +160,9 @@ var (
 	openWords   = []string{"active", "open", "ongoing", "running", "online", "current", "inuse", "inprogress", "loggedin", "loggedon"}
 )
 
-// saysOpen reports whether an end says that there is none yet. An export of log-ins
+// isOpen reports whether an end says that there is none yet. An export of log-ins
 // says so in any language, but in a trace other words are a mistake.
-func (r *sessionReader) saysOpen(cell string) bool {
+func (r *sessionReader) isOpen(cell string) bool {
 	if isNoValue(cell) || r.logins && r.Columns[sessionEnd].HoldsTimes() && placeholder.MatchString(cell) {
 		return true
 	}
@@ -177,7 +177,7 @@ func isNoValue(cell string) bool {
 func (r *sessionReader) end(start time.Time, cell string) (time.Time, error) {
 	name := r.Columns[sessionEnd][0]
 	if name == "end" {
-		return r.book.time(name, cell)
+		return r.builder.parseTime(name, cell)
 	}
 	length, err := r.length(cell)
 	if err != nil {
@@ -187,7 +187,7 @@ func (r *sessionReader) end(start time.Time, cell string) (time.Time, error) {
 	if err := table.CheckYear(end); err != nil {
 		return end, fmt.Errorf("the end %w", err)
 	}
-	return end, r.book.see(end)
+	return end, r.builder.observe(end)
 }
 
 func (r *sessionReader) length(cell string) (time.Duration, error) {
@@ -207,8 +207,8 @@ func (r *sessionReader) length(cell string) (time.Duration, error) {
 	return time.Duration(count * float64(r.unit)).Round(time.Millisecond), nil
 }
 
-// closeOpen ends the doubt about each session with no end where the machine's
-// next session starts.
+// closeOpen adds each session that has no end, with a gap that lasts until the
+// machine's next session starts.
 func (r *sessionReader) closeOpen() {
 	starts := map[*machineLog][]int64{}
 	for _, session := range r.open {
@@ -226,6 +226,6 @@ func (r *sessionReader) closeOpen() {
 		if next, _ := slices.BinarySearch(all, session.start.UnixNano()+1); next < len(all) {
 			until = time.Unix(0, all[next])
 		}
-		session.machine.unended(session.line, session.start, until)
+		session.machine.addUnclosed(session.line, session.start, until)
 	}
 }

@@ -58,12 +58,12 @@ func (c stateChange) time() time.Time {
 // sniffStates leaves a table with a start and an end to the reader of sessions,
 // whatever else it has.
 func sniffStates(in *table.Input) bool {
-	_, bare := bareStates(in)
+	_, bare := headerlessStates(in)
 	return !sniffSessions(in) && !in.HasHeader(requestlog.ImageColumn) && (bare || in.HasHeader(timeColumn, stateColumn))
 }
 
-// bareStates finds a first row of just a time, a state and a machine, in any order.
-func bareStates(in *table.Input) (table.Layout, bool) {
+// headerlessStates finds a first row of just a time, a state and a machine, in any order.
+func headerlessStates(in *table.Input) (table.Layout, bool) {
 	for found, cells := range in.HeadRows {
 		at, state := slices.IndexFunc(cells, table.LooksLikeTime), slices.IndexFunc(cells, func(cell string) bool { return stateOf(cell) != 0 })
 		if len(cells) >= 3 && table.Blank(cells[3:]) && at >= 0 && state >= 0 {
@@ -75,15 +75,15 @@ func bareStates(in *table.Input) (table.Layout, bool) {
 }
 
 func openStateChanges(in *table.Input) (*table.Reader, error) {
-	if found, bare := bareStates(in); bare && len(in.Columns) == 0 && !in.HasHeader(timeColumn, stateColumn) {
-		in.Summary.Say("It has no header. By their contents, column %d is the machine, %d its state and %d the time.",
+	if found, bare := headerlessStates(in); bare && len(in.Columns) == 0 && !in.HasHeader(timeColumn, stateColumn) {
+		in.Summary.Notef("It has no header. By their contents, column %d is the machine, %d its state and %d the time.",
 			found.Index[2]+1, found.Index[1]+1, found.Index[0]+1)
 		return in.TableAt(found, []table.Column{timeColumn, stateColumn, MachineColumn}, 3), nil
 	}
 	return machineTable(in, timeColumn, stateColumn)
 }
 
-func readStates(in *table.Input, book *Logbook) error {
+func readStates(in *table.Input, b *Builder) error {
 	rows, err := openStateChanges(in)
 	if err != nil {
 		return err
@@ -95,14 +95,14 @@ func readStates(in *table.Input, book *Logbook) error {
 		case state == 0:
 			return fmt.Errorf("the state %.40q is not known; replace it by in-use, available, offline or restarted", cells[1])
 		case len(cells) > 3 && (state == stateInUse || state == stateFree) && isService(in, cells[3]):
-			rows.Skip(notPeople)
+			rows.Skip(serviceLogins)
 			return nil
 		}
-		m, err := book.machine(cells[2])
+		m, err := b.machine(cells[2])
 		if err != nil {
 			return err
 		}
-		at, err := book.time("time", cells[0])
+		at, err := b.parseTime("time", cells[0])
 		changes[m] = append(changes[m], stateChange{at.UnixNano(), offsetAt(at).seconds, int32(rows.Line), state})
 		return err
 	})
@@ -110,13 +110,13 @@ func readStates(in *table.Input, book *Logbook) error {
 		return err
 	}
 	for m, own := range changes {
-		enterStates(m, own)
+		addStates(m, own)
 	}
 	return nil
 }
 
-// enterStates adds one machine's changes. Each state lasts until the next.
-func enterStates(m *machineLog, changes []stateChange) {
+// addStates adds one machine's changes. Each state lasts until the next.
+func addStates(m *machineLog, changes []stateChange) {
 	slices.SortFunc(changes, func(a, b stateChange) int {
 		return cmp.Or(cmp.Compare(a.unixNano, b.unixNano), cmp.Compare(a.state, b.state))
 	})
@@ -129,12 +129,12 @@ func enterStates(m *machineLog, changes []stateChange) {
 		}
 		switch {
 		case change.state == stateOffline:
-			m.gap(change.time(), until)
+			m.addGap(change.time(), until)
 		case change.state != stateInUse:
 		case next.state == 0, next.state == stateRestarted, next.state == stateInUse && until.Sub(change.time()) > slowestPoll:
-			m.unended(int(change.line), change.time(), until)
+			m.addUnclosed(int(change.line), change.time(), until)
 		default:
-			m.session(int(change.line), change.time(), until)
+			m.addSession(int(change.line), change.time(), until)
 		}
 	}
 }

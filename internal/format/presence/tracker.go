@@ -17,7 +17,8 @@ type tracker struct {
 
 func newTracker(m *machineLog) tracker { return tracker{machineLog: m, open: map[string]openSession{}} }
 
-// close gives a session to add, and reports whether it was open.
+// close ends the session under a key, if there is one, and reports whether there was.
+// add is one of the methods of machineLog.
 func (t *tracker) close(key string, at time.Time, add func(line int, start, end time.Time)) bool {
 	session, found := t.open[key]
 	if found {
@@ -38,18 +39,18 @@ func (t *tracker) closeAll(at time.Time, add func(line int, start, end time.Time
 // boot takes the sessions that are still open to have lost their log-outs.
 func (t *tracker) boot(at time.Time) {
 	t.power.boots = append(t.power.boots, at)
-	t.closeAll(at, t.unended)
+	t.closeAll(at, t.addUnclosed)
 }
 
 // shutDown counts as a log-out of every session.
 func (t *tracker) shutDown(at time.Time) {
 	t.power.shutdowns = append(t.power.shutdowns, at)
-	t.closeAll(at, t.session)
+	t.closeAll(at, t.addSession)
 }
 
 // finish is called at the end of the file.
 func (t *tracker) finish() {
-	t.closeAll(time.Time{}, t.unended)
+	t.closeAll(time.Time{}, t.addUnclosed)
 	t.power.addDowntime(t.machineLog)
 }
 
@@ -64,7 +65,7 @@ func (p *powerLog) addDowntime(m *machineLog) {
 	for _, down := range p.shutdowns {
 		// A log-in in the very minute of a shutdown came before it.
 		if up := timeline.Sooner(firstFrom(p.boots, down), firstFrom(p.logins, down.Add(time.Minute))); !up.IsZero() {
-			m.gap(down, up)
+			m.addGap(down, up)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -48,33 +49,33 @@ type windowsEvent struct {
 	account, logon string
 }
 
-// windowsFields are those of an event's that tell whose it is.
+// windowsFields are the fields that identify an event's user.
 type windowsFields struct{ sid, account, logon, logonType string }
 
 // windowsLog holds each machine's events, whichever way they were saved.
 type windowsLog map[*machineLog][]windowsEvent
 
-func (l windowsLog) add(book *Logbook, line int, machine, at, id string, fields windowsFields) error {
-	when, err := book.time("time", at)
+func (l windowsLog) add(b *Builder, line int, machine, at, id string, fields windowsFields) error {
+	when, err := b.parseTime("time", at)
 	if err != nil {
 		return err
 	}
-	event, reason, err := newWindowsEvent(book.in, id, fields)
+	event, reason, err := newWindowsEvent(b.in, id, fields)
 	if reason != "" {
-		book.in.Skip(line, reason)
+		b.in.Skip(line, reason)
 	}
 	if reason != "" || err != nil {
 		return err
 	}
-	m, err := book.machine(machine)
+	m, err := b.machine(machine)
 	event.at, event.line = when, line
 	l[m] = append(l[m], event)
 	return err
 }
 
-func (l windowsLog) enter() {
+func (l windowsLog) finish() {
 	for m, own := range l {
-		enterWindows(m, oldestFirst(own))
+		addWindowsEvents(m, oldestFirst(own))
 	}
 }
 
@@ -99,7 +100,7 @@ func newWindowsEvent(in *table.Input, id string, f windowsFields) (event windows
 	case f.account == "" || event.action == windowsLogon && f.logonType == "":
 		return event, "", errors.New("the event names no account or no logon type; save the events as XML, or with their messages")
 	case isService(in, f.account) || serviceSID.MatchString(f.sid):
-		return event, notPeople, nil
+		return event, serviceLogins, nil
 	case f.logonType == "7" || f.logonType == "13":
 		if event.action == windowsLogon {
 			event.action = windowsUnlock
@@ -107,7 +108,7 @@ func newWindowsEvent(in *table.Input, id string, f windowsFields) (event windows
 	case !slices.Contains([]string{"", "2", "10", "11", "12"}, f.logonType):
 		return event, "log-ons over the network, and of batch jobs and services", nil
 	}
-	// The copies let go of the message.
+	// Copies do not keep the whole message in memory.
 	event.account, event.logon = strings.Clone(strings.ToLower(f.account)), strings.Clone(strings.ToLower(f.logon))
 	// Some events pad a logon's id with zeros.
 	event.logon = strings.TrimLeft(event.logon, "0x")
@@ -137,4 +138,93 @@ func inOrder(events []windowsEvent) bool {
 		}
 	}
 	return true
+}
+
+// logonBurst is the time within which Windows writes the several events of one
+// log-on or unlock.
+const logonBurst = 10 * time.Second
+
+// windowsTracker tracks sessions by account.
+type windowsTracker struct {
+	tracker
+	// logons are each account's logon sessions.
+	logons map[string]logonStarts
+}
+
+// logonStarts are by logon ID.
+type logonStarts map[string]time.Time
+
+func addWindowsEvents(m *machineLog, events []windowsEvent) {
+	t := windowsTracker{newTracker(m), map[string]logonStarts{}}
+	for _, event := range events {
+		switch event.action {
+		case windowsBoot:
+			t.boot(event.at)
+			t.logons = map[string]logonStarts{}
+		case windowsShutdown:
+			t.shutDown(event.at)
+			t.logons = map[string]logonStarts{}
+		case windowsLogon, windowsUnlock:
+			t.logOn(event)
+		case windowsLogonEnd:
+			t.endLogon(event)
+		case windowsLock, windowsSignOut:
+			if !t.close(event.account, event.at, t.addSession) {
+				t.builder.in.Skip(event.line, "locks and log-offs with no log-on or unlock before them")
+			}
+			if event.action == windowsSignOut {
+				delete(t.logons, event.account)
+			}
+		case windowsClockSet:
+		}
+	}
+	t.finish()
+}
+
+func (t *windowsTracker) logOn(event windowsEvent) {
+	// Locks are not logged by default, so an unlock may be the only sign that
+	// the user had gone.
+	if event.action == windowsUnlock && event.at.Sub(t.open[event.account].start) > loginPresence {
+		t.close(event.account, event.at, t.addUnclosed)
+	}
+	if _, open := t.open[event.account]; !open {
+		t.open[event.account] = openSession{t.machineLog, event.line, event.at}
+	}
+	if t.logons[event.account] == nil {
+		t.logons[event.account] = logonStarts{}
+	}
+	logons := t.logons[event.account]
+	if _, known := logons[event.logon]; !known {
+		// Logon sessions whose ends are not logged would pile up.
+		const most = 64
+		if len(logons) == most {
+			maps.DeleteFunc(logons, func(_ string, start time.Time) bool { return !start.Equal(t.open[event.account].start) })
+		}
+		if len(logons) < most {
+			logons[event.logon] = event.at
+		}
+	}
+}
+
+// endLogon takes event 4634, which ends a presence only if it ends the user's
+// last logon session. One that ends at once only checked a password.
+func (t *windowsTracker) endLogon(event windowsEvent) {
+	logons := t.logons[event.account]
+	start, known := logons[event.logon]
+	if !known {
+		t.builder.in.Skip(event.line, "ends of logon sessions that were not open")
+		return
+	}
+	if event.at.Sub(start) <= logonBurst {
+		delete(logons, event.logon)
+		return
+	}
+	// An administrator's log-on makes two linked sessions at once.
+	maps.DeleteFunc(logons, func(_ string, other time.Time) bool { return other.Sub(start).Abs() <= logonBurst })
+	for _, other := range logons {
+		if other.Before(start) {
+			return
+		}
+	}
+	t.close(event.account, event.at, t.addSession)
 }

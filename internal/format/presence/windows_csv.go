@@ -17,7 +17,7 @@ var (
 
 	logonID         = regexp.MustCompile(`^0x[[:xdigit:]]+$`)
 	labelledLogonID = regexp.MustCompile(`[:：]\s+0x[[:xdigit:]]+`)
-	// messageBreak parts labels from values, also where a message's lines were joined.
+	// messageBreak separates labels from values, also where a message's lines were joined.
 	messageBreak = regexp.MustCompile(`\s*[\n\t]\s*|  +`)
 	afterLabel   = strings.NewReplacer(": ", ":\t", "：", ":\t")
 )
@@ -27,7 +27,8 @@ func sniffWindows(in *table.Input) bool {
 		strings.Contains(in.Head, "Microsoft-Windows-Security-Auditing") || labelledLogonID.MatchString(in.Head))
 }
 
-// isEventViewers knows its export by the order of the columns, since it translates the header.
+// isEventViewers recognises Event Viewer's export by the order of the columns, since
+// it translates the header.
 func isEventViewers(in *table.Input) bool {
 	for _, cells := range in.HeadRows {
 		if strings.HasPrefix(table.CellAt(cells, 2), "Microsoft-Windows-") && table.LooksLikeTime(cells[1]) {
@@ -37,7 +38,7 @@ func isEventViewers(in *table.Input) bool {
 	return false
 }
 
-func readWindows(in *table.Input, book *Logbook) error {
+func readWindows(in *table.Input, b *Builder) error {
 	if !in.HasHeader(eventTimeColumn, eventIDColumn) && isEventViewers(in) {
 		in.Columns = map[string]string{"time": "2", "event": "4", "message": "6"}
 	}
@@ -55,11 +56,11 @@ func readWindows(in *table.Input, book *Logbook) error {
 	}
 	log := windowsLog{}
 	if err := rows.Each(func(cells []string) error {
-		return log.add(book, rows.Line, cells[3], cells[0], cells[1], messageFields(cells[1], cells[2]))
+		return log.add(b, rows.Line, cells[3], cells[0], cells[1], messageFields(cells[1], cells[2]))
 	}); err != nil {
 		return err
 	}
-	log.enter()
+	log.finish()
 	return nil
 }
 

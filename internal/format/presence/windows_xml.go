@@ -37,30 +37,30 @@ func sniffWindowsXML(in *table.Input) bool {
 	return strings.HasPrefix(strings.TrimSpace(in.Head), "<") && strings.Contains(in.Head, "<EventID")
 }
 
-func readWindowsXML(in *table.Input, book *Logbook) error {
-	budget := &fileio.BudgetReader{Reader: in, Spent: errors.New("an event is longer than 1 MiB, which is the limit")}
-	decoder, log := xml.NewDecoder(budget), windowsLog{}
+func readWindowsXML(in *table.Input, b *Builder) error {
+	limit := &fileio.LimitedReader{Reader: in, Err: errors.New("an event is longer than 1 MiB, which is the limit")}
+	decoder, log := xml.NewDecoder(limit), windowsLog{}
 	// The declaration may still name the encoding that the file had.
 	decoder.CharsetReader = func(_ string, text io.Reader) (io.Reader, error) { return text, nil }
 	if in.Zone == nil {
-		in.Summary.Say(habitsFollowUTC)
+		in.Summary.Notef(noZoneNote)
 	}
-	for budget.Left = table.MaxRowBytes; ; {
+	for limit.Left = table.MaxRowBytes; ; {
 		token, err := decoder.Token()
 		if errors.Is(err, io.EOF) {
-			log.enter()
+			log.finish()
 			return nil
 		}
 		line, _ := decoder.InputPos()
 		if start, ok := token.(xml.StartElement); ok && start.Name.Local == "Event" {
 			var event xmlEvent
-			budget.Left = table.MaxRowBytes
+			limit.Left = table.MaxRowBytes
 			if err = decoder.DecodeElement(&event, &start); err == nil {
-				err = log.add(book, line, event.Machine, event.Created.At, strings.TrimSpace(event.ID), event.fields())
+				err = log.add(b, line, event.Machine, event.Created.At, strings.TrimSpace(event.ID), event.fields())
 			}
 		}
 		if err != nil {
-			return in.At(line, fileio.ReadFailure(err))
+			return in.At(line, fileio.ReadError(err))
 		}
 	}
 }

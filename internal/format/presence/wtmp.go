@@ -61,21 +61,21 @@ func decodeWtmp(raw []byte) (wtmpRecord, bool) {
 func wtmpSize(head string) int {
 	const enough = 3
 	for _, size := range []int{wtmpNarrow, wtmpWide} {
-		sound := 0
+		valid := 0
 		for raw := range slices.Chunk([]byte(head[:len(head)/size*size]), size) {
 			record, ok := decodeWtmp(raw)
 			if !ok {
-				sound = 0
+				valid = 0
 				break
 			}
 			if record.at.Unix() > 0 {
-				sound++
+				valid++
 			}
-			if sound == enough {
+			if valid == enough {
 				break
 			}
 		}
-		if sound > 0 {
+		if valid > 0 {
 			return size
 		}
 	}
@@ -91,21 +91,21 @@ type wtmpReader struct {
 	booting bool
 }
 
-func readWtmp(in *table.Input, book *Logbook) error {
+func readWtmp(in *table.Input, b *Builder) error {
 	size := wtmpSize(in.Head)
 	if size == 0 {
 		return fmt.Errorf("%s: this is not a wtmp file of Linux; on its own machine, save the output of `last -F` instead", in.Name)
 	}
-	m, err := book.machine("")
+	m, err := b.machine("")
 	if err != nil {
 		return err
 	}
 	if in.Zone == nil {
-		in.Summary.Say(habitsFollowUTC)
+		in.Summary.Notef(noZoneNote)
 	}
 	r, raw := wtmpReader{tracker: newTracker(m)}, make([]byte, size)
 	for number := 1; ; number++ {
-		n, err := fill(in, raw)
+		n, err := readFull(in, raw)
 		if errors.Is(err, io.EOF) {
 			if n > 0 {
 				in.Skip(number, "a last record that is cut short")
@@ -117,14 +117,14 @@ func readWtmp(in *table.Input, book *Logbook) error {
 			err = r.record(number, raw)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: record %d: %w", in.Name, number, fileio.ReadFailure(err))
+			return fmt.Errorf("%s: record %d: %w", in.Name, number, fileio.ReadError(err))
 		}
 	}
 }
 
-// fill is io.ReadFull, but keeps the end of a file apart from a damaged gzip
+// readFull is io.ReadFull, but keeps the end of a file apart from a damaged gzip
 // stream, which that reports alike.
-func fill(r io.Reader, p []byte) (n int, err error) {
+func readFull(r io.Reader, p []byte) (n int, err error) {
 	for n < len(p) && err == nil {
 		var more int
 		more, err = r.Read(p[n:])
@@ -143,10 +143,10 @@ func (r *wtmpReader) record(number int, raw []byte) error {
 	}
 	r.booting = r.booting || record.kind == wtmpBoot
 	if r.isMisdated(record) {
-		r.book.in.Skip(number, "records from before the clock was set")
+		r.builder.in.Skip(number, "records from before the clock was set")
 		return nil
 	}
-	if err := r.book.see(record.at); err != nil {
+	if err := r.builder.observe(record.at); err != nil {
 		return err
 	}
 	if r.booting {
@@ -161,36 +161,37 @@ func (r *wtmpReader) record(number int, raw []byte) error {
 	case record.kind == wtmpLogin && record.account != "":
 		r.login(number, record)
 	case record.kind == wtmpLogin, record.kind == wtmpLogout:
-		if !r.close(record.terminal, record.at, r.session) {
-			r.book.in.Skip(number, "log-outs with no person's log-in before them")
+		if !r.close(record.terminal, record.at, r.addSession) {
+			r.builder.in.Skip(number, "log-outs with no person's log-in before them")
 		}
 	default:
-		r.book.in.Skip(number, systemRecords)
+		r.builder.in.Skip(number, systemRecords)
 	}
 	return nil
 }
 
-// isMisdated knows that a machine with no battery for its clock boots in 1970, or on the
-// day that its system was built. A log-in a few hours too early shows a clock set back.
+// isMisdated reports whether a record is from before the clock was set. A machine with no
+// battery for its clock boots in 1970, or on the day that its system was built. A log-in
+// a few hours too early shows a clock set back.
 func (r *wtmpReader) isMisdated(record wtmpRecord) bool {
-	early := r.book.latest.Sub(record.at)
+	early := r.builder.latest.Sub(record.at)
 	return table.CheckYear(record.at) != nil || r.booting && (early > timeline.Day || early > 0 && record.kind != wtmpLogin)
 }
 
 func (r *wtmpReader) login(number int, record wtmpRecord) {
-	r.close(record.terminal, record.at, r.unended)
+	r.close(record.terminal, record.at, r.addUnclosed)
 	r.power.logins = append(r.power.logins, record.at)
-	if isService(r.book.in, record.account) {
-		r.book.in.Skip(number, notPeople)
+	if isService(r.builder.in, record.account) {
+		r.builder.in.Skip(number, serviceLogins)
 		return
 	}
 	if seatedTerminal.MatchString(record.terminal) {
-		r.book.seated++
+		r.builder.seated++
 	}
 	r.open[record.terminal] = openSession{r.machineLog, number, record.at}
 }
 
 const (
-	systemRecords   = "run levels and other records of the system itself"
-	habitsFollowUTC = "It names no time zone, so habits follow UTC; --tz names the machine's own."
+	systemRecords = "run levels and other records of the system itself"
+	noZoneNote    = "It names no time zone, so habits follow UTC; --tz names the machine's own."
 )

@@ -23,8 +23,8 @@ const (
 	// The types of row in wtmpdb.h.
 	wtmpdbBoot  = 1
 	wtmpdbLogin = 3
-	// wtmpdbPatience ends a query that a damaged file has made endless.
-	wtmpdbPatience = time.Minute
+	// wtmpdbTimeout ends a query that a damaged file has made endless.
+	wtmpdbTimeout = time.Minute
 )
 
 // unattendedServices are PAM's, whose sessions have nobody behind them.
@@ -32,19 +32,19 @@ var unattendedServices = []string{"cron", "crond", "atd", "systemd-user", "gdm-l
 
 func sniffWtmpdb(in *table.Input) bool { return strings.HasPrefix(in.Head, sqliteMagic) }
 
-func readWtmpdb(in *table.Input, book *Logbook) error {
+func readWtmpdb(in *table.Input, b *Builder) error {
 	rows, err := wtmpdbRows(in)
 	if err != nil {
 		return fmt.Errorf("%s: %w", in.Name, err)
 	}
-	m, err := book.machine("")
+	m, err := b.machine("")
 	if err != nil {
 		return err
 	}
 	if in.Zone == nil {
-		in.Summary.Say(habitsFollowUTC)
+		in.Summary.Notef(noZoneNote)
 	}
-	return enterLast(m, rows)
+	return addLastRows(m, rows)
 }
 
 // wtmpdbRows returns the rows as last would list them, the last written first. SQLite
@@ -57,14 +57,14 @@ func wtmpdbRows(in *table.Input) (rows []lastRow, err error) {
 	defer os.Remove(copied.Name())
 	_, err = io.Copy(copied, in)
 	if err = errors.Join(err, copied.Close()); err != nil {
-		return nil, fileio.ReadFailure(err)
+		return nil, fileio.ReadError(err)
 	}
 	db, err := sql.Open("sqlite", "file:"+url.PathEscape(copied.Name())+"?immutable=1")
 	if err != nil {
 		return nil, err
 	}
 	defer db.Close()
-	ctx, cancel := context.WithTimeout(context.Background(), wtmpdbPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), wtmpdbTimeout)
 	defer cancel()
 	found, err := db.QueryContext(ctx, `SELECT ID, Type, User, Login, coalesce(Logout, 0), coalesce(TTY, ''), coalesce(Service, '') FROM wtmp ORDER BY ID DESC`)
 	if err != nil {

@@ -23,7 +23,7 @@ const (
 )
 
 var (
-	// ImageColumn goes by the names that tables give an image.
+	// ImageColumn has the names that tables give an image.
 	ImageColumn    = table.Column{"image", "image name", "model", "application"}
 	durationColumn = table.Column{"duration_s", "duration seconds", "duration"}
 	plainNumber    = regexp.MustCompile(`^\+?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
@@ -46,9 +46,10 @@ func Sniff(in *table.Input) bool {
 		in.HasHeader(looseArrivalNames, table.Column{"image", "image name"}) && !in.HasHeader(looseArrivalNames, table.Column{"machine", "host", "computer"})
 }
 
-// LackingColumn names the column that a table lacks, if its others are those
-// of a request log. The names of others show a table of another kind.
-func LackingColumn(in *table.Input, others table.Column) string {
+// MissingColumn names the column that a table lacks, if its others are those
+// of a request log. It returns "" for a table that has any of the others, which
+// is of another kind.
+func MissingColumn(in *table.Input, others table.Column) string {
 	arrivals, images := table.Column{"arrival", "arrival time", "arrived", "arrived at", "request time", "requested at"}, table.Column{"image", "image name", "image id"}
 	hasLength := func(beside table.Column) bool {
 		return in.HasHeader(beside, requestLengths) || in.HasHeader(beside, requestEnds)
@@ -79,7 +80,7 @@ func Read(in *table.Input) ([]preload.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	in.SettleDecimal(rows.Layout, 2)
+	in.DetectDecimal(rows.Layout, 2)
 	var requests []preload.Request
 	names, lengths := imageNames{}, table.NewLengthColumn(in, rows.Header(2), columns[2])
 	err = rows.EachOfSome(func(number int, cells []string) (err error) {

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// maxHeldBytes bounds the rows that wait for a date that settles their order.
+// maxHeldBytes bounds the rows that wait for a date that shows the order of day and month.
 const maxHeldBytes = 128 << 20
 
 var clockOnly = regexp.MustCompile(`^\d\d?:\d\d`)
@@ -21,17 +21,17 @@ var clockOnly = regexp.MustCompile(`^\d\d?:\d\d`)
 // with a date like 03/04/2025 waits until a later one shows which is the day.
 type dateReader struct {
 	table   *Reader
-	columns []instantCell
+	columns []timeColumn
 	order   DateOrder
-	// proof says how the order is known.
-	proof string
-	// held are the rows that wait, and doubt is the first one's date.
-	held  []heldRow
-	doubt string
+	// evidence says how the order is known.
+	evidence string
+	// held are the rows that wait, and ambiguous is the first one's date.
+	held      []heldRow
+	ambiguous string
 }
 
-// instantCell is a wanted column of times.
-type instantCell struct {
+// timeColumn is a wanted column of times.
+type timeColumn struct {
 	cell int
 	// date is the place in a row of the day that goes with a time of day, or -1.
 	date int
@@ -44,7 +44,7 @@ type heldRow struct {
 }
 
 func newDateReader(t *Reader) dateReader {
-	d := dateReader{table: t, order: t.In.Dates, proof: "--date-order"}
+	d := dateReader{table: t, order: t.In.Dates, evidence: "--date-order"}
 	for i, wanted := range t.Columns {
 		if !wanted.HoldsTimes() || !t.Has(i) {
 			continue
@@ -57,7 +57,7 @@ func newDateReader(t *Reader) dateReader {
 		if date < 0 && len(d.columns) > 0 {
 			date = d.columns[0].date
 		}
-		d.columns = append(d.columns, instantCell{i, date, strings.HasSuffix(name, "utc")})
+		d.columns = append(d.columns, timeColumn{i, date, strings.HasSuffix(name, "utc")})
 	}
 	return d
 }
@@ -85,7 +85,7 @@ func (d *dateReader) complete(record, cells []string) {
 	}
 }
 
-// fromNumber spells out a time that is a count. The years from 1973 to 2199 do
+// fromNumber formats a time that is a count. The years from 1973 to 2199 do
 // not overlap as a spreadsheet's days, Unix seconds and Unix milliseconds.
 func (d *dateReader) fromNumber(cell string) string {
 	if len(cell) < 5 || cell[4] == '-' || strings.Trim(cell, "0123456789.,") != "" {
@@ -96,19 +96,19 @@ func (d *dateReader) fromNumber(cell string) string {
 	switch {
 	case err != nil:
 	case count > 26_000 && count < 110_000:
-		summary.Say("Times that are numbers of five digits are read as a spreadsheet's days, counted from 1900.")
+		summary.Notef("Times that are numbers of five digits are read as a spreadsheet's days, counted from 1900.")
 		return sheetTime(count)
 	case count > 1e8 && count < 1e10:
-		summary.Say("Times that are numbers are read as seconds since 1970.")
+		summary.Notef("Times that are numbers are read as seconds since 1970.")
 		return time.UnixMicro(int64(math.Round(count * 1e6))).In(cmp.Or(d.table.In.Zone, time.UTC)).Format(time.RFC3339Nano)
 	case count > 1e11 && count < 1e13:
-		summary.Say("Times that are numbers are read as milliseconds since 1970.")
+		summary.Notef("Times that are numbers are read as milliseconds since 1970.")
 		return time.UnixMilli(int64(count)).In(cmp.Or(d.table.In.Zone, time.UTC)).Format(time.RFC3339Nano)
 	}
 	return cell
 }
 
-// sheetTime spells out a spreadsheet's count of days. Such counts are often cut
+// sheetTime formats a spreadsheet's count of days. Such counts are often cut
 // to a few decimals, so one that is nearly a whole second is taken as that.
 func sheetTime(days float64) string {
 	t := time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC).Add(time.Duration(math.Round(days*86_400e3)) * time.Millisecond)
@@ -118,23 +118,23 @@ func sheetTime(days float64) string {
 	return t.Format("2006-01-02 15:04:05.999")
 }
 
-// pass gives a row to use, now or once the order of dates is known.
-func (d *dateReader) pass(cells []string, use func([]string) error) error {
+// add gives a row to use, now or once the order of dates is known.
+func (d *dateReader) add(cells []string, use func([]string) error) error {
 	if d.order == "" {
-		d.weigh(cells)
+		d.detectOrder(cells)
 	}
-	if d.order == "" && d.doubt != "" {
+	if d.order == "" && d.ambiguous != "" {
 		return d.hold(cells)
 	}
 	line := d.table.Line
 	for _, row := range d.held {
 		d.table.Line = row.line
-		if err := d.release(row.cells, use); err != nil {
+		if err := d.emit(row.cells, use); err != nil {
 			return err
 		}
 	}
 	d.held, d.table.Line = nil, line
-	return d.release(cells, use)
+	return d.emit(cells, use)
 }
 
 // numericDate splits a date that ends in its year.
@@ -151,15 +151,15 @@ func numericDate(cell string) (first, second int, year, rest string, found bool)
 	return first, second, parts[3], parts[4], true
 }
 
-// weigh looks in a row for a doubt about the order, and for evidence of it.
-func (d *dateReader) weigh(cells []string) {
+// detectOrder notes the first ambiguous date, and sets the order once a date shows it.
+func (d *dateReader) detectOrder(cells []string) {
 	for _, c := range d.columns {
 		first, second, _, _, found := numericDate(cells[c.cell])
 		if !found || first == second {
 			continue
 		}
 		if max(first, second) <= 12 {
-			d.doubt = cmp.Or(d.doubt, fmt.Sprintf("%s %.60q", d.table.Columns[c.cell][0], cells[c.cell]))
+			d.ambiguous = cmp.Or(d.ambiguous, fmt.Sprintf("%s %.60q", d.table.Columns[c.cell][0], cells[c.cell]))
 			continue
 		}
 		leader := "day"
@@ -167,8 +167,8 @@ func (d *dateReader) weigh(cells []string) {
 		if second > first {
 			d.order, leader = MonthFirst, "month"
 		}
-		d.proof = fmt.Sprintf("%.60q in line %d", cells[c.cell], d.table.Line)
-		d.table.In.Summary.Say("Dates have the %s first, as %s shows.", leader, d.proof)
+		d.evidence = fmt.Sprintf("%.60q in line %d", cells[c.cell], d.table.Line)
+		d.table.In.Summary.Notef("Dates have the %s first, as %s shows.", leader, d.evidence)
 		return
 	}
 }
@@ -178,12 +178,13 @@ func (d *dateReader) hold(cells []string) error {
 	const overhead = 100
 	if int(d.table.rows.InputOffset())+len(d.held)*overhead > maxHeldBytes {
 		d.table.Line = d.held[0].line
-		return d.unsettled()
+		return d.ambiguityError()
 	}
 	return nil
 }
 
-func (d *dateReader) release(cells []string, use func([]string) error) error {
+// emit puts the year first in a row's dates, and gives the row to use.
+func (d *dateReader) emit(cells []string, use func([]string) error) error {
 	for _, c := range d.columns {
 		day, month, year, rest, found := numericDate(cells[c.cell])
 		if !found {
@@ -193,10 +194,10 @@ func (d *dateReader) release(cells []string, use func([]string) error) error {
 			day, month = month, day
 		}
 		if month > 12 && d.order != "" {
-			return fmt.Errorf("%s %.60q is not a date in the order %s, which %s gave", d.table.Columns[c.cell][0], cells[c.cell], d.order, d.proof)
+			return fmt.Errorf("%s %.60q is not a date in the order %s, which %s gave", d.table.Columns[c.cell][0], cells[c.cell], d.order, d.evidence)
 		}
 		if len(year) == 2 {
-			d.table.In.Summary.Say("A year of two digits is read as the last part of its date, and as one from 1971 to 2070.")
+			d.table.In.Summary.Notef("A year of two digits is read as the last part of its date, and as one from 1971 to 2070.")
 			if year < "71" {
 				year = "20" + year
 			} else {
@@ -208,15 +209,15 @@ func (d *dateReader) release(cells []string, use func([]string) error) error {
 	return use(cells)
 }
 
-// finish is an error if rows still wait.
+// finish returns an error if rows still wait.
 func (d *dateReader) finish() error {
 	if len(d.held) == 0 {
 		return nil
 	}
-	return d.table.In.At(d.held[0].line, d.unsettled())
+	return d.table.In.At(d.held[0].line, d.ambiguityError())
 }
 
-func (d *dateReader) unsettled() error {
-	return fmt.Errorf("%s does not say which is the day and which the month, and no other date does; %s", d.doubt,
+func (d *dateReader) ambiguityError() error {
+	return fmt.Errorf("%s does not say which is the day and which the month, and no other date does; %s", d.ambiguous,
 		d.table.In.remedy("say which with --date-order dmy or --date-order mdy", "put the year first"))
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 )
 
@@ -17,7 +18,7 @@ const (
 	MaxTitleLines = 100
 )
 
-// Column is a wanted column: its name, and then other names that it goes by.
+// Column is a wanted column: its name, and then its aliases.
 type Column []string
 
 // HoldsTimes reports whether the column's cells are instants, which a table
@@ -96,7 +97,7 @@ func (in *Input) FindLayout(columns []Column, required int) (Layout, bool) {
 			}
 		}
 		for i, wanted := range columns {
-			at := in.Place(wanted, found.Names)
+			at := in.ColumnIndex(wanted, found.Names)
 			if i < required && (at < 0 || at >= len(cells)) {
 				break
 			}
@@ -109,32 +110,32 @@ func (in *Input) FindLayout(columns []Column, required int) (Layout, bool) {
 	return Layout{}, false
 }
 
-// chosen returns what --columns says of a column, under any of its names.
-func (in *Input) chosen(wanted Column) string {
+// mapping returns what --columns says of a column, under any of its names.
+func (in *Input) mapping(wanted Column) string {
 	for _, key := range slices.Sorted(maps.Keys(in.Columns)) {
-		if wanted.GoesBy(key) {
+		if wanted.HasName(key) {
 			return in.Columns[key]
 		}
 	}
 	return ""
 }
 
-// GoesBy reports whether a name is one of the column's, however it is spaced or cased.
-func (c Column) GoesBy(name string) bool {
+// HasName reports whether a name is one of the column's, however it is spaced or cased.
+func (c Column) HasName(name string) bool {
 	return slices.ContainsFunc(c, func(own string) bool { return FoldName(own) == FoldName(name) })
 }
 
 func (in *Input) columnNumber(wanted Column) int {
-	number, _ := strconv.ParseUint(in.chosen(wanted), 10, 16)
+	number, _ := strconv.ParseUint(in.mapping(wanted), 10, 16)
 	return int(number)
 }
 
-// Place returns the index of a column among a header's names, or -1.
-func (in *Input) Place(wanted Column, names []string) int {
+// ColumnIndex returns the index of a column among a header's names, or -1.
+func (in *Input) ColumnIndex(wanted Column, names []string) int {
 	if number := in.columnNumber(wanted); number > 0 {
 		return number - 1
 	}
-	if header := in.chosen(wanted); header != "" {
+	if header := in.mapping(wanted); header != "" {
 		return slices.Index(names, FoldName(header))
 	}
 	for _, name := range wanted {
@@ -153,7 +154,7 @@ func (in *Input) Place(wanted Column, names []string) int {
 // --columns that had no effect.
 func (in *Input) CheckLayout(found Layout, columns []Column) error {
 	for i, at := range found.Index {
-		switch chosen := in.chosen(columns[i]); {
+		switch chosen := in.mapping(columns[i]); {
 		case at < 0 && chosen != "":
 			return fmt.Errorf("there is no column %q, which --columns names", chosen)
 		case at >= 0 && at < len(found.Names) && in.columnNumber(columns[i]) == 0 && slices.Contains(found.Names[at+1:], found.Names[at]):
@@ -162,7 +163,7 @@ func (in *Input) CheckLayout(found Layout, columns []Column) error {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(in.Columns)) {
-		if !slices.ContainsFunc(columns, func(c Column) bool { return c.GoesBy(key) }) {
+		if !slices.ContainsFunc(columns, func(c Column) bool { return c.HasName(key) }) {
 			return fmt.Errorf("--columns names %q, and the columns that are read are %s", key, columnNames(columns))
 		}
 	}
@@ -195,4 +196,59 @@ func (in *Input) NoHeader(columns []Column) error {
 	}
 	remedy := fmt.Sprintf(". Give their headers or numbers with --columns, as in --columns %s=1, or name another format with --format", columns[0][0])
 	return in.At(1, fmt.Errorf("found no header with the columns %s; the file begins %.60q%s", header, in.FirstLine(), in.remedy(remedy, "")))
+}
+
+// Units are the ways in which a header may end, as in "Run time (min)".
+type Units[T any] []struct {
+	endings string
+	unit    T
+}
+
+// LengthUnits are the units of a length of time.
+var LengthUnits = Units[time.Duration]{
+	{"s sec secs seconds", time.Second}, {"min mins minutes", time.Minute}, {"h hr hrs hours", time.Hour}, {"ms", time.Millisecond},
+}
+
+// MemoryUnits are the units of memory, in KB.
+var MemoryUnits = Units[float64]{{"kb kib", 1}, {"mb mib", 1 << 10}, {"gb gib", 1 << 20}, {"bytes", 1.0 / 1024}}
+
+// Column returns a column that has each name, alone or with a unit.
+func (units Units[T]) Column(names ...string) Column {
+	var all Column
+	for _, name := range names {
+		all = append(all, name)
+		for _, unit := range units {
+			for ending := range strings.FieldsSeq(unit.endings) {
+				all = append(all, name+"_"+ending)
+			}
+		}
+	}
+	return all
+}
+
+// Find returns the unit that --columns names, as in run_min=Dauer, or else
+// the one that the header does.
+func (units Units[T]) Find(in *Input, header string, wanted Column) (unit T, found bool) {
+	for _, key := range slices.Sorted(maps.Keys(in.Columns)) {
+		if unit, found = units.suffix(FoldName(key), wanted); found && wanted.HasName(key) {
+			return unit, true
+		}
+	}
+	return units.suffix(header, wanted)
+}
+
+// suffix returns the unit that a folded header ends in. The longest ending
+// counts, since "hours" also ends in "s". A single letter is a unit only after
+// one of the column's names.
+func (units Units[T]) suffix(header string, wanted Column) (unit T, found bool) {
+	longest := 0
+	for _, candidate := range units {
+		for ending := range strings.FieldsSeq(candidate.endings) {
+			name, ends := strings.CutSuffix(header, ending)
+			if ends && len(ending) > longest && (len(ending) > 2 || slices.Contains([]string{"kb", "mb", "gb"}, ending) || wanted.HasName(name)) {
+				unit, longest = candidate.unit, len(ending)
+			}
+		}
+	}
+	return unit, longest > 0
 }

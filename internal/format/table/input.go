@@ -1,10 +1,11 @@
 // Package table reads text as people save it: it finds a table's header and delimiter,
 // in a plain file or a workbook, and reads its dates, numbers and lengths of time. What
-// a file leaves in doubt is settled by Options or refused, and told in a Summary.
+// is ambiguous in a file is resolved by Options or refused, and reported in a Summary.
 package table
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -32,8 +33,8 @@ type Input struct {
 	flagless bool
 	// workbook marks content that was a sheet.
 	workbook bool
-	// PointsInDoubt marks a table in which a point may stand for thousands.
-	PointsInDoubt bool
+	// AmbiguousPoints marks a table in which a point may stand for thousands.
+	AmbiguousPoints bool
 }
 
 // Format is one way in which a kind of file is written. R is the type of its kind's
@@ -51,7 +52,7 @@ type Format[R any] struct {
 func (in *Input) Open(isKnown, isBinary func(*Input) bool) error {
 	unpacked, err := in.Unpacked()
 	if err == nil {
-		err = in.begin(unpacked)
+		err = in.readHead(unpacked)
 	}
 	switch {
 	case err != nil:
@@ -65,7 +66,7 @@ func (in *Input) Open(isKnown, isBinary func(*Input) bool) error {
 	case strings.HasPrefix(in.Head, "\xd0\xcf\x11\xe0"):
 		err = errors.New("this is an xls workbook, or one with a password; save it as xlsx or CSV")
 	default:
-		return in.begin(text.NewReader(in.Reader))
+		return in.readHead(text.NewReader(in.Reader))
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", in.Name, err)
@@ -73,12 +74,12 @@ func (in *Input) Open(isKnown, isBinary func(*Input) bool) error {
 	return nil
 }
 
-func (in *Input) begin(content io.Reader) error {
+func (in *Input) readHead(content io.Reader) error {
 	buffered := bufio.NewReaderSize(content, headBytes)
 	head, err := buffered.Peek(headBytes)
 	in.whole = errors.Is(err, io.EOF)
 	if err != nil && !in.whole {
-		return fmt.Errorf("%s: %w", in.Name, fileio.ReadFailure(err))
+		return fmt.Errorf("%s: %w", in.Name, fileio.ReadError(err))
 	}
 	in.Reader, in.Head = buffered, string(head)
 	return nil
@@ -109,4 +110,36 @@ func (in *Input) Tally(line int, treatment string) {
 func (in *Input) FirstLine() string {
 	first, _, _ := strings.Cut(strings.TrimSpace(in.Head), "\n")
 	return first
+}
+
+// EachLine calls use with every line as it stands, blank or not, and returns
+// the number of the last. The bytes are valid only during the call. An error is
+// returned with the file and line in front.
+func (in *Input) EachLine(use func(number int, line []byte) error) (last int, err error) {
+	lines := bufio.NewReaderSize(in, MaxRowBytes)
+	for number := 1; ; number++ {
+		line, err := lines.ReadSlice('\n')
+		switch ended := errors.Is(err, io.EOF); {
+		case ended && len(line) == 0:
+			return max(1, number-1), nil
+		case errors.Is(err, bufio.ErrBufferFull):
+			err = errors.New("the line is longer than 1 MiB, which is the limit")
+		case err != nil && !ended:
+			err = fileio.ReadError(err)
+		default:
+			err = use(number, bytes.TrimSuffix(line, []byte("\n")))
+		}
+		if err != nil {
+			return number, in.At(number, err)
+		}
+	}
+}
+
+// HeadLines returns the complete lines of the head, without their endings.
+func (in *Input) HeadLines() []string {
+	lines := strings.Split(in.Head, "\n")
+	if !in.whole {
+		return lines[:len(lines)-1]
+	}
+	return lines
 }

@@ -13,37 +13,37 @@ import (
 // LengthColumn reads a column of lengths of time, in the unit that its header names.
 type LengthColumn struct {
 	in *Input
-	// name is the column's in --columns, without a unit.
+	// name is the column's name in --columns, without a unit.
 	name, header string
 	unit         time.Duration
-	// Slurm marks a column that sacct wrote, and unsaid one whose unit is assumed.
-	Slurm, unsaid bool
+	// Slurm marks a column that sacct wrote, and assumed one whose unit was not named.
+	Slurm, assumed bool
 }
 
 // NewLengthColumn takes the column's folded header, which may be empty.
 func NewLengthColumn(in *Input, header string, wanted Column) *LengthColumn {
-	unit, said := LengthUnits.Find(in, header, wanted)
+	unit, named := LengthUnits.Find(in, header, wanted)
 	switch header {
 	case "timelimitraw":
-		unit, said = time.Minute, true
+		unit, named = time.Minute, true
 	case "elapsedraw":
-		said = true
+		named = true
 	}
-	return &LengthColumn{in: in, name: strings.TrimSuffix(wanted[0], "_s"), header: cmp.Or(header, wanted[0]), unit: cmp.Or(unit, time.Second), unsaid: !said}
+	return &LengthColumn{in: in, name: strings.TrimSuffix(wanted[0], "_s"), header: cmp.Or(header, wanted[0]), unit: cmp.Or(unit, time.Second), assumed: !named}
 }
 
 // Read returns workload.Unknown for 68 years or more.
 func (c *LengthColumn) Read(cell string) (time.Duration, error) {
 	length, err := c.in.length(cell, c.unit, c.Slurm)
-	if err != nil || length == 0 || !c.unsaid || strings.ContainsAny(cell, ":hms") {
+	if err != nil || length == 0 || !c.assumed || strings.ContainsAny(cell, ":hms") {
 		return length, err
 	}
 	// Slurm counts limits in minutes, and a spreadsheet makes 01:30:00 a part of a day.
 	if c.Slurm && (c.header == "timelimit" || c.header == "elapsed" && length < time.Second) {
 		return 0, fmt.Errorf("%.60q has no unit; name it as in --columns %s_min=%s, or write it like 01:30:00", cell, c.name, c.header)
 	}
-	c.unsaid = false
-	c.in.Summary.Say("Numbers in the column %q are read as seconds. Name another unit as in --columns %s_min=%[1]s.", c.header, c.name)
+	c.assumed = false
+	c.in.Summary.Notef("Numbers in the column %q are read as seconds. Name another unit as in --columns %s_min=%[1]s.", c.header, c.name)
 	return length, nil
 }
 

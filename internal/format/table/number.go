@@ -17,8 +17,8 @@ var (
 )
 
 // Number reads a finite number, which may have a decimal comma or marks for
-// thousands. One like 1,234 is an error unless Options.Decimal settles it, and
-// one like 1.234 has decimals unless that says otherwise, or the table leaves it in doubt.
+// thousands. One like 1,234 is an error unless Options.Decimal is set, and
+// one like 1.234 has decimals unless that says otherwise, or AmbiguousPoints is set.
 func (in *Input) Number(cell string) (float64, error) {
 	text := cell
 	if marks := groupedNumber().FindStringSubmatch(cell); marks != nil {
@@ -28,7 +28,7 @@ func (in *Input) Number(cell string) (float64, error) {
 		case alone && thousands == "," && in.Decimal == "":
 			return 0, fmt.Errorf("%q could have thousands or decimals after its comma; %s", cell,
 				in.remedy("say which with --decimal point or --decimal comma", "write decimals with a point, and no mark for thousands"))
-		case alone && thousands == "." && in.Decimal == "" && in.PointsInDoubt:
+		case alone && thousands == "." && in.Decimal == "" && in.AmbiguousPoints:
 			return 0, fmt.Errorf("%q could have thousands or decimals after its point; %s", cell,
 				in.remedy("say which with --decimal point or --decimal comma", "write no mark for thousands, and put commas between the cells"))
 		case alone && (thousands == "," && in.Decimal == DecimalComma || thousands == "." && in.Decimal != DecimalComma):
@@ -50,19 +50,19 @@ var pointNumber = regexp.MustCompile(`^(\d[\d,]*\.(\d\d?|\d{4,})|(0|\d{4,})\.\d+
 
 var dottedDate = regexp.MustCompile(`^\d\d?\.\d\d?\.\d{2,4}\b`)
 
-// doubtPoints looks at a table's cells. Where the comma is the decimal mark, spreadsheets
-// write semicolons, and dates with points. There a point stands for decimals only if some
-// number shows it.
-func (in *Input) doubtPoints(header Layout, columns []Column) {
-	doubted, shown := header.Delimiter == ';', false
+// detectAmbiguousPoints sets AmbiguousPoints from a table's first rows. Where the comma
+// is the decimal mark, spreadsheets write semicolons, and dates with points. There a
+// point stands for decimals only if some number shows it.
+func (in *Input) detectAmbiguousPoints(header Layout, columns []Column) {
+	suspect, confirmed := header.Delimiter == ';', false
 	for row, cells := range in.HeadRows {
 		for i, at := range header.Index {
 			cell, own := CellAt(cells, at), row.Delimiter == header.Delimiter
-			doubted = doubted || own && columns[i].HoldsTimes() && dottedDate.MatchString(cell)
-			shown = shown || own && !columns[i].HoldsTimes() && pointNumber.MatchString(cell)
+			suspect = suspect || own && columns[i].HoldsTimes() && dottedDate.MatchString(cell)
+			confirmed = confirmed || own && !columns[i].HoldsTimes() && pointNumber.MatchString(cell)
 		}
 	}
-	in.PointsInDoubt = doubted && !shown
+	in.AmbiguousPoints = suspect && !confirmed
 }
 
 // remedy chooses between a flag and, where the command has none, an edit.
@@ -76,15 +76,15 @@ func (in *Input) remedy(flag, edit string) string {
 // commaNumber has a comma that cannot mark thousands.
 var commaNumber = regexp.MustCompile(`^(\d[\d.]*,(\d\d?|\d{4,})|(0|\d{4,}),\d+)$`)
 
-// SettleDecimal lets a number like 12,5 in a table's first rows show that 1,234
+// DetectDecimal lets a number like 12,5 in a table's first rows show that 1,234
 // has decimals, and that 5.400 has none.
-func (in *Input) SettleDecimal(header Layout, columns ...int) {
+func (in *Input) DetectDecimal(header Layout, columns ...int) {
 	for row, cells := range in.HeadRows {
 		for _, column := range columns {
 			cell := CellAt(cells, header.Index[column])
 			if in.Decimal == "" && row.Delimiter == header.Delimiter && row.Above >= header.Above && commaNumber.MatchString(cell) {
 				in.Decimal = DecimalComma
-				in.Summary.Say("Numbers have a decimal comma, as %.60q in line %d shows.", cell, row.Above+1)
+				in.Summary.Notef("Numbers have a decimal comma, as %.60q in line %d shows.", cell, row.Above+1)
 			}
 		}
 	}

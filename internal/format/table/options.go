@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// Options settle what a file leaves in doubt. With the zero value, the file's
-// own evidence decides, and a doubt that remains is an error that names the flag.
+// Options resolve what is ambiguous in a file. With the zero value, the file's
+// own evidence decides, and an ambiguity that remains is an error that names the flag.
 type Options struct {
-	// Format is one of Names, or empty to detect it.
+	// Format is one of format.Names, or empty to detect it.
 	Format string
 	// Columns maps a wanted column to its header in the file, or to its number
 	// from 1.
@@ -60,12 +60,12 @@ const (
 	DecimalComma DecimalMark = "comma"
 )
 
-// Summary tells how a file was read, so that nothing is settled or left out in
-// silence.
+// Summary tells how a file was read, so that nothing is assumed or left out
+// silently.
 type Summary struct {
 	// What describes the format, as in "the output of last".
 	What string
-	// Notes are sentences on what the file's own evidence settled.
+	// Notes are sentences on what the file's own evidence decided.
 	Notes []string
 	// Tallies count the rows that were not taken as they stand.
 	Tallies []Tally
@@ -81,8 +81,8 @@ type Tally struct {
 	Line int
 }
 
-// Say adds a note, once.
-func (s *Summary) Say(format string, args ...any) {
+// Notef adds a note, once.
+func (s *Summary) Notef(format string, args ...any) {
 	// Each file of a folder may have its own evidence.
 	const most = 12
 	if len(s.Notes) > most {

@@ -33,9 +33,9 @@ type Reader struct {
 	// It starts as the number of required ones.
 	Filled int
 	rows   *csv.Reader
-	budget *fileio.BudgetReader
+	limit  *fileio.LimitedReader
 	count  int
-	// Line is that of the row in hand.
+	// Line is that of the current row.
 	Line  int
 	dates dateReader
 }
@@ -66,7 +66,7 @@ func (in *Input) Table(required []Column, optional ...Column) (*Reader, error) {
 
 // TableAt is Table for a layout that the caller has found by itself.
 func (in *Input) TableAt(found Layout, columns []Column, required int) *Reader {
-	in.doubtPoints(found, columns)
+	in.detectAmbiguousPoints(found, columns)
 	text := bufio.NewReader(in)
 	for line := 1; line <= found.Above; line++ {
 		// These lines are in the head, so reading them cannot fail.
@@ -76,12 +76,12 @@ func (in *Input) TableAt(found Layout, columns []Column, required int) *Reader {
 		}
 	}
 	t := &Reader{In: in, Layout: found, Columns: columns, Filled: required, Line: found.Above}
-	t.budget = &fileio.BudgetReader{Reader: text, Left: MaxRowBytes, Spent: errRowTooLong}
-	t.rows, t.dates = NewCSV(t.budget, found.Delimiter), newDateReader(t)
+	t.limit = &fileio.LimitedReader{Reader: text, Left: MaxRowBytes, Err: errRowTooLong}
+	t.rows, t.dates = NewCSV(t.limit, found.Delimiter), newDateReader(t)
 	return t
 }
 
-// Skip counts the row in hand as left out.
+// Skip counts the current row as left out.
 func (t *Reader) Skip(reason string) { t.In.Skip(t.Line, reason) }
 
 // Each calls use with the wanted cells of every row that is not blank. Dates have
@@ -97,7 +97,7 @@ func (t *Reader) Each(use func(cells []string) error) error {
 			err = t.pick(record, cells)
 		}
 		if err == nil {
-			err = t.dates.pass(cells, use)
+			err = t.dates.add(cells, use)
 		}
 		if err != nil {
 			return t.In.At(t.Line, err)
@@ -122,7 +122,7 @@ func (t *Reader) EachOfSome(use func(number int, cells []string) error) error {
 // next returns the next row that is neither blank nor the header again.
 func (t *Reader) next() ([]string, error) {
 	for {
-		t.budget.Left = MaxRowBytes
+		t.limit.Left = MaxRowBytes
 		record, err := t.rows.Read()
 		if parseErr, ok := errors.AsType[*csv.ParseError](err); ok {
 			t.Line = t.Above + parseErr.StartLine
@@ -130,7 +130,7 @@ func (t *Reader) next() ([]string, error) {
 		}
 		if err != nil {
 			t.Line++
-			return nil, fileio.ReadFailure(err)
+			return nil, fileio.ReadError(err)
 		}
 		line, _ := t.rows.FieldPos(0)
 		t.Line = t.Above + line

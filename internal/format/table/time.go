@@ -33,8 +33,8 @@ var (
 		` *(Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?$`)
 	yearLast = regexp.MustCompile(`^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b(.*)$`)
 	weekday  = text.LazyPattern(`^(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*\.?,? +`)
-	// respellings turn the other spellings that leave no doubt into yearFirst.
-	respellings = []struct {
+	// rewrites turn the other spellings that are not ambiguous into yearFirst.
+	rewrites = []struct {
 		from func() *regexp.Regexp
 		to   string
 	}{
@@ -53,7 +53,7 @@ func ParseTime(text string, zone *time.Location) (time.Time, error) {
 	return (&Input{Options: Options{Zone: zone}, flagless: true}).Time(text)
 }
 
-// Time is ParseTime, with all that the options settle.
+// Time is ParseTime, with the input's options.
 func (in *Input) Time(text string) (time.Time, error) {
 	t, err := time.Parse(time.RFC3339, text)
 	if err != nil {
@@ -94,7 +94,7 @@ func (in *Input) ParseLoosely(text string) (time.Time, error) {
 	}
 	parts := yearFirst().FindStringSubmatch(text)
 	if parts == nil {
-		text = respell(text)
+		text = normalize(text)
 		parts = yearFirst().FindStringSubmatch(text)
 	}
 	switch {
@@ -113,10 +113,10 @@ func (in *Input) ParseLoosely(text string) (time.Time, error) {
 	return in.local(clock)
 }
 
-// respell puts the year first and the month as a number, where it can.
-func respell(text string) string {
+// normalize puts the year first and the month as a number, where it can.
+func normalize(text string) string {
 	text = weekday().ReplaceAllString(strings.Join(strings.Fields(strings.ToUpper(text)), " "), "")
-	for _, spelling := range respellings {
+	for _, spelling := range rewrites {
 		if spelling.from().MatchString(text) {
 			text = spelling.from().ReplaceAllString(text, spelling.to)
 			break
@@ -194,8 +194,8 @@ func Instants(clock time.Time, zone *time.Location) []time.Time {
 	return found
 }
 
-// LooksLikeTime reports whether a cell holds a date, even a doubtful one.
+// LooksLikeTime reports whether a cell holds a date, even an ambiguous one.
 func LooksLikeTime(cell string) bool {
-	text := respell(cell)
+	text := normalize(cell)
 	return yearFirst().MatchString(text) || yearLast.MatchString(text)
 }

@@ -29,7 +29,7 @@ const (
 	daysMark = "\ue000"
 )
 
-// workbook gives each cell's value, and not its look, which may hide seconds and
+// workbook gives each cell's value, and not its display, which may hide seconds and
 // decimals. A formula's value is the one that was last saved.
 type workbook struct {
 	*excelize.File
@@ -58,14 +58,14 @@ func (in *Input) openWorkbook(isKnown func(*Input) bool) (err error) {
 		return fmt.Errorf("the sheet %.40q cannot be read: %w", sheet, err)
 	}
 	in.workbook = true
-	return in.begin(rows)
+	return in.readHead(rows)
 }
 
 func readWorkbook(packed io.Reader) (workbook, error) {
 	tooLarge := errors.New("the workbook is larger than 128 MiB, which is the limit; save it as CSV")
 	// With both limits alike, the library writes no temporary file.
 	limits := excelize.Options{UnzipSizeLimit: maxWorkbookUnpacked, UnzipXMLSizeLimit: maxWorkbookUnpacked}
-	file, err := excelize.OpenReader(&fileio.BudgetReader{Reader: packed, Left: maxWorkbookBytes, Spent: tooLarge}, limits)
+	file, err := excelize.OpenReader(&fileio.LimitedReader{Reader: packed, Left: maxWorkbookBytes, Err: tooLarge}, limits)
 	switch {
 	case errors.Is(err, tooLarge):
 		return workbook{}, err
@@ -90,12 +90,12 @@ func readWorkbook(packed io.Reader) (workbook, error) {
 		return workbook{}, err
 	}
 	book := workbook{file, settings.Date1904 != nil && *settings.Date1904}
-	return book, book.dropLooks()
+	return book, book.resetFormats()
 }
 
-// dropLooks leaves two number formats: a marked count of days for dates and times, and
+// resetFormats leaves two number formats: a marked count of days for dates and times, and
 // none for the rest. Asking for each cell's style would hold the whole sheet in memory.
-func (b workbook) dropLooks() error {
+func (b workbook) resetFormats() error {
 	marked, err := b.NewStyle(&excelize.Style{CustomNumFmt: new(`"` + daysMark + `"0.0000000000`)})
 	if err != nil {
 		return err
@@ -115,7 +115,8 @@ func (b workbook) dropLooks() error {
 // or that set a colour or a locale.
 var formatLiterals = regexp.MustCompile(`"[^"]*"|[\\_*].|\[[^\]hms][^\]]*\]`)
 
-// showsTime knows the built-in formats of ECMA-376, part 1, section 18.8.30.
+// showsTime reports whether a style shows a date or a time. The built-in formats are
+// those of ECMA-376, part 1, section 18.8.30.
 func showsTime(style *excelize.Style) bool {
 	if code := style.CustomNumFmt; code != nil {
 		return strings.ContainsAny(strings.ToLower(formatLiterals.ReplaceAllString(*code, "")), "ymdhs")
@@ -137,7 +138,7 @@ func (in *Input) chooseSheet(book workbook, isKnown func(*Input) bool) (string, 
 	var filled, known []string
 	for _, sheet := range sheets {
 		trial := Input{Options: in.Options, Summary: new(Summary)}
-		if rows, err := book.sheetText(sheet, true); err != nil || trial.begin(rows) != nil || strings.TrimSpace(trial.Head) == "" {
+		if rows, err := book.sheetText(sheet, true); err != nil || trial.readHead(rows) != nil || trial.FirstLine() == "" {
 			continue
 		}
 		filled = append(filled, sheet)
@@ -150,7 +151,7 @@ func (in *Input) chooseSheet(book workbook, isKnown func(*Input) bool) (string, 
 	}
 	chosen := slices.Concat(known, filled, sheets)[0]
 	if len(filled) > 1 {
-		in.Summary.Say("Only the sheet %.40q is read; --sheet chooses another.", chosen)
+		in.Summary.Notef("Only the sheet %.40q is read; --sheet chooses another.", chosen)
 	}
 	return chosen, nil
 }
@@ -170,7 +171,7 @@ func (b workbook) sheetText(sheet string, headOnly bool) (io.Reader, error) {
 		for i, cell := range cells {
 			size += len(cell)
 			if strings.Contains(cell, daysMark) {
-				cells[i] = b.spellDays(strings.ReplaceAll(cell, daysMark, ""))
+				cells[i] = b.formatDays(strings.ReplaceAll(cell, daysMark, ""))
 			}
 		}
 		switch {
@@ -187,8 +188,8 @@ func (b workbook) sheetText(sheet string, headOnly bool) (io.Reader, error) {
 	return text.NewReader(&written), rows.Error()
 }
 
-// spellDays spells out a count of days as a date, or as hours if it is small.
-func (b workbook) spellDays(value string) string {
+// formatDays formats a count of days as a date, or as hours if it is small.
+func (b workbook) formatDays(value string) string {
 	const lastDay = 2_958_465
 	days, err := strconv.ParseFloat(value, 64)
 	if inRange := days >= 0 && days <= lastDay+1; err != nil || !inRange {

@@ -10,17 +10,17 @@ import (
 	"sublet/internal/format/table"
 )
 
-// jobClock reads the three times of a job together. A year's log holds the hour
+// timeParser reads the three times of a job together. A year's log holds the hour
 // that came twice, and a job's other times often show which one is meant.
-type jobClock struct {
+type timeParser struct {
 	relative bool
 	repeated table.RepeatedHour
 	// strict refuses a repeated time, and the other two each choose.
 	strict, earlier, later table.Input
 }
 
-func newJobClock(in *table.Input, relative bool) jobClock {
-	c := jobClock{relative, in.Repeated, *in, *in, *in}
+func newTimeParser(in *table.Input, relative bool) timeParser {
+	c := timeParser{relative, in.Repeated, *in, *in, *in}
 	c.strict.Repeated, c.earlier.Repeated, c.later.Repeated = "", table.Earlier, table.Later
 	return c
 }
@@ -29,9 +29,9 @@ func newJobClock(in *table.Input, relative bool) jobClock {
 type jobTimes [3]time.Time
 
 // read sets the record's times. Its run time is evidence, if it is known.
-func (c *jobClock) read(r *jobRecord, cells ...string) error {
+func (c *timeParser) read(r *record, cells ...string) error {
 	var first, second jobTimes
-	var doubt error
+	var ambiguity error
 	for i, cell := range cells {
 		t, err := c.time(cell)
 		if err != nil {
@@ -39,31 +39,31 @@ func (c *jobClock) read(r *jobRecord, cells ...string) error {
 		}
 		first[i], second[i] = t, t
 		if errors.Is(err, table.ErrRepeated) {
-			doubt = err
+			ambiguity = err
 			first[i], _ = c.earlier.Time(cell)
 			second[i], _ = c.later.Time(cell)
 		} else if err != nil {
 			return err
 		}
 	}
-	if doubt != nil {
-		switch readings := plausibleTimes(first, second, r.run); {
-		case len(readings) == 1:
-			first = readings[0]
+	if ambiguity != nil {
+		switch candidates := plausibleTimes(first, second, r.run); {
+		case len(candidates) == 1:
+			first = candidates[0]
 			r.remarks = append(r.remarks, "in the hour that came twice, placed by the job's other times")
 		case c.repeated == table.Earlier:
-			first = readings[0]
+			first = candidates[0]
 		case c.repeated == table.Later:
-			first = readings[len(readings)-1]
+			first = candidates[len(candidates)-1]
 		default:
-			return doubt
+			return ambiguity
 		}
 	}
 	r.submit, r.start, r.end = first[0], first[1], first[2]
 	return nil
 }
 
-func (c *jobClock) time(cell string) (time.Time, error) {
+func (c *timeParser) time(cell string) (time.Time, error) {
 	if noValue(cell) {
 		return time.Time{}, nil
 	}
