@@ -151,19 +151,19 @@ func TestAJobTableIsReadHoweverItWasSaved(t *testing.T) {
 }
 
 func TestAWorkbooksDatesAndLengthsAreReadByValue(t *testing.T) {
-	builder := excelize.NewFile()
-	defer builder.Close()
+	book := excelize.NewFile()
+	defer book.Close()
 	submitted := time.Date(2025, 3, 13, 9, 0, 7, 0, time.UTC)
 	for i, row := range [][]any{
 		{"JobID", "Submit", "Elapsed", "NCPUS", "User"},
 		{7, submitted, 90*time.Minute + 5*time.Second, 4, "ann"},
 		{7.0, submitted, time.Minute, 4},
 	} {
-		if err := builder.SetSheetRow("Sheet1", fmt.Sprint("A", i+1), &row); err != nil {
+		if err := book.SetSheetRow("Sheet1", fmt.Sprint("A", i+1), &row); err != nil {
 			t.Fatal(err)
 		}
 	}
-	saved, err := builder.WriteToBuffer()
+	saved, err := book.WriteToBuffer()
 	if err != nil {
 		t.Fatal(err)
 	}

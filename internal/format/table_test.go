@@ -97,22 +97,22 @@ func TestNumbersWithCommasAndMarksForThousands(t *testing.T) {
 
 // workbookOf is written by another program. It has a cover sheet, and then the rows on each of the named sheets.
 func workbookOf(tb testing.TB, from1904 bool, rows [][]any, sheets ...string) string {
-	builder := excelize.NewFile()
+	book := excelize.NewFile()
 	must := func(err error) {
 		if err != nil {
 			tb.Fatal(err)
 		}
 	}
-	must(builder.SetWorkbookProps(&excelize.WorkbookPropsOptions{Date1904: &from1904}))
-	must(builder.SetCellStr("Sheet1", "A1", "A report"))
+	must(book.SetWorkbookProps(&excelize.WorkbookPropsOptions{Date1904: &from1904}))
+	must(book.SetCellStr("Sheet1", "A1", "A report"))
 	for _, sheet := range sheets {
-		_, err := builder.NewSheet(sheet)
+		_, err := book.NewSheet(sheet)
 		must(err)
 		for i, row := range rows {
-			must(builder.SetSheetRow(sheet, "B"+string(rune('3'+i)), &row))
+			must(book.SetSheetRow(sheet, "B"+string(rune('3'+i)), &row))
 		}
 	}
-	packed, err := builder.WriteToBuffer()
+	packed, err := book.WriteToBuffer()
 	must(err)
 	return packed.String()
 }
