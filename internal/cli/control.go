@@ -179,9 +179,10 @@ It then waits a quarter of an hour for you. A door badge or a phone can run it.`
 			return a.override(cmd, control.Request{Verb: control.Back, Time: when}, "Expecting you at "+a.say(when)+".")
 		},
 	}
+	a.register(cmd)
 	durationFlag(cmd, &in, "in", "how soon you will be back")
 	cmd.Flags().StringVar(&at, "at", "", "the `time` at which you will be back, like 14:30")
-	return a.register(cmd)
+	return cmd
 }
 
 func newAway() *cobra.Command {
@@ -206,8 +207,9 @@ seconds. Any input after that takes it back as usual.`,
 			return a.override(cmd, request, confirmation+".")
 		},
 	}
+	a.register(cmd)
 	cmd.Flags().StringVar(&until, "until", "", "the `time` at which you will be back, like 14:30, 2h or 2027-01-04T09:00")
-	return a.register(cmd)
+	return cmd
 }
 
 // parseFuture reads a time that lies ahead: the next such time of day, a length

@@ -64,8 +64,9 @@ and end. Nothing recorded is removed, and importing twice is the same as once.`,
 	}
 	stateDirFlag(cmd, &stateDir)
 	source.register(cmd)
+	withJSON(cmd)
 	cmd.Flags().StringVar(&name, "machine", "", "the `name` of the machine to take, if the trace has several")
-	return withJSON(cmd)
+	return cmd
 }
 
 func newHistoryExport() *cobra.Command {
@@ -141,8 +142,9 @@ first.`,
 	}
 	stateDirFlag(cmd, &stateDir)
 	hub.hubFlags.register(cmd)
+	withJSON(cmd)
 	cmd.Flags().BoolVarP(&sure, "yes", "y", false, "do not ask first")
-	return withJSON(cmd)
+	return cmd
 }
 
 func sayErased(erased agent.Erased, stateDir string) string {

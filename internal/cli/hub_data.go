@@ -54,9 +54,10 @@ Nothing stored is removed, and importing twice is the same as once.`,
 		},
 	}
 	source.register(cmd)
+	withJSON(cmd)
 	cmd.Flags().StringVar(&job.Room, "room", "", "put every new machine in the room of this `name`")
 	cmd.Flags().BoolVar(&job.EvenErased, "even-erased", false, "also import history that an owner or an administrator has erased")
-	return withJSON(cmd)
+	return cmd
 }
 
 func sayImported(i hub.Imported) string {
@@ -162,6 +163,7 @@ one that was cancelled or very short. After ten in a day, they get only shared m
 			return show(cmd, audit, table.Write)
 		}),
 	}
+	withJSON(cmd)
 	cmd.Flags().BoolVar(&probes, "probes", false, "list only the probes")
-	return withJSON(cmd)
+	return cmd
 }

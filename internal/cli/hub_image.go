@@ -61,9 +61,10 @@ nobody is using are erased.`,
 			return show(cmd, image, report.Table{{"The catalogue has " + image.Name + "."}}.Write)
 		},
 	}
+	withJSON(cmd)
 	cmd.Flags().StringVar(&image.SHA256, "sha256", "", "the image's `checksum`, as sha256sum prints it")
 	cmd.Flags().StringVar(&size, "size", "", "the image's exact size in `bytes`")
-	return withJSON(cmd)
+	return cmd
 }
 
 // catalogueCommand returns a command below `hub image`. It takes a name if its use has one.

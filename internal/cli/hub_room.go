@@ -56,6 +56,7 @@ forecasts. Share only a room in which no machine is one person's desk.`,
 			})
 		},
 	}
+	withJSON(cmd)
 	cmd.Flags().BoolVar(&shared, "shared", false, "let users see the room's machines; --shared=false makes it private again")
 	cmd.Flags().Var(&zone, "tz", "the time zone of the room's habits")
 	cmd.Flags().StringVar(&wakeTo, "wake-to", "", "send wake-on-LAN to this broadcast `address` and port (default "+hub.DefaultWakeTo+")")
@@ -63,7 +64,7 @@ forecasts. Share only a room in which no machine is one person's desk.`,
 	cmd.Flags().BoolVar(&change.Create, "create", false, "make the room, before it has a machine")
 	cmd.Flags().BoolVar(&remove, "delete", false, "delete the room, which must have no machines")
 	excludes(cmd, "delete", "shared", "tz", "wake-to", "take", "create")
-	return withJSON(cmd)
+	return cmd
 }
 
 // listRooms prints the named rooms, or all if none is named.

@@ -72,9 +72,10 @@ To predict jobs that have yet to run, add them to the log with a run time of -1.
 		},
 	}
 	source.register(cmd, format.JobLog)
+	withJSON(cmd)
 	cmd.Flags().StringVar(&path, "predictions", "", "write job,predicted_s,low_s,high_s for every job to this `file`; - prints them in place of the report")
 	cmd.Flags().BoolVar(&marked, "mark-uncertain", false, "add the column uncertain, which is true for an application not seen before")
-	return withJSON(cmd)
+	return cmd
 }
 
 func newJobsLoad() *cobra.Command {

@@ -35,6 +35,7 @@ errors, so an even --count is best.`,
 		RunE: s.run,
 	}
 	s.source.register(cmd, format.JobLog)
+	withJSON(cmd)
 	flags, e := cmd.Flags(), &s.ensemble
 	flags.StringVarP(&e.Folder, "output", "o", "", "write the members to this `folder`, as member-01.swf and so on")
 	flags.IntVar(&e.Members, "count", synth.EnsembleSize, "the `number` of members")
@@ -44,7 +45,7 @@ errors, so an even --count is best.`,
 	flags.Float64Var(&e.Scale.Load, "load", 1, "multiply the rate at which jobs come by this `factor`")
 	flags.BoolVar(&e.Compare, "compare", false, "also draw the Gaussian baseline, and show its errors")
 	flags.StringVar(&s.plot, "plot", "", "draw real against synthetic densities in this PNG or SVG `file`")
-	return withJSON(cmd)
+	return cmd
 }
 
 func (s *synthCommand) run(cmd *cobra.Command, args []string) error {

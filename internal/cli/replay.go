@@ -43,6 +43,7 @@ that lends just as much.`,
 	stateDirFlag(cmd, &r.stateDir)
 	r.source.register(cmd)
 	r.lending.register(cmd)
+	withJSON(cmd)
 	flags := cmd.Flags()
 	flags.Float64Var(&r.harvest, "harvest", 0, "turn the policy's knob until it lends this `percent` of the owners' time away")
 	flags.BoolVar(&r.trial.Solo, "solo", false, "give each machine only its own history, as an agent with no hub has")
@@ -52,7 +53,7 @@ that lends just as much.`,
 	flags.BoolVar(&r.compare, "compare", false, "show every policy, at --harvest or else at this policy's harvest")
 	flags.StringVar(&r.leases, "leases", "", "write the leases to this CSV `file`")
 	flags.StringVar(&r.plot, "plot", "", "draw harvest against returns disturbed, and a week of leases, in this PNG or SVG `file`")
-	return withJSON(cmd)
+	return cmd
 }
 
 func (r *replayCommand) run(cmd *cobra.Command, args []string) error {
