@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"sublet/internal/model/regress"
 )
 
 // candidate is a run time that a job might have, with the features that weigh it.
@@ -82,7 +84,7 @@ func (g *generator) generate(job *record) *example {
 	if job.limit > 0 {
 		for i, share := range limitShares {
 			// With nothing else to go by, the prediction is the requested time.
-			g.add(fromLimit, i, job.logLimit+share, -1.5+oneIf(share == 0))
+			g.add(fromLimit, i, job.logLimit+share, -1.5+regress.Indicator(share == 0))
 		}
 	}
 	for i, at := range fixedTimes {
@@ -149,11 +151,10 @@ func (g *generator) addPast(past *record, rank int) {
 
 // similarity is the log of the weight that a past job starts with.
 func similarity(job, past *record) float64 {
+	oneIf := regress.Indicator
 	return 2*oneIf(job.user == past.user) + 1.5*oneIf(job.applicationID == past.applicationID) +
 		oneIf(job.size == past.size) + 1.5*oneIf(job.limit == past.limit) + 0.5*oneIf(job.category == past.category) - 4.5
 }
-
-func oneIf(b bool) float64 { return float64(bit(b)) }
 
 func (g *generator) add(from origin, rank int, at, prior float64) *candidate {
 	g.example.candidates = append(g.example.candidates, candidate{at: at, prior: float32(prior)})

@@ -23,7 +23,8 @@ type record struct {
 	submitted         time.Duration
 	user              *user
 	category          *category
-	userApp           *userApp
+	// userApp is the user's jobs of this application.
+	userApp *category
 	// application holds the jobs of everyone who ran this one, and shape those
 	// of everyone who asked for this size and time.
 	application, shape *window
@@ -78,18 +79,13 @@ const (
 	maxUnfinished     = 16
 )
 
-// category is the jobs that made one request.
+// category is the jobs that made one request, or that one user ran of one application.
 type category struct {
 	window
 	crashes crashFilter
-	// recentAccuracy is the running mean of the accuracy of their predictions.
+	// recentAccuracy is the running mean of the accuracy of their predictions. It is kept
+	// only for a request.
 	recentAccuracy float64
-}
-
-// userApp is one user's jobs of one application.
-type userApp struct {
-	window
-	crashes crashFilter
 }
 
 type user struct {
@@ -122,13 +118,13 @@ type shapeKey struct {
 type history struct {
 	users        map[int]*user
 	categories   map[request]*category
-	userApps     map[userAppKey]*userApp
+	userApps     map[userAppKey]*category
 	applications map[int]*window
 	shapes       map[shapeKey]*window
 }
 
 func newHistory() history {
-	return history{map[int]*user{}, map[request]*category{}, map[userAppKey]*userApp{}, map[int]*window{}, map[shapeKey]*window{}}
+	return history{map[int]*user{}, map[request]*category{}, map[userAppKey]*category{}, map[int]*window{}, map[shapeKey]*window{}}
 }
 
 func entry[K comparable, V any](m map[K]*V, key K) *V {

@@ -3,6 +3,7 @@ package jobtime
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 )
 
 // width is the number of the network's hidden units. Twice as many gain less than
@@ -214,9 +215,4 @@ func (v *vector) add(w *vector) {
 	}
 }
 
-func resize[T any](s []T, n int) []T {
-	if n > cap(s) {
-		return make([]T, n, 2*n)
-	}
-	return s[:n]
-}
+func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }

@@ -3,8 +3,10 @@ package placement
 import (
 	"math"
 	"sort"
+	"sync"
 	"time"
 
+	"sublet/internal/model/forecast/week"
 	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 )
@@ -42,7 +44,7 @@ func (c *candidate) nextBar(lead float64) bar {
 
 // occupancy is how many of a room's machines are in use, and how many usually are.
 type occupancy struct {
-	tally
+	regress.Tally
 	// hour is the present one of the week, with its fraction.
 	hour float64
 	// recent is the room's recent ratios, and fresh is how much of each is left now,
@@ -51,7 +53,7 @@ type occupancy struct {
 }
 
 func newOccupancy(room *Room, now time.Time) *occupancy {
-	o := &occupancy{hour: float64(hourOfWeek(now, room.zone)) + now.Sub(hourStart(now, room.zone)).Hours()}
+	o := &occupancy{hour: float64(hourOfWeek(now, room.zone)) + now.Sub(week.HourStart(now, room.zone)).Hours()}
 	for i, keep := range recentKeeps() {
 		o.fresh[i] = math.Pow(keep, min(max(0, now.Sub(room.known).Hours()), 1000))
 		o.recent[i] = room.recent[i] * o.fresh[i]
@@ -63,14 +65,11 @@ func (f Fleet) candidates() []*candidate {
 	var (
 		all, store  = make([]*candidate, len(f.Machines)), make([]candidate, len(f.Machines))
 		occupancies = map[*Room]*occupancy{}
-		unknown     *Room
+		unknown     = sync.OnceValue(func() *Room { return Learn(nil, f.Now, time.UTC) })
 	)
 	for i, m := range f.Machines {
 		if m.Room == nil {
-			if unknown == nil {
-				unknown = Learn(nil, f.Now, time.UTC)
-			}
-			m.Room = unknown
+			m.Room = unknown()
 		}
 		if occupancies[m.Room] == nil {
 			occupancies[m.Room] = newOccupancy(m.Room, f.Now)
@@ -82,7 +81,7 @@ func (f Fleet) candidates() []*candidate {
 		}
 		if m.Known() {
 			o := occupancies[m.Room]
-			o.add(1, regress.Indicator(m.Present), -math.Expm1(-float64(c.model.occupied[int(o.hour)])))
+			o.Add(1, regress.Indicator(m.Present), -math.Expm1(-float64(c.model.occupied[int(o.hour)])))
 		}
 	}
 	for _, c := range all {
@@ -101,7 +100,7 @@ func (c *candidate) read(now time.Time, o *occupancy) {
 	// The factors bring the weights to one scale, since they share one prior precision.
 	c.state = stateFeatures{
 		own[0] * o.fresh[0], own[1] * o.fresh[1], own[2] * o.fresh[2],
-		o.recent[0], o.recent[1], o.recent[2], math.Log(o.rate(1, 1)),
+		o.recent[0], o.recent[1], o.recent[2], math.Log(o.Rate(1, 1)),
 	}
 	if c.Known() {
 		idle := c.idleFor(now).Hours()

@@ -3,6 +3,8 @@ package placement
 import (
 	"math"
 	"slices"
+
+	"sublet/internal/model/regress"
 )
 
 const (
@@ -58,7 +60,7 @@ func join(hazards []float64, independence float64) float64 {
 // independent the two ratios are equal. If n always fill at once, the group's
 // is n times less.
 type dependence struct {
-	single, group tally
+	single, group regress.Tally
 	// size sums the logarithm of the groups' effective sizes, by their weight in group.
 	size float64
 	// members are the machines that were idle when the block began, in groups.
@@ -91,7 +93,7 @@ func (d *dependence) addGroup(group []member, machines []machineState) {
 	for i := range group {
 		if m, state := &group[i], &machines[group[i].machine]; !m.taken && state.last.exposed+state.last.returns > 0 {
 			m.taken = state.last.returns > 0
-			d.single.add(1, min(1, state.last.returns), state.rate*state.last.first)
+			d.single.Add(1, min(1, state.last.returns), state.rate*state.last.first)
 			first, rates, squares = min(first, state.last.first), rates+state.rate, squares+state.rate*state.rate
 		}
 	}
@@ -99,9 +101,9 @@ func (d *dependence) addGroup(group []member, machines []machineState) {
 		return
 	}
 	if group[0].broken = first < 1; group[0].broken {
-		d.group.count++
+		d.group.Count++
 	}
-	d.group.base += rates * first
+	d.group.Base += rates * first
 	d.size += rates * first * math.Log(rates*rates/squares)
 }
 
@@ -109,12 +111,12 @@ func (d *dependence) addGroup(group []member, machines []machineState) {
 func (d *dependence) independence() float64 {
 	// The usual value weighs as much as this many first returns to groups of three.
 	const priorStrength = 10
-	size := d.size / (d.group.base + 1e-9)
-	weight := d.group.count * size * size
+	size := d.size / (d.group.Base + 1e-9)
+	weight := d.group.Count * size * size
 	if weight < 1e-6 {
 		return usualIndependence
 	}
-	measured := 1 + math.Log(d.group.rate(1, 1)/d.single.rate(1, 1))/size
+	measured := 1 + math.Log(d.group.Rate(1, 1)/d.single.Rate(1, 1))/size
 	shrunk := (weight*measured + priorStrength*usualIndependence) / (weight + priorStrength)
 	// The state features explain a part of a mild dependence, and that part is already
 	// in each machine's own chance.

@@ -21,11 +21,8 @@ type example struct {
 	scale, outcome, weight float64
 }
 
-// sampledSite is a site with the examples of each regression.
-type sampledSite struct {
-	timeline.Site
-	returns, occupied []example
-}
+// siteExamples are those of one site, for each regression.
+type siteExamples struct{ returns, occupied []example }
 
 // plainWeights take the usual rates as they are, and owe nothing to any trace.
 func plainWeights() *Weights { return &Weights{regression{1}, regression{1}} }
@@ -36,8 +33,7 @@ func Fit(sites []timeline.Site) (*Weights, error) {
 	var returns, occupied [][]example
 	for _, site := range sites {
 		if site.Trace.Extent().Duration() > Memory {
-			s := sampledSite{Site: site}
-			s.sample()
+			s := sampleSite(site)
 			returns, occupied = append(returns, s.returns), append(occupied, s.occupied)
 		}
 	}
@@ -62,11 +58,11 @@ func (r *regression) fit(bySite [][]example) error {
 	return err
 }
 
-// sample draws about the same number of requests from any site. Half of them
+// sampleSite draws about the same number of requests from any site. Half of them
 // start at once, and the others up to two weeks ahead.
-func (s *sampledSite) sample() {
+func sampleSite(site timeline.Site) (s siteExamples) {
 	const moments, requests = 3000, 60000
-	draw, w, extent := rand.New(rand.NewPCG(1, 2)), NewWalk(s.Trace, s.Zone, plainWeights()), s.Trace.Extent()
+	draw, w, extent := rand.New(rand.NewPCG(1, 2)), NewWalk(site.Trace, site.Zone, plainWeights()), site.Trace.Extent()
 	step := (extent.Duration() - week.WarmUp) / moments
 	for from := extent.Start.Add(week.WarmUp); from.Before(extent.End); from = from.Add(step) {
 		fleet := w.Fleet(from.Add(time.Duration(draw.Int64N(int64(step)))).Truncate(time.Second))
@@ -85,12 +81,13 @@ func (s *sampledSite) sample() {
 					start := fleet.Now.Add(time.Duration(lead * float64(time.Hour)))
 					span := timeline.Span{Start: start, End: start.Add(time.Duration(math.Pow(24, draw.Float64()) * float64(time.Hour)))}
 					if span.End.Before(extent.End) && c.stillPresent(lead) < 0.05 {
-						s.follow(m, c, &habits, span, newCutter(fleet.Now, span).of(s.Zone))
+						s.follow(m, c, &habits, span, newCutter(fleet.Now, span).of(site.Zone))
 					}
 				}
 			}
 		}
 	}
+	return s
 }
 
 // drawMachines returns up to about n machines whose state is known. Choices fall
@@ -111,7 +108,7 @@ func drawMachines(fleet Fleet, n int, draw *rand.Rand) map[string]*candidate {
 }
 
 // follow adds the examples of one request, up to the first return or gap.
-func (s *sampledSite) follow(m timeline.Machine, c *candidate, habits *[2][WeekHours]habitFeatures, span timeline.Span, pieces []piece) {
+func (s *siteExamples) follow(m timeline.Machine, c *candidate, habits *[2][WeekHours]habitFeatures, span timeline.Span, pieces []piece) {
 	add := func(to *[]example, span timeline.Span, habit habitFeatures, decays decays, absenceFeatures absenceFeatures, scale float64) (free bool) {
 		met := m.Presences.Overlaps(span)
 		if !met && m.Gaps.Overlaps(span) {

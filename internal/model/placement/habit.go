@@ -1,22 +1,10 @@
 package placement
 
-import "math"
+import (
+	"math"
 
-// tally is a fading count of what happened, and of what it is set against:
-// hours for a room, and for a machine what its room's rate would have given.
-type tally struct{ count, base float64 }
-
-func (t *tally) add(keep, count, base float64) {
-	// The last term keeps a count that only fades out of the subnormal numbers,
-	// on which processors are slow.
-	t.count, t.base = t.count*keep+count+1e-30, t.base*keep+base+1e-30
-}
-
-// rate returns count over base, as if there had been priorStrength more events at
-// the prior rate. That is the mean under a gamma prior.
-func (t tally) rate(prior, priorStrength float64) float64 {
-	return prior * (t.count + priorStrength) / (t.base*prior + priorStrength)
-}
+	"sublet/internal/model/regress"
+)
 
 // The timescales at which habits are forgotten.
 const (
@@ -34,23 +22,24 @@ const (
 
 func dayTypeHour(hour int) int { return hour%24 + 24*(hour/(5*24)) }
 
-// habit is how often something happens by the hour of the week. A count fades
-// only when it is added to, so a gap forgets nothing.
+// habit is how often something happens by the hour of the week. It is set against hours
+// for a room, and for a machine against what its room's rate would have given. A count
+// fades only when it is added to, so a gap forgets nothing.
 type habit struct {
-	week [WeekHours][timescales]tally
+	week [WeekHours][timescales]regress.Tally
 	// dayType and all are sums over week.
-	dayType [dayTypeHours][timescales]tally
-	all     [timescales]tally
+	dayType [dayTypeHours][timescales]regress.Tally
+	all     [timescales]regress.Tally
 }
 
 func (b *habit) add(hour int, count, base float64) {
 	cell, day := &b.week[hour], &b.dayType[dayTypeHour(hour)]
 	for scale, keep := range [timescales]float64{slowKeep, fastKeep} {
 		before := cell[scale]
-		cell[scale].add(keep, count, base)
-		count, base := cell[scale].count-before.count, cell[scale].base-before.base
-		day[scale].add(1, count, base)
-		b.all[scale].add(1, count, base)
+		cell[scale].Add(keep, count, base)
+		count, base := cell[scale].Count-before.Count, cell[scale].Base-before.Base
+		day[scale].Add(1, count, base)
+		b.all[scale].Add(1, count, base)
 	}
 }
 
@@ -59,19 +48,19 @@ func (b *habit) add(hour int, count, base float64) {
 func (b *habit) roomRates(hour int) (rates [3]float64) {
 	const unknownRate = 0.1
 	day, week := &b.dayType[dayTypeHour(hour)], &b.week[hour]
-	rates[0] = day[slow].rate(b.all[slow].rate(unknownRate, 1), 0.5)
-	rates[1] = day[fast].rate(rates[0], 2)
-	weekday := week[slow].rate(rates[0], 2)
+	rates[0] = day[slow].Rate(b.all[slow].Rate(unknownRate, 1), 0.5)
+	rates[1] = day[fast].Rate(rates[0], 2)
+	weekday := week[slow].Rate(rates[0], 2)
 	rates[2] = rates[1] * weekday / rates[0]
 	return rates
 }
 
 // share returns a machine's rate over its room's.
-func (b *habit) share() float64 { return b.all[slow].rate(1, 1) }
+func (b *habit) share() float64 { return b.all[slow].Rate(1, 1) }
 
 // shareAt is a quick form of share for one hour of the day.
 func (b *habit) shareAt(hour int) float64 {
-	return b.dayType[dayTypeHour(hour)][slow].rate(b.all[fast].rate(b.share(), 2), 3)
+	return b.dayType[dayTypeHour(hour)][slow].Rate(b.all[fast].Rate(b.share(), 2), 3)
 }
 
 // habitFeatures describe a machine's habit in one hour. The first is the logarithm of
@@ -94,22 +83,22 @@ func (b *habit) roomLogRates() *roomLogRates {
 // habitFeatures describes each hour of a machine's week, given its room's.
 func (b *habit) habitFeatures(room *roomLogRates, all *[WeekHours]habitFeatures) {
 	share := b.share()
-	late := b.all[fast].rate(share, 2)
+	late := b.all[fast].Rate(share, 2)
 	shareLog, lateLog := math.Log(share), math.Log(late/share)
 	var day, dayLog, lateDayLog [dayTypeHours]float64
 	for h := range day {
 		before, after := h/24*24+(h+23)%24, h/24*24+(h+1)%24
-		smooth := func(scale int) tally {
+		smooth := func(scale int) regress.Tally {
 			return smoothed(b.dayType[before][scale], b.dayType[h][scale], b.dayType[after][scale])
 		}
-		day[h] = smooth(slow).rate(share, 2)
+		day[h] = smooth(slow).Rate(share, 2)
 		lateDay := day[h] * late / share
-		dayLog[h], lateDayLog[h] = math.Log(day[h]/share), math.Log(smooth(fast).rate(lateDay, 3)/lateDay)
+		dayLog[h], lateDayLog[h] = math.Log(day[h]/share), math.Log(smooth(fast).Rate(lateDay, 3)/lateDay)
 	}
 	for hour := range all {
 		h, r := dayTypeHour(hour), &room[hour]
 		week := smoothed(b.week[(hour+WeekHours-1)%WeekHours][slow], b.week[hour][slow], b.week[(hour+1)%WeekHours][slow])
-		weekLog := math.Log(week.rate(day[h], 3) / day[h])
+		weekLog := math.Log(week.Rate(day[h], 3) / day[h])
 		usual := r[2] + shareLog + lateLog + dayLog[h] + lateDayLog[h]/2 + weekLog
 		all[hour] = habitFeatures{
 			usual, 1, max(0, usual+3), min(0, usual+5),
@@ -120,25 +109,25 @@ func (b *habit) habitFeatures(room *roomLogRates, all *[WeekHours]habitFeatures)
 }
 
 // smoothed counts the hours on either side of one at half their weight.
-func smoothed(before, at, after tally) tally {
-	return tally{at.count + (before.count+after.count)/2, at.base + (before.base+after.base)/2}
+func smoothed(before, at, after regress.Tally) regress.Tally {
+	return regress.Tally{Count: at.Count + (before.Count+after.Count)/2, Base: at.Base + (before.Base+after.Base)/2}
 }
 
 // recentRatios counts recent returns against those that the habit expected, with
 // half-lives of 3 hours, a day and 4 days.
-type recentRatios [3]tally
+type recentRatios [3]regress.Tally
 
 func recentKeeps() [3]float64 { return [...]float64{0.794, 0.9715, 0.9928} }
 
 func (s *recentRatios) add(returns, expected float64) {
 	for i, keep := range recentKeeps() {
-		s[i].add(keep, returns, expected)
+		s[i].Add(keep, returns, expected)
 	}
 }
 
 func (s *recentRatios) logs() (logs [3]float64) {
 	for i, t := range s {
-		logs[i] = math.Log(t.rate(1, 1))
+		logs[i] = math.Log(t.Rate(1, 1))
 	}
 	return logs
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"sublet/internal/model/forecast/week"
+	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 )
 
@@ -28,7 +29,7 @@ type counts struct {
 	returns, use habit
 	recent       recentRatios
 	// presences sets the hours of presence against the returns.
-	presences tally
+	presences regress.Tally
 	// known is the hours that were read, less those in gaps.
 	known float64
 }
@@ -48,16 +49,11 @@ type machineState struct {
 
 func newLearner(trace timeline.Trace, origin time.Time, zone *time.Location, w *Weights) *learner {
 	l := &learner{zone: zone, weights: w, origin: origin, machines: make([]machineState, len(trace))}
-	l.cursor = hourStart(timeline.Later(origin, trace.Extent().Start), zone)
+	l.cursor = week.HourStart(timeline.Later(origin, trace.Extent().Start), zone)
 	for i, m := range trace {
 		l.machines[i].name, l.machines[i].reader = m.Name, newReader(m)
 	}
 	return l
-}
-
-// hourStart returns the start of the clock's hour in which t lies.
-func hourStart(t time.Time, zone *time.Location) time.Time {
-	return week.NextHour(t, zone).Add(-time.Hour)
 }
 
 // advance reads every hour that is over at the given time.
@@ -104,22 +100,22 @@ func (c *counts) add(hour int, s sample, returnRate, useRate, expected float64) 
 	if s.known > 0 {
 		c.returns.add(hour, s.returns, s.exposed*returnRate)
 		c.use.add(hour, s.present, s.known*useRate)
-		c.presences.add(1, s.present, s.returns)
+		c.presences.Add(1, s.present, s.returns)
 		c.known += s.known
 	}
 }
 
 // returnTiming sets a room's returns against those expected, both early in an absence
 // and once a few expected returns have failed to come.
-type returnTiming struct{ early, late tally }
+type returnTiming struct{ early, late regress.Tally }
 
 func (t *returnTiming) add(m *machineState) {
 	expected := m.rate * m.last.exposed
 	switch {
 	case m.missedInRoom < 0.5:
-		t.early.add(1, m.last.returns, expected)
+		t.early.Add(1, m.last.returns, expected)
 	case m.missedInRoom < 3:
-		t.late.add(1, m.last.returns, expected)
+		t.late.Add(1, m.last.returns, expected)
 	}
 }
 
@@ -127,6 +123,6 @@ func (t *returnTiming) add(m *machineState) {
 // day, whereas a public machine is as likely as ever to get the next user. It
 // is below 0 for desks with owners, above for public rooms, and 0 with no history.
 func (t *returnTiming) public() float64 {
-	usual := 0.7 * t.early.rate(1, 10)
-	return min(max(math.Log(t.late.rate(usual, 20)/usual), -0.8), 0.4)
+	usual := 0.7 * t.early.Rate(1, 10)
+	return min(max(math.Log(t.late.Rate(usual, 20)/usual), -0.8), 0.4)
 }

@@ -56,7 +56,7 @@ type machineModel struct {
 func Learn(trace timeline.Trace, at time.Time, zone *time.Location) *Room {
 	known := knownUntil(trace, at)
 	l := newLearner(trace, originFor(known), zone, DefaultWeights())
-	records := l.keepRecords(trace, hourStart(known, zone))
+	records := l.keepRecords(trace, week.HourStart(known, zone))
 	l.advance(known)
 	room := l.learned()
 	for i, m := range trace {
@@ -90,10 +90,10 @@ func (l *learner) learned() *Room {
 		recent: l.room.recent.logs(), independence: l.dependence.independence(),
 		public: l.returnTiming.public(),
 	}
-	returns, use, meanPresence := l.room.returns.roomLogRates(), l.room.use.roomLogRates(), l.room.presences.rate(2, 4)
+	returns, use, meanPresence := l.room.returns.roomLogRates(), l.room.use.roomLogRates(), l.room.presences.Rate(2, 4)
 	var hours [WeekHours]habitFeatures
 	describe := func(c *counts) *machineModel {
-		d := &machineModel{recent: c.recent.logs(), meanPresence: c.presences.rate(meanPresence, 4*meanPresence), history: c.known}
+		d := &machineModel{recent: c.recent.logs(), meanPresence: c.presences.Rate(meanPresence, 4*meanPresence), history: c.known}
 		c.returns.habitFeatures(returns, &hours)
 		for h := range hours {
 			d.returns[h] = float32(math.Exp(l.weights.returns.habit(&hours[h])))

@@ -18,7 +18,6 @@ const (
 // to. Times are in hours from the start of its span.
 type sampler struct {
 	owners []owner
-	cuts   *cutter
 	draw   *rand.Rand
 	// run numbers the present one. Its factors are fleet, and rooms for each day.
 	run   int
@@ -37,7 +36,7 @@ type owner struct {
 }
 
 func newSampler(pool []rated, cuts *cutter, draw *rand.Rand) *sampler {
-	s := &sampler{owners: make([]owner, len(pool)), cuts: cuts, draw: draw, rooms: map[*Room][]float64{}}
+	s := &sampler{owners: make([]owner, len(pool)), draw: draw, rooms: map[*Room][]float64{}}
 	for i, r := range pool {
 		s.owners[i] = owner{candidate: r.candidate, pieces: cuts.of(r.Room.zone)}
 	}

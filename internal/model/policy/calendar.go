@@ -52,20 +52,11 @@ func (c calendar) Decide(q Query) Verdict {
 		return Verdict{Lend: true, Until: away.End.Add(-q.Lead)}
 	}
 	verdict := c.Policy.Decide(q)
-	if !away.Empty() {
-		verdict = verdict.endingBy(away.Start)
-	}
+	verdict.Until = timeline.Sooner(verdict.Until, away.Start)
 	if !present.Empty() {
-		verdict = verdict.endingBy(present.Start.Add(-q.Lead))
+		verdict.Until = timeline.Sooner(verdict.Until, present.Start.Add(-q.Lead))
 	}
 	return verdict
-}
-
-func (v Verdict) endingBy(t time.Time) Verdict {
-	if v.Until.IsZero() || t.Before(v.Until) {
-		v.Until = t
-	}
-	return v
 }
 
 func (c calendar) Explain(q Query) Explanation {
@@ -80,9 +71,7 @@ func (c calendar) Explain(q Query) Explanation {
 		return Explanation{Because: "your calendar has you away until " + say(away.End), Return: away.End}
 	}
 	said := c.Policy.Explain(q)
-	if !present.Empty() && (said.Return.IsZero() || present.Start.Before(said.Return)) {
-		said.Return = present.Start
-	}
+	said.Return = timeline.Sooner(said.Return, present.Start)
 	return said
 }
 

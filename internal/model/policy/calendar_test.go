@@ -16,7 +16,7 @@ func mondayAt(hour float64) time.Time {
 // The office is open from 9 to 17. The owner is here from 7 to 8, and away from
 // 10 to 15 but for a class from 12 to 13.
 func TestACalendarOverrulesThePolicy(t *testing.T) {
-	p := WithCalendar(newTimetable(DefaultOffice(), time.UTC), timeline.Calendar{{
+	p := WithCalendar(timetable{DefaultOffice(), time.UTC}, timeline.Calendar{{
 		Present: timeline.Spans{{Start: mondayAt(7), End: mondayAt(8)}, {Start: mondayAt(12), End: mondayAt(13)}},
 		Away:    timeline.Spans{{Start: mondayAt(10), End: mondayAt(15)}},
 	}}, time.UTC)
@@ -45,7 +45,7 @@ func TestACalendarsVerdictStandsForAsLongAsItSays(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		present := timeline.Merge(rapid.SliceOfN(quarters, 0, 4).Draw(t, "present"))
 		away := timeline.Merge(rapid.SliceOfN(quarters, 0, 4).Draw(t, "away"))
-		inner := rapid.SampledFrom([]Policy{timeout{}, newTimetable(DefaultOffice(), time.UTC)}).Draw(t, "inner")
+		inner := rapid.SampledFrom([]Policy{timeout{}, timetable{DefaultOffice(), time.UTC}}).Draw(t, "inner")
 		p := WithCalendar(inner, timeline.Calendar{{Present: present, Away: away}}, time.UTC)
 		q := Query{Lead: rapid.SampledFrom([]time.Duration{0, 5 * time.Minute, time.Hour}).Draw(t, "lead")}
 		standing := Verdict{Until: mondayAt(0)}

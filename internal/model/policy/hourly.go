@@ -85,7 +85,7 @@ func (p hourly) Explain(q Query) Explanation {
 	if !found {
 		return Explanation{Because: p.whyIdle}
 	}
-	start := week.NextHour(back, p.zone).Add(-time.Hour)
+	start := week.HourStart(back, p.zone)
 	why := Explanation{Because: p.whyBusy(timeline.SayTime(start, q.Now, p.zone))}
 	if back.After(q.Now) {
 		why.Return = back

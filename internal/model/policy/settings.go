@@ -57,23 +57,22 @@ type kind struct {
 	make    func(Settings) Policy
 }
 
-func kinds() []kind {
-	const usual = 10 * time.Minute
-	return []kind{
-		{"hazard", 5 * time.Minute, newHazard},
-		{"watermark", usual, newWatermark},
-		{"timeout", usual, func(Settings) Policy { return timeout{} }},
-		{"timetable", usual, func(s Settings) Policy { return newTimetable(s.Office, s.Zone) }},
-		{"lz", usual, newLZ},
-		{"two-week", usual, newTwoWeek},
-		{"hmm", usual, newHMM},
-	}
+const usualTimeout = 10 * time.Minute
+
+var kinds = []kind{
+	{"hazard", 5 * time.Minute, newHazard},
+	{"watermark", usualTimeout, newWatermark},
+	{"timeout", usualTimeout, func(Settings) Policy { return timeout{} }},
+	{"timetable", usualTimeout, func(s Settings) Policy { return timetable{s.Office, s.Zone} }},
+	{"lz", usualTimeout, newLZ},
+	{"two-week", usualTimeout, newTwoWeek},
+	{"hmm", usualTimeout, newHMM},
 }
 
 // Names lists the policies, the default first.
 func Names() []string {
 	var names []string
-	for _, k := range kinds() {
+	for _, k := range kinds {
 		names = append(names, k.name)
 	}
 	return names
@@ -81,7 +80,7 @@ func Names() []string {
 
 // kind returns the zero kind for an unknown name.
 func (s Settings) kind() kind {
-	for _, k := range kinds() {
+	for _, k := range kinds {
 		if k.name == s.Name {
 			return k
 		}

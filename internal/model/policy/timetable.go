@@ -18,8 +18,6 @@ type timetable struct {
 	zone   *time.Location
 }
 
-func newTimetable(office Office, zone *time.Location) Policy { return timetable{office, zone} }
-
 func (timetable) Observe(timeline.Segment) {}
 
 // first returns when the office is next open, or next shut. If that is past the

@@ -60,14 +60,14 @@ func TestTimetableFollowsCasesWorkedOutInFull(t *testing.T) {
 		{"Mon-Sun 00:00-24:00", autumn, ""},
 		{"none", autumn, "+Fri 12:00 EDT"},
 	} {
-		if got := changesOfMind(t, newTimetable(mustOffice(t, c.office), zone), c.from, 4*timeline.Day); got != c.want {
+		if got := changesOfMind(t, timetable{mustOffice(t, c.office), zone}, c.from, 4*timeline.Day); got != c.want {
 			t.Errorf("%s:\n got %s\nwant %s", c.office, got, c.want)
 		}
 	}
 }
 
 func TestTimetableExplainsItself(t *testing.T) {
-	p := newTimetable(DefaultOffice(), time.UTC)
+	p := timetable{DefaultOffice(), time.UTC}
 	for hour, want := range map[int]string{12: "office hours last until 17:00", 18: "office hours start at 09:00 on Monday"} {
 		if got := p.Explain(Query{Now: time.Date(2025, 3, 7, hour, 0, 0, 0, time.UTC)}).Because; got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -127,7 +127,7 @@ func TestAWiderOfficeNeverLendsMore(t *testing.T) {
 		}
 		office := Office{[7]bool(rapid.SliceOfN(rapid.Bool(), 7, 7).Draw(t, "days")), minutes(0, 1439), minutes(1, 1440)}
 		by := []time.Duration{minutes(-800, 800), minutes(-800, 800)}
-		narrow, wide := newTimetable(office.Widened(slices.Min(by)), zone), newTimetable(office.Widened(slices.Max(by)), zone)
+		narrow, wide := timetable{office.Widened(slices.Min(by)), zone}, timetable{office.Widened(slices.Max(by)), zone}
 		start := time.Date(2025, 3, 5, 0, 0, 0, 0, zone)
 		for q := (Query{Now: start, Lead: time.Minute}); q.Now.Sub(start) < timeline.Week; q.Now = q.Now.Add(37 * time.Minute) {
 			if wide.Decide(q).Lend && !narrow.Decide(q).Lend {

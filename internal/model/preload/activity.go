@@ -90,7 +90,7 @@ type activity struct {
 	// busy and usual are logarithms of ratios to the mean rate: that of the last
 	// half hour, and that of this hour in past weeks.
 	busy, usual float64
-	// step and factors are the latest answer of fading, which most images share.
+	// step and factors are the latest answer of decayFactors, which most images share.
 	step    float64
 	factors decayedCount
 }

@@ -43,13 +43,9 @@ func (b *budget) price() float64 {
 // copy saves waiting at a rate equal to the chance of k or more requests within
 // one load time. That chance is the copy's worth.
 type demand struct {
-	budget   *budget
-	forecast *forecast
+	budget *budget
+	*forecast
 }
-
-func newDemand(c *catalogue, b *budget) *demand { return &demand{b, newForecast(c)} }
-
-func (d *demand) observe(at time.Time, wanted *image) { d.forecast.observe(at, wanted) }
 
 func (d *demand) worth(_ *fleet, of *image) float64 { return d.forecast.chance(of, of.spare) }
 

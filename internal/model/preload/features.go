@@ -40,15 +40,13 @@ const (
 
 // firstPrior is the guess before any outcome: recent use, and use at this hour,
 // make a request likelier.
-func firstPrior() features {
-	return features{
-		constantFeature: -2.5, visitsInHalfHour: 0.5, visitsInThreeHours: 0.3, visitsInDay: 0.3, visitsInFiveDays: 0.3,
-		sinceLatest: -0.3, ownHour: 0.5,
-	}
+var firstPrior = features{
+	constantFeature: -2.5, visitsInHalfHour: 0.5, visitsInThreeHours: 0.3, visitsInDay: 0.3, visitsInFiveDays: 0.3,
+	sinceLatest: -0.3, ownHour: 0.5,
 }
 
 // furtherPrior gives some weight to the three features that follow the constant.
-func furtherPrior() features { return features{0, 0.3, 0.3, 0.3} }
+var furtherPrior = features{0, 0.3, 0.3, 0.3}
 
 // inputs is what an image's history says at one moment.
 type inputs struct {

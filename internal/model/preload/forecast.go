@@ -62,7 +62,7 @@ const (
 func newForecast(c *catalogue) *forecast {
 	const priorVariance = 0.1
 	f := &forecast{catalogue: c, mostWatched: leastWatched}
-	for i, prior := range [...]features{firstPrior(), furtherPrior(), furtherPrior()} {
+	for i, prior := range [...]features{firstPrior, furtherPrior, furtherPrior} {
 		f.models[i] = regress.NewFilter(prior[:], priorVariance)
 	}
 	return f
@@ -78,7 +78,7 @@ func (f *forecast) observe(at time.Time, wanted *image) {
 		f.histories = append(f.histories, nil)
 	}
 	if f.histories[wanted.id] == nil {
-		f.histories[wanted.id] = newHistory(wanted, f.activity.now)
+		f.histories[wanted.id] = &history{image: wanted, now: f.activity.now, first: f.activity.now}
 	}
 	h := f.histories[wanted.id]
 	for i := range h.examples {

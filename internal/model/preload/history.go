@@ -45,8 +45,6 @@ type history struct {
 	examples [exampleKinds]example
 }
 
-func newHistory(of *image, now float64) *history { return &history{image: of, now: now, first: now} }
-
 // window is the image's load time in seconds, and at least 1.
 func (h *history) window() float64 { return max(h.image.loadTime.Seconds(), 1) }
 

@@ -60,9 +60,9 @@ func NewPlanner(settings Settings, images []Image) (*Planner, error) {
 		}
 		p.policy = rule
 	case VCL:
-		p.policy = newVCL(c)
+		p.policy = newVCL()
 	case Demand:
-		p.policy = newDemand(c, p.budget)
+		p.policy = &demand{p.budget, newForecast(c)}
 	default:
 		p.policy = onRequest{}
 	}
@@ -114,8 +114,15 @@ func (p *Planner) advance(now time.Time) time.Time {
 func (p *Planner) Assign(request Request, machines []Machine) (Assignment, bool) {
 	wanted := p.observe(request)
 	f := p.survey(machines)
-	assignment, found := p.choose(f, wanted)
-	if !found || p.displaces(f, assignment.Wait+request.Duration) {
+	at := f.soonest(wanted)
+	if at < 0 {
+		at = f.cheapest(p.policy)
+	}
+	if at < 0 {
+		return Assignment{}, false
+	}
+	assignment := f.assignment(at, wanted)
+	if p.displaces(f, assignment.Wait+request.Duration) {
 		return Assignment{}, false
 	}
 	p.budget.earn(len(machines))
@@ -123,14 +130,6 @@ func (p *Planner) Assign(request Request, machines []Machine) (Assignment, bool)
 		p.budget.spend()
 	}
 	return assignment, true
-}
-
-func (p *Planner) choose(f *fleet, wanted *image) (Assignment, bool) {
-	if at := f.soonest(wanted); at >= 0 {
-		return f.assignment(at, wanted), true
-	}
-	at := f.cheapest(p.policy)
-	return Assignment{Machine: at, Found: Empty, Wait: wanted.loadTime}, at >= 0
 }
 
 // Plan says what to load now. Call it whenever a machine, the catalogue or the

@@ -19,7 +19,6 @@ const vclCopies = 2
 // still loading, and it chooses again whenever a machine is empty, where VCL chooses
 // once after each use.
 type vcl struct {
-	catalogue *catalogue
 	// requests are those within the longest window, oldest first.
 	requests []pastRequest
 	windows  []vclWindow
@@ -40,8 +39,8 @@ type vclWindow struct {
 	ranking
 }
 
-func newVCL(c *catalogue) *vcl {
-	rule := &vcl{catalogue: c}
+func newVCL() *vcl {
+	rule := &vcl{}
 	for i, days := range []int{1, 2, 3, 4, 5, 10, 20, 30, 61} {
 		rule.windows = append(rule.windows, vclWindow{abovePercent: 40 - 5*i, days: days})
 	}

@@ -57,3 +57,25 @@ func Indicator(is bool) float64 {
 	}
 	return 0
 }
+
+// Tally is a fading count of events, and of the base against which they are set, such
+// as the hours watched or the events expected.
+type Tally struct{ Count, Base float64 }
+
+// Add multiplies the tally by keep, and then adds to it.
+func (t *Tally) Add(keep, count, base float64) {
+	// The last term keeps a count that only fades out of the subnormal numbers,
+	// on which processors are slow.
+	t.Count, t.Base = t.Count*keep+count+1e-30, t.Base*keep+base+1e-30
+}
+
+// Shrunk returns count over base, as if weight more of the base had the prior rate.
+func (t Tally) Shrunk(prior, weight float64) float64 {
+	return (t.Count + weight*prior) / (t.Base + weight)
+}
+
+// Rate returns count over base, as if there had been priorStrength more events at
+// the prior rate. That is the mean under a gamma prior.
+func (t Tally) Rate(prior, priorStrength float64) float64 {
+	return prior * (t.Count + priorStrength) / (t.Base*prior + priorStrength)
+}

@@ -26,6 +26,15 @@ func (t Trace) Extent() Span {
 	return Extent(sets...)
 }
 
+// Names returns those of the machines, in order.
+func (t Trace) Names() []string {
+	names := make([]string, len(t))
+	for i, machine := range t {
+		names[i] = machine.Name
+	}
+	return names
+}
+
 // Before returns the trace as it was known at the given time.
 func (t Trace) Before(at time.Time) Trace {
 	var known Trace

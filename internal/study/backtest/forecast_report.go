@@ -77,7 +77,8 @@ func scorePart(part Part) scoredPart {
 	scored := scoredPart{part.Name, part.Errors.Count, part.Errors.Observed(), part.Errors.Brier(), part.Baseline.Brier(), []scoredMode{}}
 	for mode, jobs := range part.Jobs {
 		if jobs.Count > 0 {
-			scored.Modes = append(scored.Modes, scoredMode{week.Mode(mode).String(), jobs.Count, jobs.HitRatio(), jobs.Critical(), jobs.Usage()})
+			share := func(n int) float64 { return float64(n) / float64(jobs.Count) }
+			scored.Modes = append(scored.Modes, scoredMode{week.Mode(mode).String(), jobs.Count, share(jobs.hits), share(jobs.critical), share(jobs.busy)})
 		}
 	}
 	return scored

@@ -36,6 +36,8 @@ type PlacementScore struct {
 	// Hidden counts the requests that were left out.
 	Hidden  int
 	Working Interruptions
+
+	history map[string]timeline.Machine
 }
 
 // Interruptions compares three ways to place a job on one idle machine, at each
@@ -53,7 +55,7 @@ type Interruptions struct {
 // learned anew each hour. It calls progress after each request.
 func Placements(t Trial, weights *placement.Weights, site timeline.Site, progress func(done, total int64)) PlacementScore {
 	w, extent := placement.NewWalk(site.Trace, site.Zone, weights), site.Trace.Extent()
-	s := placementScorer{PlacementScore{Trial: t, Machines: len(site.Trace), History: extent.Duration()}, map[string]timeline.Machine{}}
+	s := PlacementScore{Trial: t, Machines: len(site.Trace), History: extent.Duration(), history: map[string]timeline.Machine{}}
 	for _, m := range site.Trace {
 		s.history[m.Name] = m
 	}
@@ -67,17 +69,12 @@ func Placements(t Trial, weights *placement.Weights, site timeline.Site, progres
 		}
 		progress(int64(at.Sub(extent.Start)/time.Hour), int64(last.Sub(extent.Start)/time.Hour))
 	}
-	return s.PlacementScore
-}
-
-type placementScorer struct {
-	PlacementScore
-	history map[string]timeline.Machine
+	return s
 }
 
 // reserve scores one request. One that met an owner is broken whatever a gap
 // hides, and one that met none is known to have held only if there was no gap.
-func (s *placementScorer) reserve(fleet placement.Fleet, count int, span timeline.Span) {
+func (s *PlacementScore) reserve(fleet placement.Fleet, count int, span timeline.Span) {
 	choice, err := fleet.Choose(count, span)
 	held, hidden, product := true, err != nil, 1.0
 	for _, pick := range choice.Picks {
@@ -95,7 +92,7 @@ func (s *placementScorer) reserve(fleet placement.Fleet, count int, span timelin
 	}
 }
 
-func (s *placementScorer) place(fleet placement.Fleet, span timeline.Span) {
+func (s *PlacementScore) place(fleet placement.Fleet, span timeline.Span) {
 	var (
 		longest placement.Machine
 		met     float64

@@ -38,22 +38,18 @@ func PlanAt(lab Lab, settings preload.Settings, now time.Time, machines []preloa
 	for _, r := range lab.Reservations {
 		planner.Reserve(r)
 	}
-	p.add(planner.Plan(now, machines), machines)
-	return p, nil
-}
-
-func (p *PlanReport) add(plan preload.Plan, machines []preload.Machine) {
 	for _, m := range machines {
 		if m.State == preload.Empty {
 			p.LeftEmpty++
 		}
 	}
-	for _, load := range plan.Loads {
+	for _, load := range planner.Plan(now, machines).Loads {
 		if machines[load.Machine].State == preload.Empty {
 			p.LeftEmpty--
 		}
 		p.Loads = append(p.Loads, PlannedLoad{machines[load.Machine].Name, load.Image, load.Replaces, load.Reason})
 	}
+	return p, nil
 }
 
 // PlannedLoad is a load, with its machine by name.

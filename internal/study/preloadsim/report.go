@@ -45,12 +45,8 @@ func (o Outcome) Describe(w io.Writer) error {
 	if r := o.Reserved; r != nil {
 		summary.Add("Reserved", report.Count(r.Machines, "machine"), fmt.Sprintf("%d ready on time, %d late, %d not to be had", r.OnTime, r.Late, r.Unserved))
 	}
-	for _, table := range []report.Table{summary, {{}}, o.histogram(), {{}}, o.byImage()} {
-		if err := table.Write(w); err != nil {
-			return err
-		}
-	}
-	return nil
+	blank := report.Table{{}}
+	return slices.Concat(summary, blank, o.histogram(), blank, o.byImage()).Write(w)
 }
 
 func (o Outcome) histogram() report.Table {

@@ -57,9 +57,8 @@ func (l Lab) loadTimes() map[string]time.Duration {
 
 // simulation drives a Planner as the live service does.
 type simulation struct {
-	planner   *preload.Planner
-	loadTimes map[string]time.Duration
-	machines  []preload.Machine
+	planner  *preload.Planner
+	machines []preload.Machine
 	// rows gives the request that holds each machine.
 	rows     []int
 	releases pqueue.Queue[release]
@@ -85,7 +84,7 @@ func Simulate(lab Lab, settings preload.Settings, emit func(preload.Event)) (Res
 	if emit == nil {
 		emit = func(preload.Event) {}
 	}
-	s := &simulation{planner: planner, loadTimes: lab.loadTimes(), origin: lab.Requests[0].Arrival, emit: emit, rows: make([]int, lab.Machines)}
+	s := &simulation{planner: planner, origin: lab.Requests[0].Arrival, emit: emit, rows: make([]int, lab.Machines)}
 	s.machines = slices.Repeat([]preload.Machine{{State: preload.Empty}}, lab.Machines)
 	s.tally = newTally(lab, settings.Label())
 	planner.AssumeZone(s.origin.Location())
@@ -97,7 +96,7 @@ func Simulate(lab Lab, settings preload.Settings, emit func(preload.Event)) (Res
 		r := &reservations[i]
 		r.ID = strconv.Itoa(i)
 		planner.Reserve(*r)
-		s.now = timeline.Earlier(s.now, r.Start.Add(-s.loadTimes[r.Image]))
+		s.now = timeline.Earlier(s.now, r.Start.Add(-s.tally.loadTimes[r.Image]))
 	}
 	s.run(lab.Requests, reservations)
 	return s.tally.result(s.now.Sub(s.origin)), nil
@@ -148,7 +147,7 @@ func (s *simulation) moveTo(now time.Time) {
 func (s *simulation) plan() time.Time {
 	plan := s.planner.Plan(s.now, s.machines)
 	for _, load := range plan.Loads {
-		s.machines[load.Machine] = preload.Machine{State: preload.Loading, Image: load.Image, Until: s.now.Add(s.loadTimes[load.Image])}
+		s.machines[load.Machine] = preload.Machine{State: preload.Loading, Image: load.Image, Until: s.now.Add(s.tally.loadTimes[load.Image])}
 		s.loading = append(s.loading, load.Machine)
 		s.record(preload.LoadEvent, load.Machine, load.Image, 0)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -55,6 +56,11 @@ func Vary(s Scenario, policies []preload.Settings, axis Axis, value float64) (Po
 		s.Machines = int(value)
 	case ImagesAxis:
 		s.Model.Images, s.TopImages = int(value), int(value)
+	case ThresholdAxis:
+		policies = slices.Clone(policies)
+		for i := range policies {
+			policies[i].Threshold = int(value)
+		}
 	case RateAxis:
 		s.Model.Rate = value
 		if s.Log != nil {
@@ -65,13 +71,8 @@ func Vary(s Scenario, policies []preload.Settings, axis Axis, value float64) (Po
 	if err != nil {
 		return Point{}, err
 	}
-	results, err := forEachPolicy(policies, func(settings preload.Settings) (Result, error) {
-		if axis == ThresholdAxis {
-			settings.Threshold = int(value)
-		}
-		return overall(lab, settings)
-	})
-	return Point{value, results}, err
+	comparison, err := Compare(lab, policies)
+	return Point{value, comparison.Policies}, err
 }
 
 const mostSweepValues = 100

@@ -33,7 +33,9 @@ func (t Trial) cacheRisks(s policy.Settings) *riskCache {
 	record := func(i int) policy.Policy {
 		return &recorder{RiskForecaster: forecaster(i), origin: c.origin, entries: &c.machines[i]}
 	}
-	t.run(s, fleet{policy: record, begin: begin, ignoresCalendar: true})
+	// The risks are needed at the times that a calendar would overrule too.
+	s.Calendar = nil
+	t.run(s, fleet{policy: record, begin: begin})
 	return c
 }
 

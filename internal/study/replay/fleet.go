@@ -27,8 +27,6 @@ type fleet struct {
 	// begin is nil if the machines are independent. Otherwise they must keep in
 	// step, a local day at a time, and begin is called before each.
 	begin func(day timeline.Span)
-	// ignoresCalendar keeps the calendar from overruling the policies.
-	ignoresCalendar bool
 }
 
 func (t Trial) newFleet(s policy.Settings) fleet {

@@ -24,13 +24,13 @@ type parameter struct {
 func parameterOf(s policy.Settings) parameter {
 	switch {
 	case s.ByCost():
-		return costParameter()
+		return costParameter
 	case s.Name == "watermark":
-		return marksParameter()
+		return marksParameter
 	case s.Name == "timetable":
-		return officeParameter()
+		return officeParameter
 	}
-	return timeoutParameter()
+	return timeoutParameter
 }
 
 // between returns the value that lies the given share of the way from low to
@@ -40,45 +40,37 @@ func between(low, high, share float64) float64 {
 	return value
 }
 
-func costParameter() parameter {
-	return parameter{
-		set: func(s policy.Settings, caution float64) policy.Settings {
-			s.Cost = between(policy.MinCost, policy.MaxCost, caution)
-			return s
-		},
-		flags: func(s policy.Settings) string { return "--cost " + strconv.FormatFloat(s.Cost, 'f', -1, 64) },
-	}
+var costParameter = parameter{
+	set: func(s policy.Settings, caution float64) policy.Settings {
+		s.Cost = between(policy.MinCost, policy.MaxCost, caution)
+		return s
+	},
+	flags: func(s policy.Settings) string { return "--cost " + strconv.FormatFloat(s.Cost, 'f', -1, 64) },
 }
 
 // marksParameter keeps the water marks in the published proportion of 20 to 50.
-func marksParameter() parameter {
-	return parameter{
-		set: func(s policy.Settings, caution float64) policy.Settings {
-			s.High = between(100, 0.1, caution)
-			s.Low = math.Round(s.High*4e4) / 1e5
-			return s
-		},
-		flags: func(s policy.Settings) string { return fmt.Sprintf("--low %v --high %v", s.Low, s.High) },
-	}
+var marksParameter = parameter{
+	set: func(s policy.Settings, caution float64) policy.Settings {
+		s.High = between(100, 0.1, caution)
+		s.Low = math.Round(s.High*4e4) / 1e5
+		return s
+	},
+	flags: func(s policy.Settings) string { return fmt.Sprintf("--low %v --high %v", s.Low, s.High) },
 }
 
-func officeParameter() parameter {
-	return parameter{
-		set: func(s policy.Settings, caution float64) policy.Settings {
-			s.Office = s.Office.Widened(time.Duration((caution - 0.5) * float64(timeline.Day)))
-			return s
-		},
-		flags: func(s policy.Settings) string { return fmt.Sprintf("--office '%v'", s.Office) },
-	}
+var officeParameter = parameter{
+	set: func(s policy.Settings, caution float64) policy.Settings {
+		s.Office = s.Office.Widened(time.Duration((caution - 0.5) * float64(timeline.Day)))
+		return s
+	},
+	flags: func(s policy.Settings) string { return fmt.Sprintf("--office '%v'", s.Office) },
 }
 
 // timeoutParameter is the recruitment threshold, from a second to a year.
-func timeoutParameter() parameter {
-	return parameter{
-		set: func(s policy.Settings, caution float64) policy.Settings {
-			s.Timeout = time.Duration(between(1, 365*timeline.DaySeconds, caution)) * time.Second
-			return s
-		},
-		flags: func(s policy.Settings) string { return "--timeout " + s.Threshold().String() },
-	}
+var timeoutParameter = parameter{
+	set: func(s policy.Settings, caution float64) policy.Settings {
+		s.Timeout = time.Duration(between(1, 365*timeline.DaySeconds, caution)) * time.Second
+		return s
+	},
+	flags: func(s policy.Settings) string { return "--timeout " + s.Threshold().String() },
 }

@@ -44,7 +44,7 @@ func (r Result) Summary() Summary {
 		Policy: settings.Name, Flags: parameterOf(settings).flags(settings), Timeout: timeline.Seconds(settings.Threshold()),
 		Machines: len(trace), Returns: score.Returns, Disturbed: score.Disturbed, LentHours: score.LentHours,
 	}
-	if threshold := timeoutParameter().flags(settings); settings.Timeout >= 0 && threshold != s.Flags {
+	if threshold := timeoutParameter.flags(settings); settings.Timeout >= 0 && threshold != s.Flags {
 		s.Flags += " " + threshold
 	}
 	if settings.ByCost() {

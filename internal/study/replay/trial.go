@@ -48,15 +48,10 @@ type Result struct {
 func (t Trial) Run(settings policy.Settings) Result { return t.run(settings, t.newFleet(settings)) }
 
 func (t Trial) run(settings policy.Settings, fleet fleet) Result {
-	names := make([]string, len(t.Trace))
-	for i, machine := range t.Trace {
-		names[i] = machine.Name
-	}
+	names := t.Trace.Names()
 	start := func(i int) *driver {
-		rules := lease.Rules{Policy: fleet.policy(i), Timeout: settings.Threshold(), Lead: t.Lead, MaxDisturbed: t.MaxDisturbed, Zone: settings.Zone}
-		if !fleet.ignoresCalendar {
-			rules.Policy = policy.WithCalendar(rules.Policy, settings.Calendar.For(names[i], names), settings.Zone)
-		}
+		withCalendar := policy.WithCalendar(fleet.policy(i), settings.Calendar.For(names[i], names), settings.Zone)
+		rules := lease.Rules{Policy: withCalendar, Timeout: settings.Threshold(), Lead: t.Lead, MaxDisturbed: t.MaxDisturbed, Zone: settings.Zone}
 		return &driver{rules: rules, machine: t.Trace[i]}
 	}
 	leases := make([]timeline.Spans, len(t.Trace))

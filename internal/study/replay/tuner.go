@@ -99,10 +99,9 @@ func (t *tuner) reach(target float64) Result {
 	if best.Score.Returns == 0 || best.Score.Harvest()-target <= harvestTolerance {
 		return best
 	}
-	floor, longer := best.Settings.Threshold(), timeoutParameter()
-	set := longer.set
+	floor, longer := best.Settings.Threshold(), timeoutParameter
 	longer.set = func(s policy.Settings, caution float64) policy.Settings {
-		s = set(s, caution)
+		s = timeoutParameter.set(s, caution)
 		s.Timeout = max(s.Timeout, floor)
 		return s
 	}

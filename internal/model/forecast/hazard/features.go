@@ -38,10 +38,6 @@ func newHabits() [habitCount]habit {
 	}
 }
 
-func newRecentRatios() [3]recentRatio {
-	return [...]recentRatio{{halfLife: 180, damping: 0.5}, {halfLife: 1440, damping: 1}, {halfLife: 10080, damping: 1}}
-}
-
 // idleKnots are the knots, in minutes, of a linear spline in the log of idle time.
 var idleKnots = [...]float64{1, 3, 6, 12, 24, 45, 90, 180, 360, 720, 1440, 2880, 10080, 40320}
 

@@ -12,7 +12,7 @@ type group struct {
 	members []timeline.Machine
 	// returns is by free machine, and use by machine whose presence is known.
 	returns, use habit
-	recent       [3]recentRatio
+	recent       recentRatios
 
 	// start is the day's first second, and minutes holds the features as each
 	// of its minutes begins. No entry depends on anything after its own time.
@@ -29,7 +29,7 @@ func newGroup(members []timeline.Machine) *group {
 		members: members,
 		returns: habit{smoothing: smoothing{halfLife: 28, width: 10, shrink: 1, prior: 1.0 / 500}},
 		use:     habit{smoothing: smoothing{halfLife: 28, width: 10, shrink: 60, prior: 0.15}},
-		recent:  [3]recentRatio{{halfLife: 10, damping: 0.5}, {halfLife: 60, damping: 1}, {halfLife: 1440, damping: 3}},
+		recent:  recentRatios{{halfLife: 10, damping: 0.5}, {halfLife: 60, damping: 1}, {halfLife: 1440, damping: 3}},
 	}
 }
 
@@ -74,17 +74,12 @@ func (g *group) begin(day timeline.Span, zone *time.Location) {
 	for i, change := range g.changes[:len(g.changes)-1] {
 		m := weekSlotAt(timeline.LocalAt(day.Start.Add(time.Duration(i)*time.Minute), zone))
 		if m != at {
-			var ratios levels
-			ratios, usualReturns = g.returns.at(m)
-			ratios.putLogs(x[:])
-			_, usualPresent = g.use.at(m)
+			usualReturns, usualPresent = g.putUsual(x[:], m)
 		}
 		at, present, known = m, present+change.present, known+change.known
 		g.putLive(x[len(levels{}):], present, known, usualPresent)
 		arrivals := g.changes[i+1].returns
-		for j := range g.recent {
-			g.recent[j].pass(1, usualReturns*(known-present), arrivals)
-		}
+		g.recent.pass(1, usualReturns*(known-present), arrivals)
 		g.minutes = append(g.minutes, x)
 		returns.count(at.slot, arrivals, known-present)
 		use.count(at.slot, present, known)
@@ -94,13 +89,19 @@ func (g *group) begin(day timeline.Span, zone *time.Location) {
 	g.use.learn(weekday, &use)
 }
 
+// putUsual sets the features of the group's habits, and returns their rates in a slot.
+func (g *group) putUsual(x []float64, at weekSlot) (returns, present float64) {
+	ratios, returns := g.returns.at(at)
+	ratios.putLogs(x)
+	_, present = g.use.at(at)
+	return returns, present
+}
+
 // putLive sets the features that say how the group differs from its habits.
 func (g *group) putLive(x []float64, present, known, usualPresent float64) {
 	x[0] = math.Log((present + 0.5) / (usualPresent*known + 0.5))
 	x[1] = math.Log((known + 1) / (known - present + 1))
-	for i := range g.recent {
-		x[2+i] = g.recent[i].log()
-	}
+	g.recent.putLogs(x[2:])
 }
 
 // at returns the features as they stood when the given second's minute began.

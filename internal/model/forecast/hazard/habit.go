@@ -134,17 +134,27 @@ type recentRatio struct {
 	seen, expected    float64
 }
 
+// recentRatios are those of three half-lives.
+type recentRatios [3]recentRatio
+
 // pass lets time go by, in which so many events were expected and seen.
-func (s *recentRatio) pass(minutes, expected, seen float64) {
-	// This is close to the exponential for a step, and cheaper.
-	fade := 1 / (1 + minutes*math.Ln2/s.halfLife)
-	s.seen, s.expected = s.seen*fade+seen, s.expected*fade+expected
-	if s.seen < negligible {
-		s.seen = 0
-	}
-	if s.expected < negligible {
-		s.expected = 0
+func (r *recentRatios) pass(minutes, expected, seen float64) {
+	for i := range r {
+		s := &r[i]
+		// This is close to the exponential for a step, and cheaper.
+		fade := 1 / (1 + minutes*math.Ln2/s.halfLife)
+		s.seen, s.expected = s.seen*fade+seen, s.expected*fade+expected
+		if s.seen < negligible {
+			s.seen = 0
+		}
+		if s.expected < negligible {
+			s.expected = 0
+		}
 	}
 }
 
-func (s *recentRatio) log() float64 { return math.Log((s.seen + s.damping) / (s.expected + s.damping)) }
+func (r *recentRatios) putLogs(x []float64) {
+	for i := range r {
+		x[i] = math.Log((r[i].seen + r[i].damping) / (r[i].expected + r[i].damping))
+	}
+}

@@ -66,7 +66,8 @@ func newForecaster(shared []float64, zone *time.Location) *Forecaster {
 	return &Forecaster{
 		zone: zone, shared: shared, weights: slices.Clone(shared),
 		own: newOffset(len(shared), machineDeviation), batch: regress.NewBatch(len(shared)),
-		habits: newHabits(), step: step{recent: newRecentRatios()},
+		habits: newHabits(),
+		step:   step{recent: recentRatios{{halfLife: 180, damping: 0.5}, {halfLife: 1440, damping: 1}, {halfLife: 10080, damping: 1}}},
 	}
 }
 
@@ -130,9 +131,7 @@ func (f *Forecaster) observePresence(from, to int64) {
 		slot, end := weekSlotAt(f.turnDay(from)).slot, min(to, from-from%slotSeconds+slotSeconds)
 		minutes := float64(end-from) / 60
 		f.today[presence].count(slot, minutes, minutes)
-		for i := range f.step.recent {
-			f.step.recent[i].pass(minutes, 0, 0)
-		}
+		f.step.recent.pass(minutes, 0, 0)
 		from = end
 	}
 }

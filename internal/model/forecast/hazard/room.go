@@ -36,7 +36,7 @@ type Room struct {
 	// headStart is nil unless the group's habits have been learned.
 	headStart *HeadStart
 	group     *group
-	// adviceModel was fitted to the days before blended.
+	// adviceModel was fitted to the days before fittedUntil.
 	adviceModel adviceModel
 	fittedUntil time.Time
 	// counted is the time of the last census, and expected the arrivals a
@@ -111,19 +111,13 @@ func (r *Room) Advise(census Census, now time.Time) *Advice {
 		// Arrivals in time that was not watched say nothing of the present.
 		c.recent = newGroup(nil).recent
 	} else {
-		for i := range c.recent {
-			c.recent[i].pass(since.Minutes(), r.expected*since.Minutes(), float64(max(0, census.Arrivals)))
-		}
+		c.recent.pass(since.Minutes(), r.expected*since.Minutes(), float64(max(0, census.Arrivals)))
 	}
 	known, present := float64(census.Known), float64(min(max(0, census.Present), census.Known))
-	at := weekSlotAt(timeline.LocalAt(now, r.zone))
-	ratios, usualReturns := c.returns.at(at)
-	_, usualPresent := c.use.at(at)
-	r.counted, r.expected = now, usualReturns*(known-present)
-
 	var x [groupCount]float64
-	ratios.putLogs(x[:])
-	c.putLive(x[len(ratios):], present, known, usualPresent)
+	usualReturns, usualPresent := c.putUsual(x[:], weekSlotAt(timeline.LocalAt(now, r.zone)))
+	c.putLive(x[len(levels{}):], present, known, usualPresent)
+	r.counted, r.expected = now, usualReturns*(known-present)
 	return r.adviceModel.advice(x[:])
 }
 

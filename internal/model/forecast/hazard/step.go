@@ -23,7 +23,7 @@ type step struct {
 	// sinceDay and day are the local days of since and of start.
 	sinceDay, day int
 	at            weekSlot
-	recent        [3]recentRatio
+	recent        recentRatios
 	// missed is how many returns habit has expected so far in this absence.
 	missed float64
 
@@ -45,9 +45,7 @@ func (s *step) next(f *Forecaster, local timeline.Local) {
 		s.at, s.day, s.usual = at, local.Day(), s.x.setWeekSlot(at, &f.habits)
 	}
 	s.x.setIdle(float64(s.start+s.end-2*s.since) / 120)
-	for i := range s.recent {
-		s.x[recentAt+i] = s.recent[i].log()
-	}
+	s.recent.putLogs(s.x[recentAt:])
 	s.x[missedAt], s.x[todayAt] = math.Log1p(s.missed), 0
 	if s.day == s.sinceDay {
 		s.x[todayAt] = 1
@@ -57,9 +55,7 @@ func (s *step) next(f *Forecaster, local timeline.Local) {
 // pass lets minutes of the step go by, with so many returns at their end.
 func (s *step) pass(minutes, returns float64) {
 	s.missed += s.usual[longReturns] * minutes
-	for i := range s.recent {
-		s.recent[i].pass(minutes, s.usual[allReturns]*minutes, returns)
-	}
+	s.recent.pass(minutes, s.usual[allReturns]*minutes, returns)
 }
 
 func (s *step) span() timeline.Span {

@@ -31,18 +31,18 @@ type frequencies struct {
 
 // aged is a tally as it was weighed at the hour last.
 type aged struct {
-	tally
+	regress.Tally
 	last Hour
 }
 
-func (a aged) at(now Hour) tally {
+func (a aged) at(now Hour) regress.Tally {
 	keep := math.Exp2(float64(a.last-now) / frequencyHalfLife)
-	return tally{a.busy * keep, a.seen * keep}
+	return regress.Tally{Count: a.Count * keep, Base: a.Base * keep}
 }
 
 func (a *aged) count(now Hour, busy float64) {
 	*a = aged{a.at(now), now}
-	a.add(1, busy, 1)
+	a.Add(1, busy, 1)
 }
 
 func (f frequency) Observe(hour timeline.Span, kinds []timeline.Kind) {
@@ -57,15 +57,15 @@ func (f frequency) Observe(hour timeline.Span, kinds []timeline.Kind) {
 
 func (f frequency) Busy(machine int, at time.Time, hours []Slot, _ Mode) []float64 {
 	m, now := &f.machines[machine], HourAt(at, f.zone)
-	var all tally
+	var all regress.Tally
 	for _, a := range m.dayType {
 		t := a.at(now)
-		all.add(1, t.busy, t.seen)
+		all.Add(1, t.Count, t.Base)
 	}
 	chances := make([]float64, len(hours))
 	for i, s := range hours {
-		dayType := m.dayType[s.Hour.ofDayType()].rateOr(all.rateOr(1))
-		chances[i] = m.week[s.Hour.ofWeek()].at(now).shrunk(dayType, frequencyShrink)
+		dayType := rateOr(m.dayType[s.Hour.ofDayType()].Tally, rateOr(all, 1))
+		chances[i] = m.week[s.Hour.ofWeek()].at(now).Shrunk(dayType, frequencyShrink)
 	}
 	return chances
 }
@@ -75,14 +75,6 @@ type published struct {
 	model   Model
 	zone    *time.Location
 	records []Record
-}
-
-func newPublished(model Model, machines int, zone *time.Location) published {
-	p := published{model, zone, make([]Record, machines)}
-	for i := range p.records {
-		p.records[i].zone = zone
-	}
-	return p
 }
 
 func (p published) Observe(hour timeline.Span, kinds []timeline.Kind) {
@@ -106,4 +98,12 @@ func (p published) Busy(machine int, at time.Time, hours []Slot, mode Mode) []fl
 		}
 	}
 	return chances
+}
+
+// rateOr returns the busy rate, or unseen if next to nothing was counted.
+func rateOr(t regress.Tally, unseen float64) float64 {
+	if t.Base < 1e-20 {
+		return unseen
+	}
+	return t.Count / t.Base
 }

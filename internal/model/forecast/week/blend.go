@@ -32,7 +32,6 @@ const (
 type blend struct {
 	trace    timeline.Trace
 	zone     *time.Location
-	keep     decays
 	machines []machineHabit
 	rooms    []*room
 	// calibrator corrects what hourly says by how such forecasts have fared of late.
@@ -58,7 +57,7 @@ type machineHabit struct {
 type room struct {
 	habit
 	// hour counts the machines in the hour that is being observed.
-	hour tally
+	hour regress.Tally
 }
 
 // example is a training example whose hour has not yet passed, with the log-odds that
@@ -82,7 +81,7 @@ func splineOf(odds float64) *spline {
 
 func newBlend(trace timeline.Trace, zone *time.Location, start Weights) *blend {
 	b := &blend{
-		trace: trace, zone: zone, keep: newDecays(), machines: make([]machineHabit, len(trace)), draw: rand.New(rand.NewPCG(1, 1)),
+		trace: trace, zone: zone, machines: make([]machineHabit, len(trace)), draw: rand.New(rand.NewPCG(1, 1)),
 		hourly:     regress.NewLogistic(regress.NewPrior(start.hourly[:], hourlyPrecision)),
 		calibrator: regress.NewLogistic(regress.NewPrior((&spline{1})[:], calibratorPrecision)),
 		stay:       stay{Logistic: regress.NewLogistic(regress.NewPrior(start.stay[:], stayPrecision))},
@@ -123,14 +122,14 @@ func (b *blend) count(h Hour, kinds []timeline.Kind) {
 			continue
 		}
 		d, busy := &b.machines[i], outcome(kind)
-		d.missed = (1 - busy) * (d.missed + d.add(&b.keep, h, busy, 1))
-		d.room.hour.add(1, busy, 1)
+		d.missed = (1 - busy) * (d.missed + d.add(h, busy, 1))
+		d.room.hour.Add(1, busy, 1)
 		b.watched = append(b.watched, i)
 	}
 	for _, r := range b.rooms {
-		if r.hour.seen > 0 {
-			r.add(&b.keep, h, r.hour.busy, r.hour.seen)
-			r.hour = tally{}
+		if r.hour.Base > 0 {
+			r.add(h, r.hour.Count, r.hour.Base)
+			r.hour = regress.Tally{}
 		}
 	}
 }
@@ -169,7 +168,7 @@ func (b *blend) drawStay(now time.Time) {
 	for i := range slots {
 		slots[i] = slotAt(now.Add(time.Duration(lead+i)*time.Hour), b.zone)
 	}
-	b.stay.addExample(machine, lead, b.Busy(machine, now, slots, AllDay))
+	b.stay.pending = append(b.stay.pending, stayExample{machine: machine, next: -lead, busy: b.Busy(machine, now, slots, AllDay)})
 }
 
 func (b *blend) Busy(machine int, at time.Time, hours []Slot, _ Mode) []float64 {

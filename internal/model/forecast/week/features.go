@@ -53,10 +53,10 @@ type rates struct{ dayType, week [timescales]float64 }
 func (o *machineState) rates(h Hour) (own, room rates) {
 	roomDay := o.room.level(slow)
 	for scale := slow; scale >= fast; scale-- {
-		roomDay = o.room.dayType[h.ofDayType()][scale].shrunk(roomDay, 1)
-		roomWeek := o.room.week[h.ofWeek()][scale].shrunk(roomDay, 4)
-		ownDay := o.dayType[h.ofDayType()][scale].shrunk(scaleOdds(roomDay, o.level(scale), o.room.level(scale)), 4)
-		ownWeek := o.week[h.ofWeek()][scale].shrunk(scaleOdds(ownDay, roomWeek, roomDay), 4)
+		roomDay = o.room.dayType[h.ofDayType()][scale].Shrunk(roomDay, 1)
+		roomWeek := o.room.week[h.ofWeek()][scale].Shrunk(roomDay, 4)
+		ownDay := o.dayType[h.ofDayType()][scale].Shrunk(scaleOdds(roomDay, o.level(scale), o.room.level(scale)), 4)
+		ownWeek := o.week[h.ofWeek()][scale].Shrunk(scaleOdds(ownDay, roomWeek, roomDay), 4)
 		room.dayType[scale], room.week[scale] = logit(roomDay), logit(roomWeek)
 		own.dayType[scale], own.week[scale] = logit(ownDay), logit(ownWeek)
 	}
@@ -73,14 +73,14 @@ func scaleOdds(p, a, b float64) float64 {
 // around returns how far the log-odds of the machine's use in the hours on either
 // side of h, on that day of the week, lie above those on its type of day.
 func (o *machineState) around(h Hour, scale int) float64 {
-	var week, dayType tally
+	var week, dayType regress.Tally
 	for _, side := range [...]Hour{h - 2, h - 1, h - 1, h + 1, h + 1, h + 2} {
 		w, d := o.week[side.ofWeek()][scale], o.dayType[side.ofDayType()][scale]
-		week.add(1, w.busy, w.seen)
-		dayType.add(1, d.busy, d.seen)
+		week.Add(1, w.Count, w.Base)
+		dayType.Add(1, d.Count, d.Base)
 	}
-	usual := dayType.shrunk(o.level(scale), 2)
-	return logit(week.shrunk(usual, 12)) - logit(usual)
+	usual := dayType.Shrunk(o.level(scale), 2)
+	return logit(week.Shrunk(usual, 12)) - logit(usual)
 }
 
 // features is what the regression is told of one hour. The first is the

@@ -67,7 +67,7 @@ func (m Model) Start(trace timeline.Trace, zone *time.Location, weights Weights)
 	case Frequency:
 		return frequency{zone, make([]frequencies, len(trace))}
 	case TwoWeek, HMM:
-		return newPublished(m, len(trace), zone)
+		return published{m, zone, slices.Repeat([]Record{{zone: zone}}, len(trace))}
 	default:
 		return newBlend(trace, zone, weights)
 	}
@@ -121,13 +121,7 @@ func New(trace timeline.Trace, at time.Time, zone *time.Location, model Model) (
 }
 
 // Machines returns the machines that had been used, in order of name.
-func (f *Forecast) Machines() []string {
-	names := make([]string, len(f.trace))
-	for i, machine := range f.trace {
-		names[i] = machine.Name
-	}
-	return names
-}
+func (f *Forecast) Machines() []string { return f.trace.Names() }
 
 // Hours returns the starts of the n hours that Busy answers for. The first is
 // the first whole hour of the local clock that is not before the forecast's time.

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"sublet/internal/model/regress"
 )
 
 const (
@@ -169,7 +171,7 @@ func (m *hmm) continuation(last states, n int) []uint8 {
 	}
 	symbols, state := make([]uint8, n), slices.Index(best[:], slices.Max(best[:]))
 	for t := n - 1; t >= 0; t-- {
-		symbols[t] = symbol(m.emit[1][state] > m.emit[0][state])
+		symbols[t] = uint8(regress.Indicator(m.emit[1][state] > m.emit[0][state]))
 		state = int(from[t][state])
 	}
 	return symbols

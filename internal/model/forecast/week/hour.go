@@ -27,6 +27,9 @@ func NextHour(t time.Time, zone *time.Location) time.Time {
 	return time.Unix(t.Unix()-gone+hourSeconds, 0).In(zone)
 }
 
+// HourStart returns the start of the clock's hour in which t lies.
+func HourStart(t time.Time, zone *time.Location) time.Time { return NextHour(t, zone).Add(-time.Hour) }
+
 // firstHour returns the first start of an hour that is not before t.
 func firstHour(t time.Time, zone *time.Location) time.Time {
 	return NextHour(t.Add(-time.Nanosecond), zone)

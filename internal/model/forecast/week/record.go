@@ -3,6 +3,7 @@ package week
 import (
 	"time"
 
+	"sublet/internal/model/regress"
 	"sublet/internal/model/timeline"
 )
 
@@ -46,7 +47,7 @@ func (r *Record) HMM(from Hour, n int, mode Mode) []bool {
 	past := make([]uint8, 0, 2*weekHours)
 	for h := from - 2*weekHours; h < from; h++ {
 		if mode.Covers(h) {
-			past = append(past, symbol(r.busy(h)))
+			past = append(past, uint8(regress.Indicator(r.busy(h))))
 		}
 	}
 	var ahead []int
@@ -60,11 +61,4 @@ func (r *Record) HMM(from Hour, n int, mode Mode) []bool {
 		busy[ahead[i]] = s == 1
 	}
 	return busy
-}
-
-func symbol(busy bool) uint8 {
-	if busy {
-		return 1
-	}
-	return 0
 }

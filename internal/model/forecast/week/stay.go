@@ -63,11 +63,6 @@ func (s *stay) free(busy []float64, hours float64) float64 {
 	return min(chance, whole)
 }
 
-// addExample starts an example of a run that begins lead hours from now.
-func (s *stay) addExample(machine, lead int, busy []float64) {
-	s.pending = append(s.pending, stayExample{machine: machine, next: -lead, busy: busy})
-}
-
 // learnOutcomes learns from the hour that has just passed. An example ends with its first
 // hour that is not known to be free.
 func (s *stay) learnOutcomes(kinds []timeline.Kind) {
