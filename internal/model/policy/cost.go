@@ -1,8 +1,12 @@
 package policy
 
 import (
+	"fmt"
+	"math"
 	"time"
 
+	"sublet/internal/model/forecast"
+	"sublet/internal/model/forecast/hazard"
 	"sublet/internal/model/timeline"
 )
 
@@ -43,4 +47,98 @@ type CostRule struct {
 func (p CostRule) Decide(q Query) Verdict {
 	risk, until := p.Risk(q.Now, q.IdleSince, q.Lead)
 	return Verdict{Lend: Lends(float32(risk), p.Cost, q.Lent), Until: until}
+}
+
+const (
+	// habitDays of history make a time of day worth quoting, and weekdayDays a
+	// day of the week.
+	habitDays, weekdayDays = 3, 14
+	// shortBreak is the idle time up to which idleness, more than habit, is why
+	// a return is likely.
+	shortBreak = time.Hour
+)
+
+// hazardPolicy lends by the cost, on the hazard of the owner's return.
+type hazardPolicy struct {
+	CostRule
+	forecaster *hazard.Forecaster
+	zone       *time.Location
+}
+
+func newHazard(s Settings) Policy {
+	forecaster := hazard.New(s.Weights, s.Zone)
+	return hazardPolicy{CostRule{forecaster, s.Cost}, forecaster, s.Zone}
+}
+
+func (p hazardPolicy) Explain(q Query) Explanation {
+	risk, _ := p.Risk(q.Now, q.IdleSince, q.Lead)
+	e, days := p.lookAhead(q), p.forecaster.Days()
+	odds := fmt.Sprintf(" (the chance of your return is 1 in %.0f a minute, and lending needs under 1 in %.0f)",
+		1/risk, 1/riskLimit(p.Cost, q.Lent))
+	switch lend := p.Decide(q).Lend; {
+	case !lend && q.Now.Sub(q.IdleSince) < shortBreak:
+		e.Because = "this looks like a short break" + odds
+	case !lend && days < habitDays:
+		e.Because = "people often come back at this time, and your own habits are not known yet" + odds
+	case !lend:
+		e.Because = "you are often here around " + p.sayHabit(q.Now.Add(q.Lead), days) + odds
+	case days < habitDays:
+		e = Explanation{Because: "a return is unlikely just now; your habits are not known yet"}
+	case e.Return.IsZero():
+		e.Because = "you are not expected back this week"
+	default:
+		e.Because = "you are usually back around " + p.sayHabit(e.Return, days)
+	}
+	return e
+}
+
+// lookAhead finds, within a week, the time by which the owner is as likely back
+// as not, and any reclaim that the risk will force before it.
+func (p hazardPolicy) lookAhead(q Query) (e Explanation) {
+	var expected float64
+	for step, rate := range p.forecaster.Ahead(q.Now, q.IdleSince) {
+		if e.Reclaim.IsZero() && rate >= riskLimit(p.Cost, true) {
+			e.Reclaim = step.Start.Add(-q.Lead)
+		}
+		expected += rate * step.Duration().Minutes()
+		if expected >= math.Ln2 {
+			e.Return = step.End
+			break
+		}
+		if step.Start.Sub(q.Now) > timeline.Week {
+			break
+		}
+	}
+	return e
+}
+
+func (p hazardPolicy) sayHabit(t time.Time, days int) string {
+	t = t.Round(5 * time.Minute).In(p.zone)
+	if days < weekdayDays {
+		return t.Format("15:04")
+	}
+	return t.Format("15:04 on Monday") + "s"
+}
+
+// lz lends by the cost, on the risk that a Ziv-Lempel predictor gives. The
+// method is set out at forecast.LZ.
+type lz struct {
+	CostRule
+	tree *forecast.LZ
+}
+
+func newLZ(s Settings) Policy {
+	tree := forecast.NewLZ()
+	return lz{CostRule{tree, s.Cost}, tree}
+}
+
+func (p lz) Explain(q Query) Explanation {
+	risk, _ := p.Risk(q.Now, q.IdleSince, q.Lead)
+	chance := fmt.Sprintf("the chance that you return in a given minute is about 1 in %.0f", 1/risk)
+	length, busy, seen := p.tree.Context()
+	if length == 0 || seen == 0 {
+		return Explanation{Because: chance}
+	}
+	return Explanation{Because: fmt.Sprintf("%s (use followed a pattern like the last %s in %d of %d cases)",
+		chance, timeline.SayDuration(length), busy, seen)}
 }

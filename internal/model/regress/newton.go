@@ -105,3 +105,11 @@ func (m Newton) Fit(prior Prior, likelihood func(q *Quadratic, weights []float64
 	}
 	return weights, nil
 }
+
+// Indicator is 1 for true and 0 for false.
+func Indicator(is bool) float64 {
+	if is {
+		return 1
+	}
+	return 0
+}

@@ -1,6 +1,8 @@
 package replay
 
 import (
+	"time"
+
 	"sublet/internal/model/forecast"
 	"sublet/internal/model/forecast/hazard"
 	"sublet/internal/model/policy"
@@ -69,3 +71,86 @@ type costPolicy struct {
 type unexplained struct{}
 
 func (unexplained) Explain(policy.Query) policy.Explanation { return policy.Explanation{} }
+
+// adviceDelay is how old a census is by the time that an agent acts on it: the
+// reports take time to come in, and the answers to go out.
+const adviceDelay = time.Minute
+
+// replayedHub is what a hub says to one room, a day at a time.
+type replayedHub struct {
+	sharing Sharing
+	members timeline.Trace
+	room    *hazard.Room
+
+	day       timeline.Span
+	headStart *hazard.HeadStart
+	// advice is by minute of the day.
+	advice []*hazard.Advice
+}
+
+func newHub(members timeline.Trace, sharing Sharing, s policy.Settings) *replayedHub {
+	return &replayedHub{sharing: sharing, members: members, room: hazard.NewRoom(s.Weights, s.Zone)}
+}
+
+func (h *replayedHub) begin(day timeline.Span) {
+	h.day, h.advice = day, h.advice[:0]
+	if h.sharing.Advice {
+		h.room.Learn(h.members, day.Start)
+	} else if h.sharing.HeadStart {
+		h.room.LearnHabits(h.members, day.Start)
+	}
+	if h.sharing.HeadStart {
+		h.headStart = h.room.HeadStart()
+	}
+	if h.sharing.Advice {
+		first := day.Start.Add(-adviceDelay)
+		counted := timeline.Span{Start: first.Add(-time.Minute), End: day.End.Add(-adviceDelay - time.Minute)}
+		for i, census := range hazard.Censuses(h.members, counted) {
+			h.advice = append(h.advice, h.room.Advise(census, first.Add(time.Duration(i)*time.Minute)))
+		}
+	}
+}
+
+func (h *replayedHub) adviceAt(now time.Time) *hazard.Advice {
+	if len(h.advice) == 0 {
+		return nil
+	}
+	return h.advice[min(max(0, int(now.Sub(h.day.Start)/time.Minute)), len(h.advice)-1)]
+}
+
+// enrolled is an agent's forecaster, with a hub that never goes down. What a Room
+// yields passes its checks, so taking it cannot fail.
+type enrolled struct {
+	*hazard.Forecaster
+	hub   *replayedHub
+	taken *hazard.HeadStart
+}
+
+func (e *enrolled) Observe(segment timeline.Segment) {
+	if e.taken != e.hub.headStart {
+		e.taken = e.hub.headStart
+		_ = e.TakeHeadStart(e.taken)
+	}
+	e.Forecaster.Observe(segment)
+}
+
+func (e *enrolled) Risk(now, idleSince time.Time, lead time.Duration) (float64, time.Time) {
+	_ = e.TakeAdvice(e.hub.adviceAt(now), now)
+	return e.Forecaster.Risk(now, idleSince, lead)
+}
+
+// enrolledForecasters gives each room of the trace a hub.
+func (t Trial) enrolledForecasters(s policy.Settings) (forecasters, func(day timeline.Span)) {
+	hubs := map[string]*replayedHub{}
+	for room, members := range t.Trace.Rooms() {
+		hubs[room] = newHub(members, t.Sharing, s)
+	}
+	forecaster := func(i int) policy.RiskForecaster {
+		return &enrolled{Forecaster: hazard.New(s.Weights, s.Zone), hub: hubs[timeline.Room(t.Trace[i].Name)]}
+	}
+	return forecaster, func(day timeline.Span) {
+		for _, hub := range hubs {
+			hub.begin(day)
+		}
+	}
+}
