@@ -9,9 +9,11 @@ package agent
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
+	"sublet/internal/agent/control"
 	"sublet/internal/agent/store"
 	"sublet/internal/agent/uplink"
 	"sublet/internal/host/clock"
@@ -208,4 +210,37 @@ func Serve(ctx context.Context, o Options) error {
 		aside = errors.Is(err, ErrStoodAside) || errors.Is(err, statefile.ErrLocked)
 	}
 	return err
+}
+
+// ErrStoodAside is returned by an agent that gave its state folder to a run.
+var ErrStoodAside = errors.New("the agent stood aside for a run")
+
+// lockTimeout bounds the wait for a state folder's lock.
+const lockTimeout = 10 * time.Second
+
+// lockFolder locks the state folder. A run may ask an agent that has no command
+// or engine of its own to stand aside.
+func lockFolder(dir string, isRun, isSystem bool) (unlock func(), err error) {
+	// The holder may be an agent on its way in or out, or a short command.
+	for deadline := time.Now().Add(lockTimeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if unlock, err = store.Lock(dir); !errors.Is(err, statefile.ErrLocked) {
+			return unlock, err
+		}
+		request := control.Request{Verb: control.Query, System: isSystem}
+		if isRun {
+			request.Verb = control.StandAside
+		}
+		holder, err := control.Ask(dir, request)
+		if errors.Is(err, control.ErrNoAgent) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		if !holder.Leaving {
+			return nil, fmt.Errorf("%w: another sublet (process %d) is already running in %s; wait for it to end, or give this one its own --state-dir",
+				statefile.ErrLocked, holder.AgentPID, dir)
+		}
+	}
+	return nil, fmt.Errorf("%w: another sublet is already running in %s, and does not answer", statefile.ErrLocked, dir)
 }

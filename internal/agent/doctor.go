@@ -7,6 +7,7 @@ import (
 
 	"sublet/internal/agent/control"
 	"sublet/internal/engine"
+	"sublet/internal/host/clock"
 	"sublet/internal/host/guest"
 	"sublet/internal/host/sensor"
 	"sublet/internal/host/workingset"
@@ -48,4 +49,55 @@ func checkHistory(dir string) health.Check {
 		return health.Found("history", health.Works, "%d presences over %s, in %s",
 			len(past.Presences), timeline.SayDuration(timeline.Extent(past.Presences).Duration()), dir)
 	}
+}
+
+// SensorEvent is an input that a sensor saw, or a change in what can be seen.
+type SensorEvent struct {
+	At time.Time `json:"time"`
+	// Sensor is "presence" for an event of all the sensors together.
+	Sensor string `json:"sensor"`
+	Input  bool   `json:"input"`
+	Text   string `json:"text"`
+}
+
+// WatchSensors opens the sensors as they are during a lease, and shows their events
+// until ctx ends. It shows each sensor's input once a second at most.
+func WatchSensors(ctx context.Context, presence []string, show func(SensorEvent) error) error {
+	sensors, err := sensor.Open(sensor.Options{Presence: presence})
+	if err != nil {
+		return err
+	}
+	defer sensors.Close()
+	sensors.SetAlert(true)
+	began, coverage, shownAt := time.Now(), "", map[string]time.Time{}
+	for ; ctx.Err() == nil; _ = clock.Sleep(ctx, 100*time.Millisecond) {
+		var events []SensorEvent
+		if now := describeCoverage(sensors); now != coverage {
+			coverage, events = now, append(events, SensorEvent{At: time.Now(), Sensor: "presence", Text: now})
+		}
+		for _, input := range sensors.Inputs() {
+			if input.At.After(began) && input.At.Sub(shownAt[input.Sensor]) >= time.Second {
+				shownAt[input.Sensor] = input.At
+				events = append(events, SensorEvent{input.At, input.Sensor, true, "saw you (" + input.Detail + ")"})
+			}
+		}
+		for _, event := range events {
+			if err := show(event); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func describeCoverage(sensors *sensor.Set) string {
+	switch reading := sensors.Read(); {
+	case reading.Blind != "":
+		return "unknown, so nothing would be lent: " + reading.Blind
+	case reading.Greeter:
+		return "a login screen is in front, and only root can see its input"
+	case reading.Sleeping:
+		return "the machine is going to sleep, or has just woken"
+	}
+	return sensors.Checks()[0].Detail
 }

@@ -3,11 +3,11 @@ package agent
 import (
 	"context"
 	"maps"
+	"sync"
 	"time"
 
 	"sublet/internal/agent/store"
 	"sublet/internal/model/lease"
-	"sublet/internal/model/policy"
 	"sublet/internal/model/timeline"
 )
 
@@ -74,54 +74,48 @@ func (a *agent) flushHistory() {
 	})
 }
 
-// forget drops all that the agent holds of a history that has been erased.
-func (a *agent) forget() {
-	a.saved.Returns, a.saved.Predicted, a.saved.UnusedReturns, a.saved.UnusedPredicted = 0, 0, 0, 0
-	a.lease.harvest, a.lease.forgotten = store.Harvest{}, true
-	a.state.Disturbed, a.state.LastDisturbed = 0, time.Time{}
-	a.relearn()
+// writeBuffer gathers what is to be stored, so that the loop never waits for the
+// disk. What cannot be written is kept for the next try.
+type writeBuffer struct {
+	store *store.Store
+	// writing keeps batches in order.
+	writing sync.Mutex
+
+	mu      sync.Mutex
+	pending store.Batch
+	err     error
 }
 
-// relearn replaces the policy by one that has read the history afresh, after
-// an import, a change of calendar, or a clock that was set back.
-func (a *agent) relearn() {
-	settings, until, backlog := a.Policy, a.sensed.recorder.Cursor(), new([]timeline.Segment)
-	a.recording.backlog = backlog
-	a.background(func() func() {
-		var learned policy.Policy
-		err := a.writes.flush()
-		if err == nil {
-			learned, err = a.learn(settings, until)
-		}
-		return func() {
-			if a.recording.backlog != backlog {
-				return
-			}
-			a.recording.backlog = nil
-			if err != nil {
-				a.notifyf("History was not read again, so predictions go on as before: %v", err)
-				return
-			}
-			for _, segment := range *backlog {
-				learned.Observe(segment)
-			}
-			a.rules.Policy = learned
-			_ = policy.ApplyAdvice(learned, nil, a.hub.headStart, a.now())
-			a.hub.reportSoon()
-			a.step(lease.Tick{})
-		}
-	})
+func (w *writeBuffer) add(batch store.Batch) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.pending.Add(batch)
 }
 
-// learn returns a policy that has observed the stored history up to now.
-func (a *agent) learn(settings policy.Settings, now time.Time) (policy.Policy, error) {
-	past, err := a.history.History(now)
+// flush returns once everything given before the call is stored.
+func (w *writeBuffer) flush() error {
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	w.mu.Lock()
+	batch := w.pending
+	w.pending = store.Batch{}
+	w.mu.Unlock()
+
+	err := w.store.Write(batch)
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.err = err
 	if err != nil {
-		return nil, err
+		batch.Add(w.pending)
+		w.pending = batch
 	}
-	learned := settings.New()
-	for segment := range past.Segments(timeline.Span{End: now.Truncate(time.Second)}) {
-		learned.Observe(segment)
-	}
-	return learned, nil
+	return err
+}
+
+// failure returns the error of the latest flush.
+func (w *writeBuffer) failure() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.err
 }

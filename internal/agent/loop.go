@@ -140,6 +140,17 @@ func (a *agent) perform(action lease.Action) lease.Event {
 	return nil
 }
 
+// runPeriodic does the work that is due after each wake-up.
+func (a *agent) runPeriodic() {
+	a.updateImages()
+	a.updateEngine()
+	a.updateGreeter()
+	a.inspectLease()
+	a.refreshCalendar()
+	a.flushHistory()
+	a.reportToHub()
+}
+
 // background runs work off the loop, and then the function it returns on it.
 func (a *agent) background(work func() (then func())) {
 	a.working.Go(func() { a.post(work()) })
@@ -188,15 +199,4 @@ func (a *agent) post(work func()) bool {
 	case <-a.lifetime.Done():
 		return false
 	}
-}
-
-// runPeriodic does the work that is due after each wake-up.
-func (a *agent) runPeriodic() {
-	a.updateImages()
-	a.updateEngine()
-	a.updateGreeter()
-	a.inspectLease()
-	a.refreshCalendar()
-	a.flushHistory()
-	a.reportToHub()
 }

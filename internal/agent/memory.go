@@ -3,14 +3,22 @@ package agent
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"strings"
 	"time"
 
+	"sublet/internal/format/report"
+	"sublet/internal/host/guest"
+	"sublet/internal/host/guest/oomd"
 	"sublet/internal/host/sensor"
 	"sublet/internal/host/workingset"
 	"sublet/internal/host/workingset/peruser"
+	"sublet/internal/model/health"
+	"sublet/internal/model/lease"
+	"sublet/internal/model/policy"
 )
 
 const (
@@ -122,4 +130,117 @@ func orNone(s Snapshot, err error) (Snapshot, error) {
 // eraseSnapshots removes what names the owner's files.
 func eraseSnapshots(stateDir string) error {
 	return errors.Join(os.RemoveAll(filepath.Join(stateDir, snapshotFile)), os.RemoveAll(filepath.Join(stateDir, snapshotFolder)))
+}
+
+const (
+	// assumedReadRate, in bytes a second, stands in until a restore has been
+	// measured. It is that of a hard disk that has to seek.
+	assumedReadRate = 30e6
+	// sizeableRestore is the least that says anything about the disk's speed.
+	sizeableRestore = 16 << 20
+	// leadMargin allows for a restore being slower than the last.
+	leadMargin = 2
+	// noticeableKept is the least memory in a frozen guest that is worth a warning.
+	noticeableKept = 64 << 20
+)
+
+// leadFor returns how early reclaim must start, with so many bytes to bring back.
+func (a *agent) leadFor(missing int64) time.Duration {
+	if a.Lead > 0 {
+		return a.Lead
+	}
+	rate := a.saved.ReadRate
+	if rate <= 0 {
+		rate = assumedReadRate
+	}
+	needed := a.saved.Release + time.Duration(float64(missing)/rate*float64(time.Second))
+	return min(max(lease.DisturbWindow, leadMargin*needed), policy.MaxLead)
+}
+
+// restoreResult is what one restore job did.
+type restoreResult struct {
+	snapshot Snapshot
+	release  time.Duration
+	// kept says why the guest still has memory.
+	kept   error
+	report workingset.Report
+	err    error
+}
+
+// restore takes the guest's memory away, and then brings the owner's back. The journal
+// must show a lease.
+func (a *agent) restore() {
+	a.lease.snapshotAt = a.saved.LeaseSince
+	r, release := restoreResult{snapshot: a.lease.snapshot}, a.guest.releaser()
+	releaseImage := a.imageReleaser()
+	a.start(&a.lease.restoring, func(ctx context.Context) func() {
+		defer debug.FreeOSMemory()
+		began := time.Now()
+		r.kept = release(ctx)
+		releaseImage(ctx)
+		r.release = time.Since(began)
+		if r.snapshot == nil {
+			r.snapshot, r.err = a.memory.Load()
+		}
+		if r.err == nil {
+			r.report, r.err = r.snapshot.Restore(ctx, workingset.Options{OwnerBack: a.lease.ownerBack.Load, Pause: new(oomd.Watch).MustPause})
+		}
+		return func() { a.restored(r) }
+	})
+}
+
+func (a *agent) restored(r restoreResult) {
+	a.lease.snapshot = r.snapshot
+	a.saved.LeaseSince = time.Time{}
+	a.warnOfKept(r.kept)
+	switch {
+	case errors.Is(r.err, context.Canceled):
+		a.notifyf("Restoring was cut short.")
+	case errors.Is(r.err, fs.ErrNotExist):
+		// The last agent died before its first snapshot, and so lent nothing.
+	case r.err != nil:
+		a.warn(health.PartialRestore, r.err)
+	default:
+		a.notifyf("%s of your programs and files is in memory; %s had to be read back, in %v.",
+			report.Bytes(r.report.RestoredBytes), report.Bytes(r.report.ReadBytes), r.report.Duration.Round(time.Millisecond))
+		a.hub.restore = r.report
+		a.warnOfSkips(health.PartialRestore, r.report.Skipped)
+		// A restore that gave way to the owner says nothing of the disk.
+		if r.report.ReadBytes >= sizeableRestore && !a.lease.ownerBack.Load() {
+			a.saved.ReadRate, a.saved.Release = float64(r.report.ReadBytes)/r.report.Duration.Seconds(), r.release
+		}
+	}
+	if a.guest.ended && !a.exiting {
+		// The guest was an adopted one, and the agent goes on without.
+		a.guest.close()
+	}
+	a.step(lease.Restored{})
+}
+
+// warnOfKept replaces the warning that a frozen guest has kept its memory, or
+// withdraws it if that is little, or if the owner can do nothing about it.
+func (a *agent) warnOfKept(released error) {
+	var remedies []string
+	kept, ok := errors.AsType[*guest.KeptError](released)
+	if ok && kept.Bytes >= noticeableKept && !a.guest.stopping {
+		if kept.Remedy != "" {
+			remedies = append(remedies, kept.Remedy)
+		}
+		if a.guest.engine == nil {
+			remedies = append(remedies, "A job that saves checkpoints can use --on-reclaim terminate instead.")
+		}
+	}
+	a.warnIf(len(remedies) > 0, health.GuestKeptMemory, kept, strings.Join(remedies, " "))
+}
+
+// warnOfSkips replaces the warning of this kind, or withdraws it if the owner
+// can do nothing about what was skipped. It names no file.
+func (a *agent) warnOfSkips(code string, skips []workingset.Skip) {
+	var clauses []string
+	for _, skip := range skips {
+		if remedy := skip.Remedy(len(a.Keep) > 0); remedy != "" {
+			clauses = append(clauses, skip.Reason+", so "+remedy)
+		}
+	}
+	a.warnIf(len(clauses) > 0, code, strings.Join(clauses, "; "))
 }

@@ -16,6 +16,8 @@ import (
 	"sublet/internal/format"
 	"sublet/internal/format/fileio"
 	"sublet/internal/format/table"
+	"sublet/internal/host/dirs"
+	"sublet/internal/host/statefile"
 	"sublet/internal/model/timeline"
 )
 
@@ -156,4 +158,26 @@ func tailOf(path string) []byte {
 	from := max(0, info.Size()-seedBytes) / seedAlign * seedAlign
 	records, _ := io.ReadAll(io.NewSectionReader(file, from, info.Size()-from))
 	return records
+}
+
+// withUnclaimedHistory calls use with the history in the state home above dir, if no
+// machine has claimed that, and returns its folder. The folder is "" if there is no such
+// history, or if another machine's agent has it locked.
+func withUnclaimedHistory(dir string, use func(*store.Store) error) (home string, err error) {
+	home, found := dirs.UnclaimedStateHome(dir)
+	if !found || !store.Exists(home) {
+		return "", nil
+	}
+	unlock, err := store.Lock(home)
+	if errors.Is(err, statefile.ErrLocked) {
+		return "", nil
+	} else if err != nil {
+		return home, err
+	}
+	defer unlock()
+	history, err := store.OpenBriefly(home)
+	if err != nil {
+		return home, err
+	}
+	return home, errors.Join(use(history), history.Close())
 }

@@ -12,6 +12,7 @@ import (
 	"sublet/internal/agent/store"
 	"sublet/internal/host/account"
 	"sublet/internal/host/clock"
+	"sublet/internal/host/proc"
 	"sublet/internal/host/sensor"
 	"sublet/internal/host/statefile"
 	"sublet/internal/model/user"
@@ -132,4 +133,14 @@ func (a *agent) openSensors() (*sensor.Set, error) {
 		options.Role = sensor.System
 	}
 	return sensor.Open(options)
+}
+
+// notOwners returns a test for the processes whose work is not the owner's: the
+// guest's, and the site's load programs. Any goroutine may call it.
+func (a *agent) notOwners() func(pid int) bool {
+	isGuest := a.guest.owns()
+	if a.images.store == nil {
+		return isGuest
+	}
+	return func(pid int) bool { return isGuest != nil && isGuest(pid) || proc.StartedBy(pid, os.Getpid()) }
 }

@@ -5,6 +5,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -109,3 +110,9 @@ type Capabilities struct {
 	// machine without sublet. Each is a clause.
 	Eviction, ToOpen string
 }
+
+// SettingError is a setting that was written wrongly. Its text names the flag.
+type SettingError struct{ error }
+
+// BadSetting returns a SettingError, formatted as by fmt.Errorf.
+func BadSetting(format string, args ...any) error { return SettingError{fmt.Errorf(format, args...)} }

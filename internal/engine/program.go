@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pelletier/go-toml/v2"
+
 	"sublet/internal/host/child"
 )
 
@@ -106,10 +108,10 @@ type limitedBuffer struct {
 	truncated bool
 }
 
-func (h *limitedBuffer) Write(p []byte) (int, error) {
-	n := min(len(p), MaxOutput-h.kept.Len())
-	h.kept.Write(p[:n])
-	h.truncated = h.truncated || n < len(p)
+func (b *limitedBuffer) Write(p []byte) (int, error) {
+	n := min(len(p), MaxOutput-b.kept.Len())
+	b.kept.Write(p[:n])
+	b.truncated = b.truncated || n < len(p)
 	return len(p), nil
 }
 
@@ -122,4 +124,27 @@ func firstLine(text string) string {
 		}
 		return r
 	}, line[:min(len(line), 300)]))
+}
+
+// ParseArgs returns a Program's Args. It takes a setting's values as one argument each,
+// unless they spell a TOML list, which a variable will have had split at its commas.
+func ParseArgs(values []string) ([]string, error) {
+	if len(values) > 0 && values[0] != "[" && strings.HasPrefix(values[0], "[") {
+		text := strings.Join(values, ",")
+		var parsed struct{ List []string }
+		if err := toml.NewDecoder(strings.NewReader("List = " + text)).DisallowUnknownFields().Decode(&parsed); err != nil {
+			return nil, fmt.Errorf(`%s is not a list of strings like ["program", "argument"]`, text)
+		}
+		values = parsed.List
+	}
+	if len(values) == 0 {
+		return nil, nil
+	}
+	if values[0] == "" {
+		return nil, errors.New("the program's name is empty")
+	}
+	if _, err := exec.LookPath(values[0]); err != nil && strings.ContainsAny(values[0], " \t\n") {
+		return nil, fmt.Errorf(`there is no program %q; no shell reads a hook, so write a list like ["program", "argument"]`, values[0])
+	}
+	return values, nil
 }

@@ -4,8 +4,12 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"sublet/internal/engine"
@@ -116,4 +120,78 @@ func (e *Engine) Evict(_ context.Context, job engine.Job) error {
 		}
 	}
 	return nil
+}
+
+// monitorNames are the parents of a container's first process: Podman's, then Docker's.
+var monitorNames = []string{"conmon", "conmonrs", "containerd-shim"}
+
+// findContainers returns the first process of each container in which a slot is
+// mounted, as BOINC's docker_wrapper has it. It reads only tables of mounts: to ask
+// Docker or Podman takes too long, and more rights than the agent's service has.
+func findContainers(all proc.Table, slots string) (found []worker) {
+	monitors := all.Named(monitorNames...)
+	if len(monitors) == 0 {
+		return nil
+	}
+	source := sourceOf(slots, proc.Of(os.Getpid()).Mounts())
+	for _, monitor := range monitors {
+		for _, child := range all.Children(monitor.PID) {
+			if slot, ok := mountedSlot(proc.Of(child.PID).Mounts(), source); ok {
+				found = append(found, worker{container, child.PID, slot})
+			}
+		}
+	}
+	return found
+}
+
+// source names a folder by its file system, and so alike in every mount namespace.
+type source struct {
+	device string
+	// path begins at the file system's own root.
+	path string
+}
+
+// sourceOf takes a path with no links. Of two mounts at one point, the later counts.
+func sourceOf(folder string, mounts []proc.Mount) (found source) {
+	longest := 0
+	for _, m := range mounts {
+		below, ok := strings.CutPrefix(folder+"/", strings.TrimSuffix(m.Point, "/")+"/")
+		if ok && len(m.Point) >= longest {
+			found, longest = source{m.Device, path.Join(m.Root, below)}, len(m.Point)
+		}
+	}
+	return found
+}
+
+func mountedSlot(mounts []proc.Mount, slots source) (slot string, ok bool) {
+	for _, m := range mounts {
+		slot = path.Base(m.Root)
+		if _, err := strconv.Atoi(slot); err == nil && (source{m.Device, path.Dir(m.Root)}) == slots {
+			return slot, true
+		}
+	}
+	return "", false
+}
+
+// machineName is how BOINC's vboxwrapper names a task's virtual machine.
+var machineName = regexp.MustCompile(`^boinc_[0-9a-f]{16}$`)
+
+// findVirtualMachines returns the VirtualBox processes whose machine has its folder
+// in a slot. VBoxSVC starts each, with the machine's name as a comment. It is left
+// out itself, because it may serve the owner's machines too.
+func findVirtualMachines(all proc.Table, slots string) (found []worker) {
+	for _, p := range all.Named("VBoxHeadless", "VirtualBoxVM") {
+		name := proc.Option(p.Args(), "--comment")
+		status, err := proc.Of(p.PID).Status()
+		if err != nil || !machineName.MatchString(name) {
+			continue
+		}
+		entries, _ := os.ReadDir(slots)
+		for _, slot := range entries {
+			if owner, ok := inode.Owner(os.Lstat(filepath.Join(slots, slot.Name(), name))); ok && owner == status.RealUID && slot.IsDir() {
+				found = append(found, worker{virtualMachine, p.PID, slot.Name()})
+			}
+		}
+	}
+	return found
 }

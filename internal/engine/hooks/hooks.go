@@ -7,6 +7,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -166,4 +168,51 @@ func (e *Engine) checkJobs() health.Check {
 		return health.Found(name, health.Broken, "%v", err).WithRemedy("correct --hook-jobs, or run the agent as root")
 	}
 	return health.Found(name, health.Works, "jobs found now: %d", len(local.Jobs))
+}
+
+// NodeName implements engine.Holding. Hooks know the machine by its host's name.
+func (*Engine) NodeName(context.Context) (string, error) { return os.Hostname() }
+
+// holdVariables describe the offer's first hold, and name the holder while one is in force.
+func holdVariables(offer engine.Offer, now time.Time) []string {
+	var first engine.Hold
+	var start, end string
+	if len(offer.Holds) > 0 {
+		first = offer.Holds[0]
+		start, end = first.Start.UTC().Format(time.RFC3339), first.End.UTC().Format(time.RFC3339)
+	}
+	return []string{
+		"SUBLET_LEASE_HOLDER=" + engine.InForce(offer.Holds, now).User,
+		"SUBLET_LEASE_HOLD_ID=" + first.ID,
+		"SUBLET_LEASE_HOLD_USER=" + first.User,
+		"SUBLET_LEASE_HOLD_START=" + start,
+		"SUBLET_LEASE_HOLD_END=" + end,
+	}
+}
+
+// holdKey changes whenever the hold variables do. It is empty if there is no hold.
+func holdKey(offer engine.Offer, now time.Time) string {
+	if len(offer.Holds) == 0 {
+		return ""
+	}
+	return strings.Join(holdVariables(offer, now), " ")
+}
+
+// Retire runs the retire hook. With none it runs the lend hook, since that is what
+// undoes the reclaim hook. It runs nothing unless an agent has run a hook.
+func (e *Engine) Retire(ctx context.Context) (done engine.Retirement, err error) {
+	if _, err := os.Stat(e.record.path); errors.Is(err, fs.ErrNotExist) {
+		return done, nil
+	}
+	if last := e.record.read(); last.Run != "" {
+		killRun(last.Run)
+	}
+	why := retire
+	if len(e.settings.Retire) == 0 {
+		why = lend
+	}
+	if err := e.run(ctx, why, engine.Offer{Lent: why == lend, Chance: 1}, rand.Text(), engine.Job{}); err != nil {
+		return done, fmt.Errorf("%w; to finish by hand, undo what the reclaim hook does", err)
+	}
+	return engine.Retirement{Undone: []string{fmt.Sprintf("Ran the %s hook.", why)}}, os.Remove(e.record.path)
 }

@@ -4,12 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"os"
+	"os/user"
+	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
+	"time"
 
 	"sublet/internal/engine"
+	"sublet/internal/host/inode"
 	"sublet/internal/host/proc"
 )
 
@@ -99,4 +107,110 @@ func signalWhere(signal syscall.Signal, chosen func(proc.Table, proc.Process) bo
 		}
 	}
 	return err
+}
+
+// source is one way to find the site's jobs. Exactly one field is set.
+type source struct {
+	// user is not root, so zero means none.
+	user    int
+	cgroup  string
+	pidFile string
+}
+
+// parseSource reads user:NAME, cgroup:PATH or children:PIDFILE. It refuses those
+// that would plainly take in the owner's or the system's processes.
+func parseSource(text string) (source, error) {
+	kind, value, _ := strings.Cut(text, ":")
+	switch {
+	case value == "":
+	case kind == "user":
+		return parseUser(value)
+	case kind == "cgroup":
+		group := path.Clean("/" + strings.TrimPrefix(value, proc.CgroupRoot))
+		if group == "/" || group == "/user.slice" || group == "/system.slice" {
+			return source{}, fmt.Errorf("the cgroup %s holds more than the site's jobs; name one below it", group)
+		}
+		return source{cgroup: proc.CgroupRoot + group}, nil
+	case kind == "children":
+		file, err := filepath.Abs(value)
+		return source{pidFile: file}, err
+	}
+	return source{}, fmt.Errorf("cannot use %q; write user:NAME, cgroup:PATH or children:PIDFILE", text)
+}
+
+func parseUser(name string) (source, error) {
+	if account, err := user.Lookup(name); err == nil {
+		name = account.Uid
+	}
+	uid, err := strconv.ParseUint(name, 10, 32)
+	switch {
+	case err != nil:
+		return source{}, fmt.Errorf("there is no user %q in /etc/passwd; for an account kept elsewhere, give its number", name)
+	case uid == 0 || int(uid) == os.Geteuid():
+		return source{}, errors.New("the jobs need an account of their own, which is neither root's nor the agent's")
+	}
+	return source{user: int(uid)}, nil
+}
+
+// find returns the processes that the source names, and the daemon of a pid file.
+func (s source) find(all proc.Table) (pids []int, daemon int, err error) {
+	switch {
+	case s.cgroup != "":
+		pids, err = proc.CgroupMembers(s.cgroup)
+		if slices.Contains(pids, os.Getpid()) {
+			return nil, 0, fmt.Errorf("the cgroup %s holds sublet itself", s.cgroup)
+		}
+	case s.pidFile != "":
+		daemon, err = readPIDFile(s.pidFile, all)
+		if daemon != 0 {
+			pids = all.Children(daemon).PIDs()
+		}
+	default:
+		for _, p := range all {
+			if p.UID == s.user {
+				pids = append(pids, p.PID)
+			}
+		}
+	}
+	return pids, daemon, err
+}
+
+// readPIDFile returns zero if the daemon is not running. The number in a stale
+// file may by now be the owner's shell, so the process must be older than the
+// file, and the file must be that process's user's, or root's.
+func readPIDFile(path string, all proc.Table) (int, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return 0, fmt.Errorf("%s is not a plain file", path)
+	}
+	text, err := io.ReadAll(io.LimitReader(file, 64))
+	words := strings.Fields(string(text))
+	if err != nil || len(words) == 0 {
+		return 0, err
+	}
+	pid, err := strconv.Atoi(words[0])
+	if err != nil {
+		return 0, fmt.Errorf("%s does not begin with a process id", path)
+	}
+	// The kernel gives the time of boot in whole seconds.
+	const slack = 2 * time.Second
+	started, startErr := proc.Of(pid).Started()
+	status, statusErr := proc.Of(pid).Status()
+	writer, _ := inode.Owner(info, nil)
+	switch {
+	case startErr != nil || statusErr != nil || started.After(info.ModTime().Truncate(time.Second).Add(slack)):
+		return 0, nil
+	case writer != 0 && writer != status.RealUID:
+		return 0, fmt.Errorf("%s belongs to user %d, but names a process of user %d", path, writer, status.RealUID)
+	case pid == 1 || slices.Contains(all.Lineage(os.Getpid()), pid):
+		return 0, fmt.Errorf("%s names process %d, which is above sublet itself", path, pid)
+	}
+	return pid, nil
 }

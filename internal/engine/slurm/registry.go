@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"sublet/internal/engine"
+	"sublet/internal/host/atomicfile"
 	"sublet/internal/host/statefile"
 )
 
@@ -116,4 +117,16 @@ func (r Registry) unmarkRetired(node string) error {
 		return err
 	}
 	return nil
+}
+
+// WriteToken writes a node's token to NODE.token in a folder. It makes a new file, since
+// an earlier one may be open to others.
+func WriteToken(folder, node, token string) error {
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	return atomicfile.Write(filepath.Join(folder, node+".token"), 0o600, func(file *os.File) error {
+		_, err := fmt.Fprintln(file, token)
+		return err
+	})
 }

@@ -4,7 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
+	"os"
+	"regexp"
+	"strings"
 	"time"
 
 	"sublet/internal/engine"
@@ -92,4 +96,24 @@ func (c *relayClient) Checks(ctx context.Context) []health.Check {
 func (c *relayClient) Retire(ctx context.Context) (engine.Retirement, error) {
 	answer, err := c.post(ctx, "retire", struct{}{})
 	return answer.Retirement, err
+}
+
+// tokenText is NODE:SECRET.
+var tokenText = regexp.MustCompile(`^([^:]+):[A-Z2-7]{26,64}$`)
+
+func readToken(path string) (token, node string, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", "", fmt.Errorf("cannot read the relay's token: %w", err)
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, 256))
+	if err != nil {
+		return "", "", fmt.Errorf("cannot read the relay's token: %w", err)
+	}
+	match := tokenText.FindStringSubmatch(strings.TrimSpace(string(text)))
+	if match == nil || CheckName(match[1]) != nil {
+		return "", "", fmt.Errorf("%s does not hold a token from `sublet relay add`", path)
+	}
+	return match[0], match[1], nil
 }
