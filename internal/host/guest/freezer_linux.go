@@ -2,6 +2,7 @@ package guest
 
 import (
 	"errors"
+	"slices"
 	"syscall"
 	"time"
 
@@ -52,18 +53,13 @@ func (f *freezer) remove() {
 	f.tree.refresh()
 }
 
-func (f *freezer) inCgroup() func(*proc.Handle) bool {
-	if f.cgroup == "" {
-		return nil
-	}
-	return func(p *proc.Handle) bool { return f.cgroup.holds(p.PID) }
-}
+func (f *freezer) inCgroup(p *proc.Handle) bool { return f.cgroup != "" && f.cgroup.holds(p.PID) }
 
 func (f *freezer) freeze() error {
-	attempt := freezing{tree: f.tree, except: f.inCgroup(), boost: f.boost}
+	attempt := freezing{tree: f.tree, boost: f.boost}
 	defer f.unboost()
-	if f.cgroup != "" && f.cgroup.freeze() != nil {
-		attempt.except = nil
+	if f.cgroup != "" && f.cgroup.freeze() == nil {
+		attempt.except = f.inCgroup
 	}
 	return attempt.run()
 }
@@ -79,8 +75,7 @@ func (f *freezer) thaw() error {
 		return f.tree.thaw(nil)
 	}
 	// What the cgroup froze sleeps, and need not hear of it through SIGCONT.
-	inside := f.inCgroup()
-	err := f.tree.thaw(func(p *proc.Handle) bool { return inside(p) && !p.Halted() })
+	err := f.tree.thaw(func(p *proc.Handle) bool { return f.inCgroup(p) && !p.Halted() })
 	return errors.Join(err, f.cgroup.thaw())
 }
 
@@ -175,14 +170,10 @@ func (f *freezer) sessions() []int {
 // SIGCONT from outside. It looks only at known members, and so is cheap.
 func (f *freezer) woken() bool {
 	f.tree.refresh()
-	inside := f.inCgroup()
-	if inside != nil && !f.cgroup.frozen() {
+	if f.cgroup != "" && !f.cgroup.frozen() {
 		return true
 	}
-	for _, p := range f.tree.members {
-		if (!p.Halted() || p.Dead() && len(p.Awake()) > 0) && (inside == nil || !inside(p)) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(f.tree.members, func(p *proc.Handle) bool {
+		return (!p.Halted() || p.Dead() && len(p.Awake()) > 0) && !f.inCgroup(p)
+	})
 }

@@ -132,12 +132,3 @@ func (d *descendants) maintain(s state) {
 		d.continueSelfStopped()
 	}
 }
-
-func continues(sig syscall.Signal) bool { return sig == unix.SIGCONT }
-
-func exitStatus(status unix.WaitStatus) int {
-	if status.Signaled() {
-		return signalStatus(status.Signal())
-	}
-	return status.ExitStatus()
-}

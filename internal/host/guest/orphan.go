@@ -2,7 +2,6 @@ package guest
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -41,15 +40,11 @@ func describeLoss(pids []int, freezing error) string {
 	if len(pids) == 0 {
 		return keeperKind.Lost().Error()
 	}
-	ids := make([]string, len(pids))
-	for i, pid := range pids {
-		ids[i] = strconv.Itoa(pid)
-	}
 	outcome := "is frozen"
 	if freezing != nil {
 		outcome = fmt.Sprintf("could not all be frozen (%v)", freezing)
 	}
-	return fmt.Sprintf("%v; the guest %s, and `kill -KILL %s` ends it", keeperKind.Lost(), outcome, strings.Join(ids, " "))
+	return fmt.Sprintf("%v; the guest %s, and `kill -KILL %s` ends it", keeperKind.Lost(), outcome, strings.Trim(fmt.Sprint(pids), "[]"))
 }
 
 // stopOrphans is Stop with no keeper. The true exit status went to another

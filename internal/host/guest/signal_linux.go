@@ -27,3 +27,13 @@ func ParseSignal(name string) (syscall.Signal, error) {
 	}
 	return sig, nil
 }
+
+// continues reports whether sig would thaw a process.
+func continues(sig syscall.Signal) bool { return sig == unix.SIGCONT }
+
+func exitStatus(status unix.WaitStatus) int {
+	if status.Signaled() {
+		return signalStatus(status.Signal())
+	}
+	return status.ExitStatus()
+}

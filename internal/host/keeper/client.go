@@ -120,7 +120,7 @@ func (c *Client) Send(verb Verb, body any) error { return c.link.send(Message{Ve
 func (c *Client) SetUp(settings any) error {
 	text, err := json.Marshal(settings)
 	if err == nil {
-		_, err = c.call(Message{Verb: SetUp, Settings: text}, nil)
+		_, err = c.Call(SetUp, Message{Settings: text})
 	}
 	return err
 }
@@ -128,18 +128,14 @@ func (c *Client) SetUp(settings any) error {
 // Call makes a request and waits for the answer, which it returns even if that is a
 // refusal. The keeper gets its own copies of the files.
 func (c *Client) Call(verb Verb, body any, files ...*os.File) (Message, error) {
-	return c.call(Message{Verb: verb, Files: files}, body)
-}
-
-func (c *Client) call(m Message, body any) (Message, error) {
 	c.calling.Lock()
 	defer c.calling.Unlock()
 	if c.closed.Load() {
 		return Message{}, fmt.Errorf("the %s was let go: %w", c.kind.Keeps, os.ErrClosed)
 	}
 	c.calls++
-	m.ID = c.calls
-	if m.Verb == Close {
+	m := Message{ID: c.calls, Verb: verb, Files: files}
+	if verb == Close {
 		m.ID = lastCall
 	}
 	if err := c.link.send(m, body); errors.Is(err, syscall.EBADF) {
@@ -147,7 +143,7 @@ func (c *Client) call(m Message, body any) (Message, error) {
 	} else if err != nil {
 		c.link.close()
 	}
-	answer, err := c.await(m.Verb)
+	answer, err := c.await(verb)
 	if answer.Error != "" {
 		err = errors.New(answer.Error)
 	}
