@@ -19,8 +19,7 @@ type Lending struct {
 	// EngineSettings go to the engine's keeper, and into the note for `sublet retire`.
 	EngineSettings catalog.Settings
 	// Engine was opened from them. It is nil if they name none.
-	Engine     engine.Engine
-	EngineName string
+	Engine engine.Engine
 	// EvictAfter is how long a job stays frozen before it is sent elsewhere.
 	EvictAfter time.Duration
 	// RestoreAfter is how long a lease goes without a job before the owner's

@@ -32,7 +32,6 @@ With --hub, it reports to a fleet's hub, and works on while that is down.`,
 			if flags.Engine, err = openEngine(flags.EngineSettings, flags.StateDir); err != nil {
 				return err
 			}
-			flags.EngineName = flags.EngineSettings.Engine
 			options, err := flags.options(cmd)
 			if err != nil {
 				return err

@@ -114,7 +114,7 @@ LOAD.csv has the columns machine, time, and load or cpu_percent, as "probe cpu -
 			if len(series) == 0 {
 				return fmt.Errorf("%s: no machine matches %q; there are %s", args[0], pattern, report.Some(names))
 			}
-			result := loadforecast.Forecaster{Length: length, Zone: cmp.Or(zone.Location, time.UTC)}.Report(series, start)
+			result := loadforecast.NewReport(cpuload.Forecaster{Length: length, Zone: cmp.Or(zone.Location, time.UTC)}, series, start)
 			if len(result.Machines) == 0 {
 				return fmt.Errorf("%s: there is no sample until after %s; choose a later --at", args[0], at)
 			}

@@ -45,8 +45,8 @@ func (t *traceFlags) read(cmd *cobra.Command, path string) (timeline.Trace, pres
 	if err != nil {
 		return nil, file, err
 	}
-	if strangers := gaps.Strangers(file); len(strangers) > 0 {
-		note(cmd, "%s: the gaps of %s are not used, since %s has no such machine.", gaps.Name, report.Some(strangers), file.Name)
+	if unknown := gaps.UnknownMachines(file); len(unknown) > 0 {
+		note(cmd, "%s: the gaps of %s are not used, since %s has no such machine.", gaps.Name, report.Some(unknown), file.Name)
 	}
 	trace, err := file.Trace(gaps)
 	return trace, file, err

@@ -110,8 +110,8 @@ func TestGapsApplyToTheirMachineOrToAll(t *testing.T) {
 	if a, b := trace[0].Gaps.Duration(), trace[1].Gaps.Duration(); a != 150*time.Minute || b != 27*time.Hour {
 		t.Errorf("the gaps last %v and %v", a, b)
 	}
-	if got := gaps.Strangers(file); !reflect.DeepEqual(got, []string{"c"}) {
-		t.Errorf("strangers: %v", got)
+	if got := gaps.UnknownMachines(file); !reflect.DeepEqual(got, []string{"c"}) {
+		t.Errorf("unknown: %v", got)
 	}
 }
 

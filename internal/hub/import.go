@@ -2,10 +2,9 @@ package hub
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
-	"sublet/internal/format/report"
+	"sublet/internal/format/presence"
 	"sublet/internal/hub/store"
 	"sublet/internal/model/timeline"
 )
@@ -29,9 +28,8 @@ func (i Import) Check(now time.Time) error {
 		if err := CheckName(m.Name); err != nil {
 			return err
 		}
-		if end := timeline.Extent(m.Presences).End; end.Sub(now) > timeline.MostAhead {
-			return fmt.Errorf("a presence of %s ends on %s, in the future, so nothing was imported; check its date, and this machine's clock",
-				report.Plain(m.Name), end.In(i.Zone).Format(time.DateOnly))
+		if err := presence.CheckNotAhead(m, now, i.Zone); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 
 	"sublet/internal/host/workingset"
 	"sublet/test/desk"
+	"sublet/test/testenv"
 )
 
 func TestManyFilesComeBackWithFewDescriptors(t *testing.T) {
@@ -22,7 +23,13 @@ func TestManyFilesComeBackWithFewDescriptors(t *testing.T) {
 	d.Must(d.Command("sh", "-c", "sync keep/*").Run())
 	d.Sublet("snapshot", "--keep", d.Keep, "-o", "snapshot")
 	for i := range files {
-		d.Must(workingset.Evict(path(i)))
+		// The kernel passes over a page that another core is handling just then.
+		testenv.Eventually(t, "a file to leave memory", func() bool {
+			d.Must(workingset.Evict(path(i)))
+			resident, _, err := workingset.Resident(path(i))
+			d.Must(err)
+			return resident == 0
+		})
 	}
 	output, err := d.Command("sh", "-c", `ulimit -n 64 && exec "$0" restore snapshot --json`, desk.Binary).CombinedOutput()
 	d.Must(err)

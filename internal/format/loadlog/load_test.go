@@ -11,7 +11,6 @@ import (
 
 	"sublet/internal/format/fileio"
 	"sublet/internal/model/cpuload"
-	"sublet/internal/study/loadforecast"
 	"sublet/internal/study/loadline"
 )
 
@@ -88,8 +87,8 @@ func FuzzReadLoads(f *testing.F) {
 		machines, _ := ReadLoads(fileio.Source{Name: "fuzz", Reader: strings.NewReader(text)}, time.UTC)
 		for _, series := range machines {
 			last, _ := series.Last()
-			forecast, known := loadforecast.Forecaster{Length: time.Hour, Zone: time.UTC}.At(series, last.Time)
-			if sound := forecast.Load[loadforecast.Blend] >= 0; !known || !sound {
+			forecast, known := cpuload.Forecaster{Length: time.Hour, Zone: time.UTC}.At(series, last.Time)
+			if sound := forecast.Load[cpuload.Blend] >= 0; !known || !sound {
 				t.Errorf("%q gave %+v", text, forecast)
 			}
 		}

@@ -59,8 +59,8 @@ func (f SpanFile) Trace(gaps SpanFile) (timeline.Trace, error) {
 	return trace, nil
 }
 
-// Strangers lists the machines of a gaps file that the trace does not have.
-func (f SpanFile) Strangers(trace SpanFile) []string {
+// UnknownMachines lists the machines of a gaps file that the trace does not have.
+func (f SpanFile) UnknownMachines(trace SpanFile) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.Spans)), func(name string) bool {
 		return name == EveryMachine || trace.Spans[name] != nil
 	})

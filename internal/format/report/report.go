@@ -111,3 +111,16 @@ func RoundStep(x float64) float64 {
 	}
 	return 10 * power
 }
+
+// Text is lines and tables, in the order in which they were added. The zero value
+// is empty.
+type Text struct{ strings.Builder }
+
+// Line adds a formatted line.
+func (t *Text) Line(format string, args ...any) { fmt.Fprintf(t, format+"\n", args...) }
+
+// Table adds a table.
+func (t *Text) Table(table Table) {
+	// Writing to memory cannot fail.
+	_ = table.Write(t)
+}

@@ -15,19 +15,7 @@ import (
 	"sublet/internal/format/report"
 	"sublet/internal/model/cpuload"
 	"sublet/internal/model/timeline"
-	"sublet/internal/study/prose"
 )
-
-// Forecaster is a cpuload.Forecaster that can report.
-type Forecaster cpuload.Forecaster
-
-// Blend is the method whose forecast is reported.
-const Blend = cpuload.Blend
-
-// At is that of cpuload.Forecaster.
-func (f Forecaster) At(series cpuload.Series, start time.Time) (cpuload.Forecast, bool) {
-	return cpuload.Forecaster(f).At(series, start)
-}
 
 // Machine is one machine's forecast, beside its last sample.
 type Machine struct {
@@ -61,9 +49,9 @@ type Report struct {
 	Stale []string `json:"-"`
 }
 
-// Report forecasts a job that begins at a time, or at each machine's last sample if
+// NewReport forecasts a job that begins at a time, or at each machine's last sample if
 // that is zero. It leaves out the machines that have no sample by then.
-func (f Forecaster) Report(machines map[string]cpuload.Series, at time.Time) Report {
+func NewReport(f cpuload.Forecaster, machines map[string]cpuload.Series, at time.Time) Report {
 	r := Report{Length: timeline.Seconds(f.Length), Errors: []MethodError{}}
 	var absolute, squared [cpuload.Methods]float64
 	for _, name := range slices.Sorted(maps.Keys(machines)) {
@@ -76,9 +64,9 @@ func (f Forecaster) Report(machines map[string]cpuload.Series, at time.Time) Rep
 		}
 		last, _ = past.Last()
 		r.Machines = append(r.Machines, Machine{
-			name, start.In(f.Zone), forecast.Load[Blend], forecast.Load[cpuload.TimeOfDay], last.Load, last.Time.In(f.Zone), forecast.Days,
+			name, start.In(f.Zone), forecast.Load[cpuload.Blend], forecast.Load[cpuload.TimeOfDay], last.Load, last.Time.In(f.Zone), forecast.Days,
 		})
-		for _, trial := range cpuload.Forecaster(f).Walk(past) {
+		for _, trial := range f.Walk(past) {
 			r.Trials++
 			r.WithDays += min(1, trial.Days)
 			for m, load := range trial.Load {
@@ -106,7 +94,7 @@ func (f Forecaster) Report(machines map[string]cpuload.Series, at time.Time) Rep
 func (r Report) String() string {
 	const mostShown = 10
 	figure := func(load float64) string { return fmt.Sprintf("%.2f", load) }
-	var text prose.Text
+	var text report.Text
 	text.Line("Mean load over the next %s, least loaded first:", r.Length)
 	machines := report.Table{{"Machine", "From", "Forecast", "Time of day", "Last sample", "Earlier days"}}
 	for _, m := range r.Machines[:min(mostShown, len(r.Machines))] {

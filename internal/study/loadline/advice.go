@@ -10,7 +10,6 @@ import (
 
 	"sublet/internal/format/report"
 	"sublet/internal/model/cpuload"
-	"sublet/internal/study/prose"
 )
 
 // The errors of a question that the runs lack the columns to answer.
@@ -122,7 +121,7 @@ func (q Question) advise(fitted Report) (a Advice, err error) {
 
 func isZero(seconds *float64) bool { return seconds != nil && *seconds == 0 }
 
-func (a Advice) describe(text *prose.Text) {
+func (a Advice) describe(text *report.Text) {
 	if a.NewJob != nil {
 		text.Line("The new job takes %s, and %s more for each unit of load.", saySeconds(a.NewJob.Intercept), saySeconds(a.NewJob.Slope))
 	}

@@ -9,7 +9,6 @@ import (
 
 	"sublet/internal/format/report"
 	"sublet/internal/model/cpuload"
-	"sublet/internal/study/prose"
 )
 
 // ByLoad is the measure of the load line.
@@ -120,7 +119,7 @@ func (r Report) String() string {
 	if r.Ratio != nil {
 		add("ratio", *r.Ratio)
 	}
-	var text prose.Text
+	var text report.Text
 	text.Table(table)
 	if r.OutlierCount > 0 {
 		var runs []string

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"sublet/internal/format/report"
-	"sublet/internal/study/prose"
 )
 
 const (
@@ -100,7 +99,7 @@ func (p Profile) IsSpike(probe Probe) bool {
 
 // String describes the profile for people.
 func (p Profile) String() string {
-	var text prose.Text
+	var text report.Text
 	text.Line("%d sent, %d lost (%s), of which %d came late; %d reordered, %s.",
 		p.Sent, p.Lost, report.Percent(p.Loss), p.Late, p.Reordered, report.Count(p.Duplicates, "duplicate"))
 	if p.Received == 0 {

@@ -9,7 +9,6 @@ import (
 	"sublet/internal/format/report"
 	"sublet/internal/model/jobtime"
 	"sublet/internal/model/workload"
-	"sublet/internal/study/prose"
 )
 
 // Mean is a running mean.
@@ -121,7 +120,7 @@ func (r Report) String() string {
 		add("the same, cut to the requested time", r.Capped)
 		add("the requested time", r.Requested)
 	}
-	var text prose.Text
+	var text report.Text
 	text.Line("Predicted %s, and compared the %s that ran.\n", report.Count(r.Jobs, "job"), report.Count(r.Ran, "job"))
 	text.Table(table)
 	text.Line("\nThe 90%% intervals held %s of them; %s were shorter and %s longer.",

@@ -9,7 +9,6 @@ import (
 	"sublet/internal/format/report"
 	"sublet/internal/study/drawing"
 	"sublet/internal/study/loadline"
-	"sublet/internal/study/prose"
 )
 
 // measure is something that may predict a run's time.
@@ -162,7 +161,7 @@ func (f Findings) String() string {
 		}
 		table.Add(append(row, report.Percent(finding.Within), report.Percent(finding.MeanError), verdict)...)
 	}
-	var text prose.Text
+	var text report.Text
 	text.Line("%s. Of %s at each size, the share predicted within 10%% (and R² of all runs):\n",
 		report.Count(f.Rounds, "round"), report.Count(sizes[0].Runs, "unseen run"))
 	text.Table(table)

@@ -10,7 +10,6 @@ import (
 	"sublet/internal/format/report"
 	"sublet/internal/model/timeline"
 	"sublet/internal/study/batchsim"
-	"sublet/internal/study/prose"
 )
 
 // The names of the two cases that a study with desktops compares.
@@ -29,7 +28,7 @@ func (s Report) String() string {
 	for _, note := range s.notes() {
 		notes.Add(note)
 	}
-	var text prose.Text
+	var text report.Text
 	text.Line("%s", s.headline())
 	for _, section := range append(sections, notes) {
 		if len(section) > 0 {

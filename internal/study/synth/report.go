@@ -8,7 +8,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"sublet/internal/format/report"
-	"sublet/internal/study/prose"
 )
 
 // Report describes an ensemble that was written, and how like its log it is.
@@ -39,7 +38,7 @@ func (r Report) String() string {
 	if len(r.Files) > 1 {
 		files += " to " + report.Plain(r.Files[len(r.Files)-1])
 	}
-	var text prose.Text
+	var text report.Text
 	text.Line("Wrote %s of about %s, from a log of %s: %s", report.Count(len(r.Files), "member"),
 		report.Count(int(math.Round(r.Drawn)), "job"), humanize.Comma(int64(r.Jobs)), files)
 	if r.Undated > 0 {
