@@ -104,7 +104,7 @@ func (e *engineGuest) Close() error {
 		time.Sleep(20 * time.Millisecond)
 	}
 	state := e.State()
-	e.Pool.Stop()
+	e.Stop()
 	e.keeper.Close(state)
 	return nil
 }

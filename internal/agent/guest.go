@@ -110,7 +110,7 @@ func (g *guestState) owns() func(pid int) bool {
 	if !g.exists() {
 		return nil
 	}
-	return g.Guest.Owns
+	return g.Owns
 }
 
 func (g *guestState) events() <-chan guest.Event {

@@ -55,9 +55,9 @@ func (f *agentFlags) register(cmd *cobra.Command) {
 	stateDirFlag(cmd, &f.StateDir)
 	f.sense.register(cmd)
 	f.policy.register(cmd)
-	cmd.Flags().BoolVar(&f.MultiUser.System, "system", false, "serve every user of this machine; needs root")
-	socketDirFlag(cmd, &f.MultiUser.SocketDir)
-	durationFlag(cmd, &f.MultiUser.MaxPause, "max-pause", "end every pause after this long (default: no limit)")
+	cmd.Flags().BoolVar(&f.System, "system", false, "serve every user of this machine; needs root")
+	socketDirFlag(cmd, &f.SocketDir)
+	durationFlag(cmd, &f.MaxPause, "max-pause", "end every pause after this long (default: no limit)")
 	cmd.Flags().StringArrayVar(&f.service, "service-account", nil, "the `name` or number of an account whose logins and load are not the owner's; may be repeated")
 	f.hub.register(cmd)
 	f.images.register(cmd)
@@ -84,7 +84,7 @@ func (f *agentFlags) options(cmd *cobra.Command) (o agent.Options, err error) {
 		if err != nil {
 			return o, usagef("--service-account: %w", err)
 		}
-		o.MultiUser.Service = append(o.MultiUser.Service, found.ID)
+		o.Service = append(o.Service, found.ID)
 	}
 	if o.Hub, err = f.hub.resolve(cmd); err != nil {
 		return o, err

@@ -192,7 +192,7 @@ func newReserveReplace() *cobra.Command {
 }
 
 func newReserveCancel() *cobra.Command {
-	return reserveCommand("cancel ID", "Cancel a reservation", func(cmd *cobra.Command, flags *reserveFlags, client *hubapi.Client, id string) error {
+	return reserveCommand("cancel ID", "Cancel a reservation", func(cmd *cobra.Command, _ *reserveFlags, client *hubapi.Client, id string) error {
 		if err := client.Cancel(cmd.Context(), id); err != nil {
 			return err
 		}
@@ -201,7 +201,7 @@ func newReserveCancel() *cobra.Command {
 }
 
 func newReserveRooms() *cobra.Command {
-	return reserveCommand("rooms", "List the rooms, and what their machines are doing", func(cmd *cobra.Command, flags *reserveFlags, client *hubapi.Client, _ string) error {
+	return reserveCommand("rooms", "List the rooms, and what their machines are doing", func(cmd *cobra.Command, _ *reserveFlags, client *hubapi.Client, _ string) error {
 		rooms, err := client.Rooms(cmd.Context())
 		if err != nil {
 			return err

@@ -85,7 +85,7 @@ func sayReadiness(r hubapi.Reservation) []string {
 }
 
 func newReserveImages() *cobra.Command {
-	return reserveCommand("images", "List the images, and where they are loaded", func(cmd *cobra.Command, flags *reserveFlags, client *hubapi.Client, _ string) error {
+	return reserveCommand("images", "List the images, and where they are loaded", func(cmd *cobra.Command, _ *reserveFlags, client *hubapi.Client, _ string) error {
 		images, err := client.Images(cmd.Context())
 		if err != nil {
 			return err

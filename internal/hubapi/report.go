@@ -34,7 +34,7 @@ type Report struct {
 	Status   Status            `json:"status"`
 	History  *timeline.Extract `json:"history,omitempty" doc:"One window of the history, which is added to the hub's copy."`
 	Erased   time.Time         `json:"erased,omitzero" doc:"When the owner last erased the history. A hub that has not heard of that erases its copy up to then."`
-	Forget bool `json:"forget,omitempty" doc:"Erase the hub's copy of the history first. It is ignored if erased is given."`
+	Forget   bool              `json:"forget,omitempty" doc:"Erase the hub's copy of the history first. It is ignored if erased is given."`
 }
 
 // Status is a machine as its agent sees it. It holds no log-in, file or command.

@@ -36,7 +36,7 @@ func checkForDevelopers(t *testing.T, line string) {
 	}
 	for i, word := range words {
 		flag, _, _ := strings.Cut(word, "=")
-		if strings.HasPrefix(flag, "-") && !slices.Contains(goFlags, flag) && !strings.Contains(source, `"`+flag[1:]+`"`) && !(flag == "-rewrite" && strings.Contains(source, "datadriven")) {
+		if strings.HasPrefix(flag, "-") && !slices.Contains(goFlags, flag) && !strings.Contains(source, `"`+flag[1:]+`"`) && (flag != "-rewrite" || !strings.Contains(source, "datadriven")) {
 			t.Errorf("%s: those tests have no flag %s", line, flag)
 		}
 		if (word == "-run" || word == "-bench") && words[i+1] != "^$" && !selects(words[i+1], source) {

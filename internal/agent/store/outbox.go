@@ -24,7 +24,7 @@ func (p Upload) More() bool { return p.Extract != nil && !p.Extract.Until.IsZero
 // A zero time means that nothing changed.
 func markChanged(tx *sqlite.Tx, from time.Time) {
 	if !from.IsZero() {
-		tx.Exec("UPDATE outbox SET changed_ns = ?1 WHERE changed_ns = 0 OR changed_ns > ?1", sqlite.Instant{&from})
+		tx.Exec("UPDATE outbox SET changed_ns = ?1 WHERE changed_ns = 0 OR changed_ns > ?1", sqlite.Instant{Time: &from})
 	}
 }
 
@@ -36,7 +36,7 @@ func (s *Store) Unsent(limit int) (upload Upload, err error) {
 			from, sending time.Time
 			serial, after int64
 		)
-		tx.Get([]any{sqlite.Instant{&from}, sqlite.Instant{&sending}, sqlite.Instant{&upload.Forgotten}, sqlite.Instant{&upload.Erased}, &serial, &after},
+		tx.Get([]any{sqlite.Instant{Time: &from}, sqlite.Instant{Time: &sending}, sqlite.Instant{Time: &upload.Forgotten}, sqlite.Instant{Time: &upload.Erased}, &serial, &after},
 			"SELECT changed_ns, sending_ns, forgotten_ns, erased_ns, serial + 1, acknowledged FROM outbox")
 		switch {
 		case !upload.Forgotten.IsZero():
@@ -49,7 +49,7 @@ func (s *Store) Unsent(limit int) (upload Upload, err error) {
 		}
 		if upload.Extract = extract(tx, from, limit); upload.Extract != nil {
 			upload.Extract.Serial, upload.Extract.After = serial, after
-			tx.Exec("UPDATE outbox SET changed_ns = 0, sending_ns = ?, serial = ?", sqlite.Instant{&from}, serial)
+			tx.Exec("UPDATE outbox SET changed_ns = 0, sending_ns = ?, serial = ?", sqlite.Instant{Time: &from}, serial)
 		}
 	})
 	return upload, err
@@ -79,7 +79,7 @@ func (s *Store) Sent(upload Upload, whole bool) error {
 		rest = upload.Extract.Until
 	}
 	_, err := s.db.Exec("UPDATE outbox SET sending_ns = ?, acknowledged = serial, forgotten_ns = iif(forgotten_ns = ?, 0, forgotten_ns)",
-		sqlite.Instant{&rest}, sqlite.Instant{&upload.Forgotten})
+		sqlite.Instant{Time: &rest}, sqlite.Instant{Time: &upload.Forgotten})
 	return s.db.Explain(err)
 }
 
@@ -90,7 +90,7 @@ func (s *Store) Forget(now time.Time) error {
 		tx.Exec(`UPDATE outbox SET changed_ns = 0, sending_ns = 0, forgotten_ns = ?1, erased_ns = ?1;
 			DELETE FROM spans;
 			UPDATE memo SET disturbed_today = 0, last_disturbed_ns = 0, returns = 0, predicted = 0, unused_returns = 0, unused_predicted = 0`,
-			sqlite.Instant{&now})
+			sqlite.Instant{Time: &now})
 	})
 	if err != nil {
 		return err

@@ -35,8 +35,8 @@ const stateColumns = `disturbed_today, last_disturbed_ns, returns, predicted, un
 // fields returns pointers in the order of stateColumns, for reading or writing.
 func (m *SavedState) fields() []any {
 	return []any{
-		&m.Disturbed, sqlite.Instant{&m.LastDisturbed}, &m.Returns, &m.Predicted, &m.UnusedReturns, &m.UnusedPredicted,
-		sqlite.Instant{&m.LeaseSince}, &m.ReadRate, &m.Release,
+		&m.Disturbed, sqlite.Instant{Time: &m.LastDisturbed}, &m.Returns, &m.Predicted, &m.UnusedReturns, &m.UnusedPredicted,
+		sqlite.Instant{Time: &m.LeaseSince}, &m.ReadRate, &m.Release,
 	}
 }
 
@@ -56,7 +56,7 @@ const overrideColumns = "uid, paused, paused_until_ns, left_at_ns, back_at_ns, b
 
 // overrideFields returns pointers in the order of overrideColumns.
 func overrideFields(id *user.ID, o *lease.Overrides) []any {
-	return []any{id, &o.Paused, sqlite.Instant{&o.PausedUntil}, sqlite.Instant{&o.LeftAt}, sqlite.Instant{&o.BackAt}, sqlite.Instant{&o.BackSaidAt}}
+	return []any{id, &o.Paused, sqlite.Instant{Time: &o.PausedUntil}, sqlite.Instant{Time: &o.LeftAt}, sqlite.Instant{Time: &o.BackAt}, sqlite.Instant{Time: &o.BackSaidAt}}
 }
 
 // Overrides returns each user's stored overrides.

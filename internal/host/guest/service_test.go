@@ -98,12 +98,12 @@ func (f *fakeSystem) inLoop(step func()) {
 	synctest.Wait()
 }
 
-func (f *fakeSystem) ask(verb keeper.Verb, r request) {
+func (f *fakeSystem) ask(verb keeper.Verb) {
 	f.t.Helper()
 	var err error
 	f.inLoop(func() {
 		f.heard = time.Now()
-		err = f.service.carryOut(keeper.Message{Verb: verb, Files: make([]*os.File, 3)}, r)
+		err = f.service.carryOut(keeper.Message{Verb: verb, Files: make([]*os.File, 3)}, request{})
 	})
 	must(f.t, err)
 }
@@ -154,7 +154,7 @@ func withRunningJob(t *testing.T, onReclaim OnReclaim, test func(*fakeSystem)) {
 			case <-left:
 			}
 		}()
-		f.ask(verbRun, request{})
+		f.ask(verbRun)
 		f.after(0, "start")
 		test(f)
 	})
@@ -165,18 +165,18 @@ func TestASilentAgentsJobIsFrozenUntilTheNextRun(t *testing.T) {
 		f.after(stallAfter, "")
 		f.after(quickPoll, "freeze", Stalled)
 		f.after(time.Hour, "")
-		f.ask(verbRun, request{})
+		f.ask(verbRun)
 		f.after(0, "thaw")
 	})
 }
 
 func TestAGracePeriodDoesNotRunOutWhileFrozen(t *testing.T) {
 	withRunningJob(t, Terminate, func(f *fakeSystem) {
-		f.ask(verbReclaim, request{})
+		f.ask(verbReclaim)
 		f.after(fakeGrace-time.Second, "signal 15")
 		f.killAgent()
 		f.after(time.Hour, "freeze")
-		f.ask(verbReclaim, request{})
+		f.ask(verbReclaim)
 		f.after(fakeGrace-time.Nanosecond, "thaw")
 		f.after(time.Nanosecond, "kill")
 		f.after(quickPoll, "kill")
@@ -185,8 +185,8 @@ func TestAGracePeriodDoesNotRunOutWhileFrozen(t *testing.T) {
 
 func TestARestartThatFailsEndsTheJob(t *testing.T) {
 	withRunningJob(t, Terminate, func(f *fakeSystem) {
-		f.ask(verbReclaim, request{})
-		f.ask(verbRun, request{})
+		f.ask(verbReclaim)
+		f.ask(verbRun)
 		f.after(time.Second, "signal 15")
 		f.inLoop(func() { f.startFails = errors.New("no more processes") })
 		f.exit(reaped{first: true, all: true})
@@ -198,7 +198,7 @@ func TestARestartThatFailsEndsTheJob(t *testing.T) {
 
 func TestWhatAFrozenJobLeavesBehindIsKilledWithoutAThaw(t *testing.T) {
 	withRunningJob(t, Freeze, func(f *fakeSystem) {
-		f.ask(verbReclaim, request{})
+		f.ask(verbReclaim)
 		f.after(time.Minute, "freeze")
 		f.exit(reaped{first: true, status: 137})
 		if slices.Contains(f.calls, "thaw") || !slices.Contains(f.calls, "kill") {

@@ -40,7 +40,7 @@ func (f *Fleet) AddReport(d Report) (machine Machine, err error) {
 		}
 		machine.Instance, machine.Status, machine.Seen = d.Instance, d.Status, d.At
 		tx.Exec("UPDATE machines SET instance = ?, status = ?, seen_ns = ?, serial = ? WHERE id = ?",
-			machine.Instance, machine.Status, sqlite.Instant{&machine.Seen}, machine.Serial, machine.ID)
+			machine.Instance, machine.Status, sqlite.Instant{Time: &machine.Seen}, machine.Serial, machine.ID)
 	})
 	return machine, err
 }

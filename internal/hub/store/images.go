@@ -43,7 +43,7 @@ func (f *Fleet) AddImage(image hubapi.Image) error {
 // RemoveImage takes an image out of the catalogue, and keeps its requests.
 func (f *Fleet) RemoveImage(name string, now time.Time) error {
 	return f.commits.do(func(tx *sqlite.Tx) {
-		if sqlite.Value[bool](tx, "SELECT EXISTS (SELECT 1 FROM reservations WHERE image = ?1 AND ?1 != '' AND end_ns > ?2)", name, sqlite.Instant{&now}) {
+		if sqlite.Value[bool](tx, "SELECT EXISTS (SELECT 1 FROM reservations WHERE image = ?1 AND ?1 != '' AND end_ns > ?2)", name, sqlite.Instant{Time: &now}) {
 			tx.Fail(ErrReserved)
 		}
 		changeExisting(tx, "DELETE FROM images WHERE name = ?", name)
@@ -66,7 +66,7 @@ type ImageRequest struct {
 }
 
 func (r *ImageRequest) fields() []any {
-	return []any{sqlite.Instant{&r.At}, &r.Image, &r.Length, &r.Hit, &r.Ahead}
+	return []any{sqlite.Instant{Time: &r.At}, &r.Image, &r.Length, &r.Hit, &r.Ahead}
 }
 
 // AllRequests asks WalkIns for no limit.
@@ -111,8 +111,8 @@ type Order struct {
 
 func (o *Order) fields() []any {
 	return []any{
-		&o.Machine, &o.ID, &o.Image.Name, &o.Image.Source, &o.Image.SHA256, &o.Image.Size, &o.Reason, sqlite.Instant{&o.Given}, &o.Done,
-		&o.Reservation, sqlite.Instant{&o.Start}, &o.Begun,
+		&o.Machine, &o.ID, &o.Image.Name, &o.Image.Source, &o.Image.SHA256, &o.Image.Size, &o.Reason, sqlite.Instant{Time: &o.Given}, &o.Done,
+		&o.Reservation, sqlite.Instant{Time: &o.Start}, &o.Begun,
 	}
 }
 

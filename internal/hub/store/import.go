@@ -40,7 +40,7 @@ func (f *Fleet) Import(trace timeline.Trace, how Import) (withheld []string, err
 			rooms[machine.Room] = true
 			sqlite.SetsOf(machine.ID).Add(tx, record)
 			tx.Exec("UPDATE machines SET imported_ns = ?, trace_end_ns = max(trace_end_ns, ?) WHERE id = ?",
-				sqlite.Instant{&how.At}, sqlite.Instant{&covered.End}, machine.ID)
+				sqlite.Instant{Time: &how.At}, sqlite.Instant{Time: &covered.End}, machine.ID)
 		}
 	}
 	for len(trace) > 0 {

@@ -34,7 +34,7 @@ type Machine struct {
 const machineColumns = "id, name, room, instance, status, seen_ns, serial, imported_ns, trace_end_ns"
 
 func (m *Machine) fields() []any {
-	return []any{&m.ID, &m.Name, &m.Room, &m.Instance, &m.Status, sqlite.Instant{&m.Seen}, &m.Serial, sqlite.Instant{&m.Imported}, sqlite.Instant{&m.TraceEnd}}
+	return []any{&m.ID, &m.Name, &m.Room, &m.Instance, &m.Status, sqlite.Instant{Time: &m.Seen}, &m.Serial, sqlite.Instant{Time: &m.Imported}, sqlite.Instant{Time: &m.TraceEnd}}
 }
 
 // Inventory is the fleet's rooms and machines at one generation, each in order of name.

@@ -39,14 +39,14 @@ func (f *Fleet) Reserve(r Reservation, entries ...hubapi.AuditEntry) error {
 		tx.Exec("DELETE FROM reservations WHERE id = ?", r.ID)
 		tx.Exec("INSERT INTO reservations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", r.fields()...)
 		for _, b := range r.Bookings {
-			tx.Exec("INSERT INTO bookings VALUES (?, ?, ?, ?, ?)", r.ID, b.Machine, sqlite.Instant{&b.Start}, sqlite.Instant{&r.End}, b.Lost)
+			tx.Exec("INSERT INTO bookings VALUES (?, ?, ?, ?, ?)", r.ID, b.Machine, sqlite.Instant{Time: &b.Start}, sqlite.Instant{Time: &r.End}, b.Lost)
 		}
 		addAuditEntries(tx, entries...)
 	})
 }
 
 func (r *Reservation) fields() []any {
-	return []any{&r.ID, &r.Holder, &r.Account, sqlite.Instant{&r.Start}, sqlite.Instant{&r.End}, &r.Chance, &r.Needs, &r.Image, sqlite.Instant{&r.Created}}
+	return []any{&r.ID, &r.Holder, &r.Account, sqlite.Instant{Time: &r.Start}, sqlite.Instant{Time: &r.End}, &r.Chance, &r.Needs, &r.Image, sqlite.Instant{Time: &r.Created}}
 }
 
 // Cancel erases the reservation that an entry names, and logs the entry.
@@ -59,10 +59,10 @@ func (f *Fleet) Cancel(entry hubapi.AuditEntry) error {
 
 // Reservations returns the reservations that end after a time, in order of start.
 func (f *Fleet) Reservations(after time.Time) (open []*Reservation, err error) {
-	fields := func(b *Booking) []any { return []any{&b.Machine, sqlite.Instant{&b.Start}, &b.Lost} }
+	fields := func(b *Booking) []any { return []any{&b.Machine, sqlite.Instant{Time: &b.Start}, &b.Lost} }
 	err = f.readers.Look(func(tx *sqlite.Tx) {
 		stored := sqlite.All(tx, (*Reservation).fields, `SELECT id, holder, account, start_ns, end_ns, chance, needs, image, created_ns
-			FROM reservations WHERE end_ns > ? ORDER BY start_ns, id`, sqlite.Instant{&after})
+			FROM reservations WHERE end_ns > ? ORDER BY start_ns, id`, sqlite.Instant{Time: &after})
 		for _, r := range stored {
 			r.Bookings = sqlite.All(tx, fields, "SELECT machine, start_ns, lost FROM bookings WHERE reservation = ? ORDER BY machine", r.ID)
 			open = append(open, &r)
@@ -77,7 +77,7 @@ const maxAuditEntries = 100_000
 const auditColumns = "at_ns, who, action, reservation, holder, start_ns, end_ns, machines, private, probe"
 
 func auditFields(d *hubapi.AuditEntry) []any {
-	return []any{sqlite.Instant{&d.At}, &d.Who, &d.Action, &d.Reservation, &d.Holder, sqlite.Instant{&d.Start}, sqlite.Instant{&d.End}, &d.Machines, &d.Private, &d.Probe}
+	return []any{sqlite.Instant{Time: &d.At}, &d.Who, &d.Action, &d.Reservation, &d.Holder, sqlite.Instant{Time: &d.Start}, sqlite.Instant{Time: &d.End}, &d.Machines, &d.Private, &d.Probe}
 }
 
 func addAuditEntries(tx *sqlite.Tx, entries ...hubapi.AuditEntry) {
@@ -102,13 +102,13 @@ func (f *Fleet) AuditEntries(onlyProbes bool, limit int) ([]hubapi.AuditEntry, e
 
 // Probes returns a person's probes since a time, oldest first.
 func (f *Fleet) Probes(who string, since time.Time) ([]hubapi.AuditEntry, error) {
-	return f.auditEntries("probe AND who = ? AND at_ns > ? ORDER BY at_ns", who, sqlite.Instant{&since})
+	return f.auditEntries("probe AND who = ? AND at_ns > ? ORDER BY at_ns", who, sqlite.Instant{Time: &since})
 }
 
 // DoneTo returns the entries of one action by which others changed a holder's
 // reservations, of those that would end after a time.
 func (f *Fleet) DoneTo(holder string, action hubapi.Action, after time.Time) ([]hubapi.AuditEntry, error) {
-	return f.auditEntries("holder = ?1 AND action = ?2 AND end_ns > ?3 AND who != ?1 ORDER BY start_ns LIMIT 1000", holder, action, sqlite.Instant{&after})
+	return f.auditEntries("holder = ?1 AND action = ?2 AND end_ns > ?3 AND who != ?1 ORDER BY start_ns LIMIT 1000", holder, action, sqlite.Instant{Time: &after})
 }
 
 // LastAuditEntry returns the latest entry about a reservation, or else ErrNotFound.

@@ -27,7 +27,7 @@ func (t Token) Valid(now time.Time) bool {
 const selectTokens = "SELECT id, role, name, account, created_ns, expires_ns, revoked_ns FROM tokens "
 
 func (t *Token) fields() []any {
-	return []any{&t.ID, &t.Role, &t.Name, &t.Account, sqlite.Instant{&t.Created}, sqlite.Instant{&t.Expires}, sqlite.Instant{&t.Revoked}}
+	return []any{&t.ID, &t.Role, &t.Name, &t.Account, sqlite.Instant{Time: &t.Created}, sqlite.Instant{Time: &t.Expires}, sqlite.Instant{Time: &t.Revoked}}
 }
 
 // hashOf needs no salt and no stretching, because a secret is random and long.
@@ -41,7 +41,7 @@ func hashOf(secret string) []byte {
 func addToken(tx *sqlite.Tx, secret string, t Token) {
 	tx.Exec(`INSERT INTO tokens (hash, role, name, account, created_ns, expires_ns, revoked_ns)
 		VALUES (?1, ?2, ?3, ?4, ?5, ?6, (SELECT coalesce(max(at_ns), 0) FROM erasures WHERE name = lower(hex(?1))))`,
-		hashOf(secret), t.Role, t.Name, t.Account, sqlite.Instant{&t.Created}, sqlite.Instant{&t.Expires})
+		hashOf(secret), t.Role, t.Name, t.Account, sqlite.Instant{Time: &t.Created}, sqlite.Instant{Time: &t.Expires})
 }
 
 // AddToken stores a new token.

@@ -35,7 +35,7 @@ func TestTheTimeOfDayForeseesTheMorning(t *testing.T) {
 	if got.Load[cpuload.LastSample] != 1 || got.Load[cpuload.TimeOfDay] != 3.25 || got.Load[cpuload.TimeOfDayNow] != 3.25 || got.Days != 6 || got.Load[cpuload.Blend] < 3.2 {
 		t.Errorf("got %+v", got)
 	}
-	errors := loadforecast.Forecaster(forecaster).Report(map[string]cpuload.Series{"desk": series}, time.Time{}).Errors
+	errors := loadforecast.NewReport(forecaster, map[string]cpuload.Series{"desk": series}, time.Time{}).Errors
 	if last, blend := errors[cpuload.LastSample].Mean, errors[cpuload.Blend].Mean; blend > last/2 {
 		t.Errorf("the blend's error is %v, and the last sample's %v", blend, last)
 	}

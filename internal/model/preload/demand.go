@@ -47,20 +47,20 @@ type demand struct {
 	*forecast
 }
 
-func (d *demand) worth(_ *fleet, of *image) float64 { return d.forecast.chance(of, of.spare) }
+func (d *demand) worth(_ *fleet, of *image) float64 { return d.chance(of, of.spare) }
 
 func (d *demand) plan(f *fleet) time.Time {
-	d.forecast.fit(len(f.machines))
-	d.forecast.advance(f.now)
+	d.fit(len(f.machines))
+	d.advance(f.now)
 	for d.budget.balance >= 1 && d.loadBest(f) {
 		d.budget.spend()
 	}
-	return d.forecast.due
+	return d.due
 }
 
 // loadBest plans the most wanted copy, if it is worth its price and its place.
 func (d *demand) loadBest(f *fleet) bool {
-	wanted, gain := d.forecast.mostWanted()
+	wanted, gain := d.mostWanted()
 	at, loss, price := f.vacancy(), 0.0, d.budget.price()
 	if at >= 0 {
 		price *= emptyDiscount
