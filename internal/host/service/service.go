@@ -1,0 +1,182 @@
+// Package service starts a user's agent in the background: as a service of the user's
+// systemd where it can, and otherwise as a detached process with a log.
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"sublet/internal/host/child"
+	"sublet/internal/host/clock"
+	"sublet/internal/host/self"
+	"sublet/internal/host/statefile"
+)
+
+const (
+	lockFile, logFile = "start.lock", "agent.log"
+	// startTimeout is long because an agent learns from its history before it answers.
+	startTimeout = 2 * time.Minute
+	// maxLogBytes is the size above which a start begins the log afresh.
+	maxLogBytes = 1 << 20
+	// startedVariable is set for an agent that Start started.
+	startedVariable = "SUBLET_ON_DEMAND"
+)
+
+// Agent describes the agent of one state folder.
+type Agent struct {
+	// Dir is the state folder.
+	Dir string
+	// Settings are variables, as NAME=VALUE, that the agent gets besides this process's own.
+	Settings []string
+	// Answers reports whether an agent serves the folder.
+	Answers func() bool
+}
+
+// Start returns once an agent serves the folder. If it had to start one, it returns a
+// sentence that says how, and what that agent will not survive. Of several callers at
+// once, only one starts an agent.
+func Start(ctx context.Context, a Agent) (note string, err error) {
+	if a.Answers() {
+		return "", nil
+	}
+	if a.Dir, err = filepath.Abs(a.Dir); err != nil {
+		return "", err
+	}
+	if err := statefile.MakeFolder(a.Dir); err != nil {
+		return "", err
+	}
+	lock := flock.New(filepath.Join(a.Dir, lockFile))
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		return "", fmt.Errorf("cannot start an agent: %w", err)
+	}
+	defer lock.Close()
+	if a.Answers() {
+		return "", nil
+	}
+	note, noService := a.startService(ctx)
+	if noService == nil {
+		return note, nil
+	}
+	pid, err := a.startDetached(ctx)
+	if err != nil {
+		return "", fmt.Errorf("cannot start an agent: %w", err)
+	}
+	if pid == 0 {
+		return "", nil
+	}
+	return fmt.Sprintf("Started an agent (process %d, log in %s). It is no service, as %v, so a reboot stops it and a log-out may; `sublet wait` starts it again.",
+		pid, filepath.Join(a.Dir, logFile), noService), nil
+}
+
+// OnDemand reports whether Start started this process, rather than a person who chose its flags.
+func OnDemand() bool { return os.Getenv(startedVariable) != "" }
+
+// startDetached returns 0 if another agent came first.
+func (a Agent) startDetached(ctx context.Context) (pid int, err error) {
+	path := filepath.Join(a.Dir, logFile)
+	log, earlier, err := openLog(path)
+	if err != nil {
+		return 0, err
+	}
+	defer log.Close()
+	cmd := self.Command("sublet", "agent", "--state-dir", a.Dir)
+	cmd.Env = slices.Concat(os.Environ(), a.Settings, []string{startedVariable + "=1"})
+	cmd.Dir, cmd.Stdout, cmd.Stderr = a.workingDir(), log, log
+	child.Detach(cmd)
+	withholdDescriptors()
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	alive, exited := context.WithCancel(context.Background())
+	go func() {
+		_ = cmd.Wait()
+		exited()
+	}()
+	switch err := a.await(ctx, func() bool { return alive.Err() == nil }); {
+	case err == nil:
+		return cmd.Process.Pid, nil
+	case !errors.Is(err, errExited):
+		return 0, fmt.Errorf("%w; see %s", err, path)
+	case a.Answers():
+		return 0, nil
+	}
+	text, _ := os.ReadFile(path)
+	_, reason, found := strings.Cut("\n"+string(text[min(earlier, int64(len(text))):]), "\nsublet: ")
+	if !found {
+		return 0, fmt.Errorf("%w; see %s", errExited, path)
+	}
+	reason, _, _ = strings.Cut(reason, "\n")
+	return 0, errors.New(reason)
+}
+
+// openLog also returns how much the log holds already.
+func openLog(path string) (log *os.File, size int64, err error) {
+	flags := os.O_WRONLY | os.O_CREATE | os.O_APPEND | os.O_TRUNC
+	if info, err := os.Stat(path); err == nil && info.Size() < maxLogBytes {
+		flags, size = flags&^os.O_TRUNC, info.Size()
+	}
+	log, err = os.OpenFile(path, flags, 0o600)
+	return log, size, err
+}
+
+var errExited = errors.New("it exited at once")
+
+// await waits for the agent to answer, for as long as it is alive.
+func (a Agent) await(ctx context.Context, alive func() bool) error {
+	for began := time.Now(); !a.Answers(); {
+		if !alive() {
+			return errExited
+		}
+		if time.Since(began) > startTimeout {
+			return fmt.Errorf("it did not answer in %v", startTimeout)
+		}
+		if err := clock.Sleep(ctx, 5*time.Millisecond+time.Since(began)/10); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// settings returns the SUBLET_* variables that the agent is to have.
+func (a Agent) settings() []string {
+	return slices.DeleteFunc(slices.Concat(os.Environ(), a.Settings), func(entry string) bool {
+		return !strings.HasPrefix(entry, "SUBLET_") || strings.HasPrefix(entry, "SUBLET_STATE_DIR=")
+	})
+}
+
+// workingDir is this process's folder if a variable may hold a path that is relative to
+// it. Otherwise the agent keeps no disk from being unmounted.
+func (a Agent) workingDir() string {
+	if dir, err := os.Getwd(); err == nil && len(a.settings()) > 0 {
+		return dir
+	}
+	return "/"
+}
+
+// Removed returns a channel that is closed within a second of the folder being removed.
+// The folder must exist, and the watch ends with ctx.
+func Removed(ctx context.Context, dir string) <-chan struct{} {
+	removed := make(chan struct{})
+	folder, err := os.Open(dir)
+	if err != nil {
+		return removed
+	}
+	go func() {
+		defer folder.Close()
+		for clock.Sleep(ctx, time.Second) == nil {
+			if isUnlinked(folder) {
+				close(removed)
+				return
+			}
+		}
+	}()
+	return removed
+}

@@ -1,0 +1,17 @@
+//go:build !linux
+
+package service
+
+import (
+	"context"
+	"errors"
+	"os"
+)
+
+func (Agent) startService(context.Context) (string, error) {
+	return "", errors.New("this system has no systemd")
+}
+
+func withholdDescriptors() {}
+
+func isUnlinked(*os.File) bool { return false }
