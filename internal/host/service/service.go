@@ -36,7 +36,10 @@ type Agent struct {
 	Dir string
 	// Settings are variables, as NAME=VALUE, that the agent gets besides this process's own.
 	Settings []string
-	// Answers reports whether an agent serves the folder.
+	// Flags are given to `sublet agent`. A service keeps them only until the next boot.
+	Flags []string
+	// Answers reports whether an agent serves the folder. If it is nil, one is started
+	// in any case, and is not waited for.
 	Answers func() bool
 }
 
@@ -44,7 +47,7 @@ type Agent struct {
 // sentence that says how, and what that agent will not survive. Of several callers at
 // once, only one starts an agent.
 func Start(ctx context.Context, a Agent) (note string, err error) {
-	if a.Answers() {
+	if a.answers() {
 		return "", nil
 	}
 	if a.Dir, err = filepath.Abs(a.Dir); err != nil {
@@ -58,7 +61,7 @@ func Start(ctx context.Context, a Agent) (note string, err error) {
 		return "", fmt.Errorf("cannot start an agent: %w", err)
 	}
 	defer lock.Close()
-	if a.Answers() {
+	if a.answers() {
 		return "", nil
 	}
 	note, noService := a.startService(ctx)
@@ -76,6 +79,8 @@ func Start(ctx context.Context, a Agent) (note string, err error) {
 		pid, filepath.Join(a.Dir, logFile), noService), nil
 }
 
+func (a Agent) answers() bool { return a.Answers != nil && a.Answers() }
+
 // OnDemand reports whether Start started this process, rather than a person who chose its flags.
 func OnDemand() bool { return os.Getenv(startedVariable) != "" }
 
@@ -87,7 +92,7 @@ func (a Agent) startDetached(ctx context.Context) (pid int, err error) {
 		return 0, err
 	}
 	defer log.Close()
-	cmd := self.Command("sublet", "agent", "--state-dir", a.Dir)
+	cmd := self.Command("sublet", a.args()...)
 	cmd.Env = slices.Concat(os.Environ(), a.Settings, []string{startedVariable + "=1"})
 	cmd.Dir, cmd.Stdout, cmd.Stderr = a.workingDir(), log, log
 	child.Detach(cmd)
@@ -105,7 +110,7 @@ func (a Agent) startDetached(ctx context.Context) (pid int, err error) {
 		return cmd.Process.Pid, nil
 	case !errors.Is(err, errExited):
 		return 0, fmt.Errorf("%w; see %s", err, path)
-	case a.Answers():
+	case a.answers():
 		return 0, nil
 	}
 	text, _ := os.ReadFile(path)
@@ -131,7 +136,7 @@ var errExited = errors.New("it exited at once")
 
 // await waits for the agent to answer, for as long as it is alive.
 func (a Agent) await(ctx context.Context, alive func() bool) error {
-	for began := time.Now(); !a.Answers(); {
+	for began := time.Now(); a.Answers != nil && !a.Answers(); {
 		if !alive() {
 			return errExited
 		}
@@ -145,6 +150,10 @@ func (a Agent) await(ctx context.Context, alive func() bool) error {
 	return nil
 }
 
+func (a Agent) args() []string {
+	return slices.Concat([]string{"agent"}, a.Flags, []string{"--state-dir", a.Dir})
+}
+
 // settings returns the SUBLET_* variables that the agent is to have.
 func (a Agent) settings() []string {
 	return slices.DeleteFunc(slices.Concat(os.Environ(), a.Settings), func(entry string) bool {
@@ -152,10 +161,13 @@ func (a Agent) settings() []string {
 	})
 }
 
-// workingDir is this process's folder if a variable may hold a path that is relative to
+// isPlain reports whether the agent goes by the user's configuration file alone.
+func (a Agent) isPlain() bool { return len(a.settings())+len(a.Flags) == 0 }
+
+// workingDir is this process's folder if a setting may hold a path that is relative to
 // it. Otherwise the agent keeps no disk from being unmounted.
 func (a Agent) workingDir() string {
-	if dir, err := os.Getwd(); err == nil && len(a.settings()) > 0 {
+	if dir, err := os.Getwd(); err == nil && !a.isPlain() {
 		return dir
 	}
 	return "/"

@@ -154,7 +154,7 @@ func findManager(ctx context.Context, lingers bool) (environment, error) {
 // In a home that machines share, to enable it would start it on them all.
 func (a Agent) suitsPackagedUnit(ctx context.Context, program string, manager environment) bool {
 	differs := func(name string) bool { return manager[name] != os.Getenv(name) }
-	if len(a.settings()) > 0 || a.Dir != dirs.DefaultStateDir() || len(dirs.StateDirs(dirs.StateHome())) > 1 ||
+	if !a.isPlain() || a.Dir != dirs.DefaultStateDir() || len(dirs.StateDirs(dirs.StateHome())) > 1 ||
 		slices.ContainsFunc([]string{"XDG_CONFIG_HOME", "XDG_STATE_HOME"}, differs) {
 		return false
 	}

@@ -38,11 +38,20 @@ func (u unit) files() (file, link string) {
 	return filepath.Join(u.folder, u.name), filepath.Join(u.folder, "default.target.wants", u.name)
 }
 
-func (u unit) text() string {
-	plain := strings.NewReplacer("%", "%%").Replace
-	word := func(text string) string {
-		return `"` + strings.NewReplacer("%", "%%", "$", "$$", `"`, `\"`).Replace(text) + `"`
+// plain escapes a path for a line of a unit that takes it whole.
+func plain(path string) string { return strings.ReplaceAll(path, "%", "%%") }
+
+// words quotes the arguments of a unit's command; see systemd.service(5).
+func words(args ...string) string {
+	escape := strings.NewReplacer("%", "%%", "$", "$$", `"`, `\"`, `\`, `\\`, "\n", `\n`, "\r", `\r`)
+	var text strings.Builder
+	for _, arg := range args {
+		text.WriteString(` "` + escape.Replace(arg) + `"`)
 	}
+	return text.String()
+}
+
+func (u unit) text() string {
 	var conflicts string
 	if u.agent.Dir == dirs.DefaultStateDir() {
 		conflicts = packagedUnit
@@ -60,12 +69,12 @@ Conflicts=%[4]s
 
 [Service]
 Type=exec
-ExecStart="%[3]s" agent --state-dir %[5]s
+ExecStart="%[3]s" agent --state-dir%[5]s
 # The unit goes with its state folder.
-ExecStopPost=-/bin/sh -c 'test -d "$$0" || rm -f "$$@"' %[5]s %[6]s %[7]s
-WorkingDirectory=-%[8]s
-EnvironmentFile=-%[1]s/%[9]s
-EnvironmentFile=-%%t/%[10]s
+ExecStopPost=-/bin/sh -c 'test -d "$$0" || rm -f "$$@"'%[5]s%[6]s
+WorkingDirectory=-%[7]s
+EnvironmentFile=-%[1]s/%[8]s
+EnvironmentFile=-%%t/%[9]s
 Restart=on-failure
 RestartSec=2
 # The jobs and their keepers must outlive a dead agent.
@@ -74,7 +83,7 @@ OOMPolicy=continue
 
 [Install]
 WantedBy=default.target
-`, plain(u.agent.Dir), u.machine, plain(u.program), conflicts, word(u.agent.Dir), word(file), word(link),
+`, plain(u.agent.Dir), u.machine, plain(u.program), conflicts, words(u.agent.Dir), words(file, link),
 		plain(u.agent.workingDir()), settingsFile, desktopFile)
 }
 
@@ -83,7 +92,10 @@ func (u unit) write() error {
 	if err := writeVariables(filepath.Join(u.agent.Dir, settingsFile), variables); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(u.folder, 0o755); err != nil {
+	flags := filepath.Join(runtimeDir(), "systemd", "user", u.name+".d", "flags.conf")
+	if len(u.agent.Flags) == 0 {
+		_ = os.Remove(flags)
+	} else if err := writeFile(flags, 0o644, "[Service]\nExecStart=\nExecStart=\""+plain(u.program)+`"`+words(u.agent.args()...)+"\n"); err != nil {
 		return err
 	}
 	file, _ := u.files()
@@ -123,6 +135,9 @@ func writeVariables(path string, variables []string) error {
 }
 
 func writeFile(path string, mode os.FileMode, text string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
 	return atomicfile.Write(path, mode, func(draft *os.File) error {
 		_, err := draft.WriteString(text)
 		return err
