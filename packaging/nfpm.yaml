@@ -10,7 +10,7 @@ maintainer: The sublet authors
 license: MIT
 description: |-
   lend a computer while its owner is away
-  sublet runs a guest job, or a batch system's jobs, while the owner is away. It
+  sublet runs a queue of jobs, or a batch system's jobs, while the owner is away. It
   learns when they come back, freezes the guest before then, and puts their
   programs and files back in memory. Installing it starts nothing.
 
@@ -21,6 +21,7 @@ contents:
   - {src: packaging/sublet-session.desktop, dst: /etc/xdg/autostart/sublet-session.desktop, type: config|noreplace}
   - {src: packaging/systemd/system/*, dst: /usr/lib/systemd/system/}
   - {src: packaging/systemd/user/*, dst: /usr/lib/systemd/user/}
+  - {src: packaging/systemd/confined.conf, dst: /usr/share/sublet/confined.conf}
   - {src: packaging/systemd/unconfined.conf, dst: /usr/share/sublet/unconfined.conf}
   - {dst: /usr/share/sublet, type: dir, file_info: {mode: 0755}}
   - {src: packaging/systemd/sysusers.conf, dst: /usr/lib/sysusers.d/sublet.conf}

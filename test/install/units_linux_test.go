@@ -31,10 +31,15 @@ func TestTheDropInLiftsEachLimitOfTheAgent(t *testing.T) {
 func TestUnitsAreValidAndHardened(t *testing.T) {
 	testenv.Need(t, "systemd-analyze")
 	// Exposure is systemd's score, from 0 to 100. A service with no limits has 96.
+	// Jobs inherit an agent's limits, so a user's has none, and the system's is scored with its drop-in.
 	for unit, exposure := range map[string]string{
-		"system/sublet.service": "55", "system/sublet-hub.service": "15", "user/sublet.service": "70", "user/sublet-session.service": "70",
+		"system/sublet.service": "55", "system/sublet-hub.service": "15", "user/sublet.service": "100", "user/sublet-session.service": "70",
 	} {
 		text, err := os.ReadFile("../../packaging/systemd/" + unit)
+		if unit == "system/sublet.service" {
+			confined, _ := os.ReadFile("../../packaging/systemd/confined.conf")
+			text = append(text, confined...)
+		}
 		path := filepath.Join(t.TempDir(), filepath.Base(unit))
 		if err != nil || os.WriteFile(path, []byte(strings.ReplaceAll(string(text), "/usr/bin/sublet", desk.Binary)), 0o644) != nil {
 			t.Fatalf("cannot copy %s: %v", unit, err)
