@@ -9,6 +9,7 @@ import (
 
 	"sublet/internal/model/health"
 	"sublet/internal/model/lease"
+	"sublet/internal/model/queue"
 	"sublet/internal/model/timeline"
 )
 
@@ -34,6 +35,10 @@ const (
 	Diagnose Verb = "examine"
 	// OpenStream opens a Stream.
 	OpenStream Verb = "attend"
+	// UseQueue is followed by a request to the queue, and its answer.
+	UseQueue Verb = "queue"
+	// Wake says that the queue has changed. It alone is not answered.
+	Wake Verb = "wake"
 )
 
 // Request is one command to the agent.
@@ -127,6 +132,10 @@ type Status struct {
 	// Hub is where the agent reports, and HubMachine the name that it has there.
 	Hub        string `json:"hub,omitempty"`
 	HubMachine string `json:"hub_machine,omitempty"`
+	// Queue counts the caller's jobs, and QueueNote is a sentence that says why they do
+	// not run. Both are empty if the caller has none.
+	Queue     queue.Summary `json:"queue,omitzero"`
+	QueueNote string        `json:"queue_note,omitempty"`
 	// Checks answers Diagnose.
 	Checks []health.Check `json:"checks,omitempty"`
 }

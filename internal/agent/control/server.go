@@ -27,6 +27,10 @@ type Handler struct {
 	// Stream is given a session's stream, which is closed when it returns. If it
 	// is nil, sessions are refused.
 	Stream func(Caller, Request, *Stream)
+	// Queue answers a request to the queue, which is JSON. If it is nil, those are refused.
+	Queue func(caller Caller, request []byte) (answer any, err error)
+	// Wake is told that the queue has changed. It may be nil.
+	Wake func()
 }
 
 // Server answers requests until it is closed.
@@ -107,6 +111,10 @@ func (s *Server) handle(conn ipc.Conn, c *client) {
 		c.throttle(queryGap, func() { respond(conn, Status{}, fmt.Errorf("the agent cannot use the request: %w", err)) })
 	case request.Verb == OpenStream:
 		s.openStream(&Stream{conn: conn, lines: lines}, c, request)
+	case request.Verb == UseQueue:
+		c.throttle(queryGap, func() { s.useQueue(conn, c.Caller) })
+	case request.Verb == Wake && s.Wake != nil:
+		c.throttle(queryGap, s.Wake)
 	default:
 		c.throttle(request.gap(), func() {
 			status, err := s.Answer(c.Caller, request)

@@ -34,6 +34,9 @@ type Schema struct {
 	Steps fs.FS
 	// Durable makes each commit wait for the disk, so that it outlasts a power cut.
 	Durable bool
+	// Large leaves out the check of every page at each opening, whose time grows with the
+	// file. Damage is then reported by the statement that meets it.
+	Large bool
 }
 
 // busyWait is how long one process waits for another's lock.
@@ -100,7 +103,7 @@ func (db *DB) upgrade(s Schema) error {
 	if err != nil {
 		return err
 	}
-	version, err := db.inspect(s.ID, len(steps))
+	version, err := db.inspect(s, len(steps))
 	if err != nil {
 		return db.Explain(err)
 	}
@@ -144,7 +147,7 @@ func codeOf(err error) int {
 
 // inspect returns the format version of a file that is whole, ours, and not
 // newer than latest.
-func (db *DB) inspect(id int32, latest int) (version int, err error) {
+func (db *DB) inspect(s Schema, latest int) (version int, err error) {
 	var (
 		owner   int32
 		tables  int
@@ -155,10 +158,12 @@ func (db *DB) inspect(id int32, latest int) (version int, err error) {
 	switch {
 	case err != nil:
 		return 0, err
-	case owner != id && tables > 0, version < 0:
+	case owner != s.ID && tables > 0, version < 0:
 		return 0, errors.New("this database is not sublet's; choose another --state-dir")
 	case version > latest:
 		return 0, fmt.Errorf("a newer sublet wrote this database (format version %d, and this sublet reads up to %d); upgrade sublet", version, latest)
+	case s.Large:
+		return version, nil
 	}
 	if err = db.QueryRow("PRAGMA quick_check(1)").Scan(&verdict); err == nil && verdict != "ok" {
 		err = errDamaged
