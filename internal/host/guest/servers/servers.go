@@ -16,14 +16,29 @@ import (
 // runtime folder, it outlasts a log-out.
 const socketRoot = "/tmp"
 
-// Private returns an environment in which a job has servers of its own. The function
-// deletes their sockets, and is for when the job's last process has gone.
-func Private(env []string) (private []string, remove func(), err error) {
+// Folder holds the sockets of one job's servers.
+type Folder string
+
+// NewFolder makes a folder for a job that runs as the given user.
+func NewFolder(uid int) (Folder, error) {
 	dir, err := os.MkdirTemp(socketRoot, "sublet-job-")
-	if err != nil {
-		return nil, nil, fmt.Errorf("make a folder for the job's sockets: %w", err)
+	if err == nil && uid != os.Geteuid() {
+		err = os.Lchown(dir, uid, -1)
 	}
-	remove = func() { _ = os.RemoveAll(dir) }
+	if err != nil {
+		Folder(dir).Remove()
+		return "", fmt.Errorf("make a folder for the job's sockets: %w", err)
+	}
+	return Folder(dir), nil
+}
+
+// Remove is for when the job's last process has gone. It does nothing to the zero Folder.
+func (f Folder) Remove() { _ = os.RemoveAll(string(f)) }
+
+// Env returns the environment in which the job has servers of its own. It reads the
+// user's settings, so it must be called as the job's user.
+func (f Folder) Env(env []string) []string {
+	dir := string(f)
 	e := environment(slices.Clone(env))
 	// Inside a session, these lead to its server whatever else is set.
 	e.unset("TMUX", "TMUX_PANE", "STY", "ZELLIJ", "ZELLIJ_SESSION_NAME")
@@ -34,11 +49,8 @@ func Private(env []string) (private []string, remove func(), err error) {
 	// Two sccache servers must not both write to one local cache.
 	e.set("SCCACHE_SERVER_UDS", filepath.Join(dir, "sccache"))
 	e.set("SCCACHE_LOCAL_RW_MODE", "READ_ONLY")
-	if err := e.wrapSSH(dir); err != nil {
-		remove()
-		return nil, nil, err
-	}
-	return e, remove, nil
+	e.wrapSSH(dir)
+	return e
 }
 
 // environment is a list of NAME=VALUE.

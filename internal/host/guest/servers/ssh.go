@@ -28,20 +28,21 @@ var sharing = regexp.MustCompile(`(?im)^\s*ControlMaster[\s=]+"?(auto|yes|ask|tr
 
 // wrapSSH puts the wrapper first on the path, since ssh takes no option from the
 // environment. It does nothing for a user who shares no connections.
-func (e *environment) wrapSSH(dir string) error {
+func (e *environment) wrapSSH(dir string) {
 	if !sharesConnections(e.get("HOME")) {
-		return nil
+		return
 	}
 	for _, folder := range filepath.SplitList(e.get("PATH")) {
 		ssh, err := exec.LookPath(filepath.Join(folder, "ssh"))
 		if err != nil || !filepath.IsAbs(folder) {
 			continue
 		}
-		e.set("PATH", dir+string(filepath.ListSeparator)+e.get("PATH"))
 		script := fmt.Appendf(nil, sshWrapper, strings.ReplaceAll(ssh, "'", `'\''`))
-		return os.WriteFile(filepath.Join(dir, "ssh"), script, 0o700)
+		if os.WriteFile(filepath.Join(dir, "ssh"), script, 0o700) == nil {
+			e.set("PATH", dir+string(filepath.ListSeparator)+e.get("PATH"))
+		}
+		return
 	}
-	return nil
 }
 
 // sharesConnections reads ssh's settings, and the files that they usually include.
