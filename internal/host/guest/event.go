@@ -1,6 +1,9 @@
 package guest
 
-import "sync"
+import (
+	"sync"
+	"time"
+)
 
 // EventKind says what happened to a job.
 type EventKind string
@@ -28,6 +31,12 @@ type Event struct {
 	// Detail is a phrase for the owner, with no full stop. It is empty for an
 	// ordinary exit.
 	Detail string `json:"detail"`
+	// Ran, for Exited, is the job's running time, without the time that it was frozen.
+	Ran time.Duration `json:"ran_ns,omitempty"`
+	// TimedOut says that the job was stopped at its time limit.
+	TimedOut bool `json:"timed_out,omitempty"`
+	// Interrupted says that neither the job nor the agent chose this end, as at a shutdown.
+	Interrupted bool `json:"interrupted,omitempty"`
 }
 
 // eventQueue feeds a channel in order. It never blocks a job's link, however many jobs

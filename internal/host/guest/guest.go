@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 )
@@ -28,6 +29,8 @@ type Guest struct {
 	events   *eventQueue
 	mu       sync.Mutex
 	jobs     []*Job
+	// spares are the folders of keepers that wait for another job.
+	spares []string
 }
 
 // Open adopts the jobs that were left in the state folder, and adds the one that spec
@@ -69,7 +72,9 @@ func (g *Guest) adoptAll() error {
 	ids := []string{""}
 	folders, _ := os.ReadDir(filepath.Join(g.stateDir, jobsFolder))
 	for _, folder := range folders {
-		if folder.IsDir() {
+		if strings.HasPrefix(folder.Name(), sparePrefix) {
+			dismissSpare(g.folder(folder.Name()))
+		} else if folder.IsDir() {
 			ids = append(ids, folder.Name())
 		}
 	}
@@ -103,13 +108,20 @@ func (g *Guest) Add(spec Spec) (*Job, error) {
 	switch id := spec.ID; {
 	case errUnsupported != nil:
 		return nil, errUnsupported
-	case id != "" && (id == "." || !filepath.IsLocal(id) || filepath.Base(id) != id):
+	case id != "" && (strings.HasPrefix(id, sparePrefix) || !filepath.IsLocal(id) || filepath.Base(id) != id):
 		return nil, fmt.Errorf("the job id %q cannot be a folder's name", id)
 	case g.Job(id) != nil:
 		return nil, fmt.Errorf("there is a job %q already", id)
 	}
 	spec.StateDir = g.folder(spec.ID)
-	j, err := openJob(spec, g.events)
+	wanted, err := spec.settings()
+	if err != nil {
+		return nil, err
+	}
+	if wanted.Named {
+		g.useSpare(spec.ID)
+	}
+	j, err := openJob(spec, wanted, g.events)
 	if err != nil {
 		return nil, err
 	}
@@ -119,15 +131,16 @@ func (g *Guest) Add(spec Spec) (*Job, error) {
 	return j, nil
 }
 
-// Remove forgets a job that has no process, with its exit status, and ends its keeper.
+// Remove forgets a job that has no process, with its exit status. Its keeper ends,
+// unless an Add follows soon.
 func (g *Guest) Remove(id string) error {
 	j := g.Job(id)
 	if j == nil || j.current().alive() {
 		return fmt.Errorf("job %q is unknown, or has not ended", id)
 	}
-	err := j.hangUp(true)
+	err := j.hangUp(request{Forget: true, Spare: id != ""})
 	if id != "" {
-		err = errors.Join(err, os.RemoveAll(g.folder(id)))
+		err = errors.Join(err, g.keepSpare(j))
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -193,15 +206,15 @@ func (g *Guest) Owns(pid int) bool {
 func (g *Guest) GPU() string {
 	var pids []int
 	for _, j := range g.Jobs() {
-		pids = append(pids, j.pids()...)
+		pids = append(pids, j.PIDs()...)
 	}
 	return GPUsHeld(pids)
 }
 
 // Run starts or thaws the jobs. Those that have not ended share m equally.
 func (g *Guest) Run(m Memory) error {
-	sharers := slices.DeleteFunc(g.Jobs(), func(j *Job) bool { return j.current().Phase == phaseEnded })
-	return g.each(func(j *Job) error { return j.run(m.among(len(sharers))) })
+	sharers := slices.DeleteFunc(g.Jobs(), func(j *Job) bool { return j.Ended() })
+	return g.each(func(j *Job) error { return j.RunAmong(m, len(sharers)) })
 }
 
 // Reclaim freezes or terminates the jobs, each as its Spec says.
@@ -250,9 +263,12 @@ func (g *Guest) Signal(sig syscall.Signal) error {
 	return g.each(func(j *Job) error { return j.Signal(sig) })
 }
 
-// Close lets go. An unfinished job stays frozen for the next agent. So do the exit
-// statuses, unless every event has been taken from Events.
+// Close lets go. An unfinished job stays frozen for the next agent. So does the exit
+// status of a job with an id, and that of the other unless every event has been taken.
 func (g *Guest) Close() error {
 	defer g.events.stop()
+	for spare := g.takeSpare(); spare != ""; spare = g.takeSpare() {
+		dismissSpare(spare)
+	}
 	return g.each((*Job).close)
 }

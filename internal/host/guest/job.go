@@ -23,6 +23,7 @@ type Job struct {
 	settings settings
 	stdio    atomic.Pointer[[3]*os.File]
 	state    atomic.Pointer[state]
+	ran      atomic.Pointer[stopwatch]
 	events   *eventQueue
 
 	// mu guards group, and makes one step of the job's end and the event that tells of it.
@@ -63,6 +64,15 @@ func (j *Job) Command() []string { return convert[string](j.settings.Command) }
 // includes those in a grace period.
 func (j *Job) Running() bool { return j.current().running() }
 
+// Alive reports whether the job has processes, frozen or not.
+func (j *Job) Alive() bool { return j.current().alive() }
+
+// Ended reports whether the job has ended for good.
+func (j *Job) Ended() bool { return j.current().Phase == phaseEnded }
+
+// Ran returns the job's running time under all agents, without the time that it was frozen.
+func (j *Job) Ran() time.Duration { return j.ran.Load().read() }
+
 func (j *Job) current() state { return *j.state.Load() }
 
 func (j *Job) keeperPID() int { return j.keeper.Greeting.Hello.PID }
@@ -76,9 +86,11 @@ func (j *Job) Redirect(stdin, stdout, stderr *os.File) {
 // restart follows it. An unresolved auto means spare. While the job needs more
 // than m allows, it stays frozen and the error is an *OverMemoryError. Once the
 // job has ended, Run does nothing.
-func (j *Job) Run(m Memory) error { return j.run(m.among(1)) }
+// For a running job it only sets the limit.
+func (j *Job) Run(m Memory) error { return j.RunAmong(m, 1) }
 
-func (j *Job) run(memory share) error {
+// RunAmong is Run for one of so many jobs that share m equally.
+func (j *Job) RunAmong(m Memory, sharers int) error {
 	stdio := *j.stdio.Load()
 	for i, f := range stdio {
 		if f != nil {
@@ -91,12 +103,16 @@ func (j *Job) run(memory share) error {
 		defer null.Close()
 		stdio[i] = null
 	}
-	return j.call(verbRun, request{share: memory}, stdio[:]...)
+	return j.call(verbRun, request{share: m.among(sharers)}, stdio[:]...)
 }
 
 // Reclaim freezes the job and waits a bounded time for it to stop, or, with
 // Terminate, signals it and returns.
 func (j *Job) Reclaim() error { return j.call(verbReclaim, request{}) }
+
+// Terminate ends the job's processes, also frozen ones, as a reclaim does under
+// Terminate. The next Run starts the command again.
+func (j *Job) Terminate() error { return j.call(verbTerminate, request{}) }
 
 // Stop ends the job for good: it signals every process, thaws them, and kills
 // them after the grace period, or at a second call. Exited follows.
@@ -121,7 +137,7 @@ func (j *Job) Owns(pid int) bool {
 			return false
 		}
 	}
-	return slices.Contains(j.pids(), pid)
+	return slices.Contains(j.PIDs(), pid)
 }
 
 // withGroup gives do the agent's own view of the job's processes.
@@ -134,7 +150,8 @@ func (j *Job) withGroup(do func(watchedGroup)) {
 	do(j.group)
 }
 
-func (j *Job) pids() (pids []int) {
+// PIDs returns the job's living processes, parents first.
+func (j *Job) PIDs() (pids []int) {
 	if j.current().alive() {
 		j.withGroup(func(g watchedGroup) { pids = g.list() })
 	}
@@ -143,15 +160,14 @@ func (j *Job) pids() (pids []int) {
 
 func (j *Job) close() error {
 	j.mu.Lock()
-	taken := j.current().Phase == phaseEnded && j.events.empty()
+	taken := j.id == "" && j.Ended() && j.events.empty()
 	j.mu.Unlock()
-	return j.hangUp(taken)
+	return j.hangUp(request{Forget: taken})
 }
 
-// hangUp leaves the keeper, and with forget lets it drop the exit status.
-func (j *Job) hangUp(forget bool) error {
+func (j *Job) hangUp(r request) error {
 	defer j.withGroup(watchedGroup.close)
-	return j.keeper.Close(request{Forget: forget})
+	return j.keeper.Close(r)
 }
 
 func (j *Job) call(verb keeper.Verb, r request, files ...*os.File) error {
@@ -180,6 +196,9 @@ func (j *Job) note(n notice) {
 		j.mu.Lock()
 		defer j.mu.Unlock()
 	}
+	ran := stopwatch{total: n.Ran}
+	ran.set(n.State.running())
+	j.ran.Store(&ran)
 	j.state.Store(&n.State)
 	if n.Event != nil {
 		n.Event.Job = j.id
@@ -198,7 +217,7 @@ func (j *Job) Release(ctx context.Context) (freedBytes int64, err error) {
 	case !s.alive():
 		return 0, nil
 	case s.Frozen:
-		return s.Group.trim(j.pids, j.Owns, func() error {
+		return s.Group.trim(j.PIDs, j.Owns, func() error {
 			if j.Running() {
 				return errThawed
 			}
@@ -207,7 +226,7 @@ func (j *Job) Release(ctx context.Context) (freedBytes int64, err error) {
 	case s.Phase == phaseStarted:
 		return 0, errThawed
 	}
-	before := s.Group.footprint(j.pids).resident
+	before := s.Group.footprint(j.PIDs).resident
 	for ; j.current() == s; time.Sleep(5 * time.Millisecond) {
 		if err := ctx.Err(); err != nil {
 			return 0, fmt.Errorf("wait for the guest to end: %w", err)

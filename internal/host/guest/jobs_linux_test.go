@@ -155,7 +155,7 @@ func TestJobsAreAllAdoptedAfterTheAgentDies(t *testing.T) {
 	if !maps.Equal(ended, map[string]int{"0": 10, "1": 11, "2": 12}) {
 		t.Errorf("the statuses are %v", ended)
 	}
-	must(t, g.Close())
+	must(t, errors.Join(g.Remove("0"), g.Remove("1"), g.Remove("2"), g.Close()))
 	if _, err := Adopt(r.spec.StateDir); !errors.Is(err, ErrNone) {
 		t.Errorf("after the statuses were taken: %v", err)
 	}

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -47,6 +48,14 @@ func (d *descendants) start(s settings, stdio []*os.File, memory share) (int, gr
 	if d.limitBytes == 0 || nearSwapLimit() {
 		return 0, "", &OverMemoryError{}
 	}
+	if len(s.Log) > 0 {
+		log, err := os.OpenFile(string(s.Log), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+		if err != nil {
+			return 0, "", err
+		}
+		defer log.Close()
+		stdio = []*os.File{stdio[0], log, log}
+	}
 	pid, gate, err := launch(s, stdio)
 	if err != nil {
 		return 0, "", err
@@ -54,10 +63,16 @@ func (d *descendants) start(s settings, stdio []*os.File, memory share) (int, gr
 	defer gate.Close()
 	d.first, d.cgroup = pid, moveToCgroup(pid)
 	err = d.applyLimit(memory)
-	awaitIdleAutogroup(pid)
+	// The kernel lets users change only ten autogroups a second. A short job must not
+	// wait for that, and a long one is lowered at a poll.
+	setAutogroup(pid, lowestNice)
 	_, _ = d.tree.scan()
+	order := launchOrder{Limits: s.Limits}
+	if s.Chdir {
+		order.Dir = s.Dir
+	}
 	if err == nil {
-		_, err = gate.Write([]byte{1})
+		err = json.NewEncoder(gate).Encode(order)
 	}
 	return pid, d.cgroup, err
 }

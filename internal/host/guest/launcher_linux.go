@@ -1,9 +1,11 @@
 package guest
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"runtime"
 	"syscall"
 
@@ -23,13 +25,25 @@ const (
 
 func systemRoles() []self.Role { return []self.Role{{Name: launcherName, Main: launcherMain}} }
 
-// launch starts the launcher. It becomes the command when a byte is written to
-// the gate, and exits if the gate is closed without one.
+// launchOrder is what the launcher does to itself before it becomes the command.
+type launchOrder struct {
+	// Dir is empty if the launcher is to stay where it is.
+	Dir    []byte  `json:"dir"`
+	Limits *Limits `json:"limits"`
+}
+
+// launch starts the launcher. It becomes the command when a launchOrder is written to
+// the gate, and exits if the gate is closed without one. It is the job's user from its
+// first instruction, so root neither follows the job's paths nor has its environment.
 //
 // The guest gets a session of its own. So it has its own autogroup, a terminal
 // sends it no signal, and its process group is orphaned from the start: the
 // kernel hangs up a stopped group only at the moment when it becomes orphaned.
 func launch(s settings, stdio []*os.File) (pid int, gate *os.File, err error) {
+	rights, err := s.credential()
+	if err != nil {
+		return 0, nil, err
+	}
 	waiting, gate, err := os.Pipe()
 	if err != nil {
 		return 0, nil, err
@@ -38,13 +52,10 @@ func launch(s settings, stdio []*os.File) (pid int, gate *os.File, err error) {
 	attr := syscall.ProcAttr{
 		Env:   os.Environ(),
 		Files: []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd(), waiting.Fd()},
-		Sys:   &syscall.SysProcAttr{Setsid: true},
+		Sys:   &syscall.SysProcAttr{Setsid: true, Credential: rights},
 	}
 	if s.Env != nil {
 		attr.Env = convert[string](s.Env)
-	}
-	if s.Chdir {
-		attr.Dir = string(s.Dir)
 	}
 	// The keeper reaps all its children itself, so package exec must not know of this one.
 	launcher := self.Command(launcherName, string(s.Path))
@@ -62,7 +73,8 @@ func launcherMain(args []string) int {
 	// Priorities belong to a thread, and exec keeps those of the one that calls it.
 	runtime.LockOSThread()
 	gate := os.NewFile(gateFD, "gate")
-	if n, _ := gate.Read(make([]byte, 1)); n == 0 {
+	var order launchOrder
+	if json.NewDecoder(gate).Decode(&order) != nil {
 		return statusCannotRun
 	}
 	_ = gate.Close()
@@ -73,9 +85,23 @@ func launcherMain(args []string) int {
 			fmt.Fprintf(os.Stderr, "sublet: the guest is not at the lowest priority: %v\n", err)
 		}
 	}
-	err := syscall.Exec(path, command, os.Environ())
+	if len(order.Dir) > 0 {
+		if err := unix.Chdir(string(order.Dir)); err != nil {
+			fmt.Fprintf(os.Stderr, "sublet: cannot enter the folder %s: %v\n", order.Dir, err)
+			return statusCannotRun
+		}
+	}
+	var err error
+	if path == "" {
+		path, err = Spec{Command: command}.findCommand()
+	}
+	if err == nil {
+		env := os.Environ()
+		order.Limits.apply()
+		err = syscall.Exec(path, command, env)
+	}
 	fmt.Fprintf(os.Stderr, "sublet: cannot run %s: %v\n", command[0], err)
-	if errors.Is(err, unix.ENOENT) {
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, exec.ErrNotFound) {
 		return statusNotFound
 	}
 	return statusCannotRun

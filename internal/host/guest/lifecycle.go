@@ -33,6 +33,9 @@ type lifecycle struct {
 	status int
 	// stopped says that the end was asked for, so nobody will come for the status.
 	stopped bool
+	// timedOut and interrupted say why, if the keeper asked for it.
+	timedOut, interrupted bool
+	ran                   stopwatch
 	// killAt ends a grace period. It is zero outside one, and while frozen.
 	killAt time.Time
 	// next is a run request that waits for the previous processes to be gone.
@@ -47,6 +50,21 @@ type runRequest struct {
 }
 
 func (j *lifecycle) state() state { return state{j.phase, j.frozen, j.id} }
+
+// runningTime brings the stopwatch in line with the state, and reads it.
+func (j *lifecycle) runningTime() time.Duration {
+	j.ran.set(j.state().running() && !j.paused)
+	return j.ran.read()
+}
+
+// exited returns the event that tells of the job's end.
+func (j *lifecycle) exited() *Event {
+	e := &Event{Kind: Exited, Status: j.status, Ran: j.runningTime(), TimedOut: j.timedOut, Interrupted: j.interrupted}
+	if j.timedOut {
+		e.Detail = fmt.Sprintf("it was stopped at its time limit of %v", j.settings.TimeLimit)
+	}
+	return e
+}
 
 // run takes over the request's files.
 func (j *lifecycle) run(r runRequest) error {
@@ -81,10 +99,15 @@ func (j *lifecycle) start(r runRequest) error {
 }
 
 func (j *lifecycle) reclaim() error {
-	j.cancelNext()
-	if !j.settings.Terminate {
-		return j.suspend()
+	if j.settings.Terminate || j.phase == phaseTerminating {
+		return j.terminate()
 	}
+	return j.suspend()
+}
+
+// terminate ends the job's processes, so that the next run starts it again.
+func (j *lifecycle) terminate() error {
+	j.cancelNext()
 	// An end that came before the signal is a real one.
 	j.reap()
 	switch j.phase {

@@ -45,7 +45,7 @@ func TestLimitCountsSharedPagesOnce(t *testing.T) {
 	must(t, g.Reclaim())
 	limit := Memory{64 << 20}
 	var rough int64
-	g.Job("").pids()
+	g.Job("").PIDs()
 	withFreezer(g, func(f *freezer) { rough = roughFootprint(f.tree.members).needed() })
 	if rough <= limit.bytes {
 		t.Fatalf("the processes add up to only %d bytes", rough)

@@ -29,6 +29,12 @@ func AllMemory() Memory { return Memory{allMemory} }
 // SpareMemory lets the guest take what is free or holds only cached files.
 func SpareMemory() Memory { return Memory{spareMemory} }
 
+// MemoryOf returns a limit of so many bytes, or auto if that is not positive.
+func MemoryOf(bytes int64) Memory { return Memory{max(bytes, autoMemory)} }
+
+// Bytes returns the limit if it is a size, and otherwise zero.
+func (m Memory) Bytes() int64 { return max(m.bytes, 0) }
+
 func (m Memory) String() string {
 	switch m.bytes {
 	case autoMemory:

@@ -14,11 +14,7 @@ import (
 )
 
 // openJob adopts the job that was left in spec.StateDir, or makes a keeper for a new one.
-func openJob(spec Spec, events *eventQueue) (*Job, error) {
-	wanted, err := spec.settings()
-	if err != nil {
-		return nil, err
-	}
+func openJob(spec Spec, wanted settings, events *eventQueue) (*Job, error) {
 	c, adopted, err := attachOrStart(spec, wanted)
 	if err != nil {
 		return nil, notTheCommands(err)
@@ -42,6 +38,10 @@ func adoptJob(id, dir string, events *eventQueue) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
+	if isBlank(c) {
+		c.Drop()
+		return nil, ErrNone
+	}
 	j, err := newJob(id, c, events)
 	if err != nil {
 		return nil, err
@@ -63,6 +63,9 @@ func attachOrStart(spec Spec, wanted settings) (c *keeper.Client, adopted bool, 
 	}
 	defer lock.Close()
 	c, err = keeperKind.Attach(spec.StateDir)
+	if err == nil && isBlank(c) {
+		return c, false, nil
+	}
 	if err == nil {
 		err = leaveIfOther(c, spec, wanted)
 	}
@@ -72,6 +75,9 @@ func attachOrStart(spec Spec, wanted settings) (c *keeper.Client, adopted bool, 
 	c, err = keeperKind.Start(spec.StateDir)
 	return c, false, err
 }
+
+// isBlank reports whether a keeper has not been given a job.
+func isBlank(c *keeper.Client) bool { return c.Greeting.Hello.Settings == nil }
 
 // leaveIfOther closes the client unless its keeper has the job that is wanted. The error
 // is ErrNone if only the exit status of another command was left.

@@ -33,7 +33,7 @@ func (j *Job) freezeOrphans() {
 		pids = g.list()
 	})
 	s.Frozen = true
-	j.note(notice{State: s, Event: &Event{Kind: Lost, Detail: describeLoss(pids, err)}})
+	j.note(notice{State: s, Ran: j.Ran(), Event: &Event{Kind: Lost, Detail: describeLoss(pids, err)}})
 }
 
 func describeLoss(pids []int, freezing error) string {
@@ -62,7 +62,7 @@ func (j *Job) stopOrphans(sig syscall.Signal) {
 		_ = g.thaw()
 	})
 	go func() {
-		for killAt := time.Now().Add(j.settings.Grace); len(j.pids()) > 0; time.Sleep(firstPoll) {
+		for killAt := time.Now().Add(j.settings.Grace); len(j.PIDs()) > 0; time.Sleep(firstPoll) {
 			if time.Now().After(killAt) {
 				j.withGroup(watchedGroup.kill)
 			}
@@ -70,7 +70,8 @@ func (j *Job) stopOrphans(sig syscall.Signal) {
 		j.withGroup(watchedGroup.remove)
 		j.note(notice{
 			State: state{Phase: phaseEnded},
-			Event: &Event{Kind: Exited, Status: signalStatus(sig), Detail: "the guest was stopped without its keeper"},
+			Ran:   j.Ran(),
+			Event: &Event{Kind: Exited, Ran: j.Ran(), Status: signalStatus(sig), Detail: "the guest was stopped without its keeper"},
 		})
 	}()
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"sublet/internal/host/keeper"
+	"sublet/internal/model/user"
 )
 
 // keeperKind is the keeper of one job. A keeper of the release may still hold a frozen
@@ -17,6 +18,8 @@ const (
 	verbReclaim keeper.Verb = "reclaim"
 	verbStop    keeper.Verb = "stop"
 	verbSignal  keeper.Verb = "signal"
+	// verbTerminate is a reclaim under Terminate, whatever the settings say.
+	verbTerminate keeper.Verb = "terminate"
 )
 
 // request is the body of a message from agent to keeper.
@@ -25,11 +28,14 @@ type request struct {
 	Signal syscall.Signal `json:"signal,omitempty"`
 	// Forget, on closing, says that the exit status has been taken.
 	Forget bool `json:"forget,omitempty"`
+	// Spare, with Forget, asks the keeper to wait for another job.
+	Spare bool `json:"spare,omitempty"`
 }
 
 // settings is the part of a Spec that the keeper needs. Paths, arguments and variables
 // are bytes because JSON strings hold only UTF-8.
 type settings struct {
+	// Path is empty if the command is to be looked for at its start.
 	Path    []byte   `json:"path"`
 	Command [][]byte `json:"command"`
 	// Dir is the working directory, which tells apart two jobs with one command. The job
@@ -41,6 +47,14 @@ type settings struct {
 	Terminate bool           `json:"terminate"`
 	Signal    syscall.Signal `json:"signal"`
 	Grace     time.Duration  `json:"grace_ns"`
+	Log       []byte         `json:"log,omitempty"`
+	LogCap    int64          `json:"log_cap,omitempty"`
+	// User is empty for the keeper's own.
+	User      user.ID       `json:"user,omitempty"`
+	Limits    *Limits       `json:"limits,omitempty"`
+	TimeLimit time.Duration `json:"time_limit_ns,omitempty"`
+	// Named is set for a job with an id, whose exit status is kept even after a stop.
+	Named bool `json:"named,omitempty"`
 }
 
 // convert turns strings into bytes or back, and keeps nil apart from empty.
@@ -63,6 +77,8 @@ type notice struct {
 	// case the keeper dies.
 	Roots bool  `json:"roots,omitempty"`
 	State state `json:"state"`
+	// Ran is the running time so far.
+	Ran time.Duration `json:"ran_ns,omitempty"`
 }
 
 type state struct {

@@ -49,6 +49,7 @@ type agentLink interface {
 	Silence() time.Duration
 	Reachable() bool
 	Withdraw()
+	Remember(settings json.RawMessage)
 	Tell(body any)
 }
 
@@ -61,6 +62,8 @@ type service struct {
 	met, forgotten bool
 	// ending says that the keeper began a stop which no agent has repeated.
 	ending bool
+	// spareUntil is how long a keeper whose job is forgotten waits for another.
+	spareUntil time.Time
 	// told is the state that the agent was last sent, and roots the keeper's children then.
 	told  state
 	roots []int
@@ -98,7 +101,9 @@ func (s *service) serve(signals, exits <-chan os.Signal) {
 }
 
 // done reports whether there is nobody to serve and nothing to keep.
-func (s *service) done() bool { return s.met && !s.agent.Attached() && s.nothingToKeep() }
+func (s *service) done() bool {
+	return s.met && !s.agent.Attached() && s.nothingToKeep() && !time.Now().Before(s.spareUntil)
+}
 
 func (s *service) nothingToKeep() bool {
 	return s.job.phase == phaseIdle || s.job.phase == phaseEnded && (s.forgotten || s.job.stopped)
@@ -106,8 +111,10 @@ func (s *service) nothingToKeep() bool {
 
 // end stops the job on the keeper's own account, and never cuts a grace period short.
 func (s *service) end() {
+	s.spareUntil = time.Time{}
 	if !s.job.stopped {
-		s.ending = true
+		s.job.reap()
+		s.ending, s.job.interrupted = true, s.job.phase != phaseEnded
 		_ = s.job.stop(syscall.SIGTERM)
 	}
 }
@@ -118,7 +125,7 @@ func (s *service) Greet() (any, bool) {
 		return nil, false
 	}
 	s.job.reap()
-	s.met, s.told = true, state{}
+	s.met, s.told, s.spareUntil = true, state{}, time.Time{}
 	return s.complete(notice{}), true
 }
 
@@ -146,6 +153,8 @@ func (s *service) carryOut(m keeper.Message, r request) error {
 		return s.job.run(runRequest{r.share, m.Files})
 	case verbReclaim:
 		return s.job.reclaim()
+	case verbTerminate:
+		return s.job.terminate()
 	case verbStop:
 		// At shutdown both keeper and agent get SIGTERM, which is one stop.
 		if s.ending {
@@ -156,16 +165,22 @@ func (s *service) carryOut(m keeper.Message, r request) error {
 	case verbSignal:
 		return s.job.signalFirst(r.Signal)
 	case keeper.Close:
-		return s.prepareClose(r.Forget)
+		return s.prepareClose(r)
 	}
 	return keeper.Unknown(m.Verb)
 }
 
 // prepareClose prepares for an agent's orderly leaving. A job that the agent has
 // told to terminate is left to finish.
-func (s *service) prepareClose(forget bool) error {
-	s.forgotten = forget && s.job.phase == phaseEnded
+func (s *service) prepareClose(r request) error {
+	s.forgotten = r.Forget && s.job.phase == phaseEnded
 	s.job.cancelNext()
+	if r.Spare && s.nothingToKeep() && !s.job.interrupted {
+		s.job = lifecycle{phase: phaseIdle, group: s.job.group}
+		s.forgotten, s.ending, s.spareUntil = false, false, time.Now().Add(spareTimeout)
+		s.agent.Remember(nil)
+		return nil
+	}
 	if s.nothingToKeep() {
 		s.agent.Withdraw()
 	}
@@ -178,9 +193,9 @@ func (s *service) prepareClose(forget bool) error {
 // complete adds the state to a notice that is about to be sent, and Exited if the
 // agent has not heard of the end.
 func (s *service) complete(n notice) notice {
-	n.State = s.job.state()
+	n.State, n.Ran = s.job.state(), s.job.runningTime()
 	if n.State.Phase == phaseEnded && s.told.Phase != phaseEnded {
-		n.Event = &Event{Kind: Exited, Status: s.job.status}
+		n.Event = s.job.exited()
 	}
 	n.Roots = s.hasNewRoot()
 	s.told, s.roots = n.State, s.job.group.roots()
@@ -199,6 +214,7 @@ func (s *service) tell(e *Event) {
 }
 
 func (s *service) tellChanges() {
+	s.job.runningTime()
 	if err := s.job.failure; err != nil {
 		s.job.failure = nil
 		s.restartFailed(err)
@@ -217,100 +233,4 @@ func (s *service) restartFailed(err error) {
 		s.told = s.job.state()
 		s.tell(&Event{Kind: Exited, Status: statusCannotRun, Detail: err.Error()})
 	}
-}
-
-const (
-	// stallAfter is the silence after which the agent is taken to hang.
-	stallAfter = 4 * time.Second
-
-	// The keeper polls a job soon after a start or a kill, often while it
-	// runs, and seldom otherwise.
-	firstPoll = 50 * time.Millisecond
-	quickPoll = 200 * time.Millisecond
-	slowPoll  = time.Second
-)
-
-// measurement is of the job's memory. It is taken outside the keeper's loop, so that it
-// never delays a freeze.
-type measurement struct {
-	result chan int64
-	busy   bool
-	// notBefore keeps measuring from taking more than a tenth of a core.
-	began, notBefore time.Time
-}
-
-func (s *service) nextPoll() time.Time {
-	if at := s.job.killAt; !at.IsZero() && at.Before(s.pollAt) {
-		return at
-	}
-	return s.pollAt
-}
-
-func (s *service) poll() {
-	j := &s.job
-	j.reap()
-	if s.met && !s.agent.Attached() && !s.agent.Reachable() {
-		s.end()
-	}
-	pause := slowPoll
-	switch {
-	case !j.killAt.IsZero() && !time.Now().Before(j.killAt):
-		j.killAt = time.Now().Add(quickPoll)
-		j.group.kill()
-	case j.frozen:
-		j.group.maintain(j.state())
-	case j.phase == phaseStarted:
-		pause = quickPoll
-		s.pollRunning()
-	case j.state().alive():
-		pause = quickPoll
-		j.group.maintain(j.state())
-	}
-	s.pollAt = time.Now().Add(pause)
-}
-
-func (s *service) pollRunning() {
-	j, u := &s.job, &s.usage
-	if s.agent.Silence() > stallAfter {
-		s.suspendFor(Stalled, fmt.Sprintf("sublet was silent for %v, so the keeper froze the guest", stallAfter))
-		return
-	}
-	shortage := s.shortage()
-	if shortage == lastingShortage {
-		s.suspendFor(OverMemory, new(OverMemoryError).Error())
-		return
-	}
-	j.setPaused(shortage == passingShortage)
-	if j.paused {
-		return
-	}
-	j.group.maintain(j.state())
-	if s.hasNewRoot() {
-		s.tell(nil)
-	}
-	if u.busy || !time.Now().After(u.notBefore) {
-		return
-	}
-	if _, measure := j.group.meter(); measure != nil {
-		u.busy, u.began = true, time.Now()
-		go func() { u.result <- measure() }()
-	}
-}
-
-// checkUsage freezes a job that was measured over its limit, and may still be so.
-func (s *service) checkUsage(used int64) {
-	j, u := &s.job, &s.usage
-	u.busy = false
-	u.notBefore = time.Now().Add(min(9*time.Since(u.began), 5*slowPoll))
-	if j.phase != phaseStarted || j.frozen {
-		return
-	}
-	if limit, measure := j.group.meter(); used > limit && measure != nil {
-		s.suspendFor(OverMemory, (&OverMemoryError{used, limit}).Error())
-	}
-}
-
-func (s *service) suspendFor(kind EventKind, detail string) {
-	_ = s.job.suspend()
-	s.tell(&Event{Kind: kind, Detail: detail})
 }

@@ -2,6 +2,7 @@ package guest
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -69,6 +70,7 @@ func (f *fakeSystem) signal(sig syscall.Signal) error { return f.did(fmt.Sprintf
 func (f *fakeSystem) kill()                           { _ = f.did("kill") }
 func (f *fakeSystem) reap(state) reaped               { return f.ended }
 func (f *fakeSystem) shortage() shortage              { return f.short }
+func (*fakeSystem) Remember(json.RawMessage)          {}
 func (*fakeSystem) limit(share) error                 { return nil }
 func (*fakeSystem) roots() []int                      { return nil }
 func (*fakeSystem) maintain(state)                    {}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,7 +14,9 @@ import (
 	"syscall"
 	"time"
 
+	"sublet/internal/host/account"
 	"sublet/internal/host/keeper"
+	"sublet/internal/model/user"
 )
 
 // DefaultGrace is the time between a signal and the kill, unless Spec says
@@ -39,6 +42,24 @@ type Spec struct {
 	Grace time.Duration
 	// A nil stream is the null device. The files must stay open until Close.
 	Stdin, Stdout, Stderr *os.File
+	// Log, if not empty, is the file to which the keeper adds the job's output and errors,
+	// in place of Stdout and Stderr. LogCap is its size in bytes, or zero for a default.
+	Log    string
+	LogCap int64
+	// User is whom the job runs as, or empty for this process's user. Another user takes
+	// root. Dir and the command are then first looked for at the start, by that user.
+	User user.ID
+	// Limits is nil if the job has those of the process which added it.
+	Limits *Limits
+	// TimeLimit is the running time after which the job is stopped, or zero.
+	TimeLimit time.Duration
+}
+
+// Limits is what a job inherits from its submitter besides its folder and environment.
+type Limits struct {
+	Umask int `json:"umask"`
+	// Resources has the soft and the hard limits of getrlimit(2), by names such as "nofile".
+	Resources map[string][2]uint64 `json:"resources"`
 }
 
 // OnReclaim is what happens to a job when a lease ends.
@@ -88,6 +109,26 @@ func (s Spec) settings() (settings, error) {
 	case s.Grace < 0:
 		return settings{}, fmt.Errorf("the grace period %v is negative", s.Grace)
 	}
+	wanted := settings{
+		Command:   convert[[]byte](s.Command),
+		Chdir:     s.Dir != "",
+		Env:       convert[[]byte](s.Env),
+		Terminate: s.OnReclaim == Terminate,
+		Signal:    cmp.Or(s.Signal, syscall.SIGTERM),
+		Grace:     cmp.Or(s.Grace, DefaultGrace),
+		LogCap:    s.LogCap,
+		Limits:    s.Limits,
+		TimeLimit: s.TimeLimit,
+		Named:     s.ID != "",
+	}
+	if s.Log != "" {
+		log, _ := filepath.Abs(s.Log)
+		wanted.Log = []byte(log)
+	}
+	if s.User != "" && s.User != account.Current() {
+		wanted.User, wanted.Dir = s.User, []byte(s.Dir)
+		return wanted, s.checkOtherUser()
+	}
 	dir, _ := syscall.Getwd()
 	if s.Dir != "" {
 		dir, _ = filepath.Abs(s.Dir)
@@ -100,16 +141,22 @@ func (s Spec) settings() (settings, error) {
 	if err != nil {
 		return settings{}, fmt.Errorf("cannot run %q: %w", s.Command[0], err)
 	}
-	return settings{
-		Path:      []byte(path),
-		Command:   convert[[]byte](s.Command),
-		Dir:       []byte(dir),
-		Chdir:     s.Dir != "",
-		Env:       convert[[]byte](s.Env),
-		Terminate: s.OnReclaim == Terminate,
-		Signal:    cmp.Or(s.Signal, syscall.SIGTERM),
-		Grace:     cmp.Or(s.Grace, DefaultGrace),
-	}, nil
+	wanted.Path, wanted.Dir = []byte(path), []byte(dir)
+	return wanted, nil
+}
+
+// checkOtherUser refuses a job that would inherit root's folder or environment. It
+// follows none of the job's paths.
+func (s Spec) checkOtherUser() error {
+	switch uid := account.UID(s.User); {
+	case uid < 0 || int64(uid) >= math.MaxUint32:
+		return fmt.Errorf("%q is no user's id", s.User)
+	case os.Geteuid() != 0:
+		return fmt.Errorf("only root can run a job as user %s", s.User)
+	case s.Env == nil || !filepath.IsAbs(s.Dir):
+		return errors.New("another user's job needs its own environment, and the full path of its folder")
+	}
+	return nil
 }
 
 // noSuchFile is a path that does not exist. It matches exec.ErrNotFound, whose

@@ -43,3 +43,6 @@ func KernelLimitsMemory() bool { return false }
 func Checks() []health.Check {
 	return []health.Check{health.Found("guest", health.Absent, "%v", errUnsupported)}
 }
+
+// OwnLimits is nil on this system.
+func OwnLimits() *Limits { return nil }

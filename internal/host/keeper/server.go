@@ -86,6 +86,9 @@ func (s *Server) Withdraw() {
 	s.file = nil
 }
 
+// Remember replaces the settings that are repeated to each agent that comes.
+func (s *Server) Remember(settings json.RawMessage) { s.settings = settings }
+
 // Tell sends the agent, if there is one, a notice that answers no request.
 func (s *Server) Tell(body any) { s.send(Message{}, body) }
 
