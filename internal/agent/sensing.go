@@ -131,6 +131,7 @@ func (a *agent) updateConditions() {
 		Sleeping:  s.reading.Sleeping || a.clocks.Awake < s.justWokeUntil,
 		OnBattery: s.reading.OnBattery && !a.Scripted,
 		Busy:      s.reading.Busy,
+		BusyGPU:   s.reading.BusyGPU,
 		NoWork:    a.exiting || a.guest.stopping || a.guest.ended,
 	}
 	if a.clocks.Awake < s.staleUntil {

@@ -180,9 +180,12 @@ func (f *feed) alert() bool { return f.set.alert.Load() }
 
 // await waits for another sensor's first answer, and reports false if this one
 // should end instead.
-func (f *feed) await(other *feed) bool {
-	for !other.hasAnswered() {
-		if !f.wait(slowPeriod, other.answered) {
+func (f *feed) await(other *feed) bool { return f.awaitClosed(other.answered) }
+
+// awaitClosed is await for any channel.
+func (f *feed) awaitClosed(c <-chan struct{}) bool {
+	for !isClosed(c) {
+		if !f.wait(slowPeriod, c) {
 			return false
 		}
 	}
@@ -217,9 +220,11 @@ func (f *feed) report(check health.Check, gone bool) {
 	})
 }
 
-func (f *feed) hasAnswered() bool {
+func (f *feed) hasAnswered() bool { return isClosed(f.answered) }
+
+func isClosed(c <-chan struct{}) bool {
 	select {
-	case <-f.answered:
+	case <-c:
 		return true
 	default:
 		return false

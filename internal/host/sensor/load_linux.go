@@ -149,11 +149,11 @@ func (l *load) ownersTime(processes map[int]process, total time.Duration) time.D
 // isSystems reports whether a process is a system account's, such as a nightly
 // update, and so not that of the user whom sublet runs for. An agent that is
 // root has no such distinction to make.
-func (l *load) isSystems(pid int) bool {
+func (m machine) isSystems(pid int) bool {
 	if os.Geteuid() == 0 {
 		return false
 	}
-	who := l.userOf(pid)
+	who := m.userOf(pid)
 	return who != Anyone && who != account.Current() && account.IsSystem(who)
 }
 

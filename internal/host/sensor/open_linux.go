@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"sublet/internal/host/gpu"
 )
 
 // Open starts the sensors, and returns once each has answered or timed out.
@@ -36,6 +38,7 @@ func open(opts Options, m machine) (*Set, error) {
 		if opts.Role != Session {
 			s.start(source{name: "battery"}, battery{m})
 			s.start(source{name: "load"}, &load{machine: m, limit: opts.MaxLoad})
+			s.start(source{name: "gpu"}, &gpuLoad{machine: m, on: opts.MaxLoad > 0, every: gpu.Period})
 		}
 		s.start(source{name: "sleep-notices"}, sleepNotices{m})
 		s.start(source{name: "sleep-hold"}, sleepHold{m})

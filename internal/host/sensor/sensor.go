@@ -27,7 +27,7 @@ type Options struct {
 	// With only files, no other presence sensor is opened.
 	Presence []string
 	// MaxLoad is the owner's own CPU load, in cores over the last minute, above
-	// which Reading.Busy is set. Zero turns the measurement off.
+	// which Reading.Busy is set. Zero turns the measurement off, and that of the GPUs.
 	MaxLoad float64
 	// IsGuest reports whether a process is the guest's or its keeper. It may be
 	// nil, and is called from several goroutines.
@@ -71,8 +71,11 @@ type Reading struct {
 	Greeter bool
 	// OnBattery is set while the machine draws on its own battery.
 	OnBattery bool
-	// Busy is set when Load passes Options.MaxLoad, until it is well below.
+	// Busy is set when Load passes Options.MaxLoad, until it is well below, and
+	// with BusyGPU.
 	Busy bool
+	// BusyGPU is set while the owner's own programs keep a GPU at work.
+	BusyGPU bool
 	// Load is the owner's own CPU load over the last minute, in cores.
 	Load float64
 	// Sleeping is set from the notice that the machine will sleep, until shortly

@@ -168,6 +168,7 @@ func (s *Set) update(change func()) {
 	last := s.lastObservation()
 	next.LastInput, next.Sensor, next.User, next.OthersInput = last.at, last.sensor, last.user, last.others
 	next.Assumed = last.assumed
+	next.Busy = next.Busy || next.BusyGPU
 	next.Blind, _ = s.blindness()
 	next.Greeter = s.topology.greeter && !s.devicesCover()
 	next.Sleeping = s.power.justWoken() || next.Sleeping

@@ -70,6 +70,9 @@ func (r Rules) because(s State, now time.Time, forecast string) string {
 	case ByNoWork:
 		return "there is no more work to run"
 	case ByLoad:
+		if s.Conditions.BusyGPU {
+			return "your own programs are using a GPU"
+		}
 		return "your own programs are using the processor"
 	case ByPromisedReturn:
 		return "you said that you would be back at " + say(s.Overrides.BackAt)

@@ -78,8 +78,9 @@ type Conditions struct {
 	Fault     string
 	Sleeping  bool
 	OnBattery bool
-	// Busy is set while the owner's own programs load the processor.
-	Busy bool
+	// Busy is set while the owner's own programs load the processor or a GPU, and
+	// BusyGPU as well if it is a GPU.
+	Busy, BusyGPU bool
 	// NoWork is set when there is no guest left to lend to.
 	NoWork bool
 }
