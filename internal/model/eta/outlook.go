@@ -1,0 +1,120 @@
+package eta
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"sublet/internal/model/lease"
+	"sublet/internal/model/policy"
+	"sublet/internal/model/timeline"
+)
+
+const (
+	// futures is how many an outlook has. It is odd, so that one is in the middle.
+	futures = 21
+	// learnedDays of history are replayed, and the last modelDays of those stand for days to come.
+	learnedDays, modelDays = 182, 56
+	// horizonDays is how far each future goes. Beyond, it lends at its mean rate.
+	horizonDays = 28
+	// longestAbsence is when an owner is taken to be back at the latest.
+	longestAbsence = 14 * timeline.Day
+)
+
+// Owner is what is known of a machine's owner, and the terms on which they lend it.
+type Owner struct {
+	History timeline.Machine
+	// Policy must have passed its check.
+	Policy       policy.Settings
+	Lead         time.Duration
+	MaxDisturbed int
+	// LastInput is zero to take it from the history.
+	LastInput time.Time
+	Overrides lease.Overrides
+}
+
+// Outlook is the ways in which the coming weeks may go, all equally likely.
+type Outlook struct {
+	// Guess is set if history has no whole day yet, so that office hours were assumed.
+	Guess bool
+
+	now time.Time
+	// leases holds those of each future, up to the horizon.
+	leases  []timeline.Spans
+	horizon time.Time
+}
+
+// Foresee replays the policy over the owner's history before now, and on through the
+// present absence. Each future ends that absence at a time of its own, by the policy's
+// odds, and goes on with what the policy lent on like days of the past.
+func Foresee(o Owner, now time.Time) Outlook {
+	zone := o.Policy.Zone
+	past := timeline.Span{Start: timeline.Midnight(now, -learnedDays, zone), End: now}
+	history := timeline.Machine{Presences: o.History.Presences.Clip(past), Gaps: o.History.Gaps.Clip(past)}
+	r := newReplay(o)
+	r.pass(history, past)
+	outlook := Outlook{now: now, horizon: timeline.Midnight(now, horizonDays, zone)}
+	days := pastDays(history, r.leasesUntil(now), now, zone)
+	if len(days) == 0 {
+		outlook.Guess, days = true, officeDays(o, now)
+	}
+	r.resume(o, now)
+	returns := r.returns(now)
+	r.wait(timeline.Span{Start: now, End: returns[futures-1]})
+	absence := r.leasesUntil(returns[futures-1])
+	barred, _ := o.Policy.Calendar.Times()
+	if v := o.Overrides.At(now); v.Paused {
+		barred = timeline.Merge(append(barred, timeline.Span{Start: now, End: cmp.Or(v.PausedUntil, outlook.horizon)}))
+	}
+	for i, back := range returns {
+		leases := slices.Clone(absence.Clip(timeline.Span{Start: now, End: back}))
+		for _, span := range days.after(back, outlook.horizon, zone, i) {
+			leases = leases.Append(span)
+		}
+		outlook.leases = append(outlook.leases, leases.Minus(barred))
+	}
+	return outlook
+}
+
+// ends returns when each future has lent for so long, in order. Zero, for never, comes last.
+func (o Outlook) ends(work time.Duration, r restarts) (ends []time.Time) {
+	for _, leases := range o.leases {
+		ends = append(ends, o.end(leases, work, r))
+	}
+	never := o.now.Add(2 * forever)
+	slices.SortFunc(ends, func(a, b time.Time) int { return cmp.Or(a, never).Compare(cmp.Or(b, never)) })
+	return ends
+}
+
+func (o Outlook) end(leases timeline.Spans, work time.Duration, r restarts) time.Time {
+	var done time.Duration
+	for _, span := range leases {
+		if done+span.Duration() >= work {
+			return span.Start.Add(work - done)
+		}
+		done += span.Duration() - r.lost(span.Duration())
+	}
+	if whole := float64(o.horizon.Sub(o.now)) * float64(work) / float64(done); whole < float64(forever) {
+		return o.now.Add(time.Duration(whole))
+	}
+	return time.Time{}
+}
+
+// longestWait bounds the absence that a job waits for. A night is about as long, and a
+// job that waited for more might never start.
+const longestWait = 8 * time.Hour
+
+// LongEnough reports whether the lease under way is more likely than not to last for a job
+// that cannot be frozen. A job of unknown length, which is zero, may always start. One
+// that needs more than eight hours starts in a lease that should last for those.
+func LongEnough(rules lease.Rules, state lease.State, now time.Time, need time.Duration) bool {
+	if need <= 0 {
+		return true
+	}
+	done := now.Add(min(need, longestWait))
+	if until, _ := rules.ExpectedEnd(state, now); !until.IsZero() {
+		return !until.Before(done)
+	}
+	odds, given := rules.Policy.(policy.Odds)
+	return !given || odds.StaysAway(policy.Query{Now: now, IdleSince: state.LastInput, Lent: true, Lead: rules.Lead}, done) >= 0.5
+}
