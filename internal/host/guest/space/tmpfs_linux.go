@@ -81,11 +81,11 @@ func (t *Tmpfs) Bytes(pids []int) (bytes int64) {
 			t.walk(all, point, found)
 		}
 		t.update(found, open, since, t.spent(pids))
+		t.walked = now
 	} else {
 		t.spent(pids)
 	}
-	t.hadOpen = len(open) > 0
-	t.used, t.walked = used, now
+	t.used, t.hadOpen = used, len(open) > 0
 	for _, e := range t.files {
 		bytes += e.jobs
 	}
