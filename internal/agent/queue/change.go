@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -25,8 +26,10 @@ func (tx Tx) submit(caller control.Caller, s Submission, attached bool) (ids []I
 			tx.refuse("a user may have at most %d unfinished jobs", MaxJobs)
 		}
 	}
+	limits, _ := json.Marshal(s.Limits)
 	now := sqlite.Nanos(tx.now)
-	submission := sqlite.Value[int64](tx.sql, "INSERT INTO submissions (dir, env, submitted_ns) VALUES (?, ?, ?) RETURNING id", s.Dir, s.Env, now)
+	submission := sqlite.Value[int64](tx.sql, "INSERT INTO submissions (dir, env, limits, submitted_ns) VALUES (?, ?, ?, ?) RETURNING id",
+		s.Dir, s.Env, string(limits), now)
 	for _, spec := range s.Jobs {
 		for _, after := range spec.After {
 			tx.own(caller, after)
@@ -141,9 +144,15 @@ func (tx Tx) limit(caller control.Caller, id ID, memory int64) {
 	tx.sql.Exec("UPDATE jobs SET memory_bytes = ? WHERE id = ?", memory, id)
 }
 
-// clean removes the caller's finished jobs, and returns their ids.
-func (tx Tx) clean(caller control.Caller) []ID {
-	ids := tx.ids("DELETE FROM jobs WHERE (? OR uid = ?) AND state IN ('done', 'failed', 'cancelled') AND keeper = 0 RETURNING id", caller.Privileged, caller.User)
+// clean removes those of the caller's jobs that a filter selects and that are over, and
+// returns their ids.
+func (tx Tx) clean(caller control.Caller, f Filter) (ids []ID) {
+	for _, job := range tx.list(caller, f) {
+		if job.Over() {
+			tx.sql.Exec("DELETE FROM jobs WHERE id = ?", job.ID)
+			ids = append(ids, job.ID)
+		}
+	}
 	tx.sql.Exec("DELETE FROM submissions WHERE NOT EXISTS (SELECT 1 FROM jobs WHERE submission = submissions.id)")
 	return ids
 }

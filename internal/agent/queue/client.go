@@ -11,6 +11,7 @@ import (
 
 	"sublet/internal/agent/control"
 	"sublet/internal/host/clock"
+	"sublet/internal/host/guest"
 )
 
 // pollEvery paces Wait, and Log while it follows.
@@ -63,6 +64,9 @@ func (c *Client) Submit(s Submission) ([]ID, error) {
 	}
 	if c.store == nil && !utf8.ValidString(s.Dir) {
 		return nil, fmt.Errorf("the system agent cannot run a job in %q, whose name is not UTF-8; submit it from another folder", s.Dir)
+	}
+	if s.Limits == nil {
+		s.Limits = guest.OwnLimits()
 	}
 	reply, err := c.ask(Request{Verb: verbSubmit, Submission: s})
 	return reply.IDs, err
@@ -134,9 +138,9 @@ func (c *Client) Limit(id ID, memory int64) error {
 	return err
 }
 
-// Clean erases the finished jobs with their logs, and returns their ids.
-func (c *Client) Clean() ([]ID, error) {
-	reply, err := c.ask(Request{Verb: verbClean})
+// Clean erases the finished jobs that a filter selects, with their logs, and returns their ids.
+func (c *Client) Clean(f Filter) ([]ID, error) {
+	reply, err := c.ask(Request{Verb: verbClean, Filter: f})
 	return reply.IDs, err
 }
 

@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"sublet/internal/host/guest"
 	rules "sublet/internal/model/queue"
 	"sublet/internal/model/user"
 )
@@ -94,9 +95,11 @@ func (s Spec) check() error {
 
 // Submission is some jobs, with the folder and environment that they run in.
 type Submission struct {
-	Dir  string
-	Env  Words
-	Jobs []Spec
+	Dir string
+	Env Words
+	// Limits are this process's own, if a Client is given none.
+	Limits *guest.Limits
+	Jobs   []Spec
 }
 
 func (s Submission) check() error {
@@ -123,7 +126,7 @@ type Job struct {
 	// User is empty for a job that runs as the agent's own user.
 	User user.ID
 	Dir  string
-	// Attached is set while a `sublet run` has the job.
+	// Attached is set for a job of `sublet run`, until it is over.
 	Attached bool
 	State    State
 	// Reason is a phrase that says why the job failed, is held up or was started again.

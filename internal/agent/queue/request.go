@@ -3,9 +3,11 @@ package queue
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"sublet/internal/agent/control"
 	"sublet/internal/format/sqlite"
+	"sublet/internal/host/guest/output"
 )
 
 // verb is what a request asks of the queue.
@@ -99,7 +101,7 @@ func (tx Tx) answer(caller control.Caller, r Request) (reply Reply) {
 			tx.limit(caller, id, r.Memory)
 		}
 	case verbClean:
-		reply.IDs = tx.clean(caller)
+		reply.IDs = tx.clean(caller, r.Filter)
 	default:
 		tx.refuse("the running agent does not know %q; restart it with this version of sublet", r.Verb)
 	}
@@ -114,7 +116,7 @@ func (s *Store) erase(ids []ID) error {
 	}
 	_, err = db.Exec(sqlite.PurgeLog)
 	for _, id := range ids {
-		err = errors.Join(err, s.removeLog(id))
+		err = errors.Join(err, output.Remove(s.LogPath(id)), os.RemoveAll(s.tiePath(id)))
 	}
 	return err
 }

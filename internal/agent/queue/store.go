@@ -15,6 +15,7 @@ import (
 
 	"sublet/internal/agent/control"
 	"sublet/internal/format/sqlite"
+	"sublet/internal/host/guest"
 	"sublet/internal/host/statefile"
 	rules "sublet/internal/model/queue"
 )
@@ -136,10 +137,6 @@ func (tx Tx) jobs(rest string, args ...any) []Job {
 	return sqlite.All(tx.sql, fields, "SELECT id, uid, "+shared+", "+specColumns+", "+progressColumns+" FROM jobs "+rest, args...)
 }
 
-func (tx Tx) ids(query string, args ...any) []ID {
-	return sqlite.All(tx.sql, func(id *ID) []any { return []any{id} }, query, args...)
-}
-
 // Job returns a job without its After, and reports whether there is one.
 func (tx Tx) Job(id ID) (Job, bool) {
 	if found := tx.jobs("WHERE id = ?", id); len(found) > 0 {
@@ -162,8 +159,8 @@ type Filter struct {
 	// IDs must all exist.
 	IDs    []ID
 	States []State
-	// EndedSince leaves out the finished jobs that ended earlier.
-	EndedSince time.Time
+	// EndedSince and EndedBefore leave out the finished jobs that ended at other times.
+	EndedSince, EndedBefore time.Time
 	// Last keeps only so many, of the highest ids.
 	Last int
 }
@@ -177,6 +174,9 @@ func (tx Tx) list(caller control.Caller, f Filter) []Job {
 	oneOf := func(column string, values any) {
 		list, _ := json.Marshal(values)
 		where, args = where+" AND "+column+" IN (SELECT value FROM json_each(?))", append(args, string(list))
+	}
+	if !f.EndedBefore.IsZero() {
+		where, args = where+" AND ended_ns < ?", append(args, sqlite.Nanos(f.EndedBefore))
 	}
 	if len(f.IDs) > 0 {
 		oneOf("id", f.IDs)
@@ -232,9 +232,19 @@ func (tx Tx) Kept() []Job { return tx.jobs("INDEXED BY jobs_kept WHERE keeper > 
 // Attached returns the jobs that a `sublet run` has, or had when it died.
 func (tx Tx) Attached() []Job { return tx.jobs("INDEXED BY jobs_attached WHERE attached ORDER BY id") }
 
-// Env returns the environment that a job was submitted with.
-func (tx Tx) Env(id ID) Words {
-	return sqlite.Value[Words](tx.sql, "SELECT env FROM submissions WHERE id = (SELECT submission FROM jobs WHERE id = ?)", id)
+// Inherited returns the environment and the limits that a job was submitted with.
+func (tx Tx) Inherited(id ID) (env Words, limits *guest.Limits) {
+	var text []byte
+	tx.sql.Get([]any{&env, &text}, "SELECT env, limits FROM submissions WHERE id = (SELECT submission FROM jobs WHERE id = ?)", id)
+	tx.sql.Fail(json.Unmarshal(text, &limits))
+	return env, limits
+}
+
+// Succeeded returns the jobs that were last to succeed, oldest first.
+func (tx Tx) Succeeded(most int) []Job {
+	jobs := tx.jobs("WHERE state = 'done' ORDER BY ended_ns DESC LIMIT ?", most)
+	slices.Reverse(jobs)
+	return jobs
 }
 
 // Slots returns what SetSlots was last given.

@@ -3,6 +3,8 @@ CREATE TABLE submissions (
 	id           INTEGER PRIMARY KEY,
 	dir          TEXT NOT NULL,
 	env          BLOB NOT NULL,
+	-- The umask and resource limits, as JSON.
+	limits       TEXT NOT NULL,
 	submitted_ns INTEGER NOT NULL
 ) STRICT;
 
@@ -23,7 +25,7 @@ CREATE TABLE jobs (
 	signal        INTEGER NOT NULL,
 	grace_ns      INTEGER NOT NULL,
 	log_cap_bytes INTEGER NOT NULL,
-	-- A job of `sublet run` is attached until that lets go of it.
+	-- A job of `sublet run` is attached until it has finished.
 	attached      INTEGER NOT NULL,
 
 	state         TEXT NOT NULL DEFAULT 'waiting' CHECK (state IN ('waiting', 'running', 'frozen', 'done', 'failed', 'cancelled')),
