@@ -88,6 +88,8 @@ type agent struct {
 	hub       reporter
 	images    imageLoader
 	timer     runTimer
+	// foreseeing is held while the queue's end is forecast.
+	foreseeing sync.Mutex
 	// calendarDue is by the clock that runs in sleep.
 	calendarDue time.Duration
 

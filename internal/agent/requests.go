@@ -13,6 +13,9 @@ import (
 // serve answers a command. What the command changed is stored before the
 // answer goes out.
 func (a *agent) serve(caller control.Caller, request control.Request) (control.Status, error) {
+	if request.Verb == control.Foresee {
+		return a.foresee(caller)
+	}
 	var (
 		status control.Status
 		err    error

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	"sublet/internal/model/eta"
 	"sublet/internal/model/health"
 	"sublet/internal/model/lease"
 	"sublet/internal/model/queue"
@@ -33,6 +34,8 @@ const (
 	StandAside Verb = "stand-aside"
 	// Diagnose asks a system agent for its sensors' checks.
 	Diagnose Verb = "examine"
+	// Foresee is answered with Status.Finish alone.
+	Foresee Verb = "foresee"
 	// OpenStream opens a Stream.
 	OpenStream Verb = "attend"
 	// UseQueue is followed by a request to the queue, and its answer.
@@ -136,6 +139,8 @@ type Status struct {
 	// not run. Both are empty if the caller has none.
 	Queue     queue.Summary `json:"queue,omitzero"`
 	QueueNote string        `json:"queue_note,omitempty"`
+	// Finish answers Foresee.
+	Finish eta.Finish `json:"finish,omitzero"`
 	// Checks answers Diagnose.
 	Checks []health.Check `json:"checks,omitempty"`
 }

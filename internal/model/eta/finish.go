@@ -2,29 +2,11 @@ package eta
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
-	"sublet/internal/model/pqueue"
+	"sublet/internal/model/queue"
 	"sublet/internal/model/timeline"
 )
-
-// Resources is what a job needs, or what a machine has. A job always needs one slot, and
-// a machine has no limit on what it gives as zero.
-type Resources struct {
-	Slots, Cores, GPUs int
-	Memory             int64
-}
-
-func (r Resources) plus(times int, other Resources) Resources {
-	return Resources{r.Slots + times, r.Cores + times*other.Cores, r.GPUs + times*other.GPUs, r.Memory + int64(times)*other.Memory}
-}
-
-func (r Resources) within(limit Resources) bool {
-	fits := func(used, limit int64) bool { return limit == 0 || used <= limit }
-	return fits(int64(r.Slots), int64(limit.Slots)) && fits(int64(r.Cores), int64(limit.Cores)) &&
-		fits(int64(r.GPUs), int64(limit.GPUs)) && fits(r.Memory, limit.Memory)
-}
 
 // Finish is when a queue should be done.
 type Finish struct {
@@ -43,7 +25,7 @@ type Finish struct {
 }
 
 // Finish forecasts the end of some jobs, which are in the order in which they would start.
-func (r *Runs) Finish(jobs []Job, capacity Resources, outlook Outlook) Finish {
+func (r *Runs) Finish(jobs []Job, capacity queue.Capacity, outlook Outlook) Finish {
 	lengths, unknown := r.timeLeft(jobs)
 	f := Finish{Unknown: unknown, Guess: outlook.Guess}
 	if unknown == len(jobs) {
@@ -105,105 +87,6 @@ func (r restarts) lost(lease time.Duration) time.Duration {
 		return 0
 	}
 	return time.Duration(r.share * float64(lease%r.length))
-}
-
-// turn is a job's place in a queue that is ordered by a time, and then by position.
-type turn struct {
-	at  time.Duration
-	job int
-}
-
-func (t turn) Before(other turn) bool {
-	return t.at < other.at || t.at == other.at && t.job < other.job
-}
-
-// forever bounds a sum of running times, which could otherwise overflow.
-const forever = 100 * 365 * timeline.Day
-
-// makespan returns how long the jobs take on a machine that is lent throughout. Whenever
-// there is room, the first job that waits for no other and fits is started.
-func makespan(jobs []Job, lengths []time.Duration, capacity Resources) (now time.Duration) {
-	var (
-		waitsFor, followers = dependencies(jobs)
-		ready               readyJobs
-		running             pqueue.Queue[turn]
-		used                Resources
-	)
-	for i, job := range jobs {
-		if waitsFor[i] == 0 {
-			ready.add(i, job.Needs)
-		}
-	}
-	fits := func(needs Resources) bool { return len(running) == 0 || used.plus(1, needs).within(capacity) }
-	for {
-		for i, found := ready.take(fits); found; i, found = ready.take(fits) {
-			used = used.plus(1, jobs[i].Needs)
-			running.Push(turn{min(now+min(lengths[i], forever), forever), i})
-		}
-		if len(running) == 0 {
-			return now
-		}
-		ended := running.Pop()
-		now, used = ended.at, used.plus(-1, jobs[ended.job].Needs)
-		for _, i := range followers[jobs[ended.job].ID] {
-			if waitsFor[i]--; waitsFor[i] == 0 {
-				ready.add(i, jobs[i].Needs)
-			}
-		}
-	}
-}
-
-// dependencies counts the jobs that each waits for, and lists those that wait for each id.
-// An id that is not among the jobs has ended already.
-func dependencies(jobs []Job) (waitsFor []int, followers map[int64][]int) {
-	waitsFor, followers = make([]int, len(jobs)), map[int64][]int{}
-	for i, job := range jobs {
-		for _, id := range job.After {
-			followers[id] = append(followers[id], i)
-		}
-	}
-	for _, job := range jobs {
-		for _, i := range followers[job.ID] {
-			waitsFor[i]++
-		}
-	}
-	return waitsFor, followers
-}
-
-// readyJobs are those that wait only for room. They are kept by what they need, so that
-// finding one that fits does not pass all those that do not.
-type readyJobs []readyClass
-
-type readyClass struct {
-	needs Resources
-	jobs  pqueue.Queue[turn]
-}
-
-// mostClasses bounds the search. Further kinds of need are taken for the last.
-const mostClasses = 64
-
-func (r *readyJobs) add(job int, needs Resources) {
-	i := slices.IndexFunc(*r, func(c readyClass) bool { return c.needs == needs })
-	if i < 0 && len(*r) < mostClasses {
-		*r = append(*r, readyClass{needs: needs})
-	}
-	if i < 0 {
-		i = len(*r) - 1
-	}
-	(*r)[i].jobs.Push(turn{job: job})
-}
-
-func (r readyJobs) take(fits func(Resources) bool) (job int, found bool) {
-	var first *readyClass
-	for i := range r {
-		if c := &r[i]; len(c.jobs) > 0 && (first == nil || c.jobs[0].Before(first.jobs[0])) && fits(c.needs) {
-			first = c
-		}
-	}
-	if first == nil {
-		return 0, false
-	}
-	return first.jobs.Pop().job, true
 }
 
 // Say words the forecast in a sentence or two, for someone who reads it at now.

@@ -11,11 +11,12 @@ import (
 	"time"
 
 	"sublet/internal/model/jobtime"
+	"sublet/internal/model/queue"
 )
 
 // Job is one that has not ended.
 type Job struct {
-	ID      int64
+	ID      queue.ID
 	Command []string
 	Folder  string
 	// Ran is its running time so far, and Limit the most that it is allowed, or zero.
@@ -23,8 +24,8 @@ type Job struct {
 	// Restarts is set if it cannot be frozen, and so begins again after each reclaim.
 	Restarts bool
 	// After lists the jobs that it waits for.
-	After []int64
-	Needs Resources
+	After []queue.ID
+	Needs queue.Needs
 }
 
 // Basis is what an estimate goes by. It is empty if there is nothing to go by.
@@ -56,9 +57,9 @@ const (
 // Runs is the times of the jobs that have succeeded. The zero value has none. One
 // goroutine may use it at a time.
 type Runs struct {
-	// Stored, if set, returns a longer record of one command's runs, oldest first. It is asked
+	// Stored, if set, returns a longer record of the runs of a job's command, oldest first. It is asked
 	// once for each of the first thousand commands.
-	Stored func(command []string, folder string) []time.Duration
+	Stored func(Job) []time.Duration
 
 	samples map[kind]*sample
 	asked   map[kind]bool
@@ -178,7 +179,7 @@ func (r *Runs) lookUp(job Job) {
 		r.asked = map[kind]bool{}
 	}
 	r.asked[k] = true
-	if stored, s := r.Stored(job.Command, job.Folder), r.samples[k]; len(stored) > 0 && (s == nil || len(stored) > len(s.runs)) {
+	if stored, s := r.Stored(job), r.samples[k]; len(stored) > 0 && (s == nil || len(stored) > len(s.runs)) {
 		r.set(k, stored)
 	}
 }
