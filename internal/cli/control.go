@@ -12,7 +12,6 @@ import (
 	"sublet/internal/agent/control"
 	"sublet/internal/format/report"
 	"sublet/internal/format/table"
-	"sublet/internal/host/dirs"
 	"sublet/internal/model/lease"
 	"sublet/internal/model/timeline"
 )
@@ -36,7 +35,7 @@ func (a *requestFlags) ask(cmd *cobra.Command, request control.Request, words fu
 		status control.Status
 		err    error
 	)
-	if cmd.Flags().Changed("state-dir") || a.stateDir != dirs.DefaultStateDir() {
+	if namesFolder(cmd, a.stateDir) {
 		status, err = agent.Ask(a.stateDir, request, a.zone.orLocal())
 	} else {
 		status, err = agent.AskNearest(a.stateDir, a.socketDir, request, a.zone.orLocal())
@@ -79,6 +78,11 @@ func (a *requestFlags) describe(s control.Status) string {
 		table.Add("Guest", "waiting: "+command)
 	case s.GuestRunning:
 		table.Add("Guest", "running")
+	}
+	addIfAny("Jobs", s.Queue.String())
+	addIfAny("", s.QueueNote)
+	for _, job := range s.Queue.Failures {
+		table.Add("Failed", strings.TrimSpace(fmt.Sprint("job ", job.ID, " ", job.Name))+": "+job.Reason)
 	}
 	addIfAny("Memory", s.GuestMemoryReason)
 	addIfAny("Guest's GPU", s.GuestGPU)

@@ -74,9 +74,9 @@ func Commands() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "sublet",
 		Short: "Lend this computer while you are away, and get it back before you return",
-		Long: `sublet runs a guest job while you are away. It learns when you come back,
-freezes the guest before then, and puts your programs and files back in memory.`,
-		Example:       "  sublet demo\n  sublet run -- make -j8",
+		Long: `sublet runs your jobs while you are away. It learns when you come back,
+freezes them before then, and puts your programs and files back in memory.`,
+		Example:       "  sublet demo\n  sublet submit -- make -j8\n  sublet queue",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -88,6 +88,7 @@ freezes the guest before then, and puts your programs and files back in memory.`
 			root.AddCommand(command)
 		}
 	}
+	group("queue", "For your jobs:", newSubmit(), newQueue(), newLogs(), newWait(), newCancel(), newRetry(), newLimit(), newClean())
 	group("owner", "For the owner:", newDemo(), newRun(), newAgent(), newStatus(), newPause(), newResume(),
 		newBack(), newAway(), newHistory(), newDoctor(), newSnapshot(), newRestore())
 	group("administrator", "For the administrator:", newConvert(), newReplay(), newFit(), newSetup(), newSession(), newRelay(),
@@ -178,6 +179,7 @@ func untilInterrupted(cmd *cobra.Command) (context.Context, context.CancelFunc) 
 // memory, and those that speak to an agent that does.
 var linuxOnly = []string{
 	"demo", "run", "agent", "session", "status", "pause", "resume", "back", "away", "snapshot", "restore", "retire", "probe experiment",
+	"submit", "queue", "logs", "wait", "cancel", "retry", "limit", "clean",
 }
 
 // markLinuxOnly says so in the help of each such command at or below cmd. On

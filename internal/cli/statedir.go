@@ -17,7 +17,7 @@ import (
 )
 
 func stateDirFlag(cmd *cobra.Command, dir *string) {
-	cmd.Flags().StringVar(dir, "state-dir", dirs.StateHome(), "the `folder` that holds this machine's history")
+	cmd.Flags().StringVar(dir, "state-dir", dirs.StateHome(), "the `folder` that holds this machine's history and queue")
 	settings.Mark(cmd.Flags(), "state-dir")
 }
 

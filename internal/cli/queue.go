@@ -1,0 +1,221 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"sublet/internal/agent/queue"
+	"sublet/internal/format/report"
+	"sublet/internal/format/text"
+	"sublet/internal/model/eta"
+	"sublet/internal/model/timeline"
+	"sublet/internal/model/user"
+)
+
+// A queue of more than manyJobs is shown by fewJobs of each state.
+const fewJobs, manyJobs = 8, 50
+
+// queueReport is what `sublet queue` reports.
+type queueReport struct {
+	Jobs []jobReport `json:"jobs"`
+	// Counts are of the whole queue, whichever jobs are listed.
+	Counts       queue.Summary `json:"counts"`
+	AgentRunning bool          `json:"agent_running"`
+	// Reason is the sentence that says why no job is running.
+	Reason         string           `json:"reason,omitempty"`
+	ExpectedFinish time.Time        `json:"expected_finish,omitzero"`
+	Work           timeline.Seconds `json:"expected_work_s,omitzero"`
+
+	// finish words the forecast.
+	finish string
+}
+
+// jobReport is one job of a queueReport.
+type jobReport struct {
+	ID      queue.ID    `json:"id"`
+	Name    string      `json:"name,omitempty"`
+	State   queue.State `json:"state"`
+	Reason  string      `json:"reason,omitempty"`
+	Command []string    `json:"command"`
+	Folder  string      `json:"folder"`
+	User    user.ID     `json:"user,omitempty"`
+	// ExitStatus is null until an attempt has one.
+	ExitStatus *int             `json:"exit_status"`
+	Attempts   int              `json:"attempts"`
+	Ran        timeline.Seconds `json:"ran_s"`
+	Expected   timeline.Seconds `json:"expected_s,omitzero"`
+	ExpectedBy eta.Basis        `json:"expected_by,omitempty"`
+	After      []queue.ID       `json:"after,omitempty"`
+	Priority   int              `json:"priority,omitempty"`
+	Cores      int              `json:"cores,omitempty"`
+	Memory     int64            `json:"memory_bytes,omitempty"`
+	GPUs       int              `json:"gpus,omitempty"`
+	Submitted  time.Time        `json:"submitted"`
+	Started    time.Time        `json:"started,omitzero"`
+	Ended      time.Time        `json:"ended,omitzero"`
+}
+
+func newJobReport(job queue.Job, expected eta.Estimate, zone *time.Location) jobReport {
+	shown := func(t time.Time) time.Time { return t.Truncate(time.Millisecond).In(zone) }
+	if job.State == queue.Waiting && job.Blocked && job.Reason == "" {
+		job.Reason = "after " + report.Some(idWords(job.After))
+	}
+	return jobReport{
+		ID: job.ID, Name: job.Name, State: job.State, Reason: job.Reason, Command: job.Command, Folder: job.Dir, User: job.User,
+		ExitStatus: job.ExitStatus, Attempts: job.Attempts, Ran: timeline.Seconds(job.Ran), Expected: timeline.Seconds(expected.Run),
+		ExpectedBy: expected.Basis, After: job.After, Priority: job.Priority, Cores: job.Cores, Memory: max(job.Memory, 0), GPUs: job.GPUs,
+		Submitted: shown(job.Submitted), Started: shown(job.Started), Ended: shown(job.Ended),
+	}
+}
+
+func idWords(ids []queue.ID) (words []string) {
+	for _, id := range ids {
+		words = append(words, id.String())
+	}
+	return words
+}
+
+func newQueue() *cobra.Command {
+	var (
+		all  bool
+		zone zoneValue
+	)
+	cmd := &cobra.Command{
+		Use:   "queue [ID...]",
+		Short: "List the jobs, and say when they should be done",
+		Long: `queue says what finished, what failed and why, and what is left. It expects a job to take
+as long as like ones did, and the queue to get the absences that your habits promise.
+Of a long queue it shows a few jobs in each state. The JSON always has all.`,
+		Example:           "  sublet queue\n  sublet queue --json 12",
+		Args:              cobra.ArbitraryArgs,
+		ValidArgsFunction: completeIDs(),
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "list every job, however many there are")
+	zone.register(cmd, "the time zone in which times are read and shown (default: this machine's)")
+	return queueCommand(withJSON(cmd), func(q *jobQueue, args []string) error {
+		ids, err := q.ids(args)
+		if err != nil {
+			return err
+		}
+		result, err := q.report(ids, all || len(ids) > 0 || wantsJSON(cmd), zone.orLocal())
+		if err != nil {
+			return err
+		}
+		return show(cmd, result, func(io.Writer) error { return printf(cmd, "%s", result.say(len(ids) == 0)) })
+	})
+}
+
+// report lists the jobs with those ids, or any if there are none.
+func (q *jobQueue) report(ids []queue.ID, whole bool, zone *time.Location) (r queueReport, err error) {
+	r = queueReport{Jobs: []jobReport{}, AgentRunning: q.AgentRunning()}
+	jobs, err := q.Jobs(queue.Filter{IDs: ids})
+	if err != nil {
+		return r, err
+	}
+	if r.Counts, err = q.Summary(); err != nil {
+		return r, err
+	}
+	if r.Counts.Left() > 0 && r.Counts.Running == 0 {
+		r.Reason = q.whyIdle()
+	}
+	forecast, err := q.Forecast(zone)
+	if err != nil {
+		note(q.cmd, "There is no forecast: %v", err)
+	} else if r.Counts.Left() > 0 {
+		r.finish = forecast.Finish.Say(time.Now(), zone)
+		r.ExpectedFinish, r.Work = forecast.Finish.At.Truncate(time.Second).In(zone), timeline.Seconds(forecast.Finish.Work)
+	}
+	if !whole && len(jobs) > manyJobs {
+		jobs = fewOfEachState(jobs)
+	}
+	for _, job := range jobs {
+		r.Jobs = append(r.Jobs, newJobReport(job, forecast.Expected[job.ID], zone))
+	}
+	return r, nil
+}
+
+// fewOfEachState keeps the jobs that ended last, and those that come next.
+func fewOfEachState(jobs []queue.Job) (few []queue.Job) {
+	slices.SortFunc(jobs, func(a, b queue.Job) int {
+		return cmp.Or(b.Ended.Compare(a.Ended), cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.ID, b.ID))
+	})
+	counts := map[queue.State]int{}
+	for _, job := range jobs {
+		if counts[job.State]++; counts[job.State] <= fewJobs {
+			few = append(few, job)
+		}
+	}
+	slices.SortFunc(few, func(a, b queue.Job) int { return cmp.Compare(a.ID, b.ID) })
+	return few
+}
+
+func (r queueReport) say(isAll bool) string {
+	if len(r.Jobs) == 0 {
+		return "There are no jobs. Queue one with `sublet submit -- COMMAND`.\n"
+	}
+	sayTime := func(s timeline.Seconds) string {
+		if s == 0 {
+			return ""
+		}
+		return timeline.SayDuration(max(time.Duration(s), time.Second))
+	}
+	table := report.Table{{"ID", "STATE", "RAN", "EXPECTED", "JOB", "NOTE"}}
+	for _, job := range r.Jobs {
+		remark := job.Reason
+		if job.Attempts > 1 {
+			remark = strings.TrimPrefix(fmt.Sprintf("%s; started %d times", remark, job.Attempts), "; ")
+		}
+		table.Add(job.ID.String(), string(job.State), sayTime(job.Ran), sayTime(job.Expected), sayCommand(job.Name, job.Command), remark)
+	}
+	var words report.Text
+	words.Table(table)
+	c := r.Counts
+	if total := c.Left() + c.Done + c.Failed + c.Cancelled; isAll && total > len(r.Jobs) {
+		words.Line("... and %d more, which --all lists.", total-len(r.Jobs))
+	}
+	words.Line("\n%v.", c)
+	if c.Failed > 0 {
+		words.Line("`sublet logs ID` shows what a job wrote, and `sublet retry --failed` queues the failed ones again.")
+	}
+	for _, sentence := range []string{r.Reason, r.finish} {
+		if sentence != "" {
+			words.Line("%s", report.Plain(sentence))
+		}
+	}
+	return words.String()
+}
+
+func sayJob(job queue.Job) string { return sayCommand(job.Name, job.Command) }
+
+// needsQuotes matches a word that a shell would not take as it is.
+var needsQuotes = text.LazyPattern(`^$|[^\pL\d_@%+=:,./-]`)
+
+// sayCommand words a job in part of a line. Of a long one it keeps both ends, since that is
+// where the jobs of a list differ.
+func sayCommand(name string, command []string) string {
+	const width = 56
+	words := slices.Clone(command)
+	if len(words) == 3 && words[1] == "-c" && slices.Contains([]string{"bash", "sh", "/bin/sh"}, words[0]) {
+		words = words[2:]
+	} else {
+		for i, word := range words {
+			if needsQuotes().MatchString(word) {
+				words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+			}
+		}
+	}
+	if name != "" {
+		words = slices.Insert(words, 0, name+":")
+	}
+	line := []rune(report.Plain(strings.Join(words, " ")))
+	if len(line) > width {
+		return string(line[:width/2]) + "..." + string(line[len(line)-width/2+3:])
+	}
+	return string(line)
+}

@@ -1,0 +1,196 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"sublet/internal/agent/queue"
+	"sublet/internal/cli/settings"
+	"sublet/internal/format/commandlist"
+	"sublet/internal/format/fileio"
+	"sublet/internal/format/report"
+	"sublet/internal/host/gpu"
+	"sublet/internal/host/guest"
+)
+
+// submitFlags say what to queue.
+type submitFlags struct {
+	spec         queue.Spec
+	file, signal string
+	after        []string
+	onReclaim    guest.OnReclaim
+}
+
+func newSubmit() *cobra.Command {
+	var f submitFlags
+	cmd := queueCommand(&cobra.Command{
+		Use:   "submit [flags] -- COMMAND...",
+		Short: "Queue a command, to be run while you are away",
+		Long: `submit queues a command, and prints the new job's id. The job keeps this folder and
+environment, and its output goes to a log. If no agent is running, submit starts yours.
+
+With --file, each line is a command for bash, or else sh, and the flags apply to every
+one. Empty lines and comments are left out. With no command, standard input is that file.`,
+		Example: `  sublet submit -- make -j8
+  sublet submit --file tonight.txt
+  sublet submit --name plots --after 12 --time 2h -- ./plot.py
+  sublet submit 'sort big.csv | gzip > sorted.gz'`,
+		Args: cobra.ArbitraryArgs,
+	}, f.submit)
+	flags, spec := cmd.Flags(), &f.spec
+	flags.StringVar(&f.file, "file", "", "queue each line of this `list` as a shell command; - is standard input")
+	flags.StringVar(&spec.Name, "name", "", "a `name` to show, which other commands take in place of the id")
+	flags.StringSliceVar(&f.after, "after", nil, "start only once the job with this `id` has succeeded; may be repeated")
+	flags.IntVar(&spec.Priority, "priority", 0, "start before the jobs with a lower `number`")
+	flags.IntVar(&spec.Cores, "cores", 0, "set aside `N` cores for the job (default 1)")
+	flags.Var(sizeOrAll(&spec.Memory), "memory", "set aside this much memory, and hold the job to it (default: a share of --guest-memory)")
+	flags.IntVar(&spec.GPUs, "gpus", 0, "give the job `N` cards of its own")
+	durationFlag(cmd, &spec.Time, "time", "end the job once it has run this long, leaving out time frozen")
+	flags.IntVar(&spec.Retries, "retries", 0, "start a job that fails again, up to `N` times")
+	flags.Var(sizeValue(&spec.LogCap), "max-log", "keep only the start and the end of a log that is larger than this (default 64MiB)")
+	flags.Var(&f.onReclaim, "on-reclaim", "freeze the guest, or terminate it and start it again at the next lease")
+	flags.StringVar(&f.signal, "signal", "TERM", "the `signal` that terminate sends")
+	spec.Grace = guest.DefaultGrace
+	durationFlag(cmd, &spec.Grace, "grace", "how long a guest has between a signal and the kill")
+	settings.Mark(flags, "max-log", "on-reclaim", "signal", "grace")
+	_ = cmd.RegisterFlagCompletionFunc("after", completeIDs())
+	// Flags after the command's name are the command's.
+	flags.SetInterspersed(false)
+	return cmd
+}
+
+// sizeValue is a flag for bytes, spelled as for --guest-memory.
+func sizeValue(bytes *int64) funcValue {
+	return funcValue{"size", "", func(text string) error {
+		var size guest.Memory
+		if size.Set(text) != nil || size.Bytes() == 0 {
+			return errors.New("that is not a size of at least 1 MiB, like 512M or 4G")
+		}
+		*bytes = size.Bytes()
+		return nil
+	}}
+}
+
+// sizeOrAll is a flag for a job's memory.
+func sizeOrAll(bytes *int64) funcValue {
+	return funcValue{"size", "", func(text string) error {
+		if text == "all" {
+			*bytes = queue.AllMemory
+			return nil
+		}
+		return sizeValue(bytes).Set(text)
+	}}
+}
+
+func (f *submitFlags) submit(q *jobQueue, args []string) error {
+	spec, err := f.resolve(q)
+	if err != nil {
+		return err
+	}
+	commands, err := f.commands(q.cmd, args)
+	if err != nil {
+		return err
+	}
+	submission := queue.Submission{Env: os.Environ()}
+	if submission.Dir, err = os.Getwd(); err != nil {
+		return fmt.Errorf("a job cannot run in this folder: %w", err)
+	}
+	if spec.GPUs > 0 {
+		if cards := len(gpu.Find().Allowed(submission.Env)); cards < spec.GPUs {
+			return fmt.Errorf("--gpus is %d, but you can use %s here, so the job would never start", spec.GPUs, report.Count(cards, "GPU"))
+		}
+	}
+	for _, spec.Command = range commands {
+		submission.Jobs = append(submission.Jobs, spec)
+	}
+	ids, err := q.Submit(submission)
+	if err != nil {
+		return err
+	}
+	// The agent comes first, since printing ends this process if nothing reads the ids.
+	q.startAgentOrWarn()
+	var lines strings.Builder
+	for _, id := range ids {
+		fmt.Fprintln(&lines, id)
+	}
+	return printf(q.cmd, "%s", &lines)
+}
+
+// resolve returns all of a job but its command.
+func (f *submitFlags) resolve(q *jobQueue) (spec queue.Spec, err error) {
+	const most = 1_000_000
+	spec = f.spec
+	if err := checkRanges(intRange{"cores", spec.Cores, 0, most}, intRange{"gpus", spec.GPUs, 0, most},
+		intRange{"retries", spec.Retries, 0, most}, intRange{"priority", spec.Priority, -most, most}); err != nil {
+		return spec, err
+	}
+	if idsPattern().MatchString(spec.Name) {
+		return spec, usagef("--name: a number would be taken for an id; put a letter in it")
+	}
+	spec.Terminate = f.onReclaim == guest.Terminate
+	if spec.Signal, err = guest.ParseSignal(f.signal); err != nil {
+		return spec, usagef("--signal: %w", err)
+	}
+	spec.After, err = q.ids(f.after)
+	return spec, err
+}
+
+func (f *submitFlags) commands(cmd *cobra.Command, args []string) ([]queue.Words, error) {
+	errNoCommand := usagef("name the command to queue, as in `sublet submit -- make -j8`, or a list of them with --file")
+	switch {
+	case len(args) > 0 && f.file != "":
+		return nil, usagef("give a command or --file, not both")
+	case len(args) > 0:
+		return f.typedCommand(cmd, args)
+	case f.file == "" && term.IsTerminal(int(os.Stdin.Fd())):
+		return nil, errNoCommand
+	}
+	lines, err := fileio.Read(cmp.Or(f.file, "-"), cmd.InOrStdin(), func(source fileio.Source) ([]string, error) {
+		return commandlist.Read(source, queue.MaxJobs)
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case len(lines) == 0 && f.file == "":
+		return nil, errNoCommand
+	case len(lines) == 0:
+		return nil, fmt.Errorf("--file %s has no command; write one on each line", f.file)
+	}
+	return forShell(lines...), nil
+}
+
+// typedCommand refuses now what would only fail in the night. It lets pass a program that an
+// earlier job may yet make, and takes one word that only a shell could run for a line of a list.
+func (f *submitFlags) typedCommand(cmd *cobra.Command, args []string) ([]queue.Words, error) {
+	_, err := exec.LookPath(args[0])
+	switch {
+	case err == nil, errors.Is(err, exec.ErrDot):
+	case len(args) == 1 && strings.ContainsAny(args[0], " \t\n;&|<>$"):
+		return forShell(args[0]), nil
+	case len(f.after) > 0:
+	case strings.Contains(args[0], "/"):
+		note(cmd, "%s cannot be run yet (%v), and the job fails if that is still so at its start.", args[0], fileio.WithoutPath(errors.Unwrap(err)))
+	default:
+		return nil, fmt.Errorf("there is no program %q on PATH; for one in this folder, write ./%[1]s", args[0])
+	}
+	return []queue.Words{args}, nil
+}
+
+// forShell prefers bash, which is what most people try a command in.
+func forShell(lines ...string) (commands []queue.Words) {
+	shell := "bash"
+	if _, err := exec.LookPath(shell); err != nil {
+		shell = "/bin/sh"
+	}
+	for _, line := range lines {
+		commands = append(commands, queue.Words{shell, "-c", line})
+	}
+	return commands
+}
