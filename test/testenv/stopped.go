@@ -5,13 +5,14 @@ import (
 	"os"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/prometheus/procfs"
 )
 
 var pendingSignals = regexp.MustCompile(`(?m)^(?:SigPnd|ShdPnd):\s*([0-9a-f]+)$`)
 
-// Stopped reports whether a signal keeps a process from running. A shell inside
+// Stopped reports whether a signal or a tracer keeps a process from running. A shell inside
 // vfork cannot stop until its child has moved on, so it counts if it has been
 // told to stop, or if that child is stopped.
 func Stopped(pid int) bool {
@@ -19,7 +20,7 @@ func Stopped(pid int) bool {
 	if err != nil {
 		return false
 	}
-	if stat, _ := proc.Stat(); stat.State == "T" {
+	if stat, _ := proc.Stat(); strings.EqualFold(stat.State, "T") {
 		return true
 	}
 	if wchan, _ := proc.Wchan(); wchan != "kernel_clone" {
@@ -34,7 +35,7 @@ func Stopped(pid int) bool {
 	}
 	all, _ := procfs.AllProcs()
 	for _, child := range all {
-		if stat, _ := child.Stat(); stat.PPID == pid && stat.State == "T" {
+		if stat, _ := child.Stat(); stat.PPID == pid && strings.EqualFold(stat.State, "T") {
 			return true
 		}
 	}

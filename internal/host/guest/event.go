@@ -16,7 +16,10 @@ const (
 	Stalled EventKind = "stalled"
 	// OverMemory means that the keeper froze the job at its memory limit.
 	OverMemory EventKind = "over-memory"
-	// Lost means that the keeper is gone. The job has been frozen without it,
+	// Held means that the job is frozen with a lock, or because it was filling a disk.
+	// It goes on by itself when it may.
+	Held EventKind = "held"
+	// Lost means that the keeper is gone, and no other could take over. The job has been frozen without it,
 	// and stays so unless Stop ends it.
 	Lost EventKind = "lost"
 )

@@ -157,7 +157,7 @@ func (r *fixture) frozen() (frozen, all int) {
 				continue
 			}
 			all++
-			if stat.State == "T" || bytes.Contains(events, []byte("frozen 1")) {
+			if stat.State == "T" || stat.State == "t" || bytes.Contains(events, []byte("frozen 1")) {
 				frozen++
 			}
 		}

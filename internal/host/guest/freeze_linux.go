@@ -19,7 +19,9 @@ const (
 	// vforkTimeout is how long the child of a vfork may run on towards its exec.
 	// Until then its parent sleeps in a way that SIGSTOP does not interrupt.
 	vforkTimeout = 25 * time.Millisecond
-	freezePause  = 500 * time.Microsecond
+	// parentTimeout is how long a process may run on until the shell that controls it has stopped.
+	parentTimeout = 500 * time.Millisecond
+	freezePause   = 500 * time.Microsecond
 )
 
 // Freeze stops every member with SIGSTOP. It returns once they are stopped, or
@@ -57,8 +59,10 @@ type freezing struct {
 	except func(*proc.Handle) bool
 	// boost, if not nil, is given the threads that wait for a processor.
 	boost func([]proc.Thread)
-	began time.Time
-	err   error
+	// tracer, if not nil, holds the threads that it can, and SIGSTOP is for the rest.
+	tracer *tracer
+	began  time.Time
+	err    error
 }
 
 // sweep is what one pass over the tree found.
@@ -105,8 +109,8 @@ func (f *freezing) sweep() sweep {
 	groups := map[int]bool{}
 	var vforked []*proc.Handle
 	for _, p := range f.tree.members {
-		if p.Ended() && found.changed {
-			// It may have left a child in its group that no scan is quick enough for.
+		// It may have left a child in its group that no scan is quick enough for.
+		if p.Ended() && found.changed && (f.tracer == nil || time.Since(f.began) > vforkTimeout) && !f.awaitsShell(p, groups) {
 			f.stopGroup(p, groups)
 		}
 		if p.Ended() || f.except != nil && f.except(p) {
@@ -120,6 +124,7 @@ func (f *freezing) sweep() sweep {
 	}
 	for _, p := range vforked {
 		_ = p.Signal(unix.SIGCONT)
+		f.tracer.drop(p.PID)
 		child := proc.Thread{PID: p.PID, TID: p.PID, Status: p.Status}
 		found.signalled, found.pending = append(found.signalled, child), append(found.pending, child)
 	}
@@ -134,13 +139,35 @@ func (f *freezing) stop(p *proc.Handle, groups map[int]bool, found *sweep) {
 			found.pending = append(found.pending, t)
 			continue
 		}
-		f.stopGroup(p, groups)
+		switch {
+		case f.tracer.hold(t):
+		case f.awaitsShell(p, groups):
+			found.signalled = append(found.signalled, t)
+			continue
+		default:
+			f.stopGroup(p, groups)
+		}
 		if err := unix.Tgkill(t.PID, t.TID, unix.SIGSTOP); err == nil {
 			found.signalled = append(found.signalled, t)
 		} else if !proc.Gone(err) {
 			f.err = fmt.Errorf("freeze process %d: %w", p.PID, err)
 		}
 	}
+}
+
+// awaitsShell reports whether p is under job control, and its parent could still see it
+// stop. It then keeps p's group from being signalled in this pass. A parent that stops
+// first and is continued last sees nothing.
+func (f *freezing) awaitsShell(p *proc.Handle, groups map[int]bool) bool {
+	parent := f.tree.byPID[p.Parent]
+	if parent == nil || parent.Group == p.Group || parent.Session != p.Session || time.Since(f.began) > parentTimeout {
+		return false
+	}
+	if f.except != nil && f.except(parent) || !slices.ContainsFunc(parent.Awake(), func(t proc.Thread) bool { return t.State != 'D' }) {
+		return false
+	}
+	groups[p.Group] = true
+	return true
 }
 
 // stopGroup does nothing if the group may hold members that are excepted.

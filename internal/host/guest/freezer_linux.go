@@ -12,10 +12,12 @@ import (
 )
 
 // freezer is the group of a keeper's descendants. It stops and continues them through
-// their cgroup if they have one, and with signals for whatever is outside that.
+// their cgroup if they have one, and with a tracer or signals for whatever is outside that.
 type freezer struct {
 	tree   *Tree
 	cgroup cgroup
+	// tracer is nil in the agent, whose freeze another process has to undo.
+	tracer *tracer
 	// boosted holds the threads that boost took out of idle priority.
 	boosted map[int]bool
 	thawed  time.Time
@@ -31,6 +33,8 @@ func watchGroup(keeper int) (watchedGroup, error) {
 }
 
 func (f *freezer) follow(id groupID) { f.cgroup = id }
+
+func (f *freezer) seek(o origin) { f.tree.seek(o) }
 
 func (f *freezer) wakeKeeper() {
 	if keeper := f.tree.keeper; keeper != nil {
@@ -48,6 +52,7 @@ func (f *freezer) list() []int {
 }
 
 func (f *freezer) remove() {
+	f.tracer.release()
 	f.cgroup.remove()
 	f.cgroup = ""
 	f.tree.refresh()
@@ -56,8 +61,9 @@ func (f *freezer) remove() {
 func (f *freezer) inCgroup(p *proc.Handle) bool { return f.cgroup != "" && f.cgroup.holds(p.PID) }
 
 func (f *freezer) freeze() error {
-	attempt := freezing{tree: f.tree, boost: f.boost}
+	attempt := freezing{tree: f.tree, boost: f.boost, tracer: f.tracer}
 	defer f.unboost()
+	defer f.tracer.renew()
 	if f.cgroup != "" && f.cgroup.freeze() == nil {
 		attempt.except = f.inCgroup
 	}
@@ -71,6 +77,7 @@ func (f *freezer) thaw() error {
 		awaitIdleAutogroup(sessions[0])
 	}
 	f.thawed = time.Now()
+	defer f.tracer.release()
 	if f.cgroup == "" {
 		return f.tree.thaw(nil)
 	}

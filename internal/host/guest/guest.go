@@ -88,6 +88,8 @@ func (g *Guest) adoptAll() error {
 		case !errors.Is(err, ErrNone):
 			_ = g.Close()
 			return err
+		case id != "":
+			_ = os.RemoveAll(g.folder(id))
 		}
 	}
 	return nil
@@ -246,7 +248,7 @@ func (g *Guest) Release(ctx context.Context) (freedBytes int64, err error) {
 // Beat tells the keepers that the agent is alive. It never blocks.
 func (g *Guest) Beat() {
 	for _, j := range g.Jobs() {
-		j.keeper.Beat()
+		j.keeper().Beat()
 	}
 }
 

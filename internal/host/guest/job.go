@@ -1,9 +1,7 @@
 package guest
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"sync"
@@ -17,8 +15,10 @@ import (
 
 // Job is the agent's hold on one job and its keeper. It is safe for concurrent use.
 type Job struct {
-	id       string
-	keeper   *keeper.Client
+	id  string
+	dir string
+	// client is replaced when a new keeper takes over.
+	client   atomic.Pointer[keeper.Client]
 	adopted  bool
 	settings settings
 	stdio    atomic.Pointer[[3]*os.File]
@@ -31,25 +31,60 @@ type Job struct {
 	group watchedGroup
 	// stopping is set once Stop has been called with no keeper.
 	stopping atomic.Bool
+	// closing is set once the agent has begun to let go.
+	closing atomic.Bool
+
+	// calling makes one step of a request and its repetition to a new keeper. It guards
+	// wanted, which is the last request to run unless another has undone that.
+	calling sync.Mutex
+	wanted  *share
+	// losses are the times at which keepers were lost. Only the link's hooks use it.
+	losses []time.Time
 }
 
 // newJob drops the client if it fails.
-func newJob(id string, c *keeper.Client, events *eventQueue) (*Job, error) {
-	j := &Job{id: id, keeper: c, events: events}
-	greeting, err := readGreeting(c, &j.settings)
+func newJob(id, dir string, c *keeper.Client, events *eventQueue) (*Job, error) {
+	j := &Job{id: id, dir: dir, events: events}
+	j.Redirect(nil, nil, nil)
+	if err := j.link(c, &j.settings); err != nil {
+		return nil, err
+	}
+	return j, nil
+}
+
+// link makes c the job's keeper, or drops it.
+func (j *Job) link(c *keeper.Client, into *settings) error {
+	greeting, err := readGreeting(c, into)
+	var group watchedGroup
 	if err == nil {
-		j.group, err = watchGroup(j.keeperPID())
+		group, err = watchGroup(c.Greeting.Hello.PID)
 	}
 	if err != nil {
 		c.Drop()
-		return nil, err
+		return err
 	}
-	j.Redirect(nil, nil, nil)
+	if left, err := readRecord(j.dir); err == nil && greeting.State.Mark != 0 {
+		group.seek(left.Origin)
+	}
+	j.mu.Lock()
+	if j.group != nil {
+		j.group.close()
+	}
+	j.group = group
+	j.mu.Unlock()
 	greeting.Roots = greeting.State.alive()
 	j.note(greeting)
-	c.Watch(keeper.Hooks{Notice: j.receive, Slow: j.helpKeeper, Lost: j.freezeOrphans})
-	return j, nil
+	linked := make(chan struct{})
+	defer close(linked)
+	c.Watch(keeper.Hooks{Notice: j.receive, Slow: j.helpKeeper, Lost: func() {
+		<-linked
+		j.replaceKeeper()
+	}})
+	j.client.Store(c)
+	return nil
 }
+
+func (j *Job) keeper() *keeper.Client { return j.client.Load() }
 
 // ID returns the id that the job's Spec gave.
 func (j *Job) ID() string { return j.id }
@@ -67,6 +102,12 @@ func (j *Job) Running() bool { return j.current().running() }
 // Alive reports whether the job has processes, frozen or not.
 func (j *Job) Alive() bool { return j.current().alive() }
 
+// Paused reports whether a job that counts as running is frozen for want of memory or disk.
+func (j *Job) Paused() bool { return j.current().Paused }
+
+// Held returns the Detail of the last Held event for as long as that is true, and then "".
+func (j *Job) Held() string { return j.current().Held }
+
 // Ended reports whether the job has ended for good.
 func (j *Job) Ended() bool { return j.current().Phase == phaseEnded }
 
@@ -75,7 +116,7 @@ func (j *Job) Ran() time.Duration { return j.ran.Load().read() }
 
 func (j *Job) current() state { return *j.state.Load() }
 
-func (j *Job) keeperPID() int { return j.keeper.Greeting.Hello.PID }
+func (j *Job) keeperPID() int { return j.keeper().Greeting.Hello.PID }
 
 // Redirect sets the streams for the job's next start, as those of a Spec do.
 func (j *Job) Redirect(stdin, stdout, stderr *os.File) {
@@ -91,6 +132,13 @@ func (j *Job) Run(m Memory) error { return j.RunAmong(m, 1) }
 
 // RunAmong is Run for one of so many jobs that share m equally.
 func (j *Job) RunAmong(m Memory, sharers int) error {
+	j.calling.Lock()
+	defer j.calling.Unlock()
+	j.wanted = new(m.among(sharers))
+	return j.runAsWanted()
+}
+
+func (j *Job) runAsWanted() error {
 	stdio := *j.stdio.Load()
 	for i, f := range stdio {
 		if f != nil {
@@ -103,7 +151,7 @@ func (j *Job) RunAmong(m Memory, sharers int) error {
 		defer null.Close()
 		stdio[i] = null
 	}
-	return j.call(verbRun, request{share: m.among(sharers)}, stdio[:]...)
+	return j.ask(verbRun, request{share: *j.wanted}, stdio[:]...)
 }
 
 // Reclaim freezes the job and waits a bounded time for it to stop, or, with
@@ -128,7 +176,10 @@ func (j *Job) Signal(sig syscall.Signal) error { return j.call(verbSignal, reque
 
 // Owns reports whether pid is the keeper or a process of the job.
 func (j *Job) Owns(pid int) bool {
-	if j.keeper.Linked() {
+	if mark := j.current().Mark; mark != 0 {
+		return proc.Descends(pid, func(pid int) bool { return pid == j.keeperPID() || hasMark(pid, mark) })
+	}
+	if j.keeper().Linked() {
 		if proc.Under(pid, j.keeperPID()) {
 			return true
 		}
@@ -166,12 +217,40 @@ func (j *Job) close() error {
 }
 
 func (j *Job) hangUp(r request) error {
+	j.closing.Store(true)
+	j.calling.Lock()
+	defer j.calling.Unlock()
 	defer j.withGroup(watchedGroup.close)
-	return j.keeper.Close(r)
+	j.wanted = nil
+	var err error
+	for closed := (*keeper.Client)(nil); closed != j.keeper(); {
+		closed = j.keeper()
+		err = closed.Close(r)
+	}
+	if r.Forget {
+		// The keeper may have been killed since the job ended.
+		removeRecord(j.dir)
+	}
+	return err
 }
 
-func (j *Job) call(verb keeper.Verb, r request, files ...*os.File) error {
-	answer, err := j.keeper.Call(verb, r, files...)
+// call makes any request but that to run.
+func (j *Job) call(verb keeper.Verb, r request) error {
+	j.calling.Lock()
+	defer j.calling.Unlock()
+	if verb != verbSignal {
+		j.wanted = nil
+	}
+	return j.ask(verb, r)
+}
+
+// ask repeats a request if a new keeper has taken over meanwhile.
+func (j *Job) ask(verb keeper.Verb, r request, files ...*os.File) error {
+	c := j.keeper()
+	answer, err := c.Call(verb, r, files...)
+	if errors.Is(err, keeper.ErrLost) && c != j.keeper() {
+		return j.ask(verb, r, files...)
+	}
 	var n notice
 	if answer.Body(&n) == nil && n.Over != nil {
 		return n.Over
@@ -197,49 +276,11 @@ func (j *Job) note(n notice) {
 		defer j.mu.Unlock()
 	}
 	ran := stopwatch{total: n.Ran}
-	ran.set(n.State.running())
+	ran.set(n.State.progressing())
 	j.ran.Store(&ran)
 	j.state.Store(&n.State)
 	if n.Event != nil {
 		n.Event.Job = j.id
 		j.events.push(*n.Event)
 	}
-}
-
-var errThawed = errors.New("the guest is running, so its memory was not released")
-
-// Release gives the job's memory back: it pages out a frozen job, and waits
-// for a terminating one to be gone. It gives up when ctx ends or the job is
-// thawed. The count holds with any error; a *KeptError says what had to stay.
-func (j *Job) Release(ctx context.Context) (freedBytes int64, err error) {
-	s := j.current()
-	switch {
-	case !s.alive():
-		return 0, nil
-	case s.Frozen:
-		return s.Group.trim(j.PIDs, j.Owns, func() error {
-			if j.Running() {
-				return errThawed
-			}
-			return ctx.Err()
-		})
-	case s.Phase == phaseStarted:
-		return 0, errThawed
-	}
-	before := s.Group.footprint(j.PIDs).resident
-	for ; j.current() == s; time.Sleep(5 * time.Millisecond) {
-		if err := ctx.Err(); err != nil {
-			return 0, fmt.Errorf("wait for the guest to end: %w", err)
-		}
-	}
-	if now := j.current(); now.alive() && now.Phase != phaseStarted {
-		return j.Release(ctx)
-	}
-	return before, nil
-}
-
-// PageOut is Release for frozen processes that have no keeper. Each must still
-// be owned when its turn comes, since its id may have been reused.
-func PageOut(ctx context.Context, pids []int, owned func(pid int) bool) (freedBytes int64, err error) {
-	return groupID("").trim(func() []int { return pids }, owned, ctx.Err)
 }

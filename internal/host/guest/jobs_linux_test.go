@@ -102,7 +102,7 @@ func TestJobsGoOnWhenOneEnds(t *testing.T) {
 	if e := jobs[1].await(g, Exited); e.Job != "stopped" || e.Status != 143 {
 		t.Errorf("got %+v", e)
 	}
-	must(t, syscall.Kill(g.Job("lost").keeperPID(), syscall.SIGKILL))
+	killUnrecorded(t, g.Job("lost"))
 	if e := jobs[2].await(g, Lost); e.Job != "lost" {
 		t.Errorf("got %+v", e)
 	}

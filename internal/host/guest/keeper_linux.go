@@ -19,6 +19,9 @@ type descendants struct {
 	freezer
 	// first is the process that runs the command.
 	first int
+	// orphan is that process if another keeper started it.
+	orphan    *orphan
+	resources resources
 	// sent is the signal that began the grace period.
 	sent syscall.Signal
 	// limitBytes is the job's limit, and budget the part that the kernel lets it have now.
@@ -40,41 +43,60 @@ func becomeKeeper(exits chan<- os.Signal) (ownGroup, error) {
 	}
 	signal.Notify(exits, unix.SIGCHLD)
 	leaveUnit()
-	return &descendants{freezer: freezer{tree: tree}}, nil
+	return &descendants{freezer: freezer{tree: tree, tracer: &tracer{}}}, nil
 }
 
-func (d *descendants) start(s settings, stdio []*os.File, memory share) (int, groupID, error) {
+func (d *descendants) start(s settings, stdio []*os.File, memory share, record func(origin) error) (o origin, err error) {
 	d.limitBytes = memory.limit(0, readMemory())
 	if d.limitBytes == 0 || nearSwapLimit() {
-		return 0, "", &OverMemoryError{}
+		return o, &OverMemoryError{}
 	}
-	if len(s.Log) > 0 {
-		log, err := os.OpenFile(string(s.Log), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	defer func() {
 		if err != nil {
-			return 0, "", err
+			d.clearUp()
 		}
-		defer log.Close()
-		stdio = []*os.File{stdio[0], log, log}
+	}()
+	if err := d.resources.open(s); err != nil {
+		return o, err
+	}
+	if log := d.resources.log; log != nil {
+		stdio = []*os.File{stdio[0], log.Stream, log.Stream}
 	}
 	pid, gate, err := launch(s, stdio)
 	if err != nil {
-		return 0, "", err
+		return o, err
 	}
 	defer gate.Close()
-	d.first, d.cgroup = pid, moveToCgroup(pid)
-	err = d.applyLimit(memory)
+	d.cgroup = moveToCgroup(pid)
 	// The kernel lets users change only ten autogroups a second. A short job must not
 	// wait for that, and a long one is lowered at a poll.
 	setAutogroup(pid, lowestNice)
 	_, _ = d.tree.scan()
-	order := launchOrder{Limits: s.Limits}
+	o = origin{pid, startOf(pid), newMark(), s.uid(), d.cgroup, string(d.resources.sockets)}
+	order := launchOrder{Limits: s.Limits, Mark: o.Mark, Sockets: d.resources.sockets}
 	if s.Chdir {
 		order.Dir = s.Dir
 	}
-	if err == nil {
-		err = json.NewEncoder(gate).Encode(order)
+	if err := errors.Join(d.applyLimit(memory), record(o)); err != nil {
+		_ = unix.Kill(pid, unix.SIGKILL)
+		_, _ = unix.Wait4(pid, nil, 0, nil)
+		return o, err
 	}
-	return pid, d.cgroup, err
+	// A launcher that cannot be told has died, and is reaped like any first process.
+	_ = json.NewEncoder(gate).Encode(order)
+	d.first = pid
+	return o, nil
+}
+
+// clearUp is for when no process is left.
+func (d *descendants) clearUp() {
+	d.remove()
+	d.resources.close()
+	d.tree.mark = 0
+	if d.orphan != nil {
+		d.orphan.close()
+		d.orphan = nil
+	}
 }
 
 func (d *descendants) signal(sig syscall.Signal) error {
@@ -82,27 +104,41 @@ func (d *descendants) signal(sig syscall.Signal) error {
 	return d.freezer.signal(sig)
 }
 
-// reap relies on a subreaper with no child having no descendant.
-func (d *descendants) reap(s state) (r reaped) {
+func (d *descendants) reap(s state) reaped {
+	r := d.reapChildren()
+	if d.tree.mark != 0 && !r.first {
+		r = d.reapOrphans()
+	} else if d.tree.mark != 0 {
+		r.all = d.reapOrphans().all
+	}
+	if r.all {
+		d.clearUp()
+	} else if d.first == 0 && s.Phase != phaseStarted && !s.Frozen {
+		d.terminateIgnoring()
+	}
+	return r
+}
+
+// reapChildren relies on a subreaper with no child having no descendant. The kernel
+// reports the threads that the tracer holds as children too.
+func (d *descendants) reapChildren() (r reaped) {
 	for {
 		var status unix.WaitStatus
 		pid, err := unix.Wait4(-1, &status, unix.WNOHANG|unix.WALL, nil)
 		switch {
 		case errors.Is(err, unix.EINTR):
-		case errors.Is(err, unix.ECHILD):
-			d.remove()
-			r.all = true
-			return r
+			continue
 		case pid <= 0:
-			if d.first == 0 && s.Phase != phaseStarted && !s.Frozen {
-				d.terminateIgnoring()
-			}
+			r.all = errors.Is(err, unix.ECHILD)
 			return r
-		case pid == d.first:
+		case pid == d.first && !status.Stopped():
 			d.first, r.first, r.status = 0, true, exitStatus(status)
 		}
+		d.tracer.note(pid, status)
 	}
 }
+
+func (d *descendants) living() []int { return d.tree.living() }
 
 func (d *descendants) roots() []int {
 	var pids []int
@@ -132,7 +168,8 @@ func (d *descendants) terminateIgnoring() {
 
 func (d *descendants) maintain(s state) {
 	switch {
-	case s.Frozen:
+	case s.Frozen && !s.Unlocking:
+		d.tracer.renew()
 		if d.woken() {
 			_ = d.freeze()
 		}
@@ -142,6 +179,7 @@ func (d *descendants) maintain(s state) {
 		_, _ = d.tree.scan()
 		d.idleSessions()
 		d.continueSelfStopped()
+		d.resources.locks.Observe(d.tree.living())
 	default:
 		_, _ = d.tree.scan()
 		d.continueSelfStopped()

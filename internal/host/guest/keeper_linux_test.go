@@ -106,7 +106,14 @@ func TestKeeperEndsTheGuestOfADeletedFolder(t *testing.T) {
 	}
 }
 
-func TestKeeperDeathLeavesTheGuestFrozen(t *testing.T) {
+// killUnrecorded kills a keeper that no other can take over from, as none can from the release's.
+func killUnrecorded(t *testing.T, j *Job) {
+	t.Helper()
+	must(t, os.Remove(filepath.Join(j.dir, recordFile)))
+	must(t, syscall.Kill(j.keeperPID(), syscall.SIGKILL))
+}
+
+func TestKeeperDeathWithNoRecordLeavesTheGuestFrozen(t *testing.T) {
 	r := newFixture(t, `trap 'sleep 1000 & echo grown' USR1; (setsid sleep 1000 & echo $!); sleep 1000 & echo ready; wait; wait`)
 	g := r.start()
 	orphan, err := strconv.Atoi(strings.Fields(r.output())[0])
@@ -117,7 +124,7 @@ func TestKeeperDeathLeavesTheGuestFrozen(t *testing.T) {
 	})
 	must(t, g.Signal(syscall.SIGUSR1))
 	r.awaitOutput("grown")
-	must(t, syscall.Kill(keeperOf(g), syscall.SIGKILL))
+	killUnrecorded(t, g.Job(""))
 	e := r.await(g, Lost)
 	r.awaitFrozen()
 	for _, pid := range r.pids() {
@@ -140,7 +147,7 @@ func TestKeeperDeathNeverMakesTheGuestTheOwners(t *testing.T) {
 	g.events.mu.Lock()
 	unlock := sync.OnceFunc(g.events.mu.Unlock)
 	defer unlock()
-	must(t, syscall.Kill(keeperOf(g), syscall.SIGKILL))
+	killUnrecorded(t, g.Job(""))
 	awaitGone(t, keeperOf(g))
 	r.awaitFrozen()
 	for _, pid := range r.pids() {
@@ -171,7 +178,7 @@ func TestKeeperSurvivesUnknownVerbsAndNonsense(t *testing.T) {
 	if err := g.Job("").call("migrate", request{}); err == nil || !strings.Contains(err.Error(), "older sublet") {
 		t.Errorf("an unknown verb: %v", err)
 	}
-	must(t, g.Job("").keeper.Send(verbStop, map[string]string{"id": "no number"}))
+	must(t, g.Job("").keeper().Send(verbStop, map[string]string{"id": "no number"}))
 	r.await(g, Lost)
 	must(t, r.open().Run(AllMemory()))
 	r.awaitThawed()

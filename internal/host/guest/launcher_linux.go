@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/guest/output"
+	"sublet/internal/host/guest/servers"
 	"sublet/internal/host/self"
 )
 
@@ -23,13 +25,17 @@ const (
 	statusNotFound = 127
 )
 
-func systemRoles() []self.Role { return []self.Role{{Name: launcherName, Main: launcherMain}} }
+func systemRoles() []self.Role {
+	return []self.Role{{Name: launcherName, Main: launcherMain}, output.Role(leaveUnit)}
+}
 
 // launchOrder is what the launcher does to itself before it becomes the command.
 type launchOrder struct {
 	// Dir is empty if the launcher is to stay where it is.
-	Dir    []byte  `json:"dir"`
-	Limits *Limits `json:"limits"`
+	Dir     []byte         `json:"dir"`
+	Limits  *Limits        `json:"limits"`
+	Mark    uint64         `json:"mark"`
+	Sockets servers.Folder `json:"sockets"`
 }
 
 // launch starts the launcher. It becomes the command when a launchOrder is written to
@@ -78,6 +84,7 @@ func launcherMain(args []string) int {
 		return statusCannotRun
 	}
 	_ = gate.Close()
+	setMark(order.Mark)
 	// This is the last defence, for when keeper and agent are killed together.
 	_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGSTOP), 0, 0, 0)
 	for _, err := range []error{writeControl("/proc/self/oom_score_adj", "1000"), idleIO(), idleCPU(0)} {
@@ -96,7 +103,7 @@ func launcherMain(args []string) int {
 		path, err = Spec{Command: command}.findCommand()
 	}
 	if err == nil {
-		env := os.Environ()
+		env := order.Sockets.Env(os.Environ())
 		order.Limits.apply()
 		err = syscall.Exec(path, command, env)
 	}

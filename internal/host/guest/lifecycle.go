@@ -7,12 +7,16 @@ import (
 	"syscall"
 	"time"
 
+	"sublet/internal/host/guest/leftover"
 	"sublet/internal/host/keeper"
 	"sublet/internal/host/proc"
 )
 
 // statusCannotRun is the status that a shell gives for a command that cannot be run.
 const statusCannotRun = 126
+
+// statusUnknown stands for a status that was lost with a keeper.
+const statusUnknown = 125
 
 // signalStatus is the status that a shell reports for a death by sig.
 func signalStatus(sig syscall.Signal) int { return 128 + int(sig) }
@@ -25,9 +29,18 @@ type lifecycle struct {
 	settings settings
 	phase    phase
 	frozen   bool
-	// paused is set while the job is frozen for memory pressure alone. To the
-	// agent it is running.
+	// paused is set while the job is frozen for memory pressure or a full disk alone. To
+	// the agent it is running.
 	paused bool
+	// full is why the job waits for room on a disk, or nil.
+	full  error
+	locks lockWait
+	// mark is the state's, and is set only after a takeover.
+	mark      uint64
+	leftovers *leftover.Watch
+	recorder  recorder
+	// remark is what there is to say of the job's end.
+	remark string
 	// first is the process that runs the command, until it has been reaped.
 	first  int
 	status int
@@ -49,17 +62,31 @@ type runRequest struct {
 	stdio  []*os.File
 }
 
-func (j *lifecycle) state() state { return state{j.phase, j.frozen, j.id} }
+// lockWait is a frozen job's running on until it has let go of its locks.
+type lockWait struct {
+	// pending is set until the job is frozen for good, and begun once it has been looked at.
+	pending, begun bool
+	// kept names the locks that it did not let go.
+	kept string
+}
+
+func (j *lifecycle) state() state {
+	s := state{Phase: j.phase, Frozen: j.frozen, Group: j.id, Unlocking: j.locks.pending, Paused: j.paused, Held: j.locks.kept, Mark: j.mark}
+	if j.full != nil {
+		s.Held = j.full.Error()
+	}
+	return s
+}
 
 // runningTime brings the stopwatch in line with the state, and reads it.
 func (j *lifecycle) runningTime() time.Duration {
-	j.ran.set(j.state().running() && !j.paused)
+	j.ran.set(j.state().progressing())
 	return j.ran.read()
 }
 
 // exited returns the event that tells of the job's end.
 func (j *lifecycle) exited() *Event {
-	e := &Event{Kind: Exited, Status: j.status, Ran: j.runningTime(), TimedOut: j.timedOut, Interrupted: j.interrupted}
+	e := &Event{Kind: Exited, Status: j.status, Detail: j.remark, Ran: j.runningTime(), TimedOut: j.timedOut, Interrupted: j.interrupted}
 	if j.timedOut {
 		e.Detail = fmt.Sprintf("it was stopped at its time limit of %v", j.settings.TimeLimit)
 	}
@@ -80,7 +107,12 @@ func (j *lifecycle) run(r runRequest) error {
 		return j.start(r)
 	case phaseStarted:
 		if err := j.group.limit(r.memory); err != nil {
-			return errors.Join(err, j.suspend())
+			return errors.Join(err, j.halt())
+		}
+		if j.full = j.group.room(); j.full != nil {
+			j.frozen, j.locks = false, lockWait{}
+			j.setPaused(true)
+			return nil
 		}
 		return j.resume()
 	}
@@ -91,9 +123,12 @@ func (j *lifecycle) start(r runRequest) error {
 	if len(r.stdio) != 3 || len(j.settings.Command) == 0 {
 		return errors.New("the keeper was not given a command and its three streams")
 	}
-	first, id, err := j.group.start(j.settings, r.stdio, r.memory)
-	if first != 0 {
-		j.first, j.id, j.phase = first, id, phaseStarted
+	o, err := j.group.start(j.settings, r.stdio, r.memory, func(o origin) error {
+		return j.recorder.begin(j.settings, o, progress{Phase: phaseStarted, Ran: j.runningTime()})
+	})
+	if err == nil {
+		j.first, j.id, j.phase, j.leftovers = o.First, o.Group, phaseStarted, &leftover.Watch{Session: o.First}
+		j.interrupted, j.remark = false, ""
 	}
 	return err
 }
@@ -119,12 +154,25 @@ func (j *lifecycle) terminate() error {
 	return j.suspend()
 }
 
-// suspend freezes whatever is running, unless it has been told to end for good.
+// suspend is halt, after which a job that was running may run on to let go of its locks.
 func (j *lifecycle) suspend() error {
+	if j.locks.pending {
+		j.cancelNext()
+		return nil
+	}
+	mayRunOn := j.phase == phaseStarted && !j.frozen && j.full == nil
+	err := j.halt()
+	j.locks.pending = mayRunOn
+	return err
+}
+
+// halt freezes whatever is running, unless it has been told to end for good.
+func (j *lifecycle) halt() error {
 	j.cancelNext()
 	switch j.phase {
 	case phaseStarted, phaseTerminating:
 		j.frozen, j.paused, j.killAt = true, false, time.Time{}
+		j.locks = lockWait{kept: j.locks.kept}
 		return j.group.freeze()
 	case phaseDraining:
 		j.killNow()
@@ -147,7 +195,7 @@ func (j *lifecycle) resume() error {
 	if !j.frozen && !j.paused {
 		return nil
 	}
-	j.frozen, j.paused = false, false
+	j.frozen, j.paused, j.full, j.locks = false, false, nil, lockWait{}
 	if j.phase != phaseStarted {
 		j.killAt = time.Now().Add(j.settings.Grace)
 	}
@@ -199,9 +247,8 @@ func (j *lifecycle) signalFirst(sig syscall.Signal) error {
 	return nil
 }
 
-// reap takes note of the processes that have ended, and ends what the first one left
-// behind. What is frozen is killed without being thawed, since the owner may be at the
-// machine.
+// reap takes note of the processes that have ended. What the first one leaves behind is
+// part of the job, unless a signal ended that one.
 func (j *lifecycle) reap() {
 	if !j.state().alive() {
 		return
@@ -209,27 +256,38 @@ func (j *lifecycle) reap() {
 	r := j.group.reap(j.state())
 	if r.first {
 		j.first, j.status = 0, r.status
+		j.interrupted = j.interrupted || r.interrupted && !j.stopped
 	}
-	switch {
-	case r.all:
+	if r.unknown {
+		j.remark = "its exit status is unknown, because its keeper was killed"
+	}
+	if r.all {
 		j.finish()
-	case j.first != 0 || j.phase != phaseStarted:
-	case j.frozen:
-		j.phase = phaseDraining
+	} else if j.first == 0 && j.phase == phaseStarted && j.status > signalStatus(0) {
+		j.drain()
+	}
+}
+
+// drain ends what the first process left behind. What is frozen is killed without being
+// thawed, since the owner may be at the machine.
+func (j *lifecycle) drain() {
+	if j.frozen {
+		j.phase, j.locks = phaseDraining, lockWait{}
 		j.killNow()
-	default:
+	} else {
 		_ = j.beginGrace(phaseDraining, syscall.SIGTERM)
 	}
 }
 
 func (j *lifecycle) finish() {
-	j.id = ""
+	j.id, j.mark, j.full, j.locks, j.leftovers = "", 0, nil, lockWait{}, nil
 	j.frozen, j.paused, j.killAt = false, false, time.Time{}
 	if j.phase != phaseTerminating {
 		j.phase = phaseEnded
 		return
 	}
 	j.phase = phaseIdle
+	j.recorder.remove()
 	if j.next != nil {
 		j.failure = j.start(*j.next)
 		j.cancelNext()

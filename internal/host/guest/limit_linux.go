@@ -34,6 +34,9 @@ func (d *descendants) limit(memory share) error {
 	var held int64
 	if memory.Bytes != allMemory {
 		held = d.cgroup.footprint(func() []int { return pids }).held(d.cgroup.swap())
+		if !d.cgroup.hasMemory() {
+			held += d.resources.tmpfs.Bytes(pids)
+		}
 	}
 	d.limitBytes = memory.limit(held, readMemory())
 	if limit, measure := d.meter(); measure != nil {
@@ -51,8 +54,15 @@ func (d *descendants) meter() (limit int64, measure func() int64) {
 	case limit == noLimit:
 	case counted && c.charged()+c.swapped() > limit:
 		measure = c.needed
-	case !counted && roughFootprint(d.tree.members).needed() > limit:
-		measure = func() int64 { return exactFootprint(pids).needed() }
+	case !counted:
+		rough, tmpfs := roughFootprint(d.tree.members).needed(), d.resources.tmpfs
+		measure = func() int64 {
+			files := tmpfs.Bytes(pids)
+			if files+rough <= limit {
+				return files + rough
+			}
+			return files + exactFootprint(pids).needed()
+		}
 	}
 	return limit, measure
 }

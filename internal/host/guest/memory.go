@@ -109,7 +109,7 @@ func (e *OverMemoryError) Error() string {
 	if e.UsedBytes == 0 {
 		return "the machine has no memory to spare for the guest; more swap or fewer open programs would let it go on"
 	}
-	return fmt.Sprintf("the guest needs %s of memory and may have %s; a larger --guest-memory would let it go on",
+	return fmt.Sprintf("the guest needs %s of memory and may have %s; `sublet limit ID --memory SIZE` lets it go on, with nothing lost",
 		size(e.UsedBytes), size(e.LimitBytes))
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,7 +20,7 @@ func openJob(spec Spec, wanted settings, events *eventQueue) (*Job, error) {
 	if err != nil {
 		return nil, notTheCommands(err)
 	}
-	j, err := newJob(spec.ID, c, events)
+	j, err := newJob(spec.ID, spec.StateDir, c, events)
 	if err != nil {
 		return nil, notTheCommands(err)
 	}
@@ -35,6 +36,9 @@ func openJob(spec Spec, wanted settings, events *eventQueue) (*Job, error) {
 // adoptJob takes over the job that was left in a folder.
 func adoptJob(id, dir string, events *eventQueue) (*Job, error) {
 	c, err := keeperKind.Attach(dir)
+	if errors.Is(err, ErrNone) {
+		c, err = lockAndRevive(dir)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +46,7 @@ func adoptJob(id, dir string, events *eventQueue) (*Job, error) {
 		c.Drop()
 		return nil, ErrNone
 	}
-	j, err := newJob(id, c, events)
+	j, err := newJob(id, dir, c, events)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +66,7 @@ func attachOrStart(spec Spec, wanted settings) (c *keeper.Client, adopted bool, 
 		return nil, false, err
 	}
 	defer lock.Close()
-	c, err = keeperKind.Attach(spec.StateDir)
+	c, err = attachOrRevive(spec.StateDir)
 	if err == nil && isBlank(c) {
 		return c, false, nil
 	}
@@ -74,6 +78,39 @@ func attachOrStart(spec Spec, wanted settings) (c *keeper.Client, adopted bool, 
 	}
 	c, err = keeperKind.Start(spec.StateDir)
 	return c, false, err
+}
+
+// attachOrRevive starts a keeper to take over if the folder's was killed. The error is
+// ErrNone if no process and no exit status is left. The caller holds the folder's lock.
+func attachOrRevive(dir string) (*keeper.Client, error) {
+	c, err := keeperKind.Attach(dir)
+	if !errors.Is(err, ErrNone) {
+		return c, err
+	}
+	left, err := readRecord(dir)
+	if err == nil && !left.Progress.HasStatus && !survives(left.Origin) {
+		err = ErrNone
+	}
+	if errors.Is(err, ErrNone) {
+		removeRecord(dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return keeperKind.Start(dir)
+}
+
+// lockAndRevive makes no file in a folder that has no record.
+func lockAndRevive(dir string) (*keeper.Client, error) {
+	if _, err := os.Stat(filepath.Join(dir, recordFile)); err != nil {
+		return nil, ErrNone
+	}
+	lock, err := keeperKind.Lock(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	return attachOrRevive(dir)
 }
 
 // isBlank reports whether a keeper has not been given a job.

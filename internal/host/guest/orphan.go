@@ -1,12 +1,17 @@
 package guest
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 
+	"sublet/internal/host/clock"
 	"sublet/internal/host/keeper"
+	"sublet/internal/host/proc"
 )
 
 // helpKeeper is for a keeper that is slow to answer. It may have been stopped,
@@ -20,20 +25,80 @@ func (j *Job) helpKeeper(verb keeper.Verb) {
 	})
 }
 
-// freezeOrphans freezes the job of a keeper that has gone, and reports the loss.
-func (j *Job) freezeOrphans() {
-	s := j.current()
-	if s.Phase == phaseEnded {
+const (
+	// deathTimeout is how long after its link has ended a keeper may take to exit.
+	deathTimeout = time.Second
+	// mostLosses is how many keepers of one job are replaced within a minute.
+	mostLosses = 20
+)
+
+// replaceKeeper freezes the job of a keeper that has gone, and has another take over.
+// If none can, it reports the loss.
+func (j *Job) replaceKeeper() {
+	before := j.current()
+	if before.Phase == phaseEnded {
 		return
 	}
+	left, unrecorded := readRecord(j.dir)
 	var pids []int
 	var err error
 	j.withGroup(func(g watchedGroup) {
+		if unrecorded == nil {
+			g.seek(left.Origin)
+		}
 		err = g.freeze()
 		pids = g.list()
 	})
-	s.Frozen = true
-	j.note(notice{State: s, Ran: j.Ran(), Event: &Event{Kind: Lost, Detail: describeLoss(pids, err)}})
+	frozen := before
+	frozen.Frozen, frozen.Unlocking = before.alive(), false
+	if (unrecorded == nil || !before.alive() && len(pids) == 0) && j.mayReplace() && j.startSuccessor() == nil {
+		if before.running() {
+			go j.runAgain()
+		}
+		return
+	}
+	j.note(notice{State: frozen, Ran: j.Ran(), Event: &Event{Kind: Lost, Detail: describeLoss(pids, err)}})
+}
+
+// mayReplace is false while the lost keeper lives, and if keepers die over and over.
+func (j *Job) mayReplace() bool {
+	j.losses = slices.DeleteFunc(append(j.losses, time.Now()), func(at time.Time) bool { return time.Since(at) > time.Minute })
+	return !j.closing.Load() && len(j.losses) <= mostLosses && clock.Poll(time.Now().Add(deathTimeout), time.Millisecond, func() bool {
+		s, err := proc.Of(j.keeperPID()).Status()
+		return err != nil || s.Ended()
+	})
+}
+
+func (j *Job) startSuccessor() error {
+	lock, err := keeperKind.Lock(j.dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	c, err := keeperKind.Start(j.dir)
+	if err != nil {
+		return err
+	}
+	// The keeper of a job with no process has nothing on record. The settings go ahead
+	// of any request that is waiting to be repeated.
+	if isBlank(c) {
+		text, _ := json.Marshal(j.settings)
+		_ = c.Send(keeper.SetUp, keeper.Message{Settings: text})
+	}
+	return j.link(c, new(settings))
+}
+
+// runAgain thaws a job that was running when its keeper died, unless it has been
+// reclaimed since. It tells of a failure as the keeper would of a freeze.
+func (j *Job) runAgain() {
+	j.calling.Lock()
+	defer j.calling.Unlock()
+	if j.wanted == nil || !j.Alive() {
+		return
+	}
+	if over, ok := errors.AsType[*OverMemoryError](j.runAsWanted()); ok {
+		j.events.push(Event{Job: j.id, Kind: OverMemory, Detail: over.Error()})
+	}
 }
 
 func describeLoss(pids []int, freezing error) string {
@@ -68,6 +133,7 @@ func (j *Job) stopOrphans(sig syscall.Signal) {
 			}
 		}
 		j.withGroup(watchedGroup.remove)
+		removeRecord(j.dir)
 		j.note(notice{
 			State: state{Phase: phaseEnded},
 			Ran:   j.Ran(),

@@ -1,6 +1,10 @@
 package guest
 
 import (
+	"slices"
+
+	"sublet/internal/host/guest/leftover"
+
 	"fmt"
 	"time"
 )
@@ -23,17 +27,55 @@ type measurement struct {
 	busy   bool
 	// notBefore keeps measuring from taking more than a tenth of a core.
 	began, notBefore time.Time
+	// of is the watch of the job that is measured, since a keeper may have another by the end.
+	of *leftover.Watch
 }
 
 func (s *service) nextPoll() time.Time {
-	if at := s.job.killAt; !at.IsZero() && at.Before(s.pollAt) {
-		return at
+	next := s.pollAt
+	if at := s.job.killAt; !at.IsZero() && at.Before(next) {
+		next = at
 	}
-	return s.pollAt
+	switch j := &s.job; {
+	case j.locks.pending && !j.locks.begun:
+		return time.Now()
+	case j.phase == phaseStarted && j.state().progressing() && s.guardAt.Before(next):
+		return s.guardAt
+	}
+	return next
+}
+
+// guard keeps a job from filling a disk, and from being frozen with a lock. It comes
+// after the answer to a reclaim, so that the agent never waits for it.
+func (s *service) guard() {
+	j := &s.job
+	justFrozen := j.locks.pending && !j.locks.begun
+	if j.phase != phaseStarted || !j.state().progressing() || !justFrozen && time.Now().Before(s.guardAt) {
+		return
+	}
+	next := slowPoll
+	if !justFrozen {
+		next, j.full = j.group.checkDisk()
+	}
+	switch {
+	case j.full != nil && j.frozen:
+		_ = j.halt()
+	case j.full != nil:
+		j.setPaused(true)
+	case j.locks.pending:
+		wait, kept := j.group.awaitLocks(justFrozen)
+		j.locks = lockWait{pending: wait > 0, begun: wait > 0, kept: kept}
+		next = min(next, wait)
+		s.pollAt = slices.MinFunc([]time.Time{s.pollAt, time.Now().Add(quickPoll)}, time.Time.Compare)
+	}
+	s.guardAt = time.Now().Add(next)
 }
 
 func (s *service) poll() {
 	j := &s.job
+	if now := time.Now(); now.Before(s.pollAt) && (j.killAt.IsZero() || now.Before(j.killAt)) {
+		return
+	}
 	j.reap()
 	if s.met && j.phase != phaseIdle && !s.agent.Attached() && !s.agent.Reachable() {
 		s.end()
@@ -43,6 +85,10 @@ func (s *service) poll() {
 	case !j.killAt.IsZero() && !time.Now().Before(j.killAt):
 		j.killAt = time.Now().Add(quickPoll)
 		j.group.kill()
+	case j.locks.begun:
+		pause = quickPoll
+		j.group.maintain(j.state())
+		s.measure()
 	case j.frozen:
 		j.group.maintain(j.state())
 	case j.phase == phaseStarted:
@@ -56,9 +102,10 @@ func (s *service) poll() {
 }
 
 func (s *service) pollRunning() {
-	j, u := &s.job, &s.usage
+	j := &s.job
 	if s.agent.Silence() > stallAfter {
-		s.suspendFor(Stalled, fmt.Sprintf("sublet was silent for %v, so the keeper froze the guest", stallAfter))
+		_ = j.suspend()
+		s.tell(&Event{Kind: Stalled, Detail: fmt.Sprintf("sublet was silent for %v, so the keeper froze the guest", stallAfter)})
 		return
 	}
 	if limit := j.settings.TimeLimit; limit > 0 && j.runningTime() >= limit {
@@ -68,10 +115,13 @@ func (s *service) pollRunning() {
 	}
 	shortage := s.shortage()
 	if shortage == lastingShortage {
-		s.suspendFor(OverMemory, new(OverMemoryError).Error())
+		s.haltOver(&OverMemoryError{})
 		return
 	}
-	j.setPaused(shortage == passingShortage)
+	if j.paused && shortage == noShortage {
+		j.full = j.group.room()
+	}
+	j.setPaused(shortage == passingShortage || j.full != nil)
 	if j.paused {
 		return
 	}
@@ -79,11 +129,36 @@ func (s *service) pollRunning() {
 	if s.hasNewRoot() {
 		s.tell(nil)
 	}
+	s.measure()
+	if j.first == 0 && !s.askingIdle {
+		s.askingIdle = true
+		watch, pids, ran := j.leftovers, j.group.living(), j.runningTime()
+		go func() { s.idle <- idleAnswer{watch, watch.Idle(pids, ran)} }()
+	}
+}
+
+// idleAnswer says whether what a job's first process left behind has nothing to do.
+type idleAnswer struct {
+	from *leftover.Watch
+	idle bool
+}
+
+// checkIdle ends a job that only idle processes are left of.
+func (s *service) checkIdle(answer idleAnswer) {
+	j := &s.job
+	s.askingIdle = false
+	if answer.idle && answer.from == j.leftovers && j.phase == phaseStarted && !j.frozen && !j.paused {
+		j.drain()
+	}
+}
+
+func (s *service) measure() {
+	j, u := &s.job, &s.usage
 	if u.busy || !time.Now().After(u.notBefore) {
 		return
 	}
 	if _, measure := j.group.meter(); measure != nil {
-		u.busy, u.began = true, time.Now()
+		u.busy, u.began, u.of = true, time.Now(), j.leftovers
 		go func() { u.result <- measure() }()
 	}
 }
@@ -93,15 +168,16 @@ func (s *service) checkUsage(used int64) {
 	j, u := &s.job, &s.usage
 	u.busy = false
 	u.notBefore = time.Now().Add(min(9*time.Since(u.began), 5*slowPoll))
-	if j.phase != phaseStarted || j.frozen {
+	if u.of != j.leftovers || j.phase != phaseStarted || j.frozen && !j.locks.pending {
 		return
 	}
 	if limit, measure := j.group.meter(); used > limit && measure != nil {
-		s.suspendFor(OverMemory, (&OverMemoryError{used, limit}).Error())
+		s.haltOver(&OverMemoryError{used, limit})
 	}
 }
 
-func (s *service) suspendFor(kind EventKind, detail string) {
-	_ = s.job.suspend()
-	s.tell(&Event{Kind: kind, Detail: detail})
+// haltOver lets no job run on for its locks, since it would take more memory.
+func (s *service) haltOver(over *OverMemoryError) {
+	_ = s.job.halt()
+	s.tell(&Event{Kind: OverMemory, Detail: over.Error()})
 }

@@ -85,6 +85,15 @@ type state struct {
 	Phase  phase   `json:"phase"`
 	Frozen bool    `json:"frozen,omitempty"`
 	Group  groupID `json:"cgroup,omitempty"`
+	// Unlocking says that a job which counts as frozen may be running on to let go of a lock.
+	Unlocking bool `json:"unlocking,omitempty"`
+	// Paused says that a job which counts as running is frozen until the keeper sees fit.
+	Paused bool `json:"paused,omitempty"`
+	// Held is the Detail of the last Held event, for as long as that is true.
+	Held string `json:"held,omitempty"`
+	// Mark is set if the job's processes are not the keeper's descendants, and is what they
+	// are known by.
+	Mark uint64 `json:"mark,omitempty"`
 }
 
 type phase string
@@ -105,3 +114,6 @@ const (
 func (s state) alive() bool { return s.Phase != phaseIdle && s.Phase != phaseEnded }
 
 func (s state) running() bool { return s.alive() && !s.Frozen }
+
+// progressing reports whether the job's running time is growing.
+func (s state) progressing() bool { return s.running() && !s.Paused || s.Unlocking }

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/guest/servers"
 	"sublet/internal/host/keeper"
 	"sublet/internal/host/proc"
 	"sublet/test/testenv"
@@ -52,8 +53,11 @@ func TestRunLeaksNoVariable(t *testing.T) {
 	g := r.open()
 	must(t, g.Run(AllMemory()))
 	r.awaitExit(g, 0)
-	if got := strings.Split(strings.TrimSuffix(r.output(), "\x00"), "\x00"); !slices.Equal(got, os.Environ()) {
-		t.Errorf("the guest has %d variables, which differ from sublet's %d", len(got), len(os.Environ()))
+	got := strings.Split(strings.TrimSuffix(r.output(), "\x00"), "\x00")
+	_, rest, _ := strings.Cut(r.output(), "\x00TMUX_TMPDIR=")
+	sockets, _, _ := strings.Cut(rest, "\x00")
+	if want := servers.Folder(sockets).Env(os.Environ()); !slices.Equal(got, want) {
+		t.Errorf("the guest has %d variables, which differ from the %d of sublet and the job's servers", len(got), len(want))
 	}
 }
 

@@ -34,6 +34,9 @@ func keeperMain([]string) int {
 	if s.agent, err = keeperKind.Listen(s); err == nil {
 		s.job.group, err = becomeKeeper(exits)
 	}
+	if err == nil {
+		err = s.takeOver(keeper.Folder())
+	}
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", keeperKind.Role, err)
 		return 1
@@ -67,14 +70,37 @@ type service struct {
 	// told is the state that the agent was last sent, and roots the keeper's children then.
 	told  state
 	roots []int
-	// pollAt is when the next poll is due.
-	pollAt   time.Time
-	usage    measurement
-	shortage func() shortage
+	// pollAt is when the next poll is due, and guardAt the next look at locks and disks.
+	pollAt, guardAt time.Time
+	// idle brings the watch that was asked about the job's leftovers, and its answer.
+	idle       chan idleAnswer
+	askingIdle bool
+	usage      measurement
+	shortage   func() shortage
 }
 
 func newService(shortage func() shortage) *service {
-	return &service{shortage: shortage, job: lifecycle{phase: phaseIdle}, usage: measurement{result: make(chan int64, 1)}}
+	return &service{
+		shortage: shortage,
+		job:      lifecycle{phase: phaseIdle},
+		usage:    measurement{result: make(chan int64, 1)},
+		idle:     make(chan idleAnswer, 1),
+	}
+}
+
+// takeOver begins to record in the keeper's folder, and takes on the job of a keeper that
+// was killed there.
+func (s *service) takeOver(dir string) error {
+	s.job.recorder.dir = dir
+	left, err := readRecord(dir)
+	if errors.Is(err, ErrNone) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	text, _ := json.Marshal(left.Settings)
+	s.agent.Remember(text)
+	return s.job.takeOver(left)
 }
 
 func (s *service) serve(signals, exits <-chan os.Signal) {
@@ -92,12 +118,24 @@ func (s *service) serve(signals, exits <-chan os.Signal) {
 			}
 		case used := <-s.usage.result:
 			s.checkUsage(used)
+		case answer := <-s.idle:
+			s.checkIdle(answer)
 		case <-timer.C:
+			s.guard()
 			s.poll()
 		}
 		s.tellChanges()
 	}
+	s.dropRecord()
 	s.agent.Withdraw()
+}
+
+// dropRecord is for when there is nothing to keep. The status of a stopped job with an id
+// stays in the record until an agent has taken it.
+func (s *service) dropRecord() {
+	if s.forgotten || !s.job.settings.Named || s.job.interrupted {
+		s.job.recorder.remove()
+	}
 }
 
 // done reports whether there is nobody to serve and nothing to keep.
@@ -149,7 +187,7 @@ func (s *service) carryOut(m keeper.Message, r request) error {
 		s.job.settings = settings{}
 		return json.Unmarshal(m.Settings, &s.job.settings)
 	case verbRun:
-		s.pollAt = time.Now().Add(firstPoll)
+		s.pollAt, s.guardAt = time.Now().Add(firstPoll), time.Now()
 		return s.job.run(runRequest{r.share, m.Files})
 	case verbReclaim:
 		return s.job.reclaim()
@@ -175,8 +213,11 @@ func (s *service) carryOut(m keeper.Message, r request) error {
 func (s *service) prepareClose(r request) error {
 	s.forgotten = r.Forget && s.job.phase == phaseEnded
 	s.job.cancelNext()
+	if s.nothingToKeep() {
+		s.dropRecord()
+	}
 	if r.Spare && s.nothingToKeep() && !s.job.interrupted {
-		s.job = lifecycle{phase: phaseIdle, group: s.job.group}
+		s.job = lifecycle{phase: phaseIdle, group: s.job.group, recorder: s.job.recorder}
 		s.forgotten, s.ending, s.spareUntil = false, false, time.Now().Add(spareTimeout)
 		s.agent.Remember(nil)
 		return nil
@@ -197,6 +238,9 @@ func (s *service) complete(n notice) notice {
 	if n.State.Phase == phaseEnded && s.told.Phase != phaseEnded {
 		n.Event = s.job.exited()
 	}
+	if held := n.State.Held; n.Event == nil && held != "" && s.told.Held == "" {
+		n.Event = &Event{Kind: Held, Detail: held}
+	}
 	n.Roots = s.hasNewRoot()
 	s.told, s.roots = n.State, s.job.group.roots()
 	return n
@@ -214,7 +258,7 @@ func (s *service) tell(e *Event) {
 }
 
 func (s *service) tellChanges() {
-	s.job.runningTime()
+	s.job.recorder.update(s.job.progress(), s.job.state().progressing())
 	if err := s.job.failure; err != nil {
 		s.job.failure = nil
 		s.restartFailed(err)

@@ -55,25 +55,27 @@ func (f *fakeSystem) did(call string) error {
 	return nil
 }
 
-func (f *fakeSystem) start(settings, []*os.File, share) (int, groupID, error) {
+func (f *fakeSystem) start(settings, []*os.File, share, func(origin) error) (origin, error) {
 	f.ended = reaped{}
-	if err := cmp.Or(f.startFails, f.did("start")); err != nil {
-		return 0, "", err
-	}
 	// No system has a process with this id.
-	return math.MaxInt32, "", nil
+	return origin{First: math.MaxInt32}, cmp.Or(f.startFails, f.did("start"))
 }
 
-func (f *fakeSystem) freeze() error                   { return f.did("freeze") }
-func (f *fakeSystem) thaw() error                     { return f.did("thaw") }
-func (f *fakeSystem) signal(sig syscall.Signal) error { return f.did(fmt.Sprintf("signal %d", sig)) }
-func (f *fakeSystem) kill()                           { _ = f.did("kill") }
-func (f *fakeSystem) reap(state) reaped               { return f.ended }
-func (f *fakeSystem) shortage() shortage              { return f.short }
-func (*fakeSystem) Remember(json.RawMessage)          {}
-func (*fakeSystem) limit(share) error                 { return nil }
-func (*fakeSystem) roots() []int                      { return nil }
-func (*fakeSystem) maintain(state)                    {}
+func (*fakeSystem) awaitLocks(bool) (time.Duration, string) { return 0, "" }
+func (*fakeSystem) checkDisk() (time.Duration, error)       { return time.Hour, nil }
+func (*fakeSystem) room() error                             { return nil }
+func (*fakeSystem) takeOver(record) error                   { return nil }
+func (*fakeSystem) living() []int                           { return nil }
+func (f *fakeSystem) freeze() error                         { return f.did("freeze") }
+func (f *fakeSystem) thaw() error                           { return f.did("thaw") }
+func (f *fakeSystem) signal(sig syscall.Signal) error       { return f.did(fmt.Sprintf("signal %d", sig)) }
+func (f *fakeSystem) kill()                                 { _ = f.did("kill") }
+func (f *fakeSystem) reap(state) reaped                     { return f.ended }
+func (f *fakeSystem) shortage() shortage                    { return f.short }
+func (*fakeSystem) Remember(json.RawMessage)                {}
+func (*fakeSystem) limit(share) error                       { return nil }
+func (*fakeSystem) roots() []int                            { return nil }
+func (*fakeSystem) maintain(state)                          {}
 
 func (f *fakeSystem) meter() (int64, func() int64) {
 	used := f.usedBytes

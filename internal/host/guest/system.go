@@ -3,6 +3,7 @@ package guest
 import (
 	"os"
 	"syscall"
+	"time"
 )
 
 // This file is the seam to the operating system. Each system implements its interfaces,
@@ -25,9 +26,10 @@ type groupID string
 // ownGroup is a group as its keeper has it. Only the keeper is the job's parent.
 type ownGroup interface {
 	group
-	// start runs the command at the lowest priority. It may fail after it has started,
-	// and then still returns the first process.
-	start(s settings, stdio []*os.File, memory share) (first int, id groupID, err error)
+	// start runs the command at the lowest priority, once record has succeeded.
+	start(s settings, stdio []*os.File, memory share, record func(origin) error) (origin, error)
+	// takeOver takes the place of start for processes that another keeper started.
+	takeOver(record) error
 	// limit returns an *OverMemoryError if the job is over the new limit already.
 	limit(memory share) error
 	// meter returns the limit, and a slow function for any goroutine that gives the
@@ -37,6 +39,15 @@ type ownGroup interface {
 	reap(state) reaped
 	// roots returns the keeper's children, as of the last look at the processes.
 	roots() []int
+	// living returns all the processes as of that look.
+	living() []int
+	// awaitLocks lets a job that was just frozen run on while it holds a lock. It is due
+	// again after next. If that is zero, the job is frozen, and kept names its locks.
+	awaitLocks(justFrozen bool) (next time.Duration, kept string)
+	// checkDisk fails if the job must be frozen before it fills a disk, and is otherwise
+	// due again after next. Room is for before each thaw, and fails while there is none.
+	checkDisk() (next time.Duration, err error)
+	room() error
 	// maintain undoes what the job, or somebody else, has done to its priority or to
 	// its being frozen. It is called at each poll.
 	maintain(state)
@@ -47,6 +58,9 @@ type reaped struct {
 	// first is set if the first process has, with this status.
 	first  bool
 	status int
+	// unknown says that the status was lost, and interrupted that it was killed along
+	// with its keeper.
+	unknown, interrupted bool
 	// all is set if no process is left.
 	all bool
 }
@@ -70,6 +84,8 @@ type watchedGroup interface {
 	remove()
 	// follow takes the group's present name.
 	follow(groupID)
+	// seek finds the processes of a job whose keeper has died.
+	seek(origin)
 	// wakeKeeper continues a keeper that has been stopped.
 	wakeKeeper()
 	// close leaves the processes as they are.

@@ -18,6 +18,8 @@ func continues(syscall.Signal) bool                   { return false }
 func shortageWatch() func() shortage                  { return nil }
 func watchGroup(int) (watchedGroup, error)            { return nil, errUnsupported }
 func systemRoles() []self.Role                        { return nil }
+func hasMark(int, uint64) bool                        { return false }
+func survives(origin) bool                            { return false }
 func readMemory() machineMemory                       { return machineMemory{} }
 func whyNoPageOut() string                            { return errUnsupported.Error() }
 

@@ -26,6 +26,9 @@ type Tree struct {
 	// others spares each scan from reading the rest of the machine. It holds
 	// the inode of /proc/PID, which changes when an id is reused.
 	others map[int]uint64
+	// mark, if not zero, makes members of the processes of one user that have it.
+	mark      uint64
+	markedUID int
 }
 
 // NewTree returns the tree under the given processes, which the caller must be
@@ -194,8 +197,9 @@ func (t *Tree) madeSession(p *proc.Handle) bool {
 	return p.Session > 1 && (underKeeper || p.Session == p.PID || t.sessions[p.Session])
 }
 
-func (t *Tree) includes(s proc.Status) bool {
-	return t.byPID[s.Parent] != nil || t.sessions[s.Session] || t.keeper != nil && s.Parent == t.keeper.PID
+func (t *Tree) includes(pid int, s proc.Status) bool {
+	return t.byPID[s.Parent] != nil || t.sessions[s.Session] || t.keeper != nil && s.Parent == t.keeper.PID ||
+		t.mark != 0 && s.RealUID == t.markedUID && pid != os.Getpid() && hasMark(pid, t.mark)
 }
 
 // classifier sorts the processes of one listing into members and others.
@@ -228,7 +232,7 @@ func (c *classifier) classify(pid int) bool {
 	if !c.classify(st.Parent) && !hiddenParent(pid, st.Parent) {
 		return c.missed(nil)
 	}
-	if !t.includes(st) {
+	if !t.includes(pid, st) {
 		c.others[pid] = inode
 		return true
 	}
@@ -241,7 +245,7 @@ func (c *classifier) admit(pid int) bool {
 	if err != nil {
 		return c.missed(err)
 	}
-	if !c.tree.includes(p.Status) {
+	if !c.tree.includes(pid, p.Status) {
 		p.Close()
 		return c.missed(nil)
 	}

@@ -56,6 +56,9 @@ func (k Kind) Listen(handler Handler) (*Server, error) {
 	return s, nil
 }
 
+// Folder returns a path to the keeper's state folder, which is valid only in the keeper.
+func Folder() string { return inheritedFolder }
+
 // Steps brings a function to run for each agent that comes, speaks or goes.
 func (s *Server) Steps() <-chan func() { return s.steps }
 
