@@ -2,6 +2,7 @@ package eta
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"sublet/internal/model/queue"
@@ -13,8 +14,8 @@ type Finish struct {
 	// At is as likely too early as too late. It is zero if no job's time is known, or no end
 	// is in sight.
 	At time.Time
-	// Earliest and Latest are the ends in all but the best and the worst tenth of the
-	// outlook. Latest is zero if no end is in sight then.
+	// Earliest and Latest bound the ends in all but the best and the worst tenth of the
+	// futures. Latest is zero if no end is in sight then.
 	Earliest, Latest time.Time
 	// Work is how long the machine must be lent.
 	Work time.Duration
@@ -26,26 +27,28 @@ type Finish struct {
 
 // Finish forecasts the end of some jobs, which are in the order in which they would start.
 func (r *Runs) Finish(jobs []Job, capacity queue.Capacity, outlook Outlook) Finish {
-	lengths, unknown := r.timeLeft(jobs)
+	lengths, unknown, deviation := r.timeLeft(jobs)
 	f := Finish{Unknown: unknown, Guess: outlook.Guess}
 	if unknown == len(jobs) {
 		return f
 	}
 	f.Work = makespan(jobs, lengths, capacity)
-	if ends := outlook.ends(f.Work, restartsOf(jobs, lengths)); len(ends) > 0 {
+	if ends := outlook.ends(f.Work, deviation, restartsOf(jobs, lengths)); len(ends) > 0 {
 		f.Earliest, f.At, f.Latest = ends[len(ends)/10], ends[len(ends)/2], ends[len(ends)-1-len(ends)/10]
 	}
 	return f
 }
 
-// timeLeft returns how much longer each job should run.
-func (r *Runs) timeLeft(jobs []Job) (lengths []time.Duration, unknown int) {
+// timeLeft returns how much longer each job should run, and the standard deviation of their
+// sum, as a share of it. Jobs vary one by one, but an error in their mean is common to all.
+func (r *Runs) timeLeft(jobs []Job) (lengths []time.Duration, unknown int, deviation float64) {
 	var sum float64
 	lengths = make([]time.Duration, len(jobs))
 	for i, job := range jobs {
 		if e := r.Expect(job); e.Run > 0 {
 			lengths[i] = max(e.Mean-job.Ran, time.Millisecond)
 			sum += float64(e.Mean)
+			deviation += float64(e.Mean) * e.deviation * math.Sqrt(1/e.runs+1/float64(len(jobs)))
 		} else {
 			unknown++
 		}
@@ -56,7 +59,7 @@ func (r *Runs) timeLeft(jobs []Job) (lengths []time.Duration, unknown int) {
 			lengths[i] = max(time.Duration(sum/float64(len(jobs)-unknown))-job.Ran, job.Ran/2)
 		}
 	}
-	return lengths, unknown
+	return lengths, unknown, deviation / max(sum, 1)
 }
 
 // restarts describes the jobs that cannot be frozen.

@@ -2,6 +2,7 @@ package eta
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -77,9 +78,14 @@ func Foresee(o Owner, now time.Time) Outlook {
 }
 
 // ends returns when each future has lent for so long, in order. Zero, for never, comes last.
-func (o Outlook) ends(work time.Duration, r restarts) (ends []time.Time) {
-	for _, leases := range o.leases {
-		ends = append(ends, o.end(leases, work, r))
+// The work is log-normal, and each future has its own quantile of it.
+func (o Outlook) ends(work time.Duration, deviation float64, r restarts) (ends []time.Time) {
+	// The stride shares no factor with the number of futures, and parts much work from a late return.
+	const stride = 5
+	for i, leases := range o.leases {
+		quantile := (float64(i*stride%futures) + 0.5) / futures
+		factor := math.Exp(deviation * math.Sqrt2 * math.Erfinv(2*quantile-1))
+		ends = append(ends, o.end(leases, time.Duration(min(factor*float64(work), float64(forever))), r))
 	}
 	never := o.now.Add(2 * forever)
 	slices.SortFunc(ends, func(a, b time.Time) int { return cmp.Or(a, never).Compare(cmp.Or(b, never)) })

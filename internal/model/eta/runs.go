@@ -45,6 +45,9 @@ type Estimate struct {
 	// Mean is what adds up over many jobs.
 	Mean  time.Duration
 	Basis Basis
+	// deviation is the standard deviation of a run, as a share of Mean, and runs is how many
+	// runs the estimate is worth.
+	deviation, runs float64
 }
 
 const (
@@ -52,6 +55,8 @@ const (
 	runsKept = 64
 	// mostLookups bounds the commands that Runs.Stored is asked about.
 	mostLookups = 1000
+	// usualDeviation is taken for the spread of a command's runs, until they show another.
+	usualDeviation = 0.2
 )
 
 // Runs is the times of the jobs that have succeeded. The zero value has none. One
@@ -203,7 +208,7 @@ func (r *Runs) Expect(job Job) Estimate {
 		return e
 	}
 	if job.Limit > 0 {
-		return Estimate{job.Limit, job.Limit, TimeLimit}
+		return Estimate{Run: job.Limit, Mean: job.Limit, Basis: TimeLimit, deviation: usualDeviation, runs: 1}
 	}
 	return Estimate{}
 }
@@ -222,13 +227,15 @@ func (s *sample) after(ran time.Duration) Estimate {
 	if repeat.Runs == 0 {
 		return Estimate{}
 	}
-	var sum, weight float64
+	var sum, squares, weight float64
 	for _, run := range s.runs {
-		if repeat.Shortest <= run && run <= repeat.Longest {
-			sum, weight = recency*sum+float64(run), recency*weight+1
+		if x := float64(run); repeat.Shortest <= run && run <= repeat.Longest {
+			sum, squares, weight = recency*sum+x, recency*squares+x*x, recency*weight+1
 		}
 	}
-	e := Estimate{Run: repeat.Run, Mean: time.Duration(math.Round(sum / weight))}
+	mean := sum / weight
+	variance := (max(0, squares/(mean*mean)-weight) + usualDeviation*usualDeviation) / weight
+	e := Estimate{Run: repeat.Run, Mean: time.Duration(math.Round(mean)), deviation: math.Sqrt(variance), runs: weight}
 	if ran == 0 {
 		s.fresh = e
 	}

@@ -1,0 +1,219 @@
+package eta
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"sublet/internal/model/lease"
+	"sublet/internal/model/policy"
+	"sublet/internal/model/queue"
+	"sublet/internal/model/timeline"
+	"sublet/test/testenv"
+	"sublet/test/testenv/sites"
+)
+
+func TestMain(m *testing.M) {
+	testenv.Seed()
+	m.Run()
+}
+
+func line(text string) []string { return []string{"/bin/sh", "-c", text} }
+
+func TestAJobGoesByTheNearestCommandThatHasRun(t *testing.T) {
+	var runs Runs
+	runs.Add(line("python3 train.py --lr 0.1 cats.csv"), "/a", time.Hour)
+	runs.Add(line("python3 train.py --lr 0.25 dogs.csv"), "/a", 2*time.Hour)
+	runs.Add(line("python3 train.py --lr 0.3 dogs.csv"), "/a", 2*time.Hour)
+	runs.Add([]string{"make"}, "/a", time.Minute)
+	runs.Stored = func(job Job) []time.Duration {
+		return map[string][]time.Duration{"old": {5 * time.Hour}}[job.Command[0]]
+	}
+	for _, c := range []struct {
+		job   Job
+		run   time.Duration
+		basis Basis
+	}{
+		{Job{Command: line("python3 train.py --lr 0.1 cats.csv"), Folder: "/a"}, time.Hour, SameCommand},
+		{Job{Command: line("python3 train.py --lr 0.1 cats.csv"), Folder: "/b"}, time.Hour, SameCommand},
+		{Job{Command: line("python3 train.py --lr 12 cats.csv"), Folder: "/a"}, time.Hour, SimilarCommand},
+		{Job{Command: line("python3 train.py --lr 12 birds.csv"), Folder: "/a"}, 2 * time.Hour, SimilarCommand},
+		{Job{Command: line("python3 train.py --lr 0.1 cats.csv"), Folder: "/a", Ran: 90 * time.Minute}, 2 * time.Hour, SimilarCommand},
+		{Job{Command: line("python3 train.py --lr 0.1 cats.csv"), Folder: "/a", Limit: time.Minute}, time.Minute, SameCommand},
+		{Job{Command: line("python3 plot.py --lr 0.1 cats.csv"), Folder: "/a"}, 0, ""},
+		{Job{Command: []string{"make", "thesis"}, Folder: "/a"}, 0, ""},
+		{Job{Command: []string{"new"}, Limit: 3 * time.Hour}, 3 * time.Hour, TimeLimit},
+		{Job{Command: []string{"old"}}, 5 * time.Hour, SameCommand},
+	} {
+		if got := runs.Expect(c.job); got.Run != c.run || got.Basis != c.basis {
+			t.Errorf("%+v: got %v by %q, want %v by %q", c.job, got.Run, got.Basis, c.run, c.basis)
+		}
+	}
+}
+
+func FuzzACommandIsLikeItself(f *testing.F) {
+	f.Add("cd a && X=1.5 ./run --n=3 b; wc | sort")
+	f.Fuzz(func(t *testing.T, text string) {
+		var runs Runs
+		runs.Add(strings.Split(text, " "), "/", time.Hour)
+		if e := runs.Expect(Job{Command: strings.Split(text, " "), Folder: "/"}); e.Run != time.Hour || e.Mean != time.Hour {
+			t.Fatal(e)
+		}
+	})
+}
+
+func TestMakespanFollowsSlotsCoresAndDependencies(t *testing.T) {
+	hours := slices.Repeat([]time.Duration{time.Hour}, 4)
+	for name, c := range map[string]struct {
+		jobs     []Job
+		capacity queue.Capacity
+		want     time.Duration
+	}{
+		"cores":    {make([]Job, 4), queue.Capacity{Cores: 4}, 1},
+		"slots":    {make([]Job, 4), queue.Capacity{Slots: 2, Cores: 4}, 2},
+		"a chain":  {[]Job{{ID: 1, After: []queue.ID{99}}, {ID: 2, After: []queue.ID{1}}, {ID: 3, After: []queue.ID{1, 2}}, {ID: 4}}, queue.Capacity{Cores: 4}, 3},
+		"one card": {slices.Repeat([]Job{{Needs: queue.Needs{GPUs: 1}}}, 4), queue.Capacity{Cores: 4, GPUs: 1}, 4},
+		"no card":  {[]Job{{Needs: queue.Needs{GPUs: 1}}, {}, {}, {}}, queue.Capacity{Cores: 1}, 3},
+	} {
+		if got := makespan(c.jobs, hours, c.capacity); got != c.want*time.Hour {
+			t.Errorf("%s: got %v, want %d h", name, got, c.want)
+		}
+	}
+}
+
+// TestMakespanKeepsGrahamsBounds checks that no slot idles while a job is ready.
+func TestMakespanKeepsGrahamsBounds(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var (
+			slots                  = rapid.IntRange(1, 80).Draw(t, "slots")
+			jobs                   = make([]Job, rapid.IntRange(1, 150).Draw(t, "jobs"))
+			lengths, chains        []time.Duration
+			sum, longestChain, end time.Duration
+		)
+		for i := range jobs {
+			length := time.Duration(rapid.IntRange(1, 100).Draw(t, "length")) * time.Minute
+			jobs[i].ID, lengths, chains = queue.ID(i), append(lengths, length), append(chains, length)
+			if after := rapid.IntRange(0, 3*len(jobs)).Draw(t, "after"); after < i {
+				jobs[i].After, chains[i] = []queue.ID{queue.ID(after)}, length+chains[after]
+			}
+			sum, longestChain = sum+length, max(longestChain, chains[i])
+		}
+		end = makespan(jobs, lengths, queue.Capacity{Slots: slots})
+		if even := sum / time.Duration(slots); end < max(even, longestChain) || end > even+longestChain {
+			t.Fatalf("%v for %v in each slot, and a chain of %v", end, even, longestChain)
+		}
+	})
+}
+
+// nineToFive generates an owner who is there from 09:00 to 17:00 every day, for ten weeks.
+func nineToFive() Owner {
+	return Owner{History: testenv.Daily(hour(9), 70, 8*time.Hour), Policy: policy.Defaults(time.UTC), Lead: time.Minute}
+}
+
+// hour returns a time in hours from the first midnight.
+func hour(h float64) time.Time { return sites.Hours(h, h).Start }
+
+// today is the hour at which the sixth week begins.
+const today = 35 * 24
+
+func finishOf(o Owner, now time.Time, jobs ...Job) Finish {
+	return new(Runs).Finish(jobs, queue.Capacity{Slots: 1}, Foresee(o, now))
+}
+
+func TestTheEndWaitsForTheOwnersAbsences(t *testing.T) {
+	for name, c := range map[string]struct {
+		now      float64
+		change   func(*Owner)
+		from, to float64
+	}{
+		"at work": {now: 10, from: 18.5, to: 20},
+		"at home": {now: 22, from: 23.8, to: 24.2},
+		"said away": {10, func(o *Owner) {
+			o.Overrides = lease.Overrides{LeftAt: hour(today + 10), BackAt: hour(today + 16)}
+		}, 11.8, 12.2},
+		"paused": {10, func(o *Owner) {
+			o.Overrides = lease.Overrides{Paused: true, PausedUntil: hour(today + 25)}
+		}, 26.8, 27.2},
+		"a calendar": {10, func(o *Owner) {
+			o.Policy.Calendar = timeline.Calendar{{Present: timeline.Spans{sites.Hours(today+17, today+23)}}}
+		}, 24.8, 25.2},
+		"no history": {10, func(o *Owner) { o.History = timeline.Machine{} }, 19.5, 23},
+	} {
+		o := nineToFive()
+		if c.change != nil {
+			c.change(&o)
+		}
+		f := finishOf(o, hour(today+c.now), Job{Limit: 2 * time.Hour})
+		if !sites.Hours(today+c.from, today+c.to).Contains(f.At) || f.Guess != (name == "no history") {
+			t.Errorf("%s: %s", name, f.Say(hour(today+c.now), time.UTC))
+		}
+	}
+}
+
+func TestNoEndIsGivenWithoutGrounds(t *testing.T) {
+	o, now := nineToFive(), hour(today+10)
+	if f := finishOf(o, now, Job{}); !f.At.IsZero() || !strings.Contains(f.Say(now, time.UTC), "not known") {
+		t.Errorf("with no estimate: %+v", f)
+	}
+	o.Overrides.Paused = true
+	if f := finishOf(o, now, Job{Limit: time.Hour}); !f.At.IsZero() || !strings.Contains(f.Say(now, time.UTC), "in sight") {
+		t.Errorf("paused for good: %+v", f)
+	}
+}
+
+func TestJobsThatCannotBeFrozenLoseTheEndsOfLeases(t *testing.T) {
+	end := func(restarts bool) time.Time {
+		return finishOf(nineToFive(), hour(today+10), slices.Repeat([]Job{{Limit: 6 * time.Hour, Restarts: restarts}}, 12)...).At
+	}
+	if frozen, restarted := end(false), end(true); restarted.Sub(frozen) < 6*time.Hour {
+		t.Errorf("%v if frozen, and %v if not", frozen, restarted)
+	}
+}
+
+func TestAForecastUsesOnlyThePast(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		trace := testenv.Traces().Draw(t, "trace")
+		extent := trace.Extent()
+		now := extent.Start.Add(time.Duration(rapid.Int64Range(1, 1+int64(extent.Duration().Seconds())).Draw(t, "now")) * time.Second)
+		whole := Owner{History: trace[0], Policy: policy.Defaults(time.UTC), Lead: time.Minute}
+		known, past := whole, timeline.Span{End: now}
+		known.History = timeline.Machine{Presences: trace[0].Presences.Clip(past), Gaps: trace[0].Gaps.Clip(past)}
+		outlook := Foresee(whole, now)
+		if !reflect.DeepEqual(outlook, Foresee(known, now)) {
+			t.Fatal("what came later changed the outlook")
+		}
+		for _, leases := range outlook.leases {
+			if !slices.Equal(leases, timeline.Merge(slices.Clone(leases))) || len(leases) > 0 && leases[0].Start.Before(now) {
+				t.Fatalf("leases overlap, or lie in the past: %v", leases)
+			}
+		}
+	})
+}
+
+func TestEveryPolicyIsForeseen(t *testing.T) {
+	for _, name := range policy.Names() {
+		o := nineToFive()
+		o.Policy.Name = name
+		if f := finishOf(o, hour(today+10), Job{Limit: 4 * time.Hour}); !sites.Hours(today+20, today+26).Contains(f.At) {
+			t.Errorf("%s: %v", name, f.At)
+		}
+	}
+}
+
+func BenchmarkFinishOf100000Jobs(b *testing.B) {
+	jobs := make([]Job, 100_000)
+	for i := range jobs {
+		jobs[i] = Job{ID: queue.ID(i), Command: line(fmt.Sprint("./simulate --seed ", i)), Folder: "/study"}
+	}
+	o := nineToFive()
+	for b.Loop() {
+		var runs Runs
+		runs.Add(jobs[0].Command, "/study", time.Minute)
+		runs.Finish(jobs, queue.Capacity{Cores: 16}, Foresee(o, hour(69*24)))
+	}
+}
