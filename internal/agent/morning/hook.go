@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// HookTimeout bounds one run of the hook.
-	HookTimeout = 30 * time.Second
+	// hookTimeout bounds one run of the hook.
+	hookTimeout = 30 * time.Second
 	// gathering is the time in which jobs that end together come into one message.
 	gathering = time.Second
 	// failureGap is the least time between two messages to a user who still has jobs left, so
@@ -85,7 +85,7 @@ func (t *Teller) runHook(who user.ID, s Summary) {
 	if s.Left() == 0 {
 		event = "drained"
 	}
-	hook := engine.Program{Args: t.Hook, Stdin: s.Title() + "\n" + s.Text(), Timeout: HookTimeout, Truncate: true, Env: []string{
+	hook := engine.Program{Args: t.Hook, Stdin: s.Title() + "\n" + s.Text(), Timeout: t.hookTimeout, Truncate: true, Env: []string{
 		"SUBLET_QUEUE_EVENT=" + event,
 		"SUBLET_QUEUE_TITLE=" + s.Title(),
 		"SUBLET_QUEUE_USER=" + nameOf(who),

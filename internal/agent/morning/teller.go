@@ -40,9 +40,10 @@ type told struct {
 // Teller tells each piece of news once by each way. Any goroutine may call its methods.
 type Teller struct {
 	Options
-	ctx     context.Context
-	cancel  context.CancelFunc
-	working sync.WaitGroup
+	hookTimeout time.Duration
+	ctx         context.Context
+	cancel      context.CancelFunc
+	working     sync.WaitGroup
 	// showing is held from reading the news for a desktop until that is noted.
 	showing sync.Mutex
 	// ended is signalled when a user is added to pending.
@@ -57,7 +58,7 @@ type Teller struct {
 // Open returns a teller, which must be closed. If it cannot read what was told before, it
 // warns, and tells that again.
 func Open(o Options) *Teller {
-	t := &Teller{Options: o, ended: make(chan struct{}, 1), pending: map[user.ID]bool{}}
+	t := &Teller{Options: o, hookTimeout: hookTimeout, ended: make(chan struct{}, 1), pending: map[user.ID]bool{}}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	if err := statefile.Read(filepath.Join(o.StateDir, toldFile), toldVersion, &t.told); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		o.Warn("You may hear of some jobs twice: " + err.Error())

@@ -187,8 +187,10 @@ func (m *Meter) askSMI(ctx context.Context, cards Cards, now time.Time) {
 
 func (m *Meter) nvidiaShare(ctx context.Context, cards Cards) (busiest float64, err error) {
 	processes, err := m.smi.processes(ctx, cards)
-	if err != nil {
-		return m.wholeShare(ctx, cards, err)
+	if errors.Is(err, errHung) {
+		return 0, err
+	} else if err != nil {
+		return m.wholeShare(ctx, cards)
 	}
 	shares := map[int]float64{}
 	for _, p := range processes {
@@ -203,10 +205,10 @@ func (m *Meter) nvidiaShare(ctx context.Context, cards Cards) (busiest float64, 
 
 // wholeShare is for a driver that does not tell processes apart. It takes all the work of
 // the cards that no guest has open.
-func (m *Meter) wholeShare(ctx context.Context, cards Cards, cause error) (busiest float64, err error) {
+func (m *Meter) wholeShare(ctx context.Context, cards Cards) (busiest float64, err error) {
 	cards = cards.where(func(c Card) bool { return !m.guestHolds(c) })
-	if len(cards) == 0 || errors.Is(cause, errHung) {
-		return 0, cause
+	if len(cards) == 0 {
+		return 0, nil
 	}
 	rows, err := m.smi.query(ctx, cards, "utilization.gpu")
 	for _, row := range rows {
