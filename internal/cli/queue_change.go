@@ -96,6 +96,9 @@ from where it was. With "all" it has no limit, and may push your programs out of
 		Example:           "  sublet limit 12 --memory 24G\n  sublet limit 12 --memory all",
 		ValidArgsFunction: completeIDs(unfinished...),
 	}, func(q *jobQueue, args []string) error {
+		if memory == 0 {
+			return usagef("give the new limit, as in --memory 24G or --memory all")
+		}
 		ids, err := q.ids(args)
 		if err != nil {
 			return err
@@ -111,7 +114,6 @@ from where it was. With "all" it has no limit, and may push your programs out of
 		return printf(q.cmd, "Set the memory limit of %s to %s.\n", report.Count(len(ids), "job"), report.Bytes(memory))
 	})
 	cmd.Flags().Var(sizeOrAll(&memory), "memory", "the new limit, or all")
-	_ = cmd.MarkFlagRequired("memory")
 	return cmd
 }
 
