@@ -87,7 +87,7 @@ func (c *Client) unfinishedAndRuns() (jobs []eta.Job, runs *eta.Runs, release fu
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	runs, release = RunsOf(done), func() {}
+	runs, release = runsOf(done), func() {}
 	if stored, err := store.OpenRunTimes(c.dir); err == nil {
 		runs.Stored = func(job eta.Job) []time.Duration { return stored.Of(timedWords(job), job.Folder) }
 		release = func() { _ = stored.Close() }
@@ -96,13 +96,13 @@ func (c *Client) unfinishedAndRuns() (jobs []eta.Job, runs *eta.Runs, release fu
 		return cmp.Or(cmp.Compare(min(b.Keeper, 1), min(a.Keeper, 1)), cmp.Compare(b.Priority, a.Priority))
 	})
 	for _, job := range unfinished {
-		jobs = append(jobs, job.Forecastable())
+		jobs = append(jobs, job.forecastable())
 	}
 	return jobs, runs, release, nil
 }
 
-// RunsOf returns the running times of some jobs that succeeded.
-func RunsOf(done []Job) *eta.Runs {
+// runsOf returns the running times of some jobs that succeeded.
+func runsOf(done []Job) *eta.Runs {
 	var runs eta.Runs
 	for _, job := range slices.SortedStableFunc(slices.Values(done), func(a, b Job) int { return a.Ended.Compare(b.Ended) }) {
 		runs.Add(job.Command, job.Dir, job.Ran)
@@ -119,8 +119,8 @@ func timedWords(job eta.Job) []string {
 	return append([]string{onReclaim.String()}, job.Command...)
 }
 
-// Forecastable returns what a forecast needs of an unfinished job.
-func (j Job) Forecastable() eta.Job {
+// forecastable returns what a forecast needs of an unfinished job.
+func (j Job) forecastable() eta.Job {
 	job := eta.Job{ID: j.ID, Command: j.Command, Folder: j.Dir, Limit: j.Time, Restarts: j.Terminate, After: j.After, Needs: j.Needs()}
 	if j.State != Waiting {
 		job.Ran = j.Ran

@@ -86,7 +86,8 @@ func restartsOf(jobs []Job, lengths []time.Duration) restarts {
 // lost returns the part of a lease that goes to runs which its end cuts short. A job that
 // outlasts a night is taken to be one that saves its work.
 func (r restarts) lost(lease time.Duration) time.Duration {
-	if r.length <= 0 || r.length > longestWait {
+	const night = 12 * time.Hour
+	if r.length <= 0 || r.length > night {
 		return 0
 	}
 	return time.Duration(r.share * float64(lease%r.length))
