@@ -217,3 +217,29 @@ func BenchmarkFinishOf100000Jobs(b *testing.B) {
 		runs.Finish(jobs, queue.Capacity{Cores: 16}, Foresee(o, hour(69*24)))
 	}
 }
+
+func TestAJobThatCannotBeFrozenWaitsForALongEnoughAbsence(t *testing.T) {
+	for _, c := range []struct {
+		now, backAt float64
+		need        time.Duration
+		want        bool
+	}{
+		{now: 22, need: 5 * time.Hour, want: true},
+		{now: 22, need: 100 * time.Hour, want: true},
+		{now: 29, need: 5 * time.Hour, want: false},
+		{now: 29, need: 0, want: true},
+		{now: 22, backAt: 23, need: 2 * time.Hour, want: false},
+		{now: 29, backAt: 40, need: 7 * time.Hour, want: true},
+	} {
+		o, now := nineToFive(), hour(today+c.now)
+		if c.backAt > 0 {
+			o.Overrides = lease.Overrides{LeftAt: now.Add(-time.Minute), BackAt: hour(today + c.backAt)}
+		}
+		r := newReplay(o)
+		r.pass(o.History, timeline.Span{End: now})
+		r.resume(o, now)
+		if got := LongEnough(r.rules, r.state, now, c.need); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}

@@ -105,3 +105,22 @@ func (o Outlook) end(leases timeline.Spans, work time.Duration, r restarts) time
 	}
 	return time.Time{}
 }
+
+// longestWait bounds the absence that a job waits for. A night is about as long, and a
+// job that waited for more might never start.
+const longestWait = 8 * time.Hour
+
+// LongEnough reports whether the lease under way is more likely than not to last for a job
+// that cannot be frozen. A job of unknown length, which is zero, may always start. One
+// that needs more than eight hours starts in a lease that should last for those.
+func LongEnough(rules lease.Rules, state lease.State, now time.Time, need time.Duration) bool {
+	if need <= 0 {
+		return true
+	}
+	done := now.Add(min(need, longestWait))
+	if until, _ := rules.ExpectedEnd(state, now); !until.IsZero() {
+		return !until.Before(done)
+	}
+	odds, given := rules.Policy.(policy.Odds)
+	return !given || odds.StaysAway(policy.Query{Now: now, IdleSince: state.LastInput, Lent: true, Lead: rules.Lead}, done) >= 0.5
+}
