@@ -8,17 +8,15 @@ package agent
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 	"time"
 
-	"sublet/internal/agent/control"
+	"sublet/internal/agent/queue"
+	"sublet/internal/agent/runner"
 	"sublet/internal/agent/store"
 	"sublet/internal/agent/uplink"
 	"sublet/internal/host/clock"
 	"sublet/internal/host/guest"
-	"sublet/internal/host/statefile"
 	"sublet/internal/model/lease"
 	"sublet/internal/model/policy"
 	"sublet/internal/model/timeline"
@@ -45,9 +43,12 @@ type Options struct {
 	// Scripted is set if a script plays the owner. The real one's processes
 	// stay out of the snapshot, and their battery does not forbid a lease.
 	Scripted bool
-	// Guest has no command for an agent that only learns.
+	// Guest is the job of a `sublet run`. It has no command for any other agent.
 	Guest       guest.Spec
 	GuestMemory guest.Memory
+	// Slots bounds the queue's jobs that run at once, unless it is zero.
+	Slots int
+	Succession
 	Lending
 	MultiUser
 	Hub    uplink.Options
@@ -78,6 +79,7 @@ type agent struct {
 	clocks clock.Reading
 
 	history   *store.Store
+	queue     *queue.Store
 	writes    *writeBuffer
 	sensed    sensed
 	recording recording
@@ -108,23 +110,39 @@ type agent struct {
 	interruptedAt time.Duration
 }
 
-// Run is the agent. With a command, it returns the guest's exit status once the guest
-// has ended and the owner's memory is back. When ctx ends, it ends that guest, or else
-// leaves any other frozen, and returns once the owner's memory is back.
+// Run is the agent. With a command, it waits its turn, and returns the command's exit
+// status once that has ended and the owner's memory is back. When ctx ends, it ends that
+// command, leaves the queue's other jobs frozen, and returns once the owner's memory is back.
 func Run(ctx context.Context, o Options) (status int, err error) {
 	if err := o.checkFolders(); err != nil {
 		return 0, err
 	}
-	unlock, err := lockFolder(o.StateDir, o.hasCommand(), o.System)
+	jobs := queue.NewStore(o.StateDir)
+	defer jobs.Close()
+	if o.hasCommand() {
+		return runAttached(ctx, o, jobs)
+	}
+	unlock, err := lockFolder(&o)
 	if err != nil {
 		return 0, err
 	}
 	defer unlock()
+	if o.Engine == nil {
+		if err := runner.AdoptReleased(jobs, o.StateDir); err != nil {
+			return 0, err
+		}
+	}
+	return runLocked(ctx, o, jobs, runner.Attached{})
+}
+
+// runLocked is Run once the state folder is locked.
+func runLocked(ctx context.Context, o Options, jobs *queue.Store, attached runner.Attached) (status int, err error) {
 	a, err := newAgent(o, clock.Read)
 	if err != nil {
 		return 0, err
 	}
 	defer a.close()
+	a.queue = jobs
 	if err := a.openHub(); err != nil {
 		return 0, err
 	}
@@ -132,7 +150,7 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 		return 0, err
 	}
 	defer a.images.close()
-	if err := a.openGuest(); err != nil {
+	if err := a.openGuest(attached); err != nil {
 		return 0, err
 	}
 	defer a.guest.close()
@@ -147,6 +165,7 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 		return 0, err
 	}
 	defer stopListening()
+	a.watchFolder()
 	return a.run(ctx)
 }
 
@@ -157,6 +176,7 @@ func newAgent(o Options, readClocks func() clock.Reading) (*agent, error) {
 		return nil, err
 	}
 	a := &agent{Options: o, readClocks: readClocks, history: history, writes: &writeBuffer{store: history}, jobs: make(chan func())}
+	a.notices.prepare()
 	a.lifetime, a.endLifetime = context.WithCancel(context.Background())
 	if err := a.loadState(); err != nil {
 		a.close()
@@ -194,55 +214,4 @@ func (a *agent) loadState() (err error) {
 	}
 	a.writes.add(store.Batch{State: new(a.saved)})
 	return a.writes.flush()
-}
-
-// Serve runs an agent with no command of its own. Whenever a run takes the
-// state folder, it waits, and carries on afterwards.
-func Serve(ctx context.Context, o Options) error {
-	_, err := Run(ctx, o)
-	for aside := errors.Is(err, ErrStoodAside); aside; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-o.Controls:
-			return nil
-		case <-time.After(2 * time.Second):
-		}
-		_, err = Run(ctx, o)
-		aside = errors.Is(err, ErrStoodAside) || errors.Is(err, statefile.ErrLocked)
-	}
-	return err
-}
-
-// ErrStoodAside is returned by an agent that gave its state folder to a run.
-var ErrStoodAside = errors.New("the agent stood aside for a run")
-
-// lockTimeout bounds the wait for a state folder's lock.
-const lockTimeout = 10 * time.Second
-
-// lockFolder locks the state folder. A run may ask an agent that has no command
-// or engine of its own to stand aside.
-func lockFolder(dir string, isRun, isSystem bool) (unlock func(), err error) {
-	// The holder may be an agent on its way in or out, or a short command.
-	for deadline := time.Now().Add(lockTimeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if unlock, err = store.Lock(dir); !errors.Is(err, statefile.ErrLocked) {
-			return unlock, err
-		}
-		request := control.Request{Verb: control.Query, System: isSystem}
-		if isRun {
-			request.Verb = control.StandAside
-		}
-		holder, err := control.Ask(dir, request)
-		if errors.Is(err, control.ErrNoAgent) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		if !holder.Leaving {
-			return nil, fmt.Errorf("%w: another sublet (process %d) is already running in %s; wait for it to end, or give this one its own --state-dir",
-				statefile.ErrLocked, holder.AgentPID, dir)
-		}
-	}
-	return nil, fmt.Errorf("%w: another sublet is already running in %s, and does not answer", statefile.ErrLocked, dir)
 }

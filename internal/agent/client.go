@@ -68,7 +68,10 @@ func askStore(dir string, override lease.Override, zone *time.Location, mayWait 
 	status := control.Status{
 		State:  lease.Unknown,
 		Reason: "Not lending, because no agent is running.",
-		Hint:   "Start one with `sublet run -- COMMAND`, or with `sublet agent` to only learn.",
+		Hint:   "Start one with `sublet submit -- COMMAND` or `sublet run -- COMMAND`, or with `sublet agent` to only learn.",
+	}
+	if !store.IsForeign(dir) {
+		describeStoredQueue(dir, &status)
 	}
 	switch foreign := store.IsForeign(dir); {
 	case override == nil && (foreign || !store.Exists(dir)):

@@ -28,6 +28,9 @@ type Interrupt struct {
 
 func (i Interrupt) Error() string { return i.Signal.String() }
 
+// hangsUp reports whether the terminal has closed, which ends a run and not its job.
+func (i Interrupt) hangsUp() bool { return i.Signal == syscall.SIGHUP }
+
 // interruptOf takes a context that has ended for any other cause as SIGTERM.
 func interruptOf(ctx context.Context) Interrupt {
 	if cause, ok := errors.AsType[Interrupt](context.Cause(ctx)); ok {
@@ -43,27 +46,30 @@ func (i Interrupt) apply(a *agent) {
 		// closing terminal and timeout(1) each signal twice.
 	case a.exiting:
 		a.lease.restoring.stop()
-	case !a.hasCommand():
-		// An adopted guest is left frozen, for the next agent.
+	case !a.hasCommand() || i.hangsUp():
+		// The jobs are left frozen, for the next agent.
 		a.exiting = true
 	default:
-		g.command.Stop(i.Signal)
+		g.queue.Stop(i.Signal)
 		if i.Typed && !g.stopping && a.lease.snapshot != nil {
 			a.notify(Notice{Text: "Ending the guest. Press Ctrl-C again to kill it at once.", Advice: true})
 		}
 		g.stopping = true
+	}
+	if a.guest.queue != nil && !i.Typed {
+		a.guest.queue.Leave()
 	}
 	if a.interruptedAt == 0 {
 		a.interruptedAt = a.clocks.Awake
 	}
 }
 
-// Forward passes a signal on to the guest, if that is a command.
+// Forward passes a signal on to the command of a run.
 type Forward struct{ Signal syscall.Signal }
 
 func (f Forward) apply(a *agent) {
-	if a.guest.command != nil && !a.guest.ended {
-		_ = a.guest.command.Signal(f.Signal)
+	if a.guest.queue != nil && !a.guest.ended {
+		_ = a.guest.queue.Signal(f.Signal)
 	}
 }
 

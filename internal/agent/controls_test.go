@@ -37,7 +37,8 @@ func TestTheContextEndsARunsGuestAndThenRestores(t *testing.T) {
 
 func TestTheContextLeavesAnAdoptedGuestFrozen(t *testing.T) {
 	inRig(t, func(r *rig) {
-		r.launch(commandState(fakeGuest{r}))
+		r.left = 1
+		r.launch()
 		r.pass(threshold)
 		r.expect(lease.Lent, "snapshot", "run")
 		r.cancel(ctrlC)

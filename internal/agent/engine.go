@@ -41,7 +41,7 @@ type engineGuest struct {
 	keeper *pool.Keeper
 	// keeperErr says why there is no keeper.
 	keeperErr error
-	// offer is what Run offers. It was worked out for these overrides, and stands
+	// offer is what a lease offers. It was worked out for these overrides, and stands
 	// until offerDue by the awake clock.
 	offer     engine.Offer
 	overrides lease.Overrides
@@ -53,7 +53,8 @@ type engineGuest struct {
 func (a *agent) openEngine() error {
 	if left, err := guest.Adopt(a.StateDir); err == nil {
 		_ = left.Close()
-		return errors.New("a `sublet run` left its guest frozen in " + a.StateDir + "; finish that first, or give the engine its own --state-dir")
+		return errors.New("a `sublet run` or the queue left its guest frozen in " + a.StateDir +
+			", and an agent with an engine runs neither; finish or cancel that first, or give the engine its own --state-dir")
 	}
 	if err := retire.WriteNote(a.StateDir, a.EngineSettings); err != nil {
 		return err
@@ -78,11 +79,6 @@ func (e *engineGuest) hold(holds []engine.Hold, lent bool) {
 	} else {
 		e.Offer(e.withdrawn)
 	}
-}
-
-func (e *engineGuest) Run(guest.Memory) error {
-	e.Offer(e.offer)
-	return nil
 }
 
 func (e *engineGuest) Reclaim() error {

@@ -2,25 +2,23 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"strings"
-	"syscall"
 	"time"
 
+	"sublet/internal/agent/runner"
 	"sublet/internal/format/report"
 	"sublet/internal/host/guest"
 	"sublet/internal/host/terminal"
 	"sublet/internal/model/health"
 )
 
-// overMemoryWait is how long a guest that outgrew its memory stays frozen
+// overMemoryWait is how long the guest stays frozen with no memory free,
 // before it is asked whether there is room now.
 const overMemoryWait = 5 * time.Minute
 
-// Guest is what borrows the machine: a Command, or a batch system. guest.Guest gives
-// the contract of each method of both interfaces.
+// Guest is what borrows the machine: a Queue, or a batch system. guest.Guest gives
+// the contract of each method.
 type Guest interface {
-	Run(guest.Memory) error
 	Reclaim() error
 	Release(context.Context) (freedBytes int64, err error)
 	Beat()
@@ -30,61 +28,43 @@ type Guest interface {
 	Close() error
 }
 
-// Command is a guest whose processes are sublet's own to signal and to wait for.
-type Command interface {
-	Guest
-	Stop(syscall.Signal)
-	Signal(syscall.Signal) error
-	Events() <-chan guest.Event
-	GPU() string
-	Adopted() bool
-}
-
 // guestState is the agent's guest, if it has one, and what has become of it.
 type guestState struct {
-	// Guest is whichever of command and engine is set, or nil.
+	// Guest is whichever of queue and engine is set, or nil.
 	Guest
-	command Command
-	engine  *engineGuest
-	// stopping is set once it was told to end, and ended once it has. gone is
-	// closed at the same moment.
+	queue  *queueGuest
+	engine *engineGuest
+	// stopping is set once the command of a run was told to end, and ended once it has.
+	// gone is closed at the same moment.
 	stopping, ended bool
 	gone            chan struct{}
 	status          int
 	gpu             string
 	terminal        terminal.Shared
-	// memoryPhrase completes "the guest may use". It is empty except for a command.
+	// memoryPhrase completes "the guest may use". It is empty except for a queue.
 	memoryPhrase string
 	// withinFree is guest.Guest.WithinFree, or nil if the kernel cannot enforce that limit.
 	withinFree func(guest.Memory) (guest.Memory, bool)
 }
 
-func commandState(command Command) guestState {
-	return guestState{Guest: command, command: command, gone: make(chan struct{})}
-}
-
-// openGuest starts lending to the engine, or makes or adopts the guest of a command.
-// With neither, it only adopts a guest that an earlier agent left.
-func (a *agent) openGuest() (err error) {
+// openGuest starts lending to the engine, or else to the queue.
+func (a *agent) openGuest(attached runner.Attached) error {
 	if a.Engine != nil {
 		return a.openEngine()
 	}
-	var opened *guest.Guest
-	if a.hasCommand() {
-		a.Guest.StateDir = a.StateDir
-		if opened, err = guest.Open(a.Guest); err != nil {
-			return CommandError{err}
-		}
-	} else if opened, err = guest.Adopt(a.StateDir); errors.Is(err, guest.ErrNone) {
-		return nil
-	} else if err != nil {
+	keepers, err := guest.New(a.StateDir)
+	if err != nil {
 		return err
 	}
-	a.guest = commandState(opened)
+	a.setQueue(runner.Start(runner.Options{
+		Store: a.queue, Keepers: keepers, Slots: a.Slots, Attached: attached,
+		Notify: func(text string) { a.notices.send(Notice{At: time.Now(), Text: text}) },
+		Ended:  a.jobEnded,
+	}))
 	a.guest.terminal.File = a.Guest.Stdin
 	a.GuestMemory, a.guest.memoryPhrase = resolveMemory(a.GuestMemory)
 	if guest.KernelLimitsMemory() {
-		a.guest.withinFree = opened.WithinFree
+		a.guest.withinFree = keepers.WithinFree
 	}
 	return nil
 }
@@ -95,11 +75,12 @@ type CommandError struct{ error }
 
 func (e CommandError) Unwrap() error { return e.error }
 
-func (g *guestState) exists() bool { return g.Guest != nil }
+// exists reports whether a lease is for a guest. With an empty queue it is only counted.
+func (g *guestState) exists() bool { return g.engine != nil || g.queue != nil && g.queue.inUse }
 
 // close lets go of the guest, and forgets it.
 func (g *guestState) close() {
-	if g.exists() {
+	if g.Guest != nil {
 		_ = g.Close()
 	}
 	*g = guestState{}
@@ -107,32 +88,32 @@ func (g *guestState) close() {
 
 // owns returns a test for the guest's processes that any goroutine may call.
 func (g *guestState) owns() func(pid int) bool {
-	if !g.exists() {
+	if g.Guest == nil {
 		return nil
 	}
 	return g.Owns
 }
 
-func (g *guestState) events() <-chan guest.Event {
-	if g.command == nil {
-		return nil
+// channels returns those of the queue, or nil ones.
+func (g *guestState) channels() (events <-chan guest.Event, changed <-chan struct{}) {
+	if g.queue == nil {
+		return nil, nil
 	}
-	return g.command.Events()
+	return g.queue.Events(), g.queue.Changed()
 }
 
-// releaser returns a function that takes the guest's memory away, or waits for
-// a guest that is ending to give it up. Any goroutine may call it.
+// releaser returns a function that takes the guest's memory away, once a command
+// that is ending has given its own up. Any goroutine may call it.
 func (g *guestState) releaser() func(context.Context) error {
 	current, gone, ending := g.Guest, g.gone, g.stopping || g.ended
 	return func(ctx context.Context) (err error) {
-		switch {
-		case current == nil:
-		case ending:
+		if ending {
 			select {
 			case <-gone:
 			case <-ctx.Done():
 			}
-		default:
+		}
+		if current != nil {
 			_, err = current.Release(ctx)
 		}
 		return err
@@ -141,12 +122,12 @@ func (g *guestState) releaser() func(context.Context) error {
 
 // describeGuest says what the owner should know of the guest before it runs.
 func (a *agent) describeGuest() {
-	command := a.guest.command
-	if command == nil {
+	command := a.guest.queue
+	if command == nil || !command.inUse {
 		return
 	}
 	if command.Adopted() {
-		a.notifyf("Adopted the frozen guest: %s", strings.Join(command.Command(), " "))
+		a.notifyf("Adopted the frozen guest: %s", strings.Join(a.Guest.Command, " "))
 		a.noteGPU(command.GPU())
 	}
 	sentence := a.guest.memorySentence()
@@ -171,28 +152,14 @@ func (a *agent) onGuest(event guest.Event) {
 	case guest.Stalled:
 		// The keeper has frozen the guest, and the lease must know that to thaw it.
 		a.sensed.staleUntil = a.clocks.Awake + staleSensors
-	case guest.OverMemory:
-		a.holdOff(event.Detail, overMemoryWait)
-	case guest.Lost:
-		if !a.guest.stopping {
-			a.exiting, a.exitErr = true, errors.New(event.Detail)
-		}
 	}
 }
 
+// guestEnded is for the command of a run.
 func (a *agent) guestEnded(event guest.Event) {
 	g := &a.guest
-	g.ended, g.status = true, event.Status
+	g.ended, g.status, a.exiting = true, event.Status, true
+	a.timer.measured = event.Ran
 	close(g.gone)
 	a.noteGPU("")
-	if event.Detail != "" {
-		a.notifyf("The guest has ended: %s.", event.Detail)
-	} else if !a.hasCommand() {
-		a.notifyf("The adopted guest has ended, with status %d.", event.Status)
-	}
-	if a.hasCommand() {
-		a.exiting = true
-	} else if a.state.Settled() {
-		g.close()
-	}
 }

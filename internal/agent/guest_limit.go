@@ -110,7 +110,7 @@ func (a *agent) undoDisplacement() {
 // updateGreeter keeps a running guest's limit in line with the screen and with what is free.
 func (a *agent) updateGreeter() {
 	g, shown := &a.greeter, a.sensed.reading.Greeter
-	if a.lease.open && a.guest.withinFree != nil && (shown != g.inForce || shown && a.clocks.Awake >= g.due) {
+	if a.lease.open && a.guest.exists() && a.guest.withinFree != nil && (shown != g.inForce || shown && a.clocks.Awake >= g.due) {
 		a.runGuest()
 		a.updateConditions()
 	}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"sublet/internal/agent/store"
-	"sublet/internal/host/guest"
 	"sublet/internal/model/health"
 	"sublet/internal/model/lease"
 	"sublet/internal/model/timeline"
@@ -95,7 +94,7 @@ func (a *agent) prepared(snapshot Snapshot, err error) {
 
 func (a *agent) lend() {
 	// A batch system has yet to show that it has work.
-	a.lease.open, a.lease.counted, a.lease.unused = true, a.now(), a.guest.command == nil
+	a.lease.open, a.lease.counted, a.lease.unused = true, a.now(), a.guest.queue == nil || !a.guest.exists()
 	a.lease.inspecting.due = a.clocks.Awake + firstInspection
 	a.noteLend()
 	if !a.guest.exists() {
@@ -111,15 +110,10 @@ func (a *agent) lend() {
 
 // runGuest starts or thaws the guest, or gives a running one its present limit.
 func (a *agent) runGuest() {
-	limit, fits := a.memoryLimit()
-	if !fits {
-		return
-	}
-	err := a.guest.Run(limit)
-	if _, over := errors.AsType[*guest.OverMemoryError](err); over {
-		a.holdOff(err.Error(), overMemoryWait)
-	} else if err != nil {
-		a.holdOff("the guest cannot be run: "+err.Error(), retryAfter)
+	if e := a.guest.engine; e != nil {
+		e.Offer(e.offer)
+	} else if limit, fits := a.memoryLimit(); fits {
+		a.lendToQueue(limit)
 	}
 }
 
@@ -127,7 +121,7 @@ func (a *agent) reclaim() {
 	// An image is warmed again in the next lease.
 	a.images.job.stop()
 	a.images.warm = false
-	if a.guest.exists() && !a.guest.stopping && !a.guest.ended {
+	if a.guest.exists() {
 		a.warnOf(a.guest.Reclaim(), health.FreezeIncomplete)
 	}
 	a.guest.terminal.Reclaim()
@@ -174,7 +168,7 @@ func (a *agent) countReturn(predicted bool) {
 // inspectLease looks at a running guest now and then: whether it has taken a GPU,
 // and how much of the owner's memory it has displaced, which sets the lead.
 func (a *agent) inspectLease() {
-	l, command := &a.lease, a.guest.command
+	l, jobs := &a.lease, a.guest.queue
 	if l.forgotten && a.state.Settled() {
 		l.forgotten, l.snapshot = false, nil
 		_ = eraseSnapshots(a.StateDir)
@@ -194,8 +188,8 @@ func (a *agent) inspectLease() {
 		}
 		// An engine's job that holds a GPU is evicted, so there is nothing to warn of.
 		var gpu string
-		if command != nil {
-			gpu = command.GPU()
+		if jobs != nil {
+			gpu = jobs.GPU()
 		}
 		return func() {
 			a.noteGPU(gpu)

@@ -45,13 +45,15 @@ func (a *agent) begin() {
 func (a *agent) loop(ctx context.Context) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
+	events, queueChanged := a.guest.channels()
 	for stop := ctx.Done(); !a.exiting || !a.state.Settled(); {
 		var work func()
 		select {
 		case <-timer.C:
 		case <-a.sensors.Changed():
 		case work = <-a.jobs:
-		case event := <-a.guest.events():
+		case <-queueChanged:
+		case event := <-events:
 			work = func() { a.onGuest(event) }
 		case <-stop:
 		case control := <-a.Controls:
@@ -68,7 +70,7 @@ func (a *agent) loop(ctx context.Context) {
 			work()
 			a.updateConditions()
 		}
-		if a.guest.exists() {
+		if a.guest.Guest != nil {
 			a.guest.Beat()
 		}
 		a.runPeriodic()
@@ -113,6 +115,8 @@ func (a *agent) perform(action lease.Action) lease.Event {
 	switch action {
 	case lease.Snapshot, lease.Journal:
 		if !a.displaces() {
+			// If a job comes later in this absence, an earlier one's snapshot must not serve.
+			a.lease.snapshot = nil
 			return lease.Prepared{}
 		}
 		// After a crash, the snapshot of this absence may not have been readable.
@@ -144,6 +148,7 @@ func (a *agent) perform(action lease.Action) lease.Event {
 func (a *agent) runPeriodic() {
 	a.updateImages()
 	a.updateEngine()
+	a.updateQueue()
 	a.updateGreeter()
 	a.inspectLease()
 	a.refreshCalendar()

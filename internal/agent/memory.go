@@ -210,10 +210,6 @@ func (a *agent) restored(r restoreResult) {
 			a.saved.ReadRate, a.saved.Release = float64(r.report.ReadBytes)/r.report.Duration.Seconds(), r.release
 		}
 	}
-	if a.guest.ended && !a.exiting {
-		// The guest was an adopted one, and the agent goes on without.
-		a.guest.close()
-	}
 	a.step(lease.Restored{})
 }
 

@@ -22,6 +22,7 @@ type Notice struct {
 // notifier keeps what the owner has been told.
 type notifier struct {
 	queue     chan Notice
+	closed    chan struct{}
 	announced announcement
 	// hinted is set once the way to start now has been given.
 	hinted   bool
@@ -38,21 +39,28 @@ type announcement struct {
 	pausedUntil time.Time
 }
 
+// prepare lets notices be sent, which wait for open.
+func (n *notifier) prepare() { n.queue, n.closed = make(chan Notice, 256), make(chan struct{}) }
+
 // open starts passing notices on. A reader that has stopped, such as a terminal
 // after Ctrl-S, loses notices rather than holding up the loop.
 func (n *notifier) open(notify func(Notice)) (closeQueue func()) {
-	n.queue = make(chan Notice, 256)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for notice := range n.queue {
-			if notify != nil {
-				notify(notice)
+		for open := true; open || len(n.queue) > 0; {
+			select {
+			case notice := <-n.queue:
+				if notify != nil {
+					notify(notice)
+				}
+			case <-n.closed:
+				open = false
 			}
 		}
 	}()
 	return func() {
-		close(n.queue)
+		close(n.closed)
 		select {
 		case <-done:
 		case <-time.After(time.Second):

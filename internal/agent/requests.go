@@ -39,7 +39,10 @@ func (a *agent) serve(caller control.Caller, request control.Request) (control.S
 		}
 	}
 	if !caller.Privileged {
-		return public(status), err
+		status = public(status)
+	}
+	if request.Verb == control.Query {
+		a.describeQueue(caller, &status)
 	}
 	if request.Verb == control.Diagnose && a.System {
 		status.Checks = a.sensors.Checks()
@@ -64,15 +67,8 @@ func (a *agent) handle(caller control.Caller, request control.Request) error {
 		a.inspectLease()
 	case control.Relearn:
 		a.relearn()
-	case control.StandAside:
-		if a.hasCommand() || a.Engine != nil || a.exiting {
-			break
-		}
-		if a.System && !request.System {
-			return errors.New("the system agent stands aside only for `sublet run --system`, which goes on serving the machine's users")
-		}
-		a.notifyf("Standing aside while a `sublet run` uses this state folder.")
-		a.exiting, a.exitErr = true, ErrStoodAside
+	case control.StandAside, control.TakeOver:
+		return a.giveWay(request)
 	default:
 		return fmt.Errorf("the running agent does not know %q; restart it with this version of sublet", request.Verb)
 	}

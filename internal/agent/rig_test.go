@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"sublet/internal/agent/control"
+	"sublet/internal/agent/runner"
 	"sublet/internal/host/clock"
 	"sublet/internal/host/guest"
 	"sublet/internal/host/sensor"
@@ -52,6 +53,10 @@ type rig struct {
 	reading         sensor.Reading
 	calls, notices  []string
 	running, stored bool
+	// left and stuck are the queue's, and offer is the latest that it was made.
+	left  int
+	stuck string
+	offer runner.Offer
 	// takeErr fails the next snapshot.
 	takeErr error
 }
@@ -73,19 +78,24 @@ func inRig(t *testing.T, test func(*rig)) {
 }
 
 // startAgent starts an agent with no guest, and startRun one with a command.
-func (r *rig) startAgent() { r.launch(guestState{}) }
+func (r *rig) startAgent() {
+	r.options.Guest.Command, r.left = nil, 0
+	r.launch()
+}
 
 func (r *rig) startRun() {
 	r.options.Guest.Command = []string{"job"}
-	r.launch(commandState(fakeGuest{r}))
+	r.left = 1
+	r.launch()
 }
 
-func (r *rig) launch(g guestState) {
+func (r *rig) launch() {
 	a, err := newAgent(r.options, r.readClocks)
 	if err != nil {
 		r.Fatal(err)
 	}
-	a.sensors, a.memory, a.guest = fakeSensors{r}, fakeMemory{r}, g
+	a.sensors, a.memory = fakeSensors{r}, fakeMemory{r}
+	a.setQueue(fakeGuest{r})
 	ctx, cancel := context.WithCancelCause(context.Background())
 	r.agent, r.cancel, r.exited = a, cancel, make(chan struct{})
 	go func() {
@@ -164,7 +174,7 @@ func (r *rig) send(c Control) {
 }
 
 func (r *rig) endGuest(status int) {
-	r.change(func() { r.running = false })
+	r.change(func() { r.running, r.left = false, 0 })
 	r.events <- guest.Event{Kind: guest.Exited, Status: status}
 	synctest.Wait()
 }
@@ -242,24 +252,38 @@ func (fakeSensors) Checks() []health.Check     { return nil }
 
 type fakeGuest struct{ r *rig }
 
-// Run fails the test unless a restart would know to undo the lease.
-func (g fakeGuest) Run(guest.Memory) error {
+// Lend fails the test unless a restart would know to undo the lease.
+func (g fakeGuest) Lend(offer runner.Offer) {
+	if g.r.change(func() { g.r.offer = offer }); g.Running() {
+		return
+	}
 	if saved, err := g.r.agent.history.SavedState(); err != nil || saved.LeaseSince.IsZero() {
 		g.r.Errorf("the guest ran with no journal: %+v, %v", saved, err)
 	}
 	g.r.log("run")
 	g.r.change(func() { g.r.running = true })
-	return nil
+}
+
+func (g fakeGuest) State() (state runner.State) {
+	g.r.change(func() {
+		working := g.r.running && g.r.left > 0
+		state = runner.State{Left: g.r.left, Working: working, AttachedWorking: working, Stuck: g.r.stuck}
+	})
+	return state
 }
 
 func (g fakeGuest) Reclaim() error {
-	g.r.log("freeze")
+	if g.Running() {
+		g.r.log("freeze")
+	}
 	g.r.change(func() { g.r.running = false })
 	return nil
 }
 
 func (g fakeGuest) Release(context.Context) (int64, error) {
-	g.r.log("release")
+	if g.State().Left > 0 {
+		g.r.log("release")
+	}
 	return 0, nil
 }
 
@@ -273,7 +297,16 @@ func (g fakeGuest) Signal(s syscall.Signal) error {
 	return nil
 }
 
-func (g fakeGuest) Stop(s syscall.Signal)      { g.r.log("stop: " + s.String()) }
+// Stop puts the command beyond freezing, as its keeper does.
+func (g fakeGuest) Stop(s syscall.Signal) {
+	g.r.log("stop: " + s.String())
+	g.r.change(func() { g.r.running = false })
+}
+
+func (fakeGuest) Changed() <-chan struct{}     { return nil }
+func (fakeGuest) Wake()                        {}
+func (fakeGuest) Leave()                       {}
+func (fakeGuest) Abandon()                     {}
 func (g fakeGuest) Events() <-chan guest.Event { return g.r.events }
 func (fakeGuest) Beat()                        {}
 func (fakeGuest) Owns(int) bool                { return false }

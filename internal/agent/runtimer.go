@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -18,6 +19,8 @@ type runTimer struct {
 	// ran is the time lent up to counted, by the awake clock, and lent is as of then.
 	ran, counted time.Duration
 	lent         bool
+	// measured is the running time by the command's keeper, if that has given one.
+	measured time.Duration
 	// command and past are set when opened is closed. command is nil on failure.
 	opened  chan struct{}
 	command *store.Command
@@ -39,7 +42,7 @@ func (a *agent) timeRun() {
 	if wasLent {
 		t.ran += a.clocks.Awake - t.counted
 	}
-	t.counted, t.lent = a.clocks.Awake, a.state.Phase() == lease.Lent
+	t.counted, t.lent = a.clocks.Awake, a.state.Phase() == lease.Lent && a.guest.queue.state.AttachedWorking
 	if t.lent && !wasLent {
 		ran, zone := t.ran, a.rules.Zone
 		a.working.Go(func() {
@@ -93,6 +96,7 @@ func (a *agent) finishTiming(succeeded bool) {
 	if a.exitErr != nil {
 		return
 	}
+	t.ran = cmp.Or(t.measured, t.ran)
 	if !succeeded || t.past.Unfinished {
 		t.ran = 0
 	}

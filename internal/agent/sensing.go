@@ -132,7 +132,7 @@ func (a *agent) updateConditions() {
 		OnBattery: s.reading.OnBattery && !a.Scripted,
 		Busy:      s.reading.Busy,
 		BusyGPU:   s.reading.BusyGPU,
-		NoWork:    a.exiting || a.guest.stopping || a.guest.ended,
+		NoWork:    a.exiting || a.guest.stopping || a.guest.ended || a.guest.queue.isChanging(),
 	}
 	if a.clocks.Awake < s.staleUntil {
 		conditions.Blind = "sublet was held up, and is reading its sensors again"
@@ -141,6 +141,8 @@ func (a *agent) updateConditions() {
 		conditions.Fault = "history cannot be stored: " + err.Error()
 	} else if a.clocks.Awake < s.faultUntil {
 		conditions.Fault = s.fault
+	} else if a.guest.queue != nil {
+		conditions.Fault = a.guest.queue.state.Stuck
 	}
 	if conditions != a.state.Conditions {
 		a.step(conditions)

@@ -22,6 +22,7 @@ func (a *agent) statusFor(caller control.Caller) control.Status {
 		Reason:         explanation.Reason,
 		Blocked:        explanation.Blocked,
 		Leaving:        a.exiting,
+		ForRun:         a.hasCommand(),
 		AgentRunning:   true,
 		AgentPID:       os.Getpid(),
 		Policy:         a.Policy.Name,
@@ -41,7 +42,6 @@ func (a *agent) statusFor(caller control.Caller) control.Status {
 		Predicted:      a.saved.Predicted,
 		Warnings:       slices.Clone(a.notices.warnings),
 	}
-	status.GuestMemory, status.GuestMemoryReason = a.memoryMode()
 	if a.hub.link != nil {
 		status.Hub, status.HubMachine = a.Hub.URL, a.hub.answer.Machine
 	}
@@ -54,6 +54,10 @@ func (a *agent) statusFor(caller control.Caller) control.Status {
 	}
 	if a.guest.exists() {
 		status.Guest, status.GuestRunning = a.guest.Command(), a.guest.Running()
+		status.GuestMemory, status.GuestMemoryReason = a.memoryMode()
+	}
+	if a.hasCommand() {
+		status.Guest = a.Guest.Command
 	}
 	switch {
 	case status.State == lease.Unknown:

@@ -65,7 +65,10 @@ func (o Options) checkFolders() error {
 // listen opens the control socket, and for a system agent all else that serves
 // the users.
 func (a *agent) listen(sensors *sensor.Set) (stop func(), err error) {
-	handler := control.Handler{Answer: a.serve}
+	handler := control.Handler{Answer: a.serve, Wake: func() {}}
+	if jobs := a.guest.queue; jobs != nil {
+		handler.Wake = jobs.Wake
+	}
 	snapshots, system := a.memory.(allUsersMemory)
 	if !system {
 		server, err := control.Serve(handler, a.StateDir)
@@ -79,6 +82,9 @@ func (a *agent) listen(sensors *sensor.Set) (stop func(), err error) {
 		return nil, fmt.Errorf("another system agent is already running in %s", a.SocketDir)
 	} else if err != nil {
 		return nil, err
+	}
+	handler.Queue = func(caller control.Caller, request []byte) (any, error) {
+		return a.serveQueue(caller, request, handler.Wake)
 	}
 	handler.Stream = func(caller control.Caller, request control.Request, stream *control.Stream) {
 		relaySession(sensors.Attend(caller.User, request.Session, request.Display), stream)

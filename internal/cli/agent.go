@@ -1,34 +1,43 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"os/exec"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"sublet/internal/agent"
 	"sublet/internal/cli/settings"
 	"sublet/internal/host/guest"
+	"sublet/internal/host/service"
 )
 
 func newAgent() *cobra.Command {
 	var flags agentFlags
 	cmd := &cobra.Command{
 		Use:   "agent",
-		Short: "Learn your habits as a service, and lend to a batch system",
+		Short: "Run the queue while you are away, or lend to a batch system",
 		Long: `agent is the loop of "sublet run" with no command of its own. It records when you
-are here, and counts the time that it would have lent. It stands aside while a
-"sublet run" uses the same state folder, and adopts a guest that one left frozen.
+are here, and runs the jobs of "sublet submit" while you are away. With none, it counts
+the time that it would have lent. It stands aside while a "sublet run" uses the same
+state folder, and adopts a guest that one left frozen.
 
-With --engine, it lends the machine to that batch system. "sublet setup" prints what
-the batch system needs, and "sublet doctor --engine" checks it.
+With --engine, it lends the machine to that batch system, and queued jobs wait.
+"sublet setup" prints what the batch system needs, and "sublet doctor --engine" checks it.
 
 With --hub, it reports to a fleet's hub, and works on while that is down.`,
-		Example: "  sublet agent\n  sublet agent --engine slurm --node desk7\n  sublet agent --hub https://hub.example.edu:8750 --token-file lab.token",
+		Example: "  sublet agent --slots 2\n  sublet agent --engine slurm --node desk7\n  sublet agent --hub https://hub.example.edu:8750 --token-file lab.token",
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if flags.Slots < 0 {
+				return usagef("--slots: %d is not a number of jobs", flags.Slots)
+			}
+			flags.OnDemand = service.OnDemand()
 			if flags.Engine, err = openEngine(flags.EngineSettings, flags.StateDir); err != nil {
 				return err
 			}
@@ -46,7 +55,8 @@ With --hub, it reports to a fleet's hub, and works on while that is down.`,
 	flags.EvictAfter, flags.RestoreAfter = 30*time.Minute, time.Minute
 	durationFlag(cmd, &flags.EvictAfter, "evict-after", "engines: send a job elsewhere once it has been frozen this long")
 	durationFlag(cmd, &flags.RestoreAfter, "restore-after", "engines: restore once a lease has had no job for this long")
-	settings.Mark(cmd.Flags(), "evict-after", "restore-after")
+	cmd.Flags().IntVar(&flags.Slots, "slots", 0, "run at most this `number` of jobs at once (default: as many as the cores and memory hold)")
+	settings.Mark(cmd.Flags(), "slots", "evict-after", "restore-after")
 	return cmd
 }
 
@@ -63,6 +73,8 @@ back, or at once if you come early. Then it puts your programs and files back in
 memory. It goes on like that until the command ends, and exits with its status.
 
 It remembers how long the command ran, and next time says when it should be done.
+A second run waits its turn. If the terminal closes, the command goes on as a job of the
+queue, with its output in "sublet logs".
 If sublet is killed, the command stays frozen. The same "sublet run" adopts it.`,
 		Example: `  sublet run -- make -j8
   sublet run --keep ~/thesis --on-reclaim terminate -- ./train --resume`,
@@ -84,6 +96,7 @@ If sublet is killed, the command stays frozen. The same "sublet run" adopts it.`
 			spec.Command, spec.Stdin, spec.Stdout, spec.Stderr = args, os.Stdin, os.Stdout, os.Stderr
 			ctx, controls := agent.WithSignals(cmd.Context())
 			options.Controls = controls
+			options.HandOver = func() error { return startSuccessor(cmd, options.StateDir) }
 			return exitAsGuest(agent.Run(ctx, options))
 		},
 	}
@@ -97,6 +110,22 @@ If sublet is killed, the command stays frozen. The same "sublet run" adopts it.`
 	cmd.Flags().SetInterspersed(false)
 	showFlagsFirst(cmd, "keep", "guest-memory", "on-reclaim", "timeout", "max-disturbed", "calendar", "help")
 	return cmd
+}
+
+// startSuccessor starts an agent with the flags that a run was given, as they were typed.
+func startSuccessor(run *cobra.Command, stateDir string) error {
+	successor := service.Agent{Dir: stateDir}
+	_, typed, _ := run.Root().Find(os.Args[1:])
+	err := run.Flags().ParseAll(typed, func(flag *pflag.Flag, value string) error {
+		if !slices.Contains([]string{"on-reclaim", "signal", "grace", "state-dir"}, flag.Name) {
+			successor.Flags = append(successor.Flags, "--"+flag.Name+"="+value)
+		}
+		return nil
+	})
+	if err == nil {
+		_, err = service.Start(context.WithoutCancel(run.Context()), successor)
+	}
+	return err
 }
 
 // exitAsGuest gives the guest's status, or a shell's for one that cannot be run.

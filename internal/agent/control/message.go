@@ -30,8 +30,10 @@ const (
 	Relearn Verb = "relearn"
 	// Forget says that the history was erased.
 	Forget Verb = "forget"
-	// StandAside asks an agent with no guest to let a run have the folder.
+	// StandAside asks an agent with no engine to let a run have the folder.
 	StandAside Verb = "stand-aside"
+	// TakeOver asks an agent that was started on demand to leave the folder to another.
+	TakeOver Verb = "take-over"
 	// Diagnose asks a system agent for its sensors' checks.
 	Diagnose Verb = "examine"
 	// Foresee is answered with Status.Finish alone.
@@ -95,6 +97,8 @@ type Status struct {
 	Hint string `json:"hint,omitempty"`
 	// Leaving is set if the agent is about to exit or to stand aside.
 	Leaving bool `json:"leaving,omitempty"`
+	// ForRun is set if the agent is a `sublet run`.
+	ForRun bool `json:"for_run,omitempty"`
 	// Blocked is set if even "away" would not lend the machine now.
 	Blocked      bool   `json:"blocked,omitempty"`
 	AgentRunning bool   `json:"agent_running"`

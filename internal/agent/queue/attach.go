@@ -99,3 +99,6 @@ func (tx Tx) AdoptReleased(submission Submission) {
 	job.State, job.Keeper, job.Attempts, job.Started = Frozen, ReleasedKeeper, 1, tx.now
 	tx.Put(job)
 }
+
+// Cancel cancels one of the queue's own user's jobs, as Client.Cancel does.
+func (s *Store) Cancel(id ID) error { return s.Change(func(tx Tx) { tx.cancel(Own, id) }) }

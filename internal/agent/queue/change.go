@@ -131,6 +131,9 @@ func (tx Tx) retryFailed(caller control.Caller) (ids []ID) {
 
 func (tx Tx) requeue(job Job) rules.Verdict {
 	job.State, job.Failures, job.ExitStatus, job.Ran = Waiting, 0, nil, 0
+	if job.Attempts > 0 {
+		job.Restarted = "it was retried"
+	}
 	tx.put(job)
 	verdict := tx.resolve(job)
 	tx.resolveAfter(job.ID)

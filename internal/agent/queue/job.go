@@ -132,6 +132,8 @@ type Job struct {
 	// Reason is a phrase that says why the job failed, is held up or was started again.
 	// It is empty if there is nothing to say.
 	Reason string
+	// Restarted is a clause that says why the latest attempt was needed, unless it is the first.
+	Restarted string
 	// Blocked is set while a job in After has yet to succeed.
 	Blocked bool
 	// Attempts counts the starts, and Failures those that used up a retry.

@@ -110,7 +110,7 @@ func (s *Store) transact(run func(*sqlite.DB, func(*sqlite.Tx)) error, work func
 
 const (
 	specColumns     = "command, name, priority, cores, memory_bytes, gpus, time_ns, retries, terminate, signal, grace_ns, log_cap_bytes"
-	progressColumns = "attached, state, reason, blocked, keeper, cards, attempts, failures, exit_status, ran_ns, changed_ns, started_ns, ended_ns"
+	progressColumns = "attached, state, reason, restarted, blocked, keeper, cards, attempts, failures, exit_status, ran_ns, changed_ns, started_ns, ended_ns"
 )
 
 // fields returns pointers in the order of specColumns.
@@ -121,7 +121,7 @@ func (s *Spec) fields() []any {
 // progress returns pointers in the order of progressColumns.
 func (j *Job) progress() []any {
 	return []any{
-		&j.Attached, &j.State, &j.Reason, &j.Blocked, &j.Keeper, &j.Cards, &j.Attempts, &j.Failures, &j.ExitStatus, &j.Ran,
+		&j.Attached, &j.State, &j.Reason, &j.Restarted, &j.Blocked, &j.Keeper, &j.Cards, &j.Attempts, &j.Failures, &j.ExitStatus, &j.Ran,
 		sqlite.Instant{Time: &j.Changed}, sqlite.Instant{Time: &j.Started}, sqlite.Instant{Time: &j.Ended},
 	}
 }

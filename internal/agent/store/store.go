@@ -217,8 +217,12 @@ func (s *Store) Harvest() (Harvest, error) {
 	return Harvest{record.Lent.Duration(), record.Offered.Duration(), timeline.Extent(record.Lent, record.Offered).Start}, err
 }
 
-// LockFile is the file in a state folder that Lock locks.
-const LockFile = "agent.lock"
+const (
+	// LockFile is the file in a state folder that Lock locks.
+	LockFile = "agent.lock"
+	// StandbyFile is locked by each agent that waits for a run to end.
+	StandbyFile = "standby.lock"
+)
 
 // Lock makes the caller the only writer of the folder's saved state, until it calls
 // the function returned or dies. It does not wait.

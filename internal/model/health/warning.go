@@ -24,13 +24,14 @@ const (
 	StaleCalendar    = "stale-calendar"
 	EngineRefused    = "engine-refused"
 	JobsOutOfHand    = "jobs-out-of-hand"
+	QueueFailed      = "queue-failed"
 	HubUnreachable   = "hub-unreachable"
 	ImageFailed      = "image-failed"
 )
 
 // texts word each warning for the owner, as formats for its details.
 var texts = map[string]string{
-	GuestHoldsGPU:    "The guest holds a GPU (%s), and keeps its GPU memory while frozen. If the job saves checkpoints, run it with --on-reclaim terminate.",
+	GuestHoldsGPU:    "The guest holds a GPU (%s), and is ended and started again if less than half of the card's memory is free while it is frozen.",
 	PartialSnapshot:  "Left out of the snapshot: %v.",
 	PartialRestore:   "Not restored: %v.",
 	GuestKeptMemory:  "The frozen guest has not given its memory back: %v. %s",
@@ -39,6 +40,7 @@ var texts = map[string]string{
 	StaleCalendar:    "The calendar is used as it was last read, because of this: %v.",
 	EngineRefused:    "%[2]s has not agreed, and sublet keeps trying: %[1]v. `sublet doctor --engine %[2]s` may say why.",
 	JobsOutOfHand:    "Jobs may not stop at once when you return: %v.",
+	QueueFailed:      "No job of the queue starts, because of this: %v.",
 	HubUnreachable:   "The hub has not taken this machine's report: %v. Lending goes on, and the hub will be brought up to date.",
 	ImageFailed:      "The hub's image is not ready, and sublet will try again: %v.",
 }
@@ -54,6 +56,7 @@ var headlines = map[string]string{
 	StaleCalendar:    "Its calendar cannot be read, so an older reading holds. Put the file back, or mend it.",
 	EngineRefused:    "Its batch system has not done what it was told. Check that its daemons run, with `sublet doctor` there.",
 	JobsOutOfHand:    "Its jobs may not stop at once when the owner returns. Run its agent as root.",
+	QueueFailed:      "Its queue cannot be read or stored, so no job starts. Look for a full disk or a damaged queue.db.",
 }
 
 // Warn returns the warning with a code. The details are those that its text asks for.

@@ -30,6 +30,7 @@ CREATE TABLE jobs (
 
 	state         TEXT NOT NULL DEFAULT 'waiting' CHECK (state IN ('waiting', 'running', 'frozen', 'done', 'failed', 'cancelled')),
 	reason        TEXT NOT NULL DEFAULT '',
+	restarted     TEXT NOT NULL DEFAULT '',
 	-- Blocked is set while a dependency has yet to succeed.
 	blocked       INTEGER NOT NULL DEFAULT 0,
 	-- Keeper numbers the attempt that may have processes, and is 0 if none may.

@@ -1,0 +1,156 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"sublet/internal/agent/control"
+	"sublet/internal/agent/store"
+	"sublet/internal/host/service"
+	"sublet/internal/host/statefile"
+)
+
+// Succession says how one agent follows another in a state folder.
+type Succession struct {
+	// OnDemand is set for an agent that a command started. It gives way to any other.
+	OnDemand bool
+	// HandOver, if set, starts an agent for the jobs that a run leaves. It must not wait
+	// for that agent, which waits for the folder.
+	HandOver func() error
+}
+
+const (
+	// lockTimeout bounds the wait for a state folder's lock.
+	lockTimeout = 10 * time.Second
+	// standbyPoll paces an agent that waits for a run to end.
+	standbyPoll = 500 * time.Millisecond
+)
+
+var (
+	// errStoodAside is returned by an agent that gave its state folder to a run.
+	errStoodAside = errors.New("the agent stood aside for a run")
+	// errRunHasFolder is in the error of lockFolder if a run has the folder.
+	errRunHasFolder = errors.New("another sublet")
+)
+
+// Serve runs an agent with no command of its own. Whenever a run has the state folder,
+// it waits, and carries on afterwards.
+func Serve(ctx context.Context, o Options) error {
+	_, err := Run(ctx, o)
+	if errors.Is(err, errRunHasFolder) && o.Notify != nil {
+		o.Notify(Notice{At: time.Now(), Text: "Standing by while a `sublet run` uses this state folder."})
+	}
+	for standingBy := false; ; _, err = Run(ctx, o) {
+		switch locked := errors.Is(err, statefile.ErrLocked); {
+		case errors.Is(err, errStoodAside), errors.Is(err, errRunHasFolder):
+		case locked && o.OnDemand:
+			return nil
+		case !locked || !standingBy:
+			return err
+		}
+		if !standingBy {
+			// A run that finds this lock held starts no agent to follow it.
+			standby := flock.New(filepath.Join(o.StateDir, store.StandbyFile))
+			standingBy, _ = standby.TryRLock()
+			defer standby.Close()
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-o.Controls:
+			return nil
+		case <-time.After(standbyPoll):
+		}
+		if _, err := os.Stat(o.StateDir); errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+	}
+}
+
+// handOver starts an agent, unless one is standing by.
+func (o *Options) handOver() error {
+	unlock, err := statefile.LockFolder(o.StateDir, store.StandbyFile)
+	if err != nil {
+		return nil
+	}
+	if unlock(); o.HandOver == nil {
+		return errors.New("this program starts none")
+	}
+	return o.HandOver()
+}
+
+// lockFolder locks the state folder. An agent with no engine stands aside for a run, and
+// one that was started on demand leaves for any that was not.
+func lockFolder(o *Options) (unlock func(), err error) {
+	dir, request := o.StateDir, control.Request{Verb: control.Query, System: o.System}
+	if o.hasCommand() {
+		request.Verb = control.StandAside
+	} else if !o.OnDemand {
+		request.Verb = control.TakeOver
+	}
+	// The holder may be an agent on its way in or out, or a short command.
+	for deadline := time.Now().Add(lockTimeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if unlock, err = store.Lock(dir); !errors.Is(err, statefile.ErrLocked) {
+			return unlock, err
+		}
+		holder, err := control.Ask(dir, request)
+		if err != nil && request.Verb == control.TakeOver {
+			// An agent from before an upgrade does not know that verb.
+			holder, err = control.Ask(dir, control.Request{Verb: control.Query})
+		}
+		switch {
+		case errors.Is(err, control.ErrNoAgent):
+		case err != nil:
+			return nil, err
+		case holder.Leaving:
+			// It may have much of the owner's memory to bring back first.
+			deadline = time.Now().Add(lockTimeout)
+		case holder.ForRun:
+			return nil, fmt.Errorf("%w (process %d) is running a command in %s", errRunHasFolder, holder.AgentPID, dir)
+		default:
+			return nil, fmt.Errorf("%w: another sublet (process %d) is already running in %s; wait for it to end, or give this one its own --state-dir",
+				statefile.ErrLocked, holder.AgentPID, dir)
+		}
+	}
+	return nil, fmt.Errorf("%w: another sublet is already running in %s, and does not answer", statefile.ErrLocked, dir)
+}
+
+// giveWay answers a request for the state folder, from a run or from another agent.
+func (a *agent) giveWay(request control.Request) error {
+	switch {
+	case a.hasCommand() || a.Engine != nil || a.exiting:
+	case request.Verb == control.TakeOver:
+		a.exiting = a.OnDemand
+	case a.System && !request.System:
+		return errors.New("the system agent stands aside only for `sublet run --system`, which goes on serving the machine's users")
+	default:
+		a.notifyf("Standing aside while a `sublet run` uses this state folder.")
+		a.exiting, a.exitErr = true, errStoodAside
+	}
+	return nil
+}
+
+// watchFolder ends the agent and its jobs if the state folder is removed, since nobody
+// could find them again.
+func (a *agent) watchFolder() {
+	jobs := a.guest.queue
+	if jobs == nil || a.hasCommand() {
+		return
+	}
+	removed := service.Removed(a.lifetime, a.StateDir)
+	a.working.Go(func() {
+		select {
+		case <-removed:
+			jobs.Abandon()
+			a.post(func() { a.exiting = true })
+		case <-a.lifetime.Done():
+		}
+	})
+}
