@@ -22,6 +22,18 @@ type Summary struct {
 // IsNews reports whether a job has succeeded or failed. A user knows of those they cancelled.
 func (s Summary) IsNews() bool { return s.Done+s.Failed > 0 }
 
+// Then joins a later summary to this one. A later one with no news changes nothing.
+func (s Summary) Then(later Summary) Summary {
+	if !later.IsNews() {
+		return s
+	}
+	later.Done, later.Failed = s.Done+later.Done, s.Failed+later.Failed
+	if len(s.Failures) > 0 {
+		later.Failures = s.Failures
+	}
+	return later
+}
+
 // Title is one line that has the counts, and nothing that a user wrote.
 func (s Summary) Title() string {
 	title := "sublet: " + report.Count(s.Done, "job") + " done"

@@ -5,11 +5,9 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
-	"sublet/internal/host/notify"
 	"sublet/internal/host/statefile"
 	"sublet/internal/model/user"
 )
@@ -76,22 +74,6 @@ func Open(o Options) *Teller {
 func (t *Teller) Close() {
 	t.cancel()
 	t.working.Wait()
-}
-
-// Returned shows the agent's own user any news on their desktop. It does not block. With no
-// desktop, the news waits for a later return.
-func (t *Teller) Returned() {
-	t.working.Go(func() {
-		err := t.Tell("", func(s Summary) error { return Show(t.ctx, s.Title(), s.Text()) })
-		if err != nil && !errors.Is(err, notify.ErrNoDesktop) && t.ctx.Err() == nil {
-			t.Warn("The desktop was not told what became of the jobs: " + err.Error())
-		}
-	})
-}
-
-// Show puts a summary's title and text on this user's desktop.
-func Show(ctx context.Context, title, text string) error {
-	return notify.Show(ctx, title, strings.TrimSpace(text))
 }
 
 // Tell calls show if there is news for a user's desktop. Unless that fails, they have heard.
