@@ -115,7 +115,9 @@ func (all Cards) Environ(env, own, reserved []string) []string {
 	if len(all.of(intel)) > 0 {
 		// Level Zero has no word for none, and skips an index that is out of range. In its
 		// default hierarchy an index means a tile, of which a card may have two.
-		settings = append(settings, oneAPIVariable+"="+shown.of(intel).indices("999"), "ZE_ENABLE_PCI_ID_DEVICE_ORDER=1", "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE")
+		settings = append(settings, oneAPIVariable+"="+shown.of(intel).indices("999"), "ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE")
+		// Strict order of the bus would put integrated graphics first.
+		dropped = append(dropped, "ZE_ENABLE_PCI_ID_DEVICE_ORDER")
 	}
 	for _, setting := range settings {
 		dropped = append(dropped, nameOf(setting))

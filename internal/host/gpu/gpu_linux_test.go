@@ -53,7 +53,7 @@ func TestAJobSeesItsOwnCards(t *testing.T) {
 	for node, minor := range map[string]string{"0": "0", "2": "130", "9": "129", "10": "128"} {
 		radeons.write("sys/class/kfd/kfd/topology/nodes/"+node+"/properties", "drm_render_minor "+minor)
 	}
-	const order, zeOrder = " CUDA_DEVICE_ORDER=PCI_BUS_ID", " ZE_ENABLE_PCI_ID_DEVICE_ORDER=1 ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE"
+	const order, hierarchy = " CUDA_DEVICE_ORDER=PCI_BUS_ID", " ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE"
 	for _, c := range []struct {
 		rig   *rig
 		env   string
@@ -76,8 +76,8 @@ func TestAJobSeesItsOwnCards(t *testing.T) {
 		{radeons, "ROCR_VISIBLE_DEVICES=2,1 CUDA_VISIBLE_DEVICES=1", 1, nil, "ROCR_VISIBLE_DEVICES=1 HIP_VISIBLE_DEVICES=0"},
 		{radeons, "HIP_VISIBLE_DEVICES=0", 1, nil, "ROCR_VISIBLE_DEVICES=0 HIP_VISIBLE_DEVICES=0"},
 		{radeons, "", 0, []string{first, second, third}, "ROCR_VISIBLE_DEVICES=-1 HIP_VISIBLE_DEVICES=-1"},
-		{arcs, "", 1, nil, "ZE_AFFINITY_MASK=0" + zeOrder},
-		{arcs, "ZE_AFFINITY_MASK=1.0,2", 1, []string{second}, "ZE_AFFINITY_MASK=2" + zeOrder},
+		{arcs, "ZE_ENABLE_PCI_ID_DEVICE_ORDER=1", 1, nil, "ZE_AFFINITY_MASK=0" + hierarchy},
+		{arcs, "ZE_AFFINITY_MASK=1.0,2", 1, []string{second}, "ZE_AFFINITY_MASK=2" + hierarchy},
 	} {
 		cards, env, got := c.rig.find(), strings.Fields(c.env), "waits"
 		if own, ok := cards.Pick(env, c.n, c.taken); ok {
