@@ -55,6 +55,8 @@ type Options struct {
 	Images Images
 	// Controls may be nil. WithSignals fills it from the process's signals.
 	Controls <-chan Control
+	// NotifyHook, unless empty, is run when the queue has drained or a job has failed.
+	NotifyHook []string
 	// Notify is told of each change, in order. It may block.
 	Notify func(Notice)
 }
@@ -90,6 +92,7 @@ type agent struct {
 	hub       reporter
 	images    imageLoader
 	timer     runTimer
+	news      news
 	// foreseeing is held while the queue's end is forecast.
 	foreseeing sync.Mutex
 	// calendarDue is by the clock that runs in sleep.
@@ -143,6 +146,8 @@ func runLocked(ctx context.Context, o Options, jobs *queue.Store, attached runne
 	}
 	defer a.close()
 	a.queue = jobs
+	a.openNews()
+	defer a.news.close()
 	if err := a.openHub(); err != nil {
 		return 0, err
 	}

@@ -13,8 +13,11 @@ import (
 // serve answers a command. What the command changed is stored before the
 // answer goes out.
 func (a *agent) serve(caller control.Caller, request control.Request) (control.Status, error) {
-	if request.Verb == control.Foresee {
+	switch request.Verb {
+	case control.Foresee:
 		return a.foresee(caller)
+	case control.TakeNews:
+		return a.news.take(caller)
 	}
 	var (
 		status control.Status

@@ -69,6 +69,9 @@ func (a *agent) sense() {
 	switch {
 	case reading.LastInput.After(before.LastInput):
 		a.step(lease.Input{At: reading.LastInput})
+		if !reading.Assumed {
+			a.news.input()
+		}
 	case reading.LastInput.Before(before.LastInput):
 		a.step(lease.Backdate{At: reading.LastInput})
 	case reading.User != before.User || !reading.OthersInput.Equal(before.OthersInput):

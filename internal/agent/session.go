@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sublet/internal/agent/control"
+	"sublet/internal/agent/morning"
 	"sublet/internal/host/clock"
 	"sublet/internal/host/sensor"
 )
@@ -19,6 +20,9 @@ type session struct {
 	sensors    *sensor.Set
 	notify     func(Notice)
 	lastNotice string
+	// desktop shows the user's news at an input after lastInput.
+	desktop   *morning.Desktop
+	lastInput time.Time
 	// end is called when the session is over.
 	end context.CancelFunc
 }
@@ -33,7 +37,8 @@ func ReportSession(ctx context.Context, socketDir string, presence []string, not
 	defer sensors.Close()
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	s := &session{sensors: sensors, notify: notify, end: end}
+	s := &session{sensors: sensors, notify: notify, desktop: sessionDesktop(socketDir), lastInput: sensors.Read().LastInput, end: end}
+	defer s.desktop.Close()
 	for {
 		stream, err := control.Join(socketDir, os.Getenv("XDG_SESSION_ID"), cmp.Or(os.Getenv("WAYLAND_DISPLAY"), os.Getenv("DISPLAY")))
 		if err == nil {
@@ -58,6 +63,7 @@ func (s *session) notifyOnce(text string) {
 // report sends each change at once, and a heartbeat between them.
 func (s *session) report(ctx context.Context, stream *control.Stream) {
 	ctx, hangUp := context.WithCancel(ctx)
+	s.desktop.Expect()
 	followed := make(chan struct{})
 	go func() {
 		defer close(followed)
@@ -83,6 +89,10 @@ func (s *session) report(ctx context.Context, stream *control.Stream) {
 
 func (s *session) read() control.Report {
 	reading := s.sensors.Read()
+	if reading.LastInput.After(s.lastInput) && !reading.Assumed {
+		s.desktop.Input()
+	}
+	s.lastInput = reading.LastInput
 	return control.Report{LastInput: reading.LastInput, Sensor: reading.Sensor, Assumed: reading.Assumed, Sees: reading.Blind == ""}
 }
 
@@ -92,6 +102,10 @@ func (s *session) followAgent(stream *control.Stream) {
 		cue, err := stream.NextCue()
 		s.sensors.SetAlert(cue.Alert)
 		s.sensors.HoldSleep(cue.Hold)
+		if cue.Alert {
+			// The machine is lent, so jobs may end.
+			s.desktop.Expect()
+		}
 		if cue.Over {
 			// Many desktops leave the programs that they started running.
 			s.end()

@@ -65,7 +65,8 @@ func (f *agentFlags) register(cmd *cobra.Command) {
 	keepFlags(cmd, &f.Keep, &f.SnapshotBudget)
 	guestMemoryFlag(cmd, &f.GuestMemory)
 	cmd.Flags().BoolVar(&f.seed, "seed-history", true, "on the first start, begin the history from this machine's log-in records")
-	settings.Mark(cmd.Flags(), "system", "max-pause", "service-account", "seed-history")
+	cmd.Flags().StringArrayVar(&f.NotifyHook, "notify-hook", nil, "give a summary to this `program` or list when the queue has drained or a job has failed")
+	settings.Mark(cmd.Flags(), "notify-hook", "system", "max-pause", "service-account", "seed-history")
 }
 
 func (f *agentFlags) options(cmd *cobra.Command) (o agent.Options, err error) {
@@ -91,6 +92,9 @@ func (f *agentFlags) options(cmd *cobra.Command) (o agent.Options, err error) {
 	}
 	if o.Images, err = f.images.resolve(cmd, o.Hub.URL != ""); err != nil {
 		return o, err
+	}
+	if o.NotifyHook, err = engine.ParseArgs(o.NotifyHook); err != nil {
+		return o, usagef("--notify-hook: %w", err)
 	}
 	if f.seed {
 		o.SeedFrom = agent.SystemLogins()

@@ -38,6 +38,9 @@ const (
 	Diagnose Verb = "examine"
 	// Foresee is answered with Status.Finish alone.
 	Foresee Verb = "foresee"
+	// TakeNews is answered with Status.Queue alone, which then counts the finished jobs that
+	// the caller's desktop has yet to show.
+	TakeNews Verb = "news"
 	// OpenStream opens a Stream.
 	OpenStream Verb = "attend"
 	// UseQueue is followed by a request to the queue, and its answer.

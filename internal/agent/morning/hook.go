@@ -2,7 +2,6 @@ package morning
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	osuser "os/user"
@@ -18,6 +17,8 @@ import (
 const (
 	// hookTimeout bounds one run of the hook.
 	hookTimeout = 30 * time.Second
+	// closingTimeout is shorter than the next agent waits for the state folder.
+	closingTimeout = 7 * time.Second
 	// gathering is the time in which jobs that end together come into one message.
 	gathering = time.Second
 	// failureGap is the least time between two messages to a user who still has jobs left, so
@@ -93,8 +94,7 @@ func (t *Teller) runHook(who user.ID, s Summary) {
 		fmt.Sprint("SUBLET_QUEUE_FAILED=", s.Failed),
 		fmt.Sprint("SUBLET_QUEUE_LEFT=", s.Left()),
 	}}
-	// The last message goes out as the agent stops, so only the time limit ends a run.
-	if _, err := hook.Run(context.Background()); err != nil {
+	if _, err := hook.Run(t.hookCtx); err != nil {
 		t.Warn("The notify hook failed: " + err.Error())
 		return
 	}

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
+	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,9 +42,10 @@ type told struct {
 type Teller struct {
 	Options
 	hookTimeout time.Duration
-	ctx         context.Context
-	cancel      context.CancelFunc
-	working     sync.WaitGroup
+	// ctx ends at Close, and hookCtx a little later.
+	ctx, hookCtx    context.Context
+	cancel, endHook context.CancelFunc
+	working         sync.WaitGroup
 	// showing is held from reading the news for a desktop until that is noted.
 	showing sync.Mutex
 	// ended is signalled when a user is added to pending.
@@ -58,6 +62,7 @@ type Teller struct {
 func Open(o Options) *Teller {
 	t := &Teller{Options: o, hookTimeout: hookTimeout, ended: make(chan struct{}, 1), pending: map[user.ID]bool{}}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
+	t.hookCtx, t.endHook = context.WithCancel(context.Background())
 	if err := statefile.Read(filepath.Join(o.StateDir, toldFile), toldVersion, &t.told); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		o.Warn("You may hear of some jobs twice: " + err.Error())
 	}
@@ -65,13 +70,18 @@ func Open(o Options) *Teller {
 		t.told = told{toldVersion, map[user.ID]time.Time{}, map[user.ID]time.Time{}}
 	}
 	if len(o.Hook) > 0 {
+		// The last agent may have died before it ran the hook.
+		for _, who := range slices.Collect(maps.Keys(t.told.Hook)) {
+			t.Ended(who)
+		}
 		t.working.Go(t.runHooks)
 	}
 	return t
 }
 
-// Close runs the hook for whatever it has yet to hear, and waits for it.
+// Close runs the hook for whatever it has yet to hear, and gives it a few seconds to end.
 func (t *Teller) Close() {
+	defer time.AfterFunc(closingTimeout, t.endHook).Stop()
 	t.cancel()
 	t.working.Wait()
 }
@@ -102,6 +112,10 @@ func (t *Teller) note(heard map[user.ID]time.Time, who user.ID, summary Summary)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	heard[who] = summary.Through
+	if _, err := os.Stat(t.StateDir); err != nil {
+		// A folder that its user has removed must not come back.
+		return
+	}
 	if err := statefile.Write(filepath.Join(t.StateDir, toldFile), t.told); err != nil {
 		t.Warn("After a restart you may hear of some jobs twice: " + err.Error())
 	}
