@@ -96,7 +96,7 @@ func (s support) checkFreezer() health.Check {
 	case s.delegated:
 		return health.Found(name, health.Works, "sublet's own cgroup is delegated to it")
 	}
-	return health.Found(name, health.Absent, "no cgroup v2 is delegated, so a guest is frozen with SIGSTOP").WithRemedy(s.cgroupRemedy())
+	return health.Found(name, health.Absent, "no cgroup v2 is delegated, so a guest is frozen by a tracer, or where that is refused with SIGSTOP").WithRemedy(s.cgroupRemedy())
 }
 
 func (s support) checkMemory() health.Check {

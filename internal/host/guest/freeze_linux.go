@@ -42,7 +42,7 @@ func (t *Tree) Kill() error {
 func (t *Tree) thaw(except func(*proc.Handle) bool) error {
 	_, err := t.scan()
 	for _, p := range slices.Backward(t.members) {
-		if except != nil && except(p) {
+		if t.spared[p.PID] || except != nil && except(p) {
 			continue
 		}
 		if refused := p.Signal(unix.SIGCONT); refused != nil {
@@ -113,7 +113,7 @@ func (f *freezing) sweep() sweep {
 		if p.Ended() && found.changed && (f.tracer == nil || time.Since(f.began) > vforkTimeout) && !f.awaitsShell(p, groups) {
 			f.stopGroup(p, groups)
 		}
-		if p.Ended() || f.except != nil && f.except(p) {
+		if p.Ended() || f.tree.spared[p.PID] || f.except != nil && f.except(p) {
 			continue
 		}
 		if f.holdsParent(p) {
@@ -160,7 +160,7 @@ func (f *freezing) stop(p *proc.Handle, groups map[int]bool, found *sweep) {
 // first and is continued last sees nothing.
 func (f *freezing) awaitsShell(p *proc.Handle, groups map[int]bool) bool {
 	parent := f.tree.byPID[p.Parent]
-	if parent == nil || parent.Group == p.Group || parent.Session != p.Session || time.Since(f.began) > parentTimeout {
+	if parent == nil || f.tree.spared[p.Parent] || parent.Group == p.Group || parent.Session != p.Session || time.Since(f.began) > parentTimeout {
 		return false
 	}
 	if f.except != nil && f.except(parent) || !slices.ContainsFunc(parent.Awake(), func(t proc.Thread) bool { return t.State != 'D' }) {

@@ -8,14 +8,16 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/guest/container"
 	"sublet/internal/host/proc"
 )
 
 // freezer is the group of a keeper's descendants. It stops and continues them through
 // their cgroup if they have one, and with a tracer or signals for whatever is outside that.
 type freezer struct {
-	tree   *Tree
-	cgroup cgroup
+	tree       *Tree
+	cgroup     cgroup
+	containers *container.Set
 	// tracer is nil in the agent, whose freeze another process has to undo.
 	tracer *tracer
 	// boosted holds the threads that boost took out of idle priority.
@@ -27,10 +29,7 @@ type freezer struct {
 const selfStopWindow = 3 * time.Second
 
 // watchGroup returns the agent's own view of a keeper's descendants.
-func watchGroup(keeper int) (watchedGroup, error) {
-	tree, err := treeUnder(keeper)
-	return &freezer{tree: tree}, err
-}
+func watchGroup(keeper int, dir string) (watchedGroup, error) { return newFreezer(keeper, dir) }
 
 func (f *freezer) follow(id groupID) { f.cgroup = id }
 
@@ -44,15 +43,19 @@ func (f *freezer) wakeKeeper() {
 
 func (f *freezer) close() { f.tree.Close() }
 
-func (f *freezer) signal(sig syscall.Signal) error { return f.tree.signal(sig) }
+func (f *freezer) signal(sig syscall.Signal) error {
+	return errors.Join(f.tree.signal(sig), f.containers.Signal(sig))
+}
 
 func (f *freezer) list() []int {
 	pids, _ := f.tree.PIDs()
-	return pids
+	return append(pids, f.containers.PIDs()...)
 }
 
 func (f *freezer) remove() {
 	f.tracer.release()
+	f.containers.End()
+	f.evictSpared()
 	f.cgroup.remove()
 	f.cgroup = ""
 	f.tree.refresh()
@@ -60,7 +63,10 @@ func (f *freezer) remove() {
 
 func (f *freezer) inCgroup(p *proc.Handle) bool { return f.cgroup != "" && f.cgroup.holds(p.PID) }
 
-func (f *freezer) freeze() error {
+func (f *freezer) freeze() error { return errors.Join(f.freezeProcesses(), f.containers.Freeze()) }
+
+func (f *freezer) freezeProcesses() error {
+	defer f.evictSpared()
 	attempt := freezing{tree: f.tree, boost: f.boost, tracer: f.tracer}
 	defer f.unboost()
 	defer f.tracer.renew()
@@ -70,8 +76,10 @@ func (f *freezer) freeze() error {
 	return attempt.run()
 }
 
-// thaw returns the guest to idle priority before it lets it run.
-func (f *freezer) thaw() error {
+func (f *freezer) thaw() error { return errors.Join(f.containers.Thaw(), f.thawProcesses()) }
+
+// thawProcesses returns the guest to idle priority before it lets it run.
+func (f *freezer) thawProcesses() error {
 	f.idleSessions()
 	if sessions := f.sessions(); len(sessions) > 0 {
 		awaitIdleAutogroup(sessions[0])
@@ -102,13 +110,16 @@ func (f *freezer) continueSelfStopped() {
 
 // kill ends every process, and boosts them so that their memory comes back.
 func (f *freezer) kill() {
+	defer func() { _ = f.containers.Signal(unix.SIGKILL) }()
 	if f.cgroup != "" {
+		_, _ = f.tree.scan()
+		f.evictSpared()
 		f.cgroup.kill()
 	}
 	_ = f.tree.signal(unix.SIGKILL)
 	var dying []proc.Thread
 	for _, p := range f.tree.members {
-		if p.Refresh() == nil {
+		if !f.tree.spared[p.PID] && p.Refresh() == nil {
 			dying = append(dying, p.Awake()...)
 		}
 	}
@@ -181,6 +192,6 @@ func (f *freezer) woken() bool {
 		return true
 	}
 	return slices.ContainsFunc(f.tree.members, func(p *proc.Handle) bool {
-		return (!p.Halted() || p.Dead() && len(p.Awake()) > 0) && !f.inCgroup(p)
+		return (!p.Halted() || p.Dead() && len(p.Awake()) > 0) && !f.tree.spared[p.PID] && !f.inCgroup(p)
 	})
 }

@@ -18,13 +18,15 @@ type Job struct {
 	id  string
 	dir string
 	// client is replaced when a new keeper takes over.
-	client   atomic.Pointer[keeper.Client]
-	adopted  bool
-	settings settings
-	stdio    atomic.Pointer[[3]*os.File]
-	state    atomic.Pointer[state]
-	ran      atomic.Pointer[stopwatch]
-	events   *eventQueue
+	client atomic.Pointer[keeper.Client]
+	// inContainer is the group's, and does not wait for mu.
+	inContainer func(pid int) bool
+	adopted     bool
+	settings    settings
+	stdio       atomic.Pointer[[3]*os.File]
+	state       atomic.Pointer[state]
+	ran         atomic.Pointer[stopwatch]
+	events      *eventQueue
 
 	// mu guards group, and makes one step of the job's end and the event that tells of it.
 	mu    sync.Mutex
@@ -57,7 +59,7 @@ func (j *Job) link(c *keeper.Client, into *settings) error {
 	greeting, err := readGreeting(c, into)
 	var group watchedGroup
 	if err == nil {
-		group, err = watchGroup(c.Greeting.Hello.PID)
+		group, err = watchGroup(c.Greeting.Hello.PID, j.dir)
 	}
 	if err != nil {
 		c.Drop()
@@ -69,6 +71,8 @@ func (j *Job) link(c *keeper.Client, into *settings) error {
 	j.mu.Lock()
 	if j.group != nil {
 		j.group.close()
+	} else {
+		j.inContainer = group.inContainer
 	}
 	j.group = group
 	j.mu.Unlock()
@@ -176,6 +180,9 @@ func (j *Job) Signal(sig syscall.Signal) error { return j.call(verbSignal, reque
 
 // Owns reports whether pid is the keeper or a process of the job.
 func (j *Job) Owns(pid int) bool {
+	if j.Alive() && j.inContainer(pid) {
+		return true
+	}
 	if mark := j.current().Mark; mark != 0 {
 		return proc.Descends(pid, func(pid int) bool { return pid == j.keeperPID() || hasMark(pid, mark) })
 	}

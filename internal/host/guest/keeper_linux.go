@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"sublet/internal/host/keeper"
 )
 
 // errUnsupported is nil on a system that can run a guest.
@@ -22,6 +24,8 @@ type descendants struct {
 	// orphan is that process if another keeper started it.
 	orphan    *orphan
 	resources resources
+	// refusal is why that process exits without running the command, or "".
+	refusal string
 	// sent is the signal that began the grace period.
 	sent syscall.Signal
 	// limitBytes is the job's limit, and budget the part that the kernel lets it have now.
@@ -37,13 +41,14 @@ func becomeKeeper(exits chan<- os.Signal) (ownGroup, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return nil, fmt.Errorf("become a subreaper: %w", err)
 	}
-	tree, err := treeUnder(os.Getpid())
+	f, err := newFreezer(os.Getpid(), keeper.Folder())
 	if err != nil {
 		return nil, err
 	}
 	signal.Notify(exits, unix.SIGCHLD)
 	leaveUnit()
-	return &descendants{freezer: freezer{tree: tree, tracer: &tracer{}}}, nil
+	f.tracer = &tracer{}
+	return &descendants{freezer: *f}, nil
 }
 
 func (d *descendants) start(s settings, stdio []*os.File, memory share, record func(origin) error) (o origin, err error) {
@@ -62,7 +67,13 @@ func (d *descendants) start(s settings, stdio []*os.File, memory share, record f
 	if log := d.resources.log; log != nil {
 		stdio = []*os.File{stdio[0], log.Stream, log.Stream}
 	}
-	pid, gate, err := launch(s, stdio)
+	rights, err := s.credential()
+	if err != nil {
+		return o, err
+	}
+	var env []string
+	env, d.refusal = d.prepareContainers(s, rights)
+	pid, gate, err := launch(s, env, rights, stdio)
 	if err != nil {
 		return o, err
 	}
@@ -73,7 +84,7 @@ func (d *descendants) start(s settings, stdio []*os.File, memory share, record f
 	setAutogroup(pid, lowestNice)
 	_, _ = d.tree.scan()
 	o = origin{pid, startOf(pid), newMark(), s.uid(), d.cgroup, string(d.resources.sockets)}
-	order := launchOrder{Limits: s.Limits, Mark: o.Mark, Sockets: d.resources.sockets}
+	order := launchOrder{Limits: s.Limits, Mark: o.Mark, Sockets: d.resources.sockets, Refusal: d.refusal}
 	if s.Chdir {
 		order.Dir = s.Dir
 	}
@@ -107,10 +118,12 @@ func (d *descendants) signal(sig syscall.Signal) error {
 func (d *descendants) reap(s state) reaped {
 	r := d.reapChildren()
 	if d.tree.mark != 0 && !r.first {
-		r = d.reapOrphans()
-	} else if d.tree.mark != 0 {
-		r.all = d.reapOrphans().all
+		r = d.reapOrphan()
 	}
+	if d.tree.mark != 0 || !r.all {
+		r.all = d.first == 0 && d.noneLeft()
+	}
+	r.all = r.all && !d.containers.Running()
 	if r.all {
 		d.clearUp()
 	} else if d.first == 0 && s.Phase != phaseStarted && !s.Frozen {
@@ -132,13 +145,31 @@ func (d *descendants) reapChildren() (r reaped) {
 			r.all = errors.Is(err, unix.ECHILD)
 			return r
 		case pid == d.first && !status.Stopped():
-			d.first, r.first, r.status = 0, true, exitStatus(status)
+			d.first, r = 0, reaped{first: true, status: exitStatus(status), remark: d.refusal}
 		}
-		d.tracer.note(pid, status)
+		if !d.tracer.note(pid, status) && d.orphan != nil && pid == d.first {
+			d.orphan.pass(status)
+		}
 	}
 }
 
-func (d *descendants) living() []int { return d.tree.living() }
+// noneLeft is for where having a child says nothing: the job's processes are orphans, or
+// some of the keeper's children are spared.
+func (d *descendants) noneLeft() bool {
+	changed, _ := d.tree.scan()
+	if changed {
+		// A process may have forked and exited during the scan.
+		changed, _ = d.tree.scan()
+	}
+	return !changed && len(d.tree.living()) == 0 && (d.tree.mark != 0 || len(d.tree.spared) > 0)
+}
+
+func (d *descendants) leftBehind() []int {
+	if d.hasContainer() {
+		return nil
+	}
+	return d.tree.living()
+}
 
 func (d *descendants) roots() []int {
 	var pids []int
@@ -159,7 +190,7 @@ func (d *descendants) terminateIgnoring() {
 	}
 	_, _ = d.tree.scan()
 	for _, p := range d.tree.members {
-		if p.Ignored.Has(d.sent) {
+		if p.Ignored.Has(d.sent) && !d.tree.spared[p.PID] {
 			_ = p.Signal(unix.SIGTERM)
 		}
 	}
@@ -179,6 +210,7 @@ func (d *descendants) maintain(s state) {
 		_, _ = d.tree.scan()
 		d.idleSessions()
 		d.continueSelfStopped()
+		d.evictSpared()
 		d.resources.locks.Observe(d.tree.living())
 	default:
 		_, _ = d.tree.scan()

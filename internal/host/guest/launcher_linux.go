@@ -36,6 +36,8 @@ type launchOrder struct {
 	Limits  *Limits        `json:"limits"`
 	Mark    uint64         `json:"mark"`
 	Sockets servers.Folder `json:"sockets"`
+	// Refusal, if not empty, is told in place of running the command.
+	Refusal string `json:"refusal"`
 }
 
 // launch starts the launcher. It becomes the command when a launchOrder is written to
@@ -45,23 +47,16 @@ type launchOrder struct {
 // The guest gets a session of its own. So it has its own autogroup, a terminal
 // sends it no signal, and its process group is orphaned from the start: the
 // kernel hangs up a stopped group only at the moment when it becomes orphaned.
-func launch(s settings, stdio []*os.File) (pid int, gate *os.File, err error) {
-	rights, err := s.credential()
-	if err != nil {
-		return 0, nil, err
-	}
+func launch(s settings, env []string, rights *syscall.Credential, stdio []*os.File) (pid int, gate *os.File, err error) {
 	waiting, gate, err := os.Pipe()
 	if err != nil {
 		return 0, nil, err
 	}
 	defer waiting.Close()
 	attr := syscall.ProcAttr{
-		Env:   os.Environ(),
+		Env:   env,
 		Files: []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd(), waiting.Fd()},
 		Sys:   &syscall.SysProcAttr{Setsid: true, Credential: rights},
-	}
-	if s.Env != nil {
-		attr.Env = convert[string](s.Env)
 	}
 	// The keeper reaps all its children itself, so package exec must not know of this one.
 	launcher := self.Command(launcherName, string(s.Path))
@@ -84,6 +79,10 @@ func launcherMain(args []string) int {
 		return statusCannotRun
 	}
 	_ = gate.Close()
+	if order.Refusal != "" {
+		fmt.Fprintf(os.Stderr, "sublet: %s\n", order.Refusal)
+		return statusCannotRun
+	}
 	setMark(order.Mark)
 	// This is the last defence, for when keeper and agent are killed together.
 	_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGSTOP), 0, 0, 0)

@@ -39,6 +39,8 @@ type lifecycle struct {
 	mark      uint64
 	leftovers *leftover.Watch
 	recorder  recorder
+	// awaitEnd waits a moment, and reports whether the keeper has been told to end.
+	awaitEnd func() bool
 	// remark is what there is to say of the job's end.
 	remark string
 	// first is the process that runs the command, until it has been reaped.
@@ -255,17 +257,23 @@ func (j *lifecycle) reap() {
 	}
 	r := j.group.reap(j.state())
 	if r.first {
-		j.first, j.status = 0, r.status
-		j.interrupted = j.interrupted || r.interrupted && !j.stopped
-	}
-	if r.unknown {
-		j.remark = "its exit status is unknown, because its keeper was killed"
+		j.first, j.status, j.remark = 0, r.status, r.remark
+		if !j.stopped && j.phase == phaseStarted && (r.interrupted || j.isShutdown()) {
+			j.interrupted = true
+		}
 	}
 	if r.all {
 		j.finish()
 	} else if j.first == 0 && j.phase == phaseStarted && j.status > signalStatus(0) {
 		j.drain()
 	}
+}
+
+// isShutdown reports whether the signal that has ended a queued job's first process is
+// meant for the keeper too. A shutdown signals all processes, in no order.
+func (j *lifecycle) isShutdown() bool {
+	sig := syscall.Signal(j.status - signalStatus(0))
+	return j.settings.Named && (sig == syscall.SIGTERM || sig == syscall.SIGKILL || sig == syscall.SIGHUP) && j.awaitEnd()
 }
 
 // drain ends what the first process left behind. What is frozen is killed without being

@@ -49,16 +49,18 @@ func (d *descendants) limit(memory share) error {
 
 // meter returns no function if a cheap test shows that the job is within its limit.
 func (d *descendants) meter() (limit int64, measure func() int64) {
-	c, pids, limit := d.cgroup, d.tree.living(), d.limitBytes
+	c, pids, limit := d.cgroup, append(d.tree.living(), d.containers.PIDs()...), d.limitBytes
 	switch counted := c.hasMemory(); {
 	case limit == noLimit:
+	case counted && d.hasContainer():
+		measure = func() int64 { return c.needed() + exactFootprint(c.outside(pids)).needed() }
 	case counted && c.charged()+c.swapped() > limit:
 		measure = c.needed
 	case !counted:
-		rough, tmpfs := roughFootprint(d.tree.members).needed(), d.resources.tmpfs
+		rough, tmpfs, contained := roughFootprint(d.tree.members).needed(), d.resources.tmpfs, d.hasContainer()
 		measure = func() int64 {
 			files := tmpfs.Bytes(pids)
-			if files+rough <= limit {
+			if files+rough <= limit && !contained {
 				return files + rough
 			}
 			return files + exactFootprint(pids).needed()
@@ -80,10 +82,11 @@ func (c cgroup) needed() int64 {
 
 // footprint goes by the processes if the cgroup has no memory controller.
 func (c cgroup) footprint(pids func() []int) footprint {
-	if c.hasMemory() {
-		return c.chargedFootprint()
+	if !c.hasMemory() {
+		return exactFootprint(pids())
 	}
-	return exactFootprint(pids())
+	in, out := c.chargedFootprint(), exactFootprint(c.outside(pids()))
+	return footprint{in.resident + out.resident, in.private + out.private, in.swapped + out.swapped}
 }
 
 func (c cgroup) chargedFootprint() footprint {

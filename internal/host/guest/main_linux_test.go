@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -47,6 +48,19 @@ func play(part string, args []string) error {
 		spin()
 	case "hog":
 		return playHog(args[0])
+	case "signals":
+		return playSignals()
+	case "timer":
+		wait, _ := time.ParseDuration(args[0])
+		time.Sleep(wait)
+		fmt.Println("done")
+		return nil
+	case "server":
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err == nil {
+			_, err = listener.Accept()
+		}
+		return err
 	case "vforks":
 		for {
 			_ = exec.Command("true").Run()
@@ -129,4 +143,20 @@ func playSupervisor(stateDir string, scripts []string) error {
 		g.Beat()
 	}
 	return err
+}
+
+// playSignals sends itself one signal after another until it gets SIGUSR2. It would wait
+// for ever for one that was lost.
+func playSignals() error {
+	heard, end := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(heard, syscall.SIGUSR1)
+	signal.Notify(end, syscall.SIGUSR2)
+	fmt.Println("ready")
+	for len(end) == 0 {
+		if err := syscall.Kill(os.Getpid(), syscall.SIGUSR1); err != nil {
+			return err
+		}
+		<-heard
+	}
+	return nil
 }

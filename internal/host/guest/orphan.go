@@ -20,7 +20,7 @@ func (j *Job) helpKeeper(verb keeper.Verb) {
 	j.withGroup(func(g watchedGroup) {
 		g.wakeKeeper()
 		if verb == verbReclaim && !j.settings.Terminate && j.current().Phase == phaseStarted {
-			_ = g.freeze()
+			_ = g.freezeProcesses()
 		}
 	})
 }

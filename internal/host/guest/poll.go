@@ -12,6 +12,8 @@ import (
 const (
 	// stallAfter is the silence after which the agent is taken to hang.
 	stallAfter = 4 * time.Second
+	// shutdownSkew is how much later than its job a shutdown may reach the keeper.
+	shutdownSkew = 250 * time.Millisecond
 
 	// The keeper polls a job soon after a start or a kill, often while it
 	// runs, and seldom otherwise.
@@ -132,7 +134,7 @@ func (s *service) pollRunning() {
 	s.measure()
 	if j.first == 0 && !s.askingIdle {
 		s.askingIdle = true
-		watch, pids, ran := j.leftovers, j.group.living(), j.runningTime()
+		watch, pids, ran := j.leftovers, j.group.leftBehind(), j.runningTime()
 		go func() { s.idle <- idleAnswer{watch, watch.Idle(pids, ran)} }()
 	}
 }

@@ -158,9 +158,7 @@ func (j *lifecycle) takeOver(r record) error {
 	if !p.HasStatus {
 		j.first = r.Origin.First
 	}
-	if err := j.group.takeOver(r); err != nil {
-		return err
-	}
+	j.group.takeOver(r)
 	_ = j.suspend()
 	if j.phase == phaseStopping {
 		j.frozen = true

@@ -68,11 +68,13 @@ func askSystemd(ask func(context.Context, dbus.BusObject) error) error {
 	return ask(ctx, bus.Object(systemdName, systemdPath))
 }
 
+func scopeName(role string, pid int) string { return fmt.Sprintf("sublet-%s-%d.scope", role, pid) }
+
 // startScope moves pid into a transient scope, and returns its cgroup's folder.
 // The scope lies at the top of the manager's tree, where its weight counts
 // against everything else that the manager runs.
 func startScope(role string, pid int, properties ...unitProperty) (dir string, err error) {
-	name := fmt.Sprintf("sublet-%s-%d.scope", role, pid)
+	name := scopeName(role, pid)
 	properties = append(properties,
 		property("Description", "sublet "+role),
 		property("PIDs", []uint32{uint32(pid)}),
@@ -103,7 +105,9 @@ func startScope(role string, pid int, properties ...unitProperty) (dir string, e
 func guestScope(pid int) (string, error) {
 	start := func(weight uint64) (string, error) {
 		return startScope("guest", pid, property("DelegateControllers", []string{"memory"}), property("CPUWeight", weight),
-			property("IOWeight", uint64(1)), property("TasksMax", ^uint64(0)))
+			property("IOWeight", uint64(1)), property("TasksMax", ^uint64(0)),
+			// Units stop in reverse order, so at a shutdown the keeper hears first, and knows why the job ends.
+			property("Before", []string{scopeName("keeper", os.Getpid())}))
 	}
 	// Weight 0 is CPUWeight=idle, which systemd refuses before version 252.
 	dir, err := start(0)

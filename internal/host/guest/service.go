@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"sublet/internal/host/clock"
 	"sublet/internal/host/keeper"
 	"sublet/internal/host/self"
 )
@@ -28,7 +29,8 @@ func keeperMain([]string) int {
 	debug.SetGCPercent(25)
 	// These are caught, not ignored, so that the job starts with the defaults.
 	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	signal.Notify(signals, syscall.SIGTERM)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
 	s, exits := newService(shortageWatch()), make(chan os.Signal, 1)
 	var err error
 	if s.agent, err = keeperKind.Listen(s); err == nil {
@@ -65,6 +67,8 @@ type service struct {
 	met, forgotten bool
 	// ending says that the keeper began a stop which no agent has repeated.
 	ending bool
+	// toldToEnd stays set once end has been called.
+	toldToEnd bool
 	// spareUntil is how long a keeper whose job is forgotten waits for another.
 	spareUntil time.Time
 	// told is the state that the agent was last sent, and roots the keeper's children then.
@@ -104,6 +108,9 @@ func (s *service) takeOver(dir string) error {
 }
 
 func (s *service) serve(signals, exits <-chan os.Signal) {
+	s.job.awaitEnd = func() bool {
+		return clock.Poll(time.Now().Add(shutdownSkew), time.Millisecond, func() bool { return s.toldToEnd || len(signals) > 0 })
+	}
 	timer := time.NewTimer(0)
 	for !s.done() {
 		timer.Reset(time.Until(s.nextPoll()))
@@ -112,10 +119,8 @@ func (s *service) serve(signals, exits <-chan os.Signal) {
 			step()
 		case <-exits:
 			s.job.reap()
-		case sig := <-signals:
-			if sig == syscall.SIGTERM {
-				s.end()
-			}
+		case <-signals:
+			s.end()
 		case used := <-s.usage.result:
 			s.checkUsage(used)
 		case answer := <-s.idle:
@@ -149,10 +154,12 @@ func (s *service) nothingToKeep() bool {
 
 // end stops the job on the keeper's own account, and never cuts a grace period short.
 func (s *service) end() {
-	s.spareUntil = time.Time{}
+	s.toldToEnd, s.spareUntil = true, time.Time{}
 	if !s.job.stopped {
 		s.job.reap()
-		s.ending, s.job.interrupted = true, s.job.phase != phaseEnded
+		s.ending = true
+		// What is draining has its status already.
+		s.job.interrupted = s.job.interrupted || s.job.phase != phaseEnded && s.job.phase != phaseDraining
 		_ = s.job.stop(syscall.SIGTERM)
 	}
 }
@@ -216,8 +223,8 @@ func (s *service) prepareClose(r request) error {
 	if s.nothingToKeep() {
 		s.dropRecord()
 	}
-	if r.Spare && s.nothingToKeep() && !s.job.interrupted {
-		s.job = lifecycle{phase: phaseIdle, group: s.job.group, recorder: s.job.recorder}
+	if r.Spare && s.nothingToKeep() && !s.toldToEnd {
+		s.job = lifecycle{phase: phaseIdle, group: s.job.group, recorder: s.job.recorder, awaitEnd: s.job.awaitEnd}
 		s.forgotten, s.ending, s.spareUntil = false, false, time.Now().Add(spareTimeout)
 		s.agent.Remember(nil)
 		return nil

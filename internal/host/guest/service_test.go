@@ -64,8 +64,8 @@ func (f *fakeSystem) start(settings, []*os.File, share, func(origin) error) (ori
 func (*fakeSystem) awaitLocks(bool) (time.Duration, string) { return 0, "" }
 func (*fakeSystem) checkDisk() (time.Duration, error)       { return time.Hour, nil }
 func (*fakeSystem) room() error                             { return nil }
-func (*fakeSystem) takeOver(record) error                   { return nil }
-func (*fakeSystem) living() []int                           { return nil }
+func (*fakeSystem) takeOver(record)                         {}
+func (*fakeSystem) leftBehind() []int                       { return nil }
 func (f *fakeSystem) freeze() error                         { return f.did("freeze") }
 func (f *fakeSystem) thaw() error                           { return f.did("thaw") }
 func (f *fakeSystem) signal(sig syscall.Signal) error       { return f.did(fmt.Sprintf("signal %d", sig)) }

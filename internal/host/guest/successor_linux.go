@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -57,6 +58,9 @@ func survives(o origin) bool {
 type orphan struct {
 	*proc.Handle
 	pidfd int
+	// follower traces the process for the rest of its life, where nothing else would give
+	// its status. It is nil elsewhere.
+	follower *traceWorker
 }
 
 // openOrphan returns nil if the process is gone.
@@ -66,17 +70,52 @@ func openOrphan(o origin) *orphan {
 		return nil
 	}
 	pidfd, _ := unix.PidfdOpen(o.First, 0)
-	first := &orphan{p, pidfd}
+	first := &orphan{Handle: p, pidfd: pidfd}
 	if startOf(o.First) != o.Started {
 		first.close()
 		return nil
 	}
+	if !pidfdHasStatus() {
+		first.follower = newTraceWorker()
+		first.follower.do(func() error { return unix.PtraceSeize(o.First) })
+	}
 	return first
+}
+
+// pidfdHasStatus goes by the kernel's version, since it cannot be asked before an exit.
+func pidfdHasStatus() bool {
+	var system unix.Utsname
+	var major, minor int
+	_ = unix.Uname(&system)
+	_, _ = fmt.Sscanf(unix.ByteSliceToString(system.Release[:]), "%d.%d", &major, &minor)
+	return major > 6 || major == 6 && minor >= 15
+}
+
+// pass lets a followed process that has stopped for its tracer do as it would have done.
+func (o *orphan) pass(status unix.WaitStatus) {
+	if o.follower == nil {
+		return
+	}
+	request, sig := unix.PTRACE_CONT, int(status>>8&0xff)
+	if status>>16 == unix.PTRACE_EVENT_STOP {
+		// With SIGTRAP it has been continued, and with any other signal stopped.
+		if sig != int(unix.SIGTRAP) {
+			request = unix.PTRACE_LISTEN
+		}
+		sig = 0
+	}
+	o.follower.do(func() error {
+		_, _, _ = unix.Syscall6(unix.SYS_PTRACE, uintptr(request), uintptr(o.PID), 0, uintptr(sig), 0, 0)
+		return nil
+	})
 }
 
 func (o *orphan) close() {
 	o.Close()
 	_ = unix.Close(o.pidfd)
+	if o.follower != nil {
+		close(o.follower.requests)
+	}
 }
 
 // result says whether the process has ended, and how. The status is in its stat file until
@@ -95,21 +134,22 @@ func (o *orphan) result() (r reaped) {
 	if unix.IoctlPidfdInfo(o.pidfd, &info) == nil && info.Mask&unix.PIDFD_INFO_EXIT != 0 {
 		return reaped{first: true, status: exitStatus(unix.WaitStatus(info.Exit_code))}
 	}
-	return reaped{first: true, status: statusUnknown, unknown: true}
+	return reaped{first: true, status: statusUnknown, remark: "its exit status is unknown, because its keeper was killed"}
 }
 
-func (d *descendants) takeOver(r record) error {
+func (d *descendants) takeOver(r record) {
 	d.cgroup, d.limitBytes = r.Origin.Group, noLimit
 	d.tree.seek(r.Origin)
 	if !r.Progress.HasStatus {
 		d.first, d.orphan = r.Origin.First, openOrphan(r.Origin)
 	}
-	return d.resources.resume(r)
+	// A job whose log or sockets cannot be served is still better kept than lost.
+	_ = d.containers.Resume()
+	_ = d.resources.resume(r)
 }
 
-// reapOrphans is reap for processes that are not the keeper's children.
-func (d *descendants) reapOrphans() (r reaped) {
-	changed, _ := d.tree.scan()
+// reapOrphan is reap for a first process that is not the keeper's child.
+func (d *descendants) reapOrphan() (r reaped) {
 	switch {
 	case d.first == 0:
 	case d.orphan == nil:
@@ -121,10 +161,5 @@ func (d *descendants) reapOrphans() (r reaped) {
 	if r.first {
 		d.first = 0
 	}
-	if changed {
-		// A process may have forked and exited during the scan.
-		changed, _ = d.tree.scan()
-	}
-	r.all = d.first == 0 && !changed && len(d.tree.living()) == 0
 	return r
 }

@@ -29,7 +29,7 @@ type ownGroup interface {
 	// start runs the command at the lowest priority, once record has succeeded.
 	start(s settings, stdio []*os.File, memory share, record func(origin) error) (origin, error)
 	// takeOver takes the place of start for processes that another keeper started.
-	takeOver(record) error
+	takeOver(record)
 	// limit returns an *OverMemoryError if the job is over the new limit already.
 	limit(memory share) error
 	// meter returns the limit, and a slow function for any goroutine that gives the
@@ -39,8 +39,9 @@ type ownGroup interface {
 	reap(state) reaped
 	// roots returns the keeper's children, as of the last look at the processes.
 	roots() []int
-	// living returns all the processes as of that look.
-	living() []int
+	// leftBehind returns all the processes as of that look, or none while the job has a
+	// container, which counts as working whatever it does.
+	leftBehind() []int
 	// awaitLocks lets a job that was just frozen run on while it holds a lock. It is due
 	// again after next. If that is zero, the job is frozen, and kept names its locks.
 	awaitLocks(justFrozen bool) (next time.Duration, kept string)
@@ -58,9 +59,10 @@ type reaped struct {
 	// first is set if the first process has, with this status.
 	first  bool
 	status int
-	// unknown says that the status was lost, and interrupted that it was killed along
-	// with its keeper.
-	unknown, interrupted bool
+	// remark is what there is to say of that status.
+	remark string
+	// interrupted says that the process was killed along with its keeper.
+	interrupted bool
 	// all is set if no process is left.
 	all bool
 }
@@ -86,6 +88,10 @@ type watchedGroup interface {
 	follow(groupID)
 	// seek finds the processes of a job whose keeper has died.
 	seek(origin)
+	// freezeProcesses is freeze, but leaves the containers that a daemon runs.
+	freezeProcesses() error
+	// inContainer reports whether a process is in one of those. Any goroutine may call it.
+	inContainer(pid int) bool
 	// wakeKeeper continues a keeper that has been stopped.
 	wakeKeeper()
 	// close leaves the processes as they are.

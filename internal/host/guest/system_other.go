@@ -16,7 +16,7 @@ var errUnsupported = errors.New("running a guest is Linux only")
 func becomeKeeper(chan<- os.Signal) (ownGroup, error) { return nil, errUnsupported }
 func continues(syscall.Signal) bool                   { return false }
 func shortageWatch() func() shortage                  { return nil }
-func watchGroup(int) (watchedGroup, error)            { return nil, errUnsupported }
+func watchGroup(int, string) (watchedGroup, error)    { return nil, errUnsupported }
 func systemRoles() []self.Role                        { return nil }
 func hasMark(int, uint64) bool                        { return false }
 func survives(origin) bool                            { return false }

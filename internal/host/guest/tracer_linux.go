@@ -114,8 +114,8 @@ func (t *tracer) hold(thread proc.Thread) bool {
 
 // note is for each status that wait4 returns. If a held thread has stopped to take a
 // signal, the wait has taken that from it. It is given back, and the thread stops again
-// before the first instruction of its handler.
-func (t *tracer) note(tid int, status unix.WaitStatus) {
+// before the first instruction of its handler. It reports whether the thread was held.
+func (t *tracer) note(tid int, status unix.WaitStatus) bool {
 	thread, held := t.held[tid]
 	switch {
 	case !held:
@@ -127,6 +127,7 @@ func (t *tracer) note(tid int, status unix.WaitStatus) {
 			return unix.PtraceCont(tid, int(status>>8&0xff))
 		})
 	}
+	return held
 }
 
 // drop releases one thread, if it has stopped, and not to take a signal.

@@ -29,6 +29,9 @@ type Tree struct {
 	// mark, if not zero, makes members of the processes of one user that have it.
 	mark      uint64
 	markedUID int
+	// spare, if not nil, picks at each scan the members that are not signalled or listed.
+	spare  func(members []int) map[int]bool
+	spared map[int]bool
 }
 
 // NewTree returns the tree under the given processes, which the caller must be
@@ -101,7 +104,7 @@ func (t *Tree) PIDs() ([]int, error) {
 func (t *Tree) living() []int {
 	var pids []int
 	for _, p := range t.members {
-		if !p.Ended() {
+		if !p.Ended() && !t.spared[p.PID] {
 			pids = append(pids, p.PID)
 		}
 	}
@@ -125,7 +128,7 @@ func (t *Tree) signal(sig syscall.Signal) error {
 	groups := map[int]bool{}
 	for _, p := range t.members {
 		// It may have changed its group since the scan.
-		if proc.Gone(p.Refresh()) || t.signalGroup(p, sig, groups) {
+		if t.spared[p.PID] || proc.Gone(p.Refresh()) || t.signalGroup(p, sig, groups) {
 			continue
 		}
 		if refused := p.Signal(sig); refused != nil {
@@ -139,7 +142,7 @@ func (t *Tree) signal(sig syscall.Signal) error {
 // in done, and reports whether the group has been signalled. Unlike a signal to
 // a process, this also reaches a child that is being forked.
 func (t *Tree) signalGroup(p *proc.Handle, sig syscall.Signal, done map[int]bool) bool {
-	if p.Group > 1 && t.sessions[p.Session] && !done[p.Group] {
+	if p.Group > 1 && t.sessions[p.Session] && !done[p.Group] && len(t.spared) == 0 {
 		done[p.Group] = unix.Kill(-p.Group, sig) == nil
 	}
 	return done[p.Group]
@@ -157,7 +160,10 @@ func (t *Tree) scan() (changed bool, err error) {
 	for pid := range listed {
 		c.classify(pid)
 	}
-	t.others = c.others
+	t.others, t.spared = c.others, nil
+	if t.spare != nil {
+		t.spared = t.spare(t.living())
+	}
 	return changed || c.changed, c.err
 }
 

@@ -26,13 +26,13 @@ const (
 func (c cgroup) trim(pids func() []int, owned func(int) bool, proceed func() error) (int64, error) {
 	before, swapBefore := c.footprint(pids), c.swap()
 	var refused error
+	singly := pids()
 	if c.has("memory.reclaim") {
-		refused = reclaimCgroup(c, proceed)
-	} else {
-		for _, pid := range pids() {
-			if err := pageOutProcess(pid, owned, proceed); err != nil && !proc.Gone(err) {
-				refused = err
-			}
+		singly, refused = c.outside(singly), reclaimCgroup(c, proceed)
+	}
+	for _, pid := range singly {
+		if err := pageOutProcess(pid, owned, proceed); err != nil && !proc.Gone(err) {
+			refused = err
 		}
 	}
 	after, swapAfter := c.footprint(pids), c.swap()
