@@ -56,7 +56,7 @@ func TestVMAScriptsContainersFreezeThawAndEndWithIt(t *testing.T) {
 		}
 		m.awaitTicks("owners")
 		m.await("the job's containers to be removed", func() bool {
-			return strings.HasSuffix("\n"+m.shell(m.client+" ps -a --format {{.Names}} 2>/dev/null | xargs"), "\nowners\n")
+			return m.shell(m.client+" ps -a --format {{.Names}}") == "owners\n"
 		})
 		if score := proc.Value(proc.Of(m.pid("owners")).Path("oom_score_adj")); score == "1000" {
 			m.Error("the owner's container is the first to be killed")
@@ -98,6 +98,39 @@ func TestVMAJobLastsAsLongAsItsDetachedContainer(t *testing.T) {
 		}
 		m.awaitTicks("owners")
 	})
+}
+
+func TestVMAQueuedJobsContainerOutlivesItsKeeperAndEndsWhenCancelled(t *testing.T) {
+	each(t, []setup{docker, podman}, func(m *machine) {
+		m.shell(m.run("owners", "-d", ticking))
+		m.Start("agent")
+		m.await("the agent", func() bool { return m.Status().AgentRunning })
+		id := strings.TrimSpace(m.Sublet("submit", "--", "sh", "-c", m.run("detached", "-d", ticking)+"; echo >left"))
+		m.await("the script's end", func() bool { return m.ticks("left") > 0 })
+		m.awaitTicks("detached")
+		m.killKeeper()
+		m.Press()
+		m.expectFrozen("detached")
+		m.Leave()
+		m.awaitTicks("detached")
+		m.Press()
+		m.expectFrozen("detached")
+		m.Sublet("cancel", id)
+		m.await("the container to end", func() bool { return m.pid("detached") == 0 })
+		m.awaitTicks("owners")
+	})
+}
+
+func (m *machine) killKeeper() {
+	all, err := proc.List()
+	m.Must(err)
+	for _, keeper := range all.Named("guest-keeper") {
+		if keeper.Getenv("DESK") == m.Dir {
+			m.Must(syscall.Kill(keeper.PID, syscall.SIGKILL))
+			return
+		}
+	}
+	m.Fatal("there is no keeper")
 }
 
 // The same work in a container of the owner's shows that the limit can be passed.

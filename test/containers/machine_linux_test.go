@@ -22,7 +22,7 @@ const (
 	image    = "localhost/busybox"
 	ownerUID = 1000
 	// patience bounds one wait. Under emulation, a container takes many seconds to start.
-	patience = 4 * time.Minute
+	patience = 2 * time.Minute
 )
 
 // setup is one way to run containers.
@@ -102,12 +102,14 @@ func (m *machine) becomeOwner() {
 // shell runs a script that must succeed, and returns its output.
 func (m *machine) shell(script string) string {
 	m.Helper()
-	p := m.Launch(m.Command("sh", "-ec", script))
-	m.await(script, func() bool { return proc.Of(p.Process.Pid).Read("stat") == "" })
-	if p.ExitStatus() != 0 {
-		m.Fatalf("%s failed", script)
+	var complaints strings.Builder
+	cmd := m.Command("timeout", strconv.Itoa(int(patience.Seconds())), "sh", "-ec", script)
+	cmd.Stderr = &complaints
+	output, err := cmd.Output()
+	if err != nil {
+		m.Fatalf("%s: %v\n%s", script, err, &complaints)
 	}
-	return p.Printed()
+	return string(output)
 }
 
 // await polls slowly, because the emulated processors are few.

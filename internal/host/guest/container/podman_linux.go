@@ -64,9 +64,13 @@ func (s *Set) isOwners(conmon []string) bool {
 	if isExec(conmon) || bundle == "" {
 		return false
 	}
+	began, err := os.Stat(filepath.Join(s.dir, planFile))
+	if err != nil {
+		// No job has begun, so the container is left from an earlier one of this keeper.
+		return true
+	}
 	made, err := os.Stat(filepath.Dir(bundle))
-	began, unknown := os.Stat(filepath.Join(s.dir, planFile))
-	return err == nil && unknown == nil && made.ModTime().Before(began.ModTime())
+	return err == nil && made.ModTime().Before(began.ModTime())
 }
 
 // lowerPodman gives the least weight to the cgroups that podman has made for the job,

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -179,4 +180,23 @@ func FuzzMark(f *testing.F) {
 			t.Errorf("%q became %q", body, marked)
 		}
 	})
+}
+
+func TestRootLendsAJobNoWayToADaemon(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root runs another user's job")
+	}
+	const nobody, dockerGroup = 65534, 4242
+	m := newMock(t, "systemd")
+	m.must(os.Chmod(filepath.Dir(m.socket), 0o755), os.Chown(m.socket, 0, dockerGroup), os.Chmod(m.socket, 0o660))
+	for _, groups := range [][]uint32{nil, {dockerGroup}} {
+		s, user := Open(t.TempDir()), &syscall.Credential{Uid: nobody, Gid: nobody, Groups: groups}
+		env, err := s.Begin(Job{Command: []string{"true"}, Env: []string{"DOCKER_HOST=unix://" + m.socket}, User: user})
+		m.must(err)
+		t.Cleanup(s.End)
+		err = create(Job{Env: env, User: user}.daemons()[dockerHost], "own", "{}")
+		if denied := err != nil && strings.Contains(err.Error(), "permission denied"); denied != (groups == nil) || !denied && err != nil {
+			t.Errorf("with the groups %v: %v", groups, err)
+		}
+	}
 }
