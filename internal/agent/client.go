@@ -11,11 +11,13 @@ import (
 	"time"
 
 	"sublet/internal/agent/control"
+	"sublet/internal/agent/queue"
 	"sublet/internal/agent/store"
 	"sublet/internal/agent/uplink"
 	"sublet/internal/host/account"
 	"sublet/internal/host/dirs"
 	"sublet/internal/host/guest"
+	"sublet/internal/host/service"
 	"sublet/internal/host/statefile"
 	"sublet/internal/hubapi"
 	"sublet/internal/model/lease"
@@ -180,6 +182,9 @@ func Forget(ctx context.Context, dir string, hub uplink.Options) (Erased, error)
 	if err != nil {
 		return erased, err
 	}
+	jobs := queue.NewStore(dir)
+	// Trouble with the queue must not keep the history from being erased elsewhere.
+	queueErr := errors.Join(jobs.ForgetTimes(), jobs.Close(), service.ClearLog(dir))
 	erased.Unclaimed, err = withUnclaimedHistory(dir, func(history *store.Store) error { return history.Forget(time.Now()) })
 	if erased.Unclaimed != "" && err == nil {
 		err = eraseSnapshots(erased.Unclaimed)
@@ -189,9 +194,9 @@ func Forget(ctx context.Context, dir string, hub uplink.Options) (Erased, error)
 	}
 	erased.Others = otherHistories(dir, erased.Unclaimed)
 	if erased.Hub, err = uplink.Forget(ctx, dir, mark, hub); err != nil {
-		return erased, notForgottenAtHub(err)
+		return erased, errors.Join(queueErr, notForgottenAtHub(err))
 	}
-	return erased, nil
+	return erased, queueErr
 }
 
 // forgetHere erases the folder's history and snapshot, and all that a running agent learned

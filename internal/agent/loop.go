@@ -114,13 +114,15 @@ func (a *agent) step(first lease.Event) {
 func (a *agent) perform(action lease.Action) lease.Event {
 	switch action {
 	case lease.Snapshot, lease.Journal:
-		if !a.displaces() {
+		if action == lease.Snapshot {
 			// If a job comes later in this absence, an earlier one's snapshot must not serve.
 			a.lease.snapshot = nil
+		}
+		if !a.displaces() {
 			return lease.Prepared{}
 		}
 		// After a crash, the snapshot of this absence may not have been readable.
-		a.prepare(action == lease.Snapshot || a.lease.snapshot == nil)
+		a.prepare(a.lease.snapshot == nil)
 	case lease.Lend:
 		a.lend()
 	case lease.Reclaim:

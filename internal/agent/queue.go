@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"syscall"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"sublet/internal/model/eta"
 	"sublet/internal/model/health"
 	"sublet/internal/model/lease"
+	rules "sublet/internal/model/queue"
 )
 
 // lingerFor is how long a lease outlasts the queue's last job, so that jobs which come one
@@ -104,8 +106,9 @@ func (a *agent) likelyEnd() time.Time {
 	if !until.IsZero() {
 		return until
 	}
-	for length := 8 * time.Hour; length > time.Minute && !eta.LongEnough(a.rules, a.state, a.now(), length); length /= 2 {
-		until = a.now().Add(length / 2)
+	for length := rules.Night; length > time.Minute && !eta.LongEnough(a.rules, a.state, a.now(), length); {
+		length = length * 2 / 3
+		until = a.now().Add(length)
 	}
 	return until
 }
@@ -127,7 +130,16 @@ func (a *agent) describeQueue(caller control.Caller, status *control.Status) {
 		return
 	}
 	// A queue that cannot be read has its warning.
-	_ = a.queue.Look(func(tx queue.Tx) { status.Queue = tx.Summary(caller) })
+	_ = a.queue.Look(func(tx queue.Tx) {
+		status.Queue = tx.Summary(caller)
+		var notes []string
+		for _, job := range tx.Kept() {
+			if job.HeldUp() && (caller.Privileged || job.User == caller.User) {
+				notes = append(notes, fmt.Sprintf("Job %s is frozen: %s.", strings.TrimSpace(job.ID.String()+" "+job.Name), job.Reason))
+			}
+		}
+		status.QueueNote = strings.Join(notes, " ")
+	})
 	if a.Engine != nil && status.Queue.Left() > 0 {
 		status.QueueNote = engineRunsNoJobs
 	}

@@ -257,7 +257,7 @@ func TestTheOwnersCommands(t *testing.T) {
 	d.Expect(d.Await(lease.Ready).Reason, "you said that you would be back")
 }
 
-func TestASecondRunIsRefusedAndAnAgentStandsAside(t *testing.T) {
+func TestASecondRunWaitsItsTurnAndAnAgentStandsAside(t *testing.T) {
 	t.Parallel()
 	d := desk.New(t)
 	agent := d.Start("agent")
@@ -267,14 +267,18 @@ func TestASecondRunIsRefusedAndAnAgentStandsAside(t *testing.T) {
 	first := d.Start(desk.Run(desk.Stubborn, "--grace", "100ms")...)
 	d.AwaitRunning()
 
-	second := d.Start("run", "true")
-	if status := second.ExitStatus(); status != 1 || !d.GuestIs(false) {
-		t.Errorf("the second run exited with %d", status)
+	second := d.Start("run", "sh", "-c", "echo second; exit 6")
+	second.AwaitPrinted("waits its turn")
+	if jobs := queued(d); len(jobs) != 2 || jobs[1].State != "waiting" || !d.GuestIs(false) {
+		t.Errorf("the queue has %+v", jobs)
 	}
-	d.Expect(second.Printed(), "already running")
 
 	first.Signal(syscall.SIGTERM)
 	first.ExitStatus()
+	if status := second.ExitStatus(); status != 6 {
+		t.Errorf("the second run exited with %d", status)
+	}
+	d.Expect(second.Printed(), "second\n")
 	if status := d.Await(lease.Lent); status.AgentPID != agent.Process.Pid || status.Offered <= 0 || status.Lent <= 0 {
 		t.Errorf("afterwards: %+v", status)
 	}

@@ -35,8 +35,10 @@ func TestASignalThatComesTwiceLeavesTheGracePeriod(t *testing.T) {
 	d := desk.New(t)
 	run := d.Start(desk.Run(saver, longGrace)...)
 	awaitFile(d, "started")
-	run.Signal(syscall.SIGHUP)
 	run.Signal(syscall.SIGTERM)
+	run.AwaitPrinted("no more work")
+	run.Signal(syscall.SIGTERM)
+	run.Signal(syscall.SIGHUP)
 	if status := run.ExitStatus(); status != 3 {
 		t.Errorf("status %d, want the guest's own", status)
 	}
@@ -102,11 +104,12 @@ func TestALeftGuestIsShownAndGoesOnlyToTheSameRun(t *testing.T) {
 
 	elsewhere := d.Command(desk.Binary, desk.Run(saver, longGrace)...)
 	elsewhere.Dir = d.Keep
-	refused := d.Launch(elsewhere)
-	if status := refused.ExitStatus(); status != 1 {
-		t.Errorf("from another folder: status %d", status)
+	other := d.Launch(elsewhere)
+	other.AwaitPrinted("waits its turn", "from "+d.Dir)
+	other.Signal(syscall.SIGTERM)
+	if _, err := os.Stat(d.Keep + "/started"); other.ExitStatus() != 143 || err == nil {
+		t.Errorf("from another folder: status %d, and of its start: %v", other.ExitStatus(), err)
 	}
-	d.Expect(refused.Printed(), "from "+d.Dir)
 
 	// An agent that has adopted it meanwhile hands it over.
 	d.Start("agent")

@@ -142,7 +142,7 @@ type Job struct {
 	ExitStatus *int
 	// Ran is the latest attempt's running time, as of Changed.
 	Ran time.Duration
-	// Started is the latest attempt's start. It and Ended may be zero.
+	// Started is the latest attempt's start. The times of a finished job are zero once forgotten.
 	Submitted, Changed, Started, Ended time.Time
 	// Keeper numbers the attempt that may have processes, and is 0 if none may. A
 	// cancelled job has one until the agent has ended it.
@@ -153,6 +153,17 @@ type Job struct {
 
 // Over reports whether the job has finished, and nothing of it is left to write to its log.
 func (j Job) Over() bool { return j.State.Finished() && j.Keeper == 0 }
+
+// RestartReason says why the job is started again, or is "" at its first attempt.
+func (j Job) RestartReason() string {
+	if j.Restarted == "" {
+		return ""
+	}
+	return "restarted, because " + j.Restarted
+}
+
+// HeldUp reports whether the job is frozen with a Reason that its user should know.
+func (j Job) HeldUp() bool { return j.State == Frozen && j.Reason != j.RestartReason() }
 
 // Words is a command line or an environment. It is stored and sent as bytes, since it
 // need not be UTF-8.

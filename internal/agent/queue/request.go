@@ -1,13 +1,9 @@
 package queue
 
 import (
-	"errors"
 	"fmt"
-	"os"
 
 	"sublet/internal/agent/control"
-	"sublet/internal/format/sqlite"
-	"sublet/internal/host/guest/output"
 )
 
 // verb is what a request asks of the queue.
@@ -106,17 +102,4 @@ func (tx Tx) answer(caller control.Caller, r Request) (reply Reply) {
 		tx.refuse("the running agent does not know %q; restart it with this version of sublet", r.Verb)
 	}
 	return reply
-}
-
-// erase removes the logs of jobs that were removed, and what the database still holds of them.
-func (s *Store) erase(ids []ID) error {
-	db, err := s.open()
-	if err != nil {
-		return err
-	}
-	_, err = db.Exec(sqlite.PurgeLog)
-	for _, id := range ids {
-		err = errors.Join(err, output.Remove(s.LogPath(id)), os.RemoveAll(s.tiePath(id)))
-	}
-	return err
 }

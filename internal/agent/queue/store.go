@@ -170,7 +170,7 @@ func (tx Tx) list(caller control.Caller, f Filter) []Job {
 	for _, id := range f.IDs {
 		tx.own(caller, id)
 	}
-	where, args := "WHERE (? OR uid = ?) AND (ended_ns = 0 OR ended_ns >= ?)", []any{caller.Privileged, caller.User, sqlite.Nanos(f.EndedSince)}
+	where, args := "WHERE (? OR uid = ?) AND (state IN ('waiting', 'running', 'frozen') OR ended_ns >= ?)", []any{caller.Privileged, caller.User, sqlite.Nanos(f.EndedSince)}
 	oneOf := func(column string, values any) {
 		list, _ := json.Marshal(values)
 		where, args = where+" AND "+column+" IN (SELECT value FROM json_each(?))", append(args, string(list))

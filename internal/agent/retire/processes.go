@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"sublet/internal/agent/pool"
+	"sublet/internal/agent/queue"
 	"sublet/internal/agent/store"
 	"sublet/internal/host/clock"
 	"sublet/internal/host/guest"
@@ -27,10 +28,12 @@ const (
 	agent role = iota + 1
 	engineKeeper
 	guestKeeper
+	// standby is an agent that waits for a run to end.
+	standby
 )
 
 // locks are the files in a state folder that each role holds a lock on.
-var locks = map[string]role{store.LockFile: agent, pool.KeeperLock: engineKeeper}
+var locks = map[string]role{store.LockFile: agent, store.StandbyFile: standby, pool.KeeperLock: engineKeeper}
 
 // holder is one of sublet's processes, with a state folder that it holds open or locked.
 type holder struct {
@@ -48,13 +51,22 @@ func findHolders() ([]holder, error) {
 	for _, p := range all {
 		if link := guest.KeptFolder(p.PID); link != "" {
 			if dir, err := os.Readlink(link); err == nil {
-				found = append(found, holder{p.PID, guestKeeper, link, dir, "."})
+				found = append(found, keeperOf(p.PID, link, dir))
 			}
 		} else if p.PID != os.Getpid() {
 			found = append(found, lockedFolders(p.PID)...)
 		}
 	}
 	return found, err
+}
+
+// keeperOf returns the keeper that has a folder open. That of a queued job is two levels
+// below the state folder.
+func keeperOf(pid int, link, folder string) holder {
+	if parent := filepath.Dir(folder); filepath.Base(parent) == "keepers" {
+		return holder{pid, guestKeeper, link, filepath.Dir(parent), filepath.Join("keepers", filepath.Base(folder))}
+	}
+	return holder{pid, guestKeeper, link, folder, "."}
 }
 
 func lockedFolders(pid int) (found []holder) {
@@ -71,11 +83,32 @@ func lockedFolders(pid int) (found []holder) {
 // holds compares files and not paths, since a container's paths may equal ours.
 func (h holder) holds(dir string) bool { return inode.Same(filepath.Join(dir, h.name), h.link) }
 
-// endProcesses ends the agent, and then a guest that it or an earlier one has left.
+// endProcesses ends the agents, and then the jobs that they or earlier ones have left.
 func (o *Outcome) endProcesses() error {
 	return errors.Join(
+		o.end(standby, "Stopped the agent that stood by, process %d."),
 		o.end(agent, "Stopped the agent, process %d, and the command that it ran, if any."),
+		o.cancelJobs(),
 		o.end(guestKeeper, "Ended the guest that was left frozen with its keeper, process %d."))
+}
+
+// cancelJobs keeps a later agent from starting the queue again unasked.
+func (o *Outcome) cancelJobs() error {
+	// Opening another user's queue would leave files of ours beside it.
+	if owner, ok := inode.Owner(os.Stat(o.StateDir)); ok && owner != os.Geteuid() {
+		return nil
+	}
+	jobs := queue.NewStore(o.StateDir)
+	defer jobs.Close()
+	count, err := jobs.CancelAll()
+	if count > 0 {
+		o.Undone = append(o.Undone, fmt.Sprintf("Cancelled the queue's unfinished jobs (%d). `sublet retry` queues one again.", count))
+		// A job whose keeper was killed gets another, through which it is then ended.
+		if keepers, err := guest.New(o.StateDir); err == nil {
+			_ = keepers.Close()
+		}
+	}
+	return err
 }
 
 // end gives the folder's processes of one role SIGTERM, and waits for them to go. One

@@ -36,8 +36,6 @@ type attempt struct {
 	// given is what it was last run with.
 	given grant
 	held  hold
-	// note is the keeper's latest word on the frozen job.
-	note string
 	// evicted says why the job was ended while it was frozen.
 	evicted string
 	// gpuDue is when to look at the cards that it holds. gpuFree is set if there are none.
@@ -103,23 +101,19 @@ func (r *Runner) onEvent(event guest.Event) {
 		// With no keeper, it can only be ended and started again.
 		a.evicted = "its keeper was lost"
 		a.stop(syscall.SIGTERM)
-	default:
-		if a.note = event.Detail; a.note != "" {
-			r.notifyf(a.job, "%s", a.note)
-		}
+	case guest.Held:
+		r.notify(a.job.ID, event.Detail)
 	}
 }
 
 func (r *Runner) holdJob(a *attempt, reason string, wait time.Duration) {
 	if a.held.reason == "" {
-		r.notifyf(a.job, "%s", reason)
+		r.notify(a.job.ID, reason)
 	}
 	a.held = hold{reason, time.Now().Add(wait), a.job.Memory}
 }
 
-func (r *Runner) notifyf(job queue.Job, format string, args ...any) {
-	r.Notify(fmt.Sprintf("Job %d: %s.", job.ID, fmt.Sprintf(format, args...)))
-}
+func (r *Runner) notify(id queue.ID, phrase string) { r.Notify(fmt.Sprintf("Job %d: %s.", id, phrase)) }
 
 // spec returns all of a job's guest.Spec but what it inherits.
 func (r *Runner) spec(job queue.Job) guest.Spec {
@@ -169,7 +163,7 @@ func (r *Runner) run(a *attempt, g grant) error {
 	}
 	err := a.keeper.RunAmong(g.memory, g.sharers)
 	a.begun = a.begun || a.keeper.Alive() || a.keeper.Ended()
-	a.given, a.note, a.gpuDue, a.gpuFree = g, "", time.Time{}, false
+	a.given, a.gpuDue, a.gpuFree = g, time.Time{}, false
 	if err == nil {
 		a.held = hold{}
 	}

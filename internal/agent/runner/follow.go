@@ -18,6 +18,9 @@ import (
 // log-out, the job may get that signal before the agent and the keeper do.
 const shutdownWait = 2 * time.Second
 
+// statusUnknown, with a detail, is the status of a job whose own was lost with its keeper.
+const statusUnknown = 125
+
 // Submission returns the job of a `sublet run`, with this process's environment and limits.
 func Submission(spec guest.Spec) queue.Submission {
 	job := queue.Spec{Command: spec.Command, Terminate: spec.OnReclaim == guest.Terminate, Signal: spec.Signal, Grace: spec.Grace}
@@ -32,7 +35,7 @@ func AdoptReleased(store Store, stateDir string) error {
 		return err
 	}
 	defer keepers.Close()
-	if left := keepers.Job(""); left != nil && left.Alive() {
+	if left := keepers.Job(""); left != nil {
 		return store.Change(func(tx queue.Tx) { tx.AdoptReleased(Submission(left.Spec())) })
 	}
 	return nil
@@ -67,14 +70,6 @@ func whyLost(job queue.Job) string {
 	return "its processes were ended while no agent ran"
 }
 
-// restartReason says why a job is started again, or is "" at its first attempt.
-func restartReason(job queue.Job) string {
-	if job.Restarted == "" {
-		return ""
-	}
-	return "restarted, because " + job.Restarted
-}
-
 func underWay(job queue.Job) bool { return job.State == queue.Running || job.State == queue.Frozen }
 
 // signalled reports whether a job died as it would at a shutdown.
@@ -100,10 +95,10 @@ func (p *pass) goOn(job queue.Job, a *attempt, changed bool) {
 			sig = cmp.Or(p.stop, sig)
 		}
 		p.later(func() { a.stop(sig) })
-	case a.running():
-		job.State, job.Reason = queue.Running, restartReason(job)
+	case a.running() && !a.keeper.Paused():
+		job.State, job.Reason = queue.Running, job.RestartReason()
 	default:
-		job.State, job.Reason = queue.Frozen, cmp.Or(a.held.reason, a.note, restartReason(job))
+		job.State, job.Reason = queue.Frozen, cmp.Or(a.held.reason, a.keeper.Held(), job.RestartReason())
 	}
 	if changed || job.State != before.State || job.Reason != before.Reason {
 		job.Ran = a.keeper.Ran()
@@ -122,8 +117,12 @@ func (p *pass) judge(job queue.Job, a *attempt) {
 		p.end(job, rules.Interruption, a.evicted)
 	case exit.Interrupted, signalled(&exit) && p.leaving:
 		p.end(job, rules.Interruption, "a reboot, a log-out or a kill cut it short")
+	case exit.Status == statusUnknown && exit.Detail != "":
+		// It may have succeeded, so only its user can say that it should run again.
+		job.Retries = 0
+		p.end(job, rules.Failure, exit.Detail)
 	case exit.Status == 0:
-		p.end(job, rules.Success, restartReason(job))
+		p.end(job, rules.Success, job.RestartReason())
 	default:
 		p.end(job, rules.Failure, cmp.Or(exit.Detail, sayStatus(exit.Status)))
 	}
@@ -152,8 +151,8 @@ func (p *pass) end(job queue.Job, outcome rules.Outcome, reason string) {
 			p.ended = append(p.ended, job)
 		case reason != "":
 			job.Restarted = reason
-			job.Reason = restartReason(job)
-			p.later(func() { p.notifyf(job, "%s", job.Reason) })
+			job.Reason = job.RestartReason()
+			p.later(func() { p.notify(job.ID, job.Reason) })
 		}
 	}
 	if job.State == queue.Waiting {

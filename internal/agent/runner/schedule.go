@@ -208,10 +208,10 @@ func (p *pass) leaseSuits(job queue.Job) bool {
 		return true
 	}
 	if job.Reason == "" {
-		job.Reason = "it cannot be frozen, so it waits for an absence of " + timeline.SayDuration(max(expected, time.Second))
+		job.Reason = "it cannot be frozen, so it waits for an absence of " + timeline.SayDuration(min(max(expected, time.Second), rules.Night))
 		p.tx.Put(job)
 		if job.ID == p.Attached.ID {
-			p.later(func() { p.notifyf(job, "%s", job.Reason) })
+			p.later(func() { p.notify(job.ID, job.Reason) })
 		}
 	}
 	return false
@@ -221,7 +221,7 @@ func (p *pass) leaseSuits(job queue.Job) bool {
 // are not free after all.
 func (p *pass) claim(job queue.Job, ready []queue.Job) (*attempt, *guest.Spec) {
 	job.State, job.Keeper = queue.Running, job.Attempts+1
-	job.Reason = restartReason(job)
+	job.Reason = job.RestartReason()
 	spec := p.spec(job)
 	env, limits := p.tx.Inherited(job.ID)
 	reserved := p.takenCards(job.GPUs > 0)

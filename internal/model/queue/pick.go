@@ -67,9 +67,13 @@ const (
 	givesUpAfter = 7 * 24 * time.Hour
 )
 
+// Night is the longest absence that a job waits for. A longer job may save checkpoints, and
+// would lose days by waiting for a weekend.
+const Night = 8 * time.Hour
+
 // LongEnough reports whether a job that cannot be frozen should start. It is expected to
 // run for a time, the lease has some left, and the job has waited so long for a better one.
 func LongEnough(expected, left, waited time.Duration) bool {
 	insistence := float64(givesUpAfter-waited) / float64(givesUpAfter-strictFor)
-	return float64(max(left, 0)) >= float64(expected)*min(insistence, 1)
+	return float64(max(left, 0)) >= float64(min(expected, Night))*min(insistence, 1)
 }
