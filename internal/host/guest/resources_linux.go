@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"fmt"
 	"os"
 	"time"
 
@@ -73,30 +74,50 @@ func (r *resources) close() {
 }
 
 // lockHolder is a job as package locks acts on it.
-type lockHolder struct{ *freezer }
+type lockHolder struct{ *descendants }
 
-func (h lockHolder) PIDs() []int   { return h.list() }
-func (h lockHolder) Freeze() error { return h.freeze() }
-func (h lockHolder) Thaw() error   { return h.thaw() }
+func (h lockHolder) PIDs() []int           { return h.list() }
+func (h lockHolder) Freeze() error         { return h.freeze() }
+func (h lockHolder) Thaw() error           { return h.freezer.thaw() }
+func (h lockHolder) Step(goOn func() bool) { h.tracer.step(h.tree, goOn) }
 
 func (d *descendants) awaitLocks(justFrozen bool) (next time.Duration, kept string) {
 	step := d.resources.locks.Poll
 	if justFrozen {
 		step = d.resources.locks.Begin
 	}
-	if step(lockHolder{&d.freezer}) {
+	if step(lockHolder{d}) {
 		return locks.Pause, ""
 	}
 	return 0, d.resources.locks.Kept()
 }
 
-func (d *descendants) checkDisk() (time.Duration, error) { return d.resources.disk.Check(d.list) }
+func (d *descendants) checkDisk() (time.Duration, error) {
+	next, err := d.resources.disk.Check(d.list)
+	if err != nil {
+		// The locks are looked at only once the job can fill no more.
+		_ = d.freeze()
+	}
+	return next, d.withLocks(err)
+}
 
-func (d *descendants) room() error { return d.resources.disk.Room() }
+func (d *descendants) room() error { return d.withLocks(d.resources.disk.Room()) }
+
+// withLocks names the locks of a job that is out of room, and so cannot run on for them.
+func (d *descendants) withLocks(full error) error {
+	if full == nil {
+		return nil
+	}
+	if names := locks.Names(d.tree.living()); names != "" {
+		return fmt.Errorf("%w; until then it has a lock on %s", full, names)
+	}
+	return full
+}
 
 // freeze also gives the owner the room that was set aside on the disks.
 func (d *descendants) freeze() error {
 	defer d.resources.disk.Release()
+	d.tracer.endStepping()
 	return d.freezer.freeze()
 }
 

@@ -26,6 +26,7 @@ type tracer struct {
 	workers []*traceWorker
 	// held is by thread id.
 	held map[int]heldThread
+	stepping
 }
 
 type heldThread struct {
@@ -121,7 +122,9 @@ func (t *tracer) note(tid int, status unix.WaitStatus) bool {
 	case !held:
 	case !status.Stopped():
 		delete(t.held, tid)
-	case status>>16 == 0:
+	case t.goOn != nil:
+		t.stepped(tid, status)
+	case status>>16 == 0 && status.StopSignal() != syscallStop:
 		thread.by.do(func() error {
 			_ = unix.PtraceInterrupt(tid)
 			return unix.PtraceCont(tid, int(status>>8&0xff))

@@ -14,7 +14,7 @@ import (
 	"sublet/test/testenv"
 )
 
-func names(locks []lock) (names []string) {
+func baseNames(locks []lock) (names []string) {
 	for _, l := range locks {
 		names = append(names, filepath.Base(l.path))
 	}
@@ -61,7 +61,7 @@ func TestTheLocksOfRealProgramsAreFound(t *testing.T) {
 			testenv.Eventually(t, "the program to wait", func() bool { return unix.Access(dir+"/held", 0) == nil })
 			pids, _ := proc.System.PIDs()
 			pids = slices.DeleteFunc(pids, func(pid int) bool { return !proc.Under(pid, cmd.Process.Pid) })
-			if got := append(names(held(pids)), ""); got[0] != c.want || len(got) > 2 {
+			if got := append(baseNames(held(pids)), ""); got[0] != c.want || len(got) > 2 {
 				t.Errorf("found %q, want %q", got, c.want)
 			}
 		})

@@ -18,6 +18,12 @@ const (
 	// Pause is the time between two calls of Poll.
 	Pause = 2 * time.Millisecond
 
+	// stepAfter is how long a job runs on freely. From then on it is looked at between
+	// any two system calls, in case it takes its lock again at once.
+	stepAfter = time.Second
+	// stepBudget bounds the time in those looks, which slow a job that makes many calls.
+	stepBudget = 3 * time.Second
+
 	// namedLocks is how many files Kept names.
 	namedLocks = 3
 )
@@ -28,6 +34,9 @@ type Job interface {
 	PIDs() []int
 	Freeze() error
 	Thaw() error
+	// Step has each running thread wait at a system call if goOn says no, until the next
+	// Step, Freeze or Thaw. It does not block. Where it is not allowed, it does nothing.
+	Step(goOn func() bool)
 }
 
 // lock is a file with which a process keeps others out.
@@ -50,13 +59,16 @@ type Watch struct {
 	kept []lock
 	// notBefore keeps looking at a large job from taking more than a fifth of a core.
 	notBefore time.Time
+	// stepped is the time spent of stepBudget, and stepping says that the job is stepped now.
+	stepped  time.Duration
+	stepping bool
 }
 
 // Begin is for a job that has just been frozen. It reports whether it has thawed the job
 // again, in which case Poll must be called until it returns false.
 func (w *Watch) Begin(job Job) (waiting bool) {
 	if w.deadline.IsZero() {
-		w.deadline = time.Now().Add(Patience)
+		w.deadline, w.stepped = time.Now().Add(Patience), 0
 		w.unbroken = held(job.PIDs())
 		return w.decide(job, slices.Clone(w.unbroken))
 	}
@@ -65,14 +77,13 @@ func (w *Watch) Begin(job Job) (waiting bool) {
 
 // Poll freezes the job once it has let go, or Patience is over, and then returns false.
 func (w *Watch) Poll(job Job) (waiting bool) {
-	now := time.Now()
-	if now.Before(w.deadline) {
+	if now := time.Now(); now.Before(w.deadline) {
 		if now.Before(w.notBefore) {
 			return true
 		}
-		blocking := w.blocking(w.look(job))
-		w.notBefore = now.Add(5 * time.Since(now))
-		if blocking {
+		if holder := w.holder(job); holder != 0 {
+			w.step(job, holder)
+			w.notBefore = now.Add(5 * time.Since(now))
 			return true
 		}
 	}
@@ -80,9 +91,40 @@ func (w *Watch) Poll(job Job) (waiting bool) {
 	return w.decide(job, w.look(job))
 }
 
+// holder returns a process with a lock that it may yet let go, or 0.
+func (w *Watch) holder(job Job) (holder int) {
+	var all []lock
+	for _, pid := range job.PIDs() {
+		locks := held([]int{pid})
+		if holder == 0 && w.blocking(locks) {
+			holder = pid
+		}
+		all = append(all, locks...)
+	}
+	w.unbroken = among(w.unbroken, all)
+	return holder
+}
+
+// step has the job wait for the next Poll as soon as the holder has let go.
+func (w *Watch) step(job Job, holder int) {
+	switch {
+	case time.Until(w.deadline) > Patience-stepAfter:
+	case w.stepped < stepBudget:
+		w.stepping = true
+		job.Step(func() bool {
+			began := time.Now()
+			defer func() { w.stepped += time.Since(began) }()
+			return w.blocking(held([]int{holder}))
+		})
+	case w.stepping:
+		w.stepping = false
+		_ = job.Thaw()
+	}
+}
+
 // decide thaws a frozen job that holds a lock which it may yet let go.
 func (w *Watch) decide(job Job, locks []lock) (waiting bool) {
-	w.lasting = among(w.lasting, locks)
+	w.lasting, w.stepping = among(w.lasting, locks), false
 	if w.blocking(locks) && time.Now().Before(w.deadline) {
 		w.kept = nil
 		_ = job.Thaw()
@@ -120,8 +162,19 @@ func (w *Watch) Observe(pids []int) {
 
 // Kept returns a phrase that names the locks which the frozen job holds, or "".
 func (w *Watch) Kept() string {
+	if len(w.kept) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("it is frozen with a lock on %s, which it did not let go in %v; whatever needs that waits until the job goes on or is cancelled",
+		describe(w.kept), Patience)
+}
+
+// Names returns the files on which some processes hold locks now, for a message, or "".
+func Names(pids []int) string { return describe(held(pids)) }
+
+func describe(locks []lock) string {
 	var names []string
-	for _, l := range w.kept {
+	for _, l := range locks {
 		names = append(names, fmt.Sprintf("%q", l.path))
 	}
 	slices.Sort(names)
@@ -129,9 +182,5 @@ func (w *Watch) Kept() string {
 	if more := len(names) - namedLocks; more > 0 {
 		names = append(names[:namedLocks], fmt.Sprintf("%d more", more))
 	}
-	if len(names) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("it is frozen with a lock on %s, which it did not let go in %v; whatever needs that waits until the job goes on or is cancelled",
-		strings.Join(names, " and "), Patience)
+	return strings.Join(names, " and ")
 }

@@ -33,6 +33,8 @@ func (h *holder) set(kind int16) {
 
 func (h *holder) PIDs() []int { return []int{os.Getpid()} }
 
+func (h *holder) Step(func() bool) {}
+
 func (h *holder) Thaw() error {
 	h.frozen = false
 	return nil
