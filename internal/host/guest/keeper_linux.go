@@ -79,9 +79,8 @@ func (d *descendants) start(s settings, stdio []*os.File, memory share, record f
 	}
 	defer gate.Close()
 	d.cgroup = moveToCgroup(pid)
-	// The kernel lets users change only ten autogroups a second. A short job must not
-	// wait for that, and a long one is lowered at a poll.
-	setAutogroup(pid, lowestNice)
+	// The session's autogroup is lowered at the first poll. The kernel lets users change
+	// only ten a second, which a short job must not wait for.
 	_, _ = d.tree.scan()
 	o = origin{pid, startOf(pid), newMark(), s.uid(), d.cgroup, string(d.resources.sockets)}
 	order := launchOrder{Limits: s.Limits, Mark: o.Mark, Sockets: d.resources.sockets, Refusal: d.refusal}

@@ -109,6 +109,7 @@ func TestKeeperEndsTheGuestOfADeletedFolder(t *testing.T) {
 // killUnrecorded kills a keeper that no other can take over from, as none can from the release's.
 func killUnrecorded(t *testing.T, j *Job) {
 	t.Helper()
+	j.PIDs()
 	must(t, os.Remove(filepath.Join(j.dir, recordFile)))
 	must(t, syscall.Kill(j.keeperPID(), syscall.SIGKILL))
 }

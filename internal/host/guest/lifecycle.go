@@ -21,6 +21,13 @@ const statusUnknown = 125
 // signalStatus is the status that a shell reports for a death by sig.
 func signalStatus(sig syscall.Signal) int { return 128 + int(sig) }
 
+// lastSignal is SIGRTMAX.
+const lastSignal = 64
+
+func isSignalStatus(status int) bool {
+	return status > signalStatus(0) && status <= signalStatus(lastSignal)
+}
+
 // lifecycle is the state machine of a job, as its keeper runs it. The keeper's loop
 // alone calls its methods.
 type lifecycle struct {
@@ -264,7 +271,7 @@ func (j *lifecycle) reap() {
 	}
 	if r.all {
 		j.finish()
-	} else if j.first == 0 && j.phase == phaseStarted && j.status > signalStatus(0) {
+	} else if j.first == 0 && j.phase == phaseStarted && isSignalStatus(j.status) {
 		j.drain()
 	}
 }

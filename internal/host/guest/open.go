@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"sublet/internal/host/guest/servers"
 	"sublet/internal/host/keeper"
 )
 
@@ -88,7 +89,8 @@ func attachOrRevive(dir string) (*keeper.Client, error) {
 		return c, err
 	}
 	left, err := readRecord(dir)
-	if err == nil && !left.Progress.HasStatus && !survives(left.Origin) {
+	if err == nil && !left.Progress.HasStatus && !survives(dir, left.Origin) {
+		servers.Folder(left.Origin.Sockets).Remove()
 		err = ErrNone
 	}
 	if errors.Is(err, ErrNone) {

@@ -128,9 +128,7 @@ func (s *service) pollRunning() {
 		return
 	}
 	j.group.maintain(j.state())
-	if s.hasNewRoot() {
-		s.tell(nil)
-	}
+	s.tellRoots()
 	s.measure()
 	if j.first == 0 && !s.askingIdle {
 		s.askingIdle = true

@@ -71,7 +71,7 @@ type service struct {
 	toldToEnd bool
 	// spareUntil is how long a keeper whose job is forgotten waits for another.
 	spareUntil time.Time
-	// told is the state that the agent was last sent, and roots the keeper's children then.
+	// told is the state that the agent was last sent, and roots the keeper's children at the last poll.
 	told  state
 	roots []int
 	// pollAt is when the next poll is due, and guardAt the next look at locks and disks.
@@ -248,13 +248,17 @@ func (s *service) complete(n notice) notice {
 	if held := n.State.Held; n.Event == nil && held != "" && s.told.Held == "" {
 		n.Event = &Event{Kind: Held, Detail: held}
 	}
-	n.Roots = s.hasNewRoot()
-	s.told, s.roots = n.State, s.job.group.roots()
+	s.told = n.State
 	return n
 }
 
-func (s *service) hasNewRoot() bool {
-	return slices.ContainsFunc(s.job.group.roots(), func(pid int) bool { return !slices.Contains(s.roots, pid) })
+// tellRoots waits for a poll, so that the agent never looks for the processes of a short job.
+func (s *service) tellRoots() {
+	roots := s.job.group.roots()
+	if slices.ContainsFunc(roots, func(pid int) bool { return !slices.Contains(s.roots, pid) }) {
+		s.agent.Tell(s.complete(notice{Roots: true}))
+	}
+	s.roots = roots
 }
 
 // tell sends the state, and an event unless that is nil.

@@ -9,9 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// lastSignal is SIGRTMAX.
-const lastSignal = 64
-
 // ParseSignal reads the signal that asks a guest to end: TERM, SIGTERM, term
 // or 15. It refuses those that only stop or continue a process.
 func ParseSignal(name string) (syscall.Signal, error) {

@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/guest/container"
 	"sublet/internal/host/proc"
 )
 
@@ -45,13 +47,13 @@ func (t *Tree) seek(o origin) {
 	}
 }
 
-// survives reports whether any process of a job is left.
-func survives(o origin) bool {
+// survives reports whether any process is left of the job that was recorded in a folder.
+func survives(dir string, o origin) bool {
 	t := newTree(nil)
 	defer t.Close()
 	t.seek(o)
 	pids, err := t.PIDs()
-	return len(pids) > 0 || err != nil
+	return len(pids) > 0 || err != nil || len(container.Open(filepath.Join(dir, containersFolder)).PIDs()) > 0
 }
 
 // orphan is a job's first process, as a keeper that is not its parent has it.

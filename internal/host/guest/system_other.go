@@ -19,7 +19,7 @@ func shortageWatch() func() shortage                  { return nil }
 func watchGroup(int, string) (watchedGroup, error)    { return nil, errUnsupported }
 func systemRoles() []self.Role                        { return nil }
 func hasMark(int, uint64) bool                        { return false }
-func survives(origin) bool                            { return false }
+func survives(string, origin) bool                    { return false }
 func readMemory() machineMemory                       { return machineMemory{} }
 func whyNoPageOut() string                            { return errUnsupported.Error() }
 

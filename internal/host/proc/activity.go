@@ -15,15 +15,14 @@ func (d Dir) Runnable() bool {
 	})
 }
 
-// socketTables says, for the tables of proc_net(5), which value in which column marks a
-// listening socket, and which column has its inode.
-var socketTables = []struct {
-	file, listening string
-	column, inode   int
-}{{"net/unix", "00010000", 3, 6}, {"net/tcp", "0A", 3, 9}, {"net/tcp6", "0A", 3, 9}}
+// Sockets says what a process's Unix and TCP sockets are doing.
+type Sockets struct {
+	// Listening is set if one accepts connections, and Connected if one has a TCP peer.
+	Listening, Connected bool
+}
 
-// Listens reports whether the process has a Unix or TCP socket that accepts connections.
-func (d Dir) Listens() bool {
+// Sockets reads the tables of proc_net(5).
+func (d Dir) Sockets() (found Sockets) {
 	held := map[string]bool{}
 	for _, target := range d.OpenFiles() {
 		if inode, ok := strings.CutPrefix(target, "socket:["); ok {
@@ -31,14 +30,17 @@ func (d Dir) Listens() bool {
 		}
 	}
 	if len(held) == 0 {
-		return false
+		return found
 	}
-	for _, table := range socketTables {
-		for line := range strings.Lines(d.Read(table.file)) {
-			if words := strings.Fields(line); len(words) > table.inode && words[table.column] == table.listening && held[words[table.inode]] {
-				return true
+	// The fourth column has a Unix socket's flags, and a TCP socket's state.
+	const accepts, listens, established = "00010000", "0A", "01"
+	for table, inodeColumn := range map[string]int{"net/unix": 6, "net/tcp": 9, "net/tcp6": 9} {
+		for line := range strings.Lines(d.Read(table)) {
+			if words := strings.Fields(line); len(words) > inodeColumn && held[words[inodeColumn]] {
+				found.Listening = found.Listening || words[3] == accepts || words[3] == listens
+				found.Connected = found.Connected || words[3] == established
 			}
 		}
 	}
-	return false
+	return found
 }

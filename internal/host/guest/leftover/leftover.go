@@ -93,7 +93,7 @@ func (w *Watch) Idle(pids []int, ran time.Duration) bool {
 func (e effort) exceeds(before effort, patience time.Duration) bool {
 	return e.processor-before.processor > min(patience, unknown)/idleShare ||
 		e.read+e.written-before.read-before.written > idleBytes ||
-		patience >= unknown && e.written != before.written
+		patience >= server && e.written != before.written
 }
 
 // patienceFor goes by the kernel function in which the process's first thread sleeps.
@@ -112,7 +112,9 @@ func (w *Watch) patienceFor(stat proc.Stat, all []int) time.Duration {
 		return scheduled
 	case stat.State == "T", stat.NumThreads == 1 && sleepsIn("do_wait", "pipe_read", "wait_for_partner", "sys_pause", "sigsuspend"):
 		return passive
-	case !process.Listens():
+	}
+	switch sockets := process.Sockets(); {
+	case !sockets.Listening || sockets.Connected:
 		return unknown
 	case stat.Session == w.Session:
 		return server
