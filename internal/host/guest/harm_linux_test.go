@@ -130,8 +130,8 @@ func TestFreezeWaitsForALockAndHoldsUpNobody(t *testing.T) {
 	r := newFixture(t, `flock "$DIR/lock" sh -c 'echo ready; until [ -e "$DIR/go" ]; do sleep 0.01; done'; exec sleep 1000`)
 	g := r.start()
 	must(t, g.Reclaim())
-	if g.Running() || !g.Job("").current().Unlocking {
-		t.Errorf("after Reclaim: %+v", g.Job("").current())
+	if _, err := g.Release(t.Context()); errors.Is(err, errThawed) || g.Running() || !g.Job("").current().Unlocking {
+		t.Errorf("after Reclaim and Release: %+v", g.Job("").current())
 	}
 	r.touch("go")
 	testenv.Eventually(t, "the job to let go", func() bool { return !g.Job("").current().Unlocking })

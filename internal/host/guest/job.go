@@ -33,6 +33,8 @@ type Job struct {
 	group watchedGroup
 	// stopping is set once Stop has been called with no keeper.
 	stopping atomic.Bool
+	// reclaimed is when Reclaim was last called.
+	reclaimed atomic.Pointer[time.Time]
 	// closing is set once the agent has begun to let go.
 	closing atomic.Bool
 
@@ -111,8 +113,12 @@ func (j *Job) runAsWanted() error {
 }
 
 // Reclaim freezes the job and waits a bounded time for it to stop, or, with
-// Terminate, signals it and returns.
-func (j *Job) Reclaim() error { return j.call(verbReclaim, request{}) }
+// Terminate, signals it and returns. It does not wait while the keeper lets a job
+// run on that holds a lock.
+func (j *Job) Reclaim() error {
+	j.reclaimed.Store(new(time.Now()))
+	return j.call(verbReclaim, request{})
+}
 
 // Terminate ends the job's processes, also frozen ones, as a reclaim does under
 // Terminate. The next Run starts the command again.
