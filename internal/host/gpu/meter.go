@@ -19,7 +19,7 @@ const (
 	rescanEvery = 8
 	// smiRest is the least time between two questions about idle NVIDIA cards, in which they
 	// can fall asleep. It grows until nvidia-smi takes a core's smiBudget, up to smiLongestRest.
-	smiRest, smiLongestRest = time.Minute, 4 * time.Minute
+	smiRest, smiLongestRest = time.Minute, time.Hour
 	smiBudget               = 0.0008
 	// Busy is the share of a card's time above which it is at work, and not just ticking over.
 	Busy = 0.25
@@ -39,6 +39,9 @@ type Meter struct {
 	smiShare float64
 	smiErr   error
 	smiDue   time.Time
+	// smiUsers had the cards open when it was asked, at smiAsked.
+	smiUsers []int
+	smiAsked time.Time
 }
 
 // holder is a process, with the GPU devices that it had open when it was last listed.
@@ -82,7 +85,7 @@ func (m *Meter) Read(ctx context.Context, now time.Time) (Use, error) {
 	}
 	if cards := awake.of(nvidia); len(cards) == 0 {
 		m.smiShare, m.smiErr = 0, nil
-	} else if !now.Before(m.smiDue) {
+	} else if m.smiIsDue(cards, now) {
 		m.askSMI(ctx, cards, now)
 	}
 	use.Share = min(1, max(use.Share, m.smiShare))
@@ -170,18 +173,32 @@ func (m *Meter) guestHolds(card Card) bool {
 	return false
 }
 
-// askSMI renews smiShare. A card at work is awake anyway, and is asked about again sooner.
+// smiIsDue cuts a long rest short for a new process. A long one comes of cards that nobody
+// has open, which the driver must set up for each question.
+func (m *Meter) smiIsDue(cards Cards, now time.Time) bool {
+	return !now.Before(m.smiDue) || now.Sub(m.smiAsked) >= smiRest && !slices.Equal(m.usersOf(cards), m.smiUsers)
+}
+
+// usersOf lists the processes, other than the guest's, that have any of the cards open.
+func (m *Meter) usersOf(cards Cards) (pids []int) {
+	for pid, h := range m.holders {
+		if slices.ContainsFunc(cards, func(c Card) bool { return c.openedBy(h.handles) }) && !m.isGuest(pid) {
+			pids = append(pids, pid)
+		}
+	}
+	slices.Sort(pids)
+	return pids
+}
+
+// askSMI renews smiShare.
 func (m *Meter) askSMI(ctx context.Context, cards Cards, now time.Time) {
 	spent, wasBusy := m.smi.spent.Load(), m.smiShare > Busy
 	m.smiShare, m.smiErr = m.nvidiaShare(ctx, cards)
 	rest := time.Duration(float64(m.smi.spent.Load()-spent) / smiBudget)
-	m.smiDue = now.Add(min(max(rest, smiRest), smiLongestRest))
-	switch {
-	case m.smiShare > Busy && !wasBusy:
+	m.smiUsers, m.smiAsked, m.smiDue = m.usersOf(cards), now, now.Add(min(max(rest, smiRest), smiLongestRest))
+	if m.smiShare > Busy && !wasBusy {
 		// One second's sample may have caught a mere burst.
 		m.smiDue = now
-	case m.smiShare > Busy:
-		m.smiDue = now.Add(smiRest)
 	}
 }
 

@@ -117,6 +117,27 @@ func TestNVIDIAsCardsAreAskedAboutSeldomAndNeverAsleep(t *testing.T) {
 	read(0)
 }
 
+func TestANewProcessCutsALongRestShort(t *testing.T) {
+	r := newRig(t)
+	node := r.nvidia(first, 0)
+	r.answer("table")
+	meter, now := &Meter{machine: r.machine, isGuest: isGuest}, time.Now()
+	callsAfter := func(wait time.Duration) int {
+		_, err := meter.Read(t.Context(), now.Add(wait))
+		r.must(err)
+		return r.calls()
+	}
+	callsAfter(0)
+	meter.smiDue = now.Add(smiLongestRest)
+	if callsAfter(2*smiRest) != 1 {
+		t.Error("it was asked with no cause")
+	}
+	r.process(1, "blender", node)
+	if callsAfter(3*smiRest) != 2 {
+		t.Error("it was not asked")
+	}
+}
+
 func TestADriverThatDoesNotTellProcessesApart(t *testing.T) {
 	r := newRig(t)
 	node := r.nvidia(first, 0)

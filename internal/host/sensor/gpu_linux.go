@@ -6,8 +6,7 @@ import (
 	"sublet/internal/host/gpu"
 )
 
-// gpuLoad sets Reading.BusyGPU. It follows the setting of the limit on the owner's load
-// only in being on or off.
+// gpuLoad sets Reading.BusyGPU. It is off if there is no limit on the owner's load.
 type gpuLoad struct {
 	machine
 	on    bool
@@ -23,8 +22,6 @@ func (g *gpuLoad) watch(f *feed) error {
 		return f.poll(nil, func() (period, error) { return period{time.Hour, time.Hour}, nil })
 	}
 	meter := gpu.NewMeter(g.root, func(pid int) bool { return g.isGuest(pid) || g.isSystems(pid) })
-	// A driver can take seconds, or hang, and neither may hold up the agent's start.
-	f.fail(absent("no GPU has been found"))
 	for {
 		var (
 			use  gpu.Use
@@ -35,6 +32,13 @@ func (g *gpuLoad) watch(f *feed) error {
 			defer close(read)
 			use, err = meter.Read(f.ctx, time.Now())
 		}()
+		// A driver can take seconds, or hang, and neither may hold up the agent's start.
+		select {
+		case <-read:
+		case <-f.answered:
+		case <-time.After(250 * time.Millisecond):
+			f.works("a GPU's driver is being asked for the first time")
+		}
 		if !f.awaitClosed(read) {
 			return nil
 		}

@@ -57,7 +57,8 @@ func makespan(jobs []Job, lengths []time.Duration, capacity queue.Capacity) time
 		ended := s.running.Pop()
 		s.now = ended.at
 		for _, i := range followers[jobs[ended.job].ID] {
-			if waitsFor[i]--; waitsFor[i] == 0 {
+			waitsFor[i]--
+			if waitsFor[i] == 0 {
 				s.rest.Push(i)
 			}
 		}

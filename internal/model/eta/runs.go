@@ -229,7 +229,8 @@ func (s *sample) after(ran time.Duration) Estimate {
 	}
 	var sum, squares, weight float64
 	for _, run := range s.runs {
-		if x := float64(run); repeat.Shortest <= run && run <= repeat.Longest {
+		if repeat.Shortest <= run && run <= repeat.Longest {
+			x := float64(run)
 			sum, squares, weight = recency*sum+x, recency*squares+x*x, recency*weight+1
 		}
 	}
