@@ -101,7 +101,7 @@ func (f *freezer) continueSelfStopped() {
 	if time.Since(f.thawed) > selfStopWindow {
 		return
 	}
-	for _, p := range f.tree.members {
+	for _, p := range slices.Backward(f.tree.members) {
 		if p.State == 'T' {
 			_ = p.Signal(unix.SIGCONT)
 		}

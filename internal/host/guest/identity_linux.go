@@ -39,6 +39,13 @@ func OwnLimits() *Limits {
 			limits.Resources[name] = [2]uint64{limit.Cur, limit.Max}
 		}
 	}
+	// Go raises its own soft limit on open files to just below the hard one, and does not
+	// tell what it was. The parent most likely still has that.
+	var parents unix.Rlimit
+	own := limits.Resources["nofile"]
+	if own[0] == own[1]-1 && unix.Prlimit(unix.Getppid(), unix.RLIMIT_NOFILE, nil, &parents) == nil && parents.Max == own[1] {
+		limits.Resources["nofile"] = [2]uint64{parents.Cur, parents.Max}
+	}
 	return limits
 }
 

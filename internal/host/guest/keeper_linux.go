@@ -198,7 +198,13 @@ func (d *descendants) terminateIgnoring() {
 
 func (d *descendants) maintain(s state) {
 	switch {
-	case s.Frozen && !s.Unlocking:
+	case s.Unlocking:
+		// An agent that found the keeper slow may have frozen the job after it was thawed.
+		_ = d.cgroup.thaw()
+		_, _ = d.tree.scan()
+		d.idleSessions()
+		d.continueSelfStopped()
+	case s.Frozen:
 		d.tracer.renew()
 		if d.woken() {
 			_ = d.freeze()
