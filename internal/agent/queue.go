@@ -116,6 +116,9 @@ func (a *agent) likelyEnd() time.Time {
 // jobEnded is told of each job that has ended for good, on the runner's goroutine.
 func (a *agent) jobEnded(job queue.Job, _ bool) {
 	a.news.jobEnded(job.User)
+	if err := a.queue.RememberRun(job); err != nil {
+		a.notices.send(Notice{At: time.Now(), Text: fmt.Sprintf("The time of job %d was not remembered: %v", job.ID, err)})
+	}
 	if job.State == queue.Failed && !job.Attached {
 		a.notices.send(Notice{At: time.Now(), Text: fmt.Sprintf("Job %d failed: %s.", job.ID, job.Reason)})
 	}

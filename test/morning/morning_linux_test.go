@@ -160,3 +160,14 @@ func TestTheQueueIsForecastWithAndWithoutAnAgent(t *testing.T) {
 		agent.Kill()
 	}
 }
+
+func TestACommandsTimeOutlastsClean(t *testing.T) {
+	t.Parallel()
+	d := newDesk(t)
+	startAgent(d)
+	d.Sublet("wait", submit(d, "sleep 1.1"))
+	d.Sublet("pause")
+	d.Sublet("clean")
+	submit(d, "sleep 1.1")
+	testenv.Eventually(t, "the estimate", func() bool { return strings.Contains(d.Sublet("queue", "--json"), "earlier runs") })
+}

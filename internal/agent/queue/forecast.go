@@ -110,6 +110,19 @@ func runsOf(done []Job) *eta.Runs {
 	return &runs
 }
 
+// RememberRun copies the time of a job that succeeded to where it outlasts Clean. A run
+// stores its own, and a job of under a second is not worth the write.
+func (s *Store) RememberRun(job Job) error {
+	if job.State != Done || job.Attached || job.Ran < time.Second || !s.Exists() {
+		return nil
+	}
+	command, err := store.OpenCommand(s.dir, timedWords(job.forecastable()), job.Dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(command.Finish(job.Ran), command.Close())
+}
+
 // timedWords returns the words under which a command's times are stored.
 func timedWords(job eta.Job) []string {
 	onReclaim := guest.Freeze
