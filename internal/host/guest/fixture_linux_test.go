@@ -244,7 +244,8 @@ func TestAllHoldsForAnOrdinaryUser(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("the other tests have run as an ordinary user")
 	}
-	rerun(t, nobody, behaviours)
+	// The qemu guest lacks the programs that the others need.
+	rerun(t, nobody, behaviours+"|^TestReal")
 }
 
 func keeperOf(g *Guest) int { return g.Job("").keeperPID() }

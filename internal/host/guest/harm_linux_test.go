@@ -69,7 +69,7 @@ func TestFreezeLosesNoSignal(t *testing.T) {
 	r.awaitExit(g, 0)
 }
 
-func TestFreezeTakesAProcessThatIsTracedAlready(t *testing.T) {
+func TestRealTracersJobIsFrozenToo(t *testing.T) {
 	testenv.Need(t, "strace")
 	r := newFixture(t, `exec strace -f -o /dev/null sh -c 'echo ready; until [ -e "$DIR/go" ]; do echo; done; exit 6'`)
 	g := r.start()
@@ -103,7 +103,7 @@ func TestRunWaitsForWhatIsLeftWorking(t *testing.T) {
 	}
 }
 
-func TestRunDoesNotWaitForWhatIsLeftIdle(t *testing.T) {
+func TestRealDaemonsThatAreLeftIdleDoNotKeepTheJob(t *testing.T) {
 	t.Parallel()
 	for program, script := range map[string]string{
 		"ssh-agent": `ssh-agent -a "$DIR/s"`,
