@@ -30,6 +30,11 @@ func queued(d *desk.Desk) []queuedJob {
 // awaitJob waits for the job with an id to be in a state.
 func awaitJob(d *desk.Desk, id int, state string) (job queuedJob) {
 	d.Helper()
+	defer func() {
+		if d.Failed() {
+			d.Log(d.Sublet("queue"))
+		}
+	}()
 	testenv.Eventually(d, "a job to be "+state, func() bool {
 		if jobs := queued(d); len(jobs) >= id {
 			job = jobs[id-1]

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -107,6 +108,8 @@ func (r *Runner) onEvent(event guest.Event) {
 }
 
 func (r *Runner) holdJob(a *attempt, reason string, wait time.Duration) {
+	// The keeper's advice has a command, but cannot know the id to put in it.
+	reason = strings.Replace(reason, "limit ID", "limit "+a.job.ID.String(), 1)
 	if a.held.reason == "" {
 		r.notify(a.job.ID, reason)
 	}

@@ -7,16 +7,13 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"os"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
 
 	"sublet/internal/agent/queue"
-	"sublet/internal/host/clock"
 	"sublet/internal/host/gpu"
 	"sublet/internal/host/guest"
 )
@@ -29,8 +26,6 @@ const (
 	slowPoll   = time.Second
 	// beatLasts is how long after a beat the agent is trusted to be watching for the owner.
 	beatLasts = 3 * time.Second
-	// lockWait is how long a release waits for the jobs to freeze.
-	lockWait = 2 * time.Second
 )
 
 // Store is a queue.Store.
@@ -231,22 +226,9 @@ func (r *Runner) emit(event guest.Event) {
 	})
 }
 
-// Release gives the frozen jobs' memory back, as guest.Guest.Release does. It waits only
-// briefly for a job that runs on until it lets go of a lock, since the owner's restore follows.
+// Release gives the frozen jobs' memory back, as guest.Guest.Release does.
 func (r *Runner) Release(ctx context.Context) (freedBytes int64, err error) {
-	runsOn := func(job *guest.Job) bool { return job.Running() && job.Spec().OnReclaim == guest.Freeze }
-	if clock.Poll(time.Now().Add(lockWait), quickPoll, func() bool { return !slices.ContainsFunc(r.Keepers.Jobs(), runsOn) }) {
-		return r.Keepers.Release(ctx)
-	}
-	for _, job := range r.Keepers.Jobs() {
-		if runsOn(job) {
-			go func() { _, _ = job.Release(r.ctx) }()
-			continue
-		}
-		freed, failure := job.Release(ctx)
-		freedBytes, err = freedBytes+freed, cmp.Or(err, failure)
-	}
-	return freedBytes, err
+	return r.Keepers.Release(ctx)
 }
 
 // Running reports whether any job has processes that are not frozen.
