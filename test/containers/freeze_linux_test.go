@@ -50,7 +50,7 @@ func TestVMAScriptsContainersFreezeThawAndEndWithIt(t *testing.T) {
 		m.awaitTicks("detached", "attached")
 
 		run.Signal(syscall.SIGTERM)
-		run.ExitStatus()
+		m.exitStatus(run)
 		if m.pid("detached") != 0 || m.pid("attached") != 0 {
 			m.Error("a container outlived its job")
 		}
@@ -74,7 +74,7 @@ func TestVMAClientKeepsItsStreamsAndStatusThroughAFreeze(t *testing.T) {
 		m.await("the freeze", func() bool { return desk.Frozen(m.pid("attached")) })
 		m.Must(os.WriteFile(m.Dir+"/stop", nil, 0o644))
 		m.Leave()
-		if status := run.ExitStatus(); status != 7 {
+		if status := m.exitStatus(run); status != 7 {
 			m.Errorf("the status is %d, want 7", status)
 		}
 		m.Expect(m.shell("cat out"), "greeting")
@@ -93,7 +93,7 @@ func TestVMAJobLastsAsLongAsItsDetachedContainer(t *testing.T) {
 		m.expectFrozen("detached")
 		m.Must(os.WriteFile(m.Dir+"/stop", nil, 0o644))
 		m.Leave()
-		if status := run.ExitStatus(); status != 0 || m.ticks("finished") == 0 {
+		if status := m.exitStatus(run); status != 0 || m.ticks("finished") == 0 {
 			m.Errorf("the status is %d, and the container finished %d times", status, m.ticks("finished"))
 		}
 		m.awaitTicks("owners")

@@ -22,7 +22,7 @@ const (
 	image    = "localhost/busybox"
 	ownerUID = 1000
 	// patience bounds one wait. Under emulation, a container takes many seconds to start.
-	patience = 2 * time.Minute
+	patience = 4 * time.Minute
 )
 
 // setup is one way to run containers.
@@ -121,6 +121,12 @@ func (m *machine) await(what string, done func() bool) {
 			m.Fatalf("waited %v for %s\n%s", patience, what, all)
 		}
 	}
+}
+
+func (m *machine) exitStatus(p *desk.Process) int {
+	m.Helper()
+	m.await("sublet to end", func() bool { return p.Process.Signal(syscall.Signal(0)) != nil })
+	return p.ExitStatus()
 }
 
 // run returns a command line for a container that has the desk's folder as its own. The

@@ -17,9 +17,12 @@ import (
 
 const (
 	recordSuffix = ".container"
-	// waitLimit bounds a caller's wait for a daemon. The work goes on after it.
-	waitLimit = 10 * time.Second
+	// These bound a caller's wait for a daemon, since a keeper must go on answering its
+	// agent. The work goes on afterwards.
+	longWait, briefWait = 4 * time.Second, 100 * time.Millisecond
 )
+
+var errSlow = errors.New("their daemon is slow to answer, and the request stands")
 
 // wish is the state that a job's containers should be in.
 type wish int
@@ -81,7 +84,7 @@ func (s *Set) each(act func(record) error) error {
 }
 
 // await is for work on the containers, which it skips if there are none.
-func (s *Set) await(verb string, work func() error) error {
+func (s *Set) await(verb string, limit time.Duration, work func() error) error {
 	if len(s.records()) == 0 {
 		return nil
 	}
@@ -93,9 +96,17 @@ func (s *Set) await(verb string, work func() error) error {
 			return fmt.Errorf("%s the job's containers: %w", verb, err)
 		}
 		return nil
-	case <-time.After(waitLimit):
-		return fmt.Errorf("%s the job's containers: their daemon did not answer in %v", verb, waitLimit)
+	case <-time.After(limit):
+		return fmt.Errorf("%s the job's containers: %w", verb, errSlow)
 	}
+}
+
+// ask is await for work whose end the owner does not wait for.
+func (s *Set) ask(verb string, work func() error) error {
+	if err := s.await(verb, briefWait, work); !errors.Is(err, errSlow) {
+		return err
+	}
+	return nil
 }
 
 func (s *Set) want(w wish) {
@@ -108,21 +119,30 @@ func (s *Set) want(w wish) {
 // also pauses any that starts or is unpaused.
 func (s *Set) Freeze() error {
 	s.want(paused)
-	return s.await("freeze", s.settle)
+	return s.await("freeze", longWait, s.settle)
 }
 
-// Thaw unpauses the containers, also one that the job had paused itself.
+// Thaw unpauses the containers, also one that the job had paused itself. It may return first.
 func (s *Set) Thaw() error {
 	s.want(unpaused)
-	return s.await("thaw", s.settle)
+	return s.ask("thaw", s.settle)
 }
 
-// Signal sends a signal to the first process of each container.
+// Signal sends a signal to the first process of each container, and may return first. It
+// does nothing while the same signal is still on its way.
 func (s *Set) Signal(sig syscall.Signal) error {
-	return s.await("signal", func() error {
-		return s.each(func(r record) error {
-			return r.change(fmt.Sprintf("kill?signal=%d", sig), func(now state) bool { return !now.Running })
-		})
+	return s.ask("signal", func() error {
+		if _, sending := s.sending.LoadOrStore(sig, true); sending {
+			return nil
+		}
+		defer s.sending.Delete(sig)
+		return s.signal(sig)
+	})
+}
+
+func (s *Set) signal(sig syscall.Signal) error {
+	return s.each(func(r record) error {
+		return r.change(fmt.Sprintf("kill?signal=%d", sig), func(now state) bool { return !now.Running })
 	})
 }
 

@@ -44,6 +44,8 @@ type Set struct {
 	dir string
 	// pass is held while the containers are brought into the wanted state.
 	pass sync.Mutex
+	// sending has the signals that are on their way.
+	sending sync.Map
 
 	mu     sync.Mutex
 	wanted wish
@@ -155,7 +157,7 @@ func (s *Set) End() {
 	_ = os.RemoveAll(s.plan().Folder)
 	_ = os.Remove(filepath.Join(s.dir, planFile))
 	// The records of containers that may have survived are kept for the next attempt.
-	if s.Signal(syscall.SIGKILL) == nil {
+	if s.await("kill", longWait, func() error { return s.signal(syscall.SIGKILL) }) == nil {
 		_ = os.RemoveAll(s.dir)
 	}
 }

@@ -92,9 +92,7 @@ func (m *mock) state(name string) state {
 func (m *mock) expect(want state, names ...string) {
 	m.Helper()
 	for _, name := range names {
-		if got := m.state(name); got != want {
-			m.Errorf("%s is %+v, want %+v", name, got, want)
-		}
+		testenv.Eventually(m, fmt.Sprintf("%s to be %+v", name, want), func() bool { return m.state(name) == want })
 	}
 }
 
@@ -126,9 +124,9 @@ func TestAContainerThatStartsOrWakesInAFrozenJobIsPaused(t *testing.T) {
 	m := newMock(t, "systemd")
 	s, job := m.begin(t.TempDir())
 	m.must(create(job, "late", "{}"), s.Freeze(), start(job, "late"))
-	testenv.Eventually(t, "the pause", func() bool { return m.state("late") == frozen })
+	m.expect(frozen, "late")
 	m.must(daemon{Socket: m.socket}.call("POST", "/containers/"+idOf("late")+"/unpause", nil, nil))
-	testenv.Eventually(t, "another pause", func() bool { return m.state("late") == frozen })
+	m.expect(frozen, "late")
 }
 
 func TestAnotherProcessFindsTheContainers(t *testing.T) {
@@ -153,6 +151,19 @@ func TestAJobDoesNotWaitForTheContainersOfADeadDaemon(t *testing.T) {
 	m := newMock(t, "systemd")
 	s, job := m.begin(t.TempDir())
 	m.must(create(job, "own", "{}"), start(job, "own"), m.server.Close())
+	testenv.Eventually(t, "the end to show", func() bool { return !s.Running() })
+}
+
+func TestAHangingDaemonHoldsNobodyUpAndLosesNoRequest(t *testing.T) {
+	m := newMock(t, "systemd")
+	s, job := m.begin(t.TempDir())
+	m.must(create(job, "own", "{}"), start(job, "own"))
+	m.mu.Lock()
+	freezing, others := s.Freeze(), errors.Join(s.Thaw(), s.Signal(syscall.SIGKILL))
+	m.mu.Unlock()
+	if !errors.Is(freezing, errSlow) || others != nil {
+		t.Errorf("freezing gave %v and the rest %v, want only the first to fail", freezing, others)
+	}
 	testenv.Eventually(t, "the end to show", func() bool { return !s.Running() })
 }
 
