@@ -76,10 +76,10 @@ func (r *resources) close() {
 // lockHolder is a job as package locks acts on it.
 type lockHolder struct{ *descendants }
 
-func (h lockHolder) PIDs() []int           { return h.list() }
-func (h lockHolder) Freeze() error         { return h.freeze() }
-func (h lockHolder) Thaw() error           { return h.freezer.thaw() }
-func (h lockHolder) Step(goOn func() bool) { h.tracer.step(h.tree, goOn) }
+func (h lockHolder) PIDs() []int               { return h.list() }
+func (h lockHolder) Freeze() error             { return h.freeze() }
+func (h lockHolder) Thaw() error               { return h.freezer.thaw() }
+func (h lockHolder) Step(goOn func(bool) bool) { h.tracer.step(h.tree, goOn) }
 
 func (d *descendants) awaitLocks(justFrozen bool) (next time.Duration, kept string) {
 	step := d.resources.locks.Poll

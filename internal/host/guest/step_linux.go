@@ -1,6 +1,10 @@
 package guest
 
-import "golang.org/x/sys/unix"
+import (
+	"golang.org/x/sys/unix"
+
+	"sublet/internal/host/proc"
+)
 
 // syscallStop is the signal of a stop at a system call, under PTRACE_O_TRACESYSGOOD.
 const syscallStop = unix.SIGTRAP | 0x80
@@ -9,14 +13,14 @@ const syscallStop = unix.SIGTRAP | 0x80
 // the next. A lock is taken and let go by system calls, so no gap between two is missed.
 type stepping struct {
 	// goOn is asked at each stop. It is nil unless the tracer is stepping.
-	goOn func() bool
+	goOn func(dataOnly bool) bool
 	// parked has the threads for which it said no.
 	parked []int
 }
 
 // step has the living threads of a tree run on only while goOn says so, and continues
 // those that it has stopped before. It lasts until endStepping or release.
-func (t *tracer) step(tree *Tree, goOn func() bool) {
+func (t *tracer) step(tree *Tree, goOn func(dataOnly bool) bool) {
 	for _, tid := range t.parked {
 		t.advance(tid, 0)
 	}
@@ -31,7 +35,7 @@ func (t *tracer) step(tree *Tree, goOn func() bool) {
 // stepped is for each stop of a thread while the tracer is stepping.
 func (t *tracer) stepped(tid int, status unix.WaitStatus) {
 	switch sig, event := unix.Signal(status>>8&0xff), status>>16; {
-	case sig == syscallStop && !t.goOn():
+	case sig == syscallStop && !t.goOn(movesData(tid)):
 		t.parked = append(t.parked, tid)
 	case sig == syscallStop || event != 0 && sig == unix.SIGTRAP:
 		t.advance(tid, 0)
@@ -44,6 +48,17 @@ func (t *tracer) stepped(tid int, status unix.WaitStatus) {
 			return nil
 		})
 	}
+}
+
+// movesData reports whether a stopped thread is in a call that only reads or writes; see
+// proc_pid_syscall(5).
+func movesData(tid int) bool {
+	call := proc.Of(tid).Read("syscall")
+	switch proc.Number(call) {
+	case unix.SYS_READ, unix.SYS_WRITE, unix.SYS_PREAD64, unix.SYS_PWRITE64, unix.SYS_LSEEK:
+		return call != ""
+	}
+	return false
 }
 
 // advance lets a stopped thread take a signal, unless that is 0, and run to its next stop.

@@ -22,7 +22,9 @@ const (
 	// any two system calls, in case it takes its lock again at once.
 	stepAfter = time.Second
 	// stepBudget bounds the time in those looks, which slow a job that makes many calls.
-	stepBudget = 3 * time.Second
+	// Each is taken to cost stopCost more than is measured.
+	stepBudget = 5 * time.Second
+	stopCost   = 50 * time.Microsecond
 
 	// namedLocks is how many files Kept names.
 	namedLocks = 3
@@ -36,7 +38,8 @@ type Job interface {
 	Thaw() error
 	// Step has each running thread wait at a system call if goOn says no, until the next
 	// Step, Freeze or Thaw. It does not block. Where it is not allowed, it does nothing.
-	Step(goOn func() bool)
+	// goOn is told of a call that only moves data.
+	Step(goOn func(dataOnly bool) bool)
 }
 
 // lock is a file with which a process keeps others out.
@@ -111,10 +114,10 @@ func (w *Watch) step(job Job, holder int) {
 	case time.Until(w.deadline) > Patience-stepAfter:
 	case w.stepped < stepBudget:
 		w.stepping = true
-		job.Step(func() bool {
+		job.Step(func(dataOnly bool) bool {
 			began := time.Now()
-			defer func() { w.stepped += time.Since(began) }()
-			return w.blocking(held([]int{holder}))
+			defer func() { w.stepped += stopCost + time.Since(began) }()
+			return dataOnly || w.blocking(held([]int{holder}))
 		})
 	case w.stepping:
 		w.stepping = false

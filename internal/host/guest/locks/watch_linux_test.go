@@ -33,7 +33,7 @@ func (h *holder) set(kind int16) {
 
 func (h *holder) PIDs() []int { return []int{os.Getpid()} }
 
-func (h *holder) Step(func() bool) {}
+func (h *holder) Step(func(bool) bool) {}
 
 func (h *holder) Thaw() error {
 	h.frozen = false
