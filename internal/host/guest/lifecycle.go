@@ -116,7 +116,11 @@ func (j *lifecycle) run(r runRequest) error {
 		return j.start(r)
 	case phaseStarted:
 		if err := j.group.limit(r.memory); err != nil {
-			return errors.Join(err, j.halt())
+			halted := j.halt()
+			if over, ok := errors.AsType[*OverMemoryError](err); ok {
+				over.Locks = j.group.lockNames()
+			}
+			return errors.Join(err, halted)
 		}
 		if j.full = j.group.room(); j.full != nil {
 			j.frozen, j.locks = false, lockWait{}

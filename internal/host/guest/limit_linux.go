@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"sublet/internal/host/guest/locks"
 	"sublet/internal/host/guest/oomd"
 	"sublet/internal/host/proc"
 )
@@ -41,11 +42,13 @@ func (d *descendants) limit(memory share) error {
 	d.limitBytes = memory.limit(held, readMemory())
 	if limit, measure := d.meter(); measure != nil {
 		if used := measure(); used > limit {
-			return &OverMemoryError{used, limit}
+			return &OverMemoryError{UsedBytes: used, LimitBytes: limit}
 		}
 	}
 	return d.applyLimit(memory)
 }
+
+func (d *descendants) lockNames() string { return locks.Names(d.tree.living()) }
 
 // meter returns no function if a cheap test shows that the job is within its limit.
 func (d *descendants) meter() (limit int64, measure func() int64) {

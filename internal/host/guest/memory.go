@@ -103,14 +103,20 @@ func (m Memory) Resolve(ownerRestorable bool) (Memory, string) {
 type OverMemoryError struct {
 	UsedBytes  int64 `json:"used_bytes"`
 	LimitBytes int64 `json:"limit_bytes"`
+	// Locks names the files on which the frozen job holds locks, or is "".
+	Locks string `json:"locks,omitempty"`
 }
 
 func (e *OverMemoryError) Error() string {
-	if e.UsedBytes == 0 {
-		return "the machine has no memory to spare for the guest; more swap or fewer open programs would let it go on"
-	}
-	return fmt.Sprintf("the guest needs %s of memory and may have %s; `sublet limit ID --memory SIZE` lets it go on, with nothing lost",
+	text := fmt.Sprintf("the guest needs %s of memory and may have %s; `sublet limit ID --memory SIZE` lets it go on, with nothing lost",
 		size(e.UsedBytes), size(e.LimitBytes))
+	if e.UsedBytes == 0 {
+		text = "the machine has no memory to spare for the guest; more swap or fewer open programs would let it go on"
+	}
+	if e.Locks != "" {
+		text += "; until then it has a lock on " + e.Locks
+	}
+	return text
 }
 
 // KeptError is what Release returns when some of the guest's memory stays.

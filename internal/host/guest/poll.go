@@ -1,12 +1,11 @@
 package guest
 
 import (
+	"fmt"
 	"slices"
+	"time"
 
 	"sublet/internal/host/guest/leftover"
-
-	"fmt"
-	"time"
 )
 
 const (
@@ -172,12 +171,13 @@ func (s *service) checkUsage(used int64) {
 		return
 	}
 	if limit, measure := j.group.meter(); used > limit && measure != nil {
-		s.haltOver(&OverMemoryError{used, limit})
+		s.haltOver(&OverMemoryError{UsedBytes: used, LimitBytes: limit})
 	}
 }
 
 // haltOver lets no job run on for its locks, since it would take more memory.
 func (s *service) haltOver(over *OverMemoryError) {
 	_ = s.job.halt()
+	over.Locks = s.job.group.lockNames()
 	s.tell(&Event{Kind: OverMemory, Detail: over.Error()})
 }

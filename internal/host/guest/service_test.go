@@ -41,6 +41,10 @@ type fakeSystem struct {
 	startFails error
 	short      shortage
 	usedBytes  int64
+	full       error
+	// The job runs on for its locks until lockedUntil, and is then frozen with those kept.
+	lockedUntil time.Time
+	kept        string
 
 	attached, unreachable, withdrawn bool
 	heard                            time.Time
@@ -61,21 +65,28 @@ func (f *fakeSystem) start(settings, []*os.File, share, func(origin) error) (ori
 	return origin{First: math.MaxInt32}, cmp.Or(f.startFails, f.did("start"))
 }
 
-func (*fakeSystem) awaitLocks(bool) (time.Duration, string) { return 0, "" }
-func (*fakeSystem) checkDisk() (time.Duration, error)       { return time.Hour, nil }
-func (*fakeSystem) room() error                             { return nil }
-func (*fakeSystem) takeOver(record)                         {}
-func (*fakeSystem) leftBehind() []int                       { return nil }
-func (f *fakeSystem) freeze() error                         { return f.did("freeze") }
-func (f *fakeSystem) thaw() error                           { return f.did("thaw") }
-func (f *fakeSystem) signal(sig syscall.Signal) error       { return f.did(fmt.Sprintf("signal %d", sig)) }
-func (f *fakeSystem) kill()                                 { _ = f.did("kill") }
-func (f *fakeSystem) reap(state) reaped                     { return f.ended }
-func (f *fakeSystem) shortage() shortage                    { return f.short }
-func (*fakeSystem) Remember(json.RawMessage)                {}
-func (*fakeSystem) limit(share) error                       { return nil }
-func (*fakeSystem) roots() []int                            { return nil }
-func (*fakeSystem) maintain(state)                          {}
+func (f *fakeSystem) awaitLocks(bool) (time.Duration, string) {
+	if time.Now().Before(f.lockedUntil) {
+		return time.Millisecond, ""
+	}
+	return 0, f.kept
+}
+
+func (f *fakeSystem) checkDisk() (time.Duration, error) { return quickPoll, f.full }
+func (f *fakeSystem) room() error                       { return f.full }
+func (f *fakeSystem) lockNames() string                 { return f.kept }
+func (*fakeSystem) takeOver(record)                     {}
+func (*fakeSystem) leftBehind() []int                   { return nil }
+func (f *fakeSystem) freeze() error                     { return f.did("freeze") }
+func (f *fakeSystem) thaw() error                       { return f.did("thaw") }
+func (f *fakeSystem) signal(sig syscall.Signal) error   { return f.did(fmt.Sprintf("signal %d", sig)) }
+func (f *fakeSystem) kill()                             { _ = f.did("kill") }
+func (f *fakeSystem) reap(state) reaped                 { return f.ended }
+func (f *fakeSystem) shortage() shortage                { return f.short }
+func (*fakeSystem) Remember(json.RawMessage)            {}
+func (*fakeSystem) limit(share) error                   { return nil }
+func (*fakeSystem) roots() []int                        { return nil }
+func (*fakeSystem) maintain(state)                      {}
 
 func (f *fakeSystem) meter() (int64, func() int64) {
 	used := f.usedBytes
@@ -250,5 +261,43 @@ func TestAJobThatNoAgentCanReachIsEnded(t *testing.T) {
 		if !f.withdrawn {
 			f.t.Error("the keeper stays")
 		}
+	})
+}
+
+func TestAJobThatFillsADiskWaitsForRoomThroughLeases(t *testing.T) {
+	withRunningJob(t, Freeze, func(f *fakeSystem) {
+		f.inLoop(func() { f.full = errors.New("the disk is full") })
+		f.after(time.Second, "freeze", Held)
+		f.ask(verbReclaim)
+		f.ask(verbRun)
+		f.after(time.Second, "freeze, freeze")
+		f.inLoop(func() { f.full = nil })
+		f.after(time.Second, "thaw")
+	})
+}
+
+func TestALockThatIsKeptIsNamedAndTheWaitCountsAsRunning(t *testing.T) {
+	withRunningJob(t, Freeze, func(f *fakeSystem) {
+		f.inLoop(func() { f.lockedUntil, f.kept = time.Now().Add(time.Second), "a lock" })
+		f.ask(verbReclaim)
+		f.after(time.Second/2, "freeze")
+		f.after(time.Hour, "", Held)
+		f.inLoop(func() {
+			if ran := f.service.job.runningTime(); ran != time.Second {
+				f.t.Errorf("it has run for %v", ran)
+			}
+		})
+	})
+}
+
+func TestAJobOverItsLimitDoesNotRunOnForItsLocksButNamesThem(t *testing.T) {
+	withRunningJob(t, Freeze, func(f *fakeSystem) {
+		f.inLoop(func() { f.lockedUntil, f.kept, f.usedBytes = time.Now().Add(time.Hour), "results.db", fakeLimit+1 })
+		time.Sleep(time.Second)
+		f.inLoop(func() {
+			if len(f.events) != 1 || !strings.Contains(f.events[0].Detail, "lock on results.db") || f.service.told.Unlocking {
+				f.t.Errorf("told %+v, in the state %+v", f.events, f.service.told)
+			}
+		})
 	})
 }

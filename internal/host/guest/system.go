@@ -45,6 +45,8 @@ type ownGroup interface {
 	// awaitLocks lets a job that was just frozen run on while it holds a lock. It is due
 	// again after next. If that is zero, the job is frozen, and kept names its locks.
 	awaitLocks(justFrozen bool) (next time.Duration, kept string)
+	// lockNames names the files on which the job holds locks now, or is "".
+	lockNames() string
 	// checkDisk fails if the job must be frozen before it fills a disk, and is otherwise
 	// due again after next. Room is for before each thaw, and fails while there is none.
 	checkDisk() (next time.Duration, err error)
