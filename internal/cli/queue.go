@@ -147,7 +147,8 @@ func fewOfEachState(jobs []queue.Job) (few []queue.Job) {
 	})
 	counts := map[queue.State]int{}
 	for _, job := range jobs {
-		if counts[job.State]++; counts[job.State] <= fewJobs {
+		counts[job.State]++
+		if counts[job.State] <= fewJobs {
 			few = append(few, job)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"sublet/internal/format/report"
 	"sublet/internal/host/gpu"
 	"sublet/internal/host/guest"
+	"sublet/internal/host/guest/output"
 )
 
 // submitFlags say what to queue.
@@ -54,7 +55,8 @@ one. Empty lines and comments are left out. With no command, standard input is t
 	flags.IntVar(&spec.GPUs, "gpus", 0, "give the job `N` cards of its own")
 	durationFlag(cmd, &spec.Time, "time", "end the job once it has run this long, leaving out time frozen")
 	flags.IntVar(&spec.Retries, "retries", 0, "start a job that fails again, up to `N` times")
-	flags.Var(sizeValue(&spec.LogCap), "max-log", "keep only the start and the end of a log that is larger than this (default 64MiB)")
+	spec.LogCap = output.DefaultCap
+	flags.Var(sizeValue(&spec.LogCap), "max-log", "keep only the start and the end of a log that is larger than this")
 	flags.Var(&f.onReclaim, "on-reclaim", "freeze the guest, or terminate it and start it again at the next lease")
 	flags.StringVar(&f.signal, "signal", "TERM", "the `signal` that terminate sends")
 	spec.Grace = guest.DefaultGrace
@@ -68,7 +70,7 @@ one. Empty lines and comments are left out. With no command, standard input is t
 
 // sizeValue is a flag for bytes, spelled as for --guest-memory.
 func sizeValue(bytes *int64) funcValue {
-	return funcValue{"size", "", func(text string) error {
+	return funcValue{"size", strings.ReplaceAll(report.Bytes(*bytes), " ", ""), func(text string) error {
 		var size guest.Memory
 		if size.Set(text) != nil || size.Bytes() == 0 {
 			return errors.New("that is not a size of at least 1 MiB, like 512M or 4G")
