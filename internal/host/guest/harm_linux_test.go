@@ -16,7 +16,7 @@ import (
 )
 
 // stepwise goes wrong if its shell sees the first step stop.
-const stepwise = `exec bash -c 'set -m; sh -c "echo ready; until [ -e \"\$DIR/go\" ]; do :; done; echo first" | cat; echo "second $?"'`
+const stepwise = `exec bash -c 'set -m; sh -c "echo ready; until [ -e \"\$DIR/go\" ]; do :; done; echo first"; echo "second $?"'`
 
 func (r *fixture) touch(name string) {
 	r.Helper()
@@ -46,6 +46,8 @@ func TestTreeFreezeIsHiddenFromAShellWithJobControl(t *testing.T) {
 	testenv.Need(t, "bash")
 	r := newFixture(t, stepwise)
 	job := startDirectly(r)
+	// This makes the shell slower to stop than its step.
+	must(t, idleCPU(job.Process.Pid))
 	tree, err := NewTree(job.Process.Pid)
 	must(t, err)
 	defer tree.Close()
