@@ -101,10 +101,6 @@ func lockFolder(o *Options) (unlock func(), err error) {
 			return unlock, err
 		}
 		holder, err := control.Ask(dir, request)
-		if err != nil && request.Verb == control.TakeOver {
-			// An agent from before an upgrade does not know that verb.
-			holder, err = control.Ask(dir, control.Request{Verb: control.Query})
-		}
 		switch {
 		case errors.Is(err, control.ErrNoAgent):
 		case err != nil:

@@ -112,11 +112,14 @@ func (r *attachedRun) submit(hasFolder bool) error {
 		r.sayf("This is job %d, which has started already and writes to its old streams. `sublet logs %[1]d` shows its output.", job.ID)
 	}
 	var earlier []queue.Job
-	_ = r.jobs.Look(func(tx queue.Tx) { earlier = tx.Attached() })
+	var left int
+	_ = r.jobs.Look(func(tx queue.Tx) { earlier, left = tx.Attached(), tx.Summary(queue.Own).Left() })
 	if i := slices.IndexFunc(earlier, func(j queue.Job) bool { return j.ID < job.ID && j.Keeper > 0 }); i >= 0 {
 		r.sayf("This is job %d, and waits its turn after job %d, of another `sublet run` from %s. `sublet cancel %[2]d` ends that.", job.ID, earlier[i].ID, earlier[i].Dir)
 	} else if !hasFolder {
 		r.sayf("This is job %d, and waits its turn after another `sublet run`.", job.ID)
+	} else if left > 1 && !job.Adopted {
+		r.sayf("This is job %d, and takes its turn among the %d that `sublet queue` lists.", job.ID, left)
 	}
 	return nil
 }

@@ -50,6 +50,8 @@ type client struct {
 	limiter   *limiter
 	usage     *usage
 	streaming bool
+	// subordinate is set if the kernel named one of User's subordinate ids, and not User.
+	subordinate bool
 }
 
 func newLimiter(owner user.ID, subordinates account.Subordinates) *limiter {
@@ -64,6 +66,7 @@ func (l *limiter) admit(id user.ID) (*client, error) {
 		return nil, errors.New("this agent is another user's, and answers only them and root")
 	}
 	// A user with a rootless container could otherwise call as thousands.
+	named := id
 	id = l.subordinates.Canonical(id)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -79,7 +82,7 @@ func (l *limiter) admit(id user.ID) (*client, error) {
 	}
 	own.conns++
 	l.conns++
-	return &client{Caller: Caller{User: id}, limiter: l, usage: own}, nil
+	return &client{Caller: Caller{User: id}, limiter: l, usage: own, subordinate: id != named}, nil
 }
 
 // openStream makes the connection a stream, of which a user gets fewer.

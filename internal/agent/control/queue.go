@@ -72,7 +72,12 @@ func AskQueue(dir string, request, answer any) error {
 }
 
 // useQueue accepts a request that may be longer than a line of the others, and answers it.
-func (s *Server) useQueue(conn net.Conn, caller Caller) {
+func (s *Server) useQueue(conn net.Conn, c *client) {
+	if c.subordinate {
+		// A job would run as the container's owner, whose rights the caller does not have.
+		respond(conn, Status{}, errors.New("a user inside a container cannot use the queue; run sublet outside it"))
+		return
+	}
 	if s.Queue == nil {
 		respond(conn, Status{}, errors.New("this agent takes no jobs through its socket"))
 		return
@@ -82,7 +87,7 @@ func (s *Server) useQueue(conn net.Conn, caller Caller) {
 	var answer queueReply
 	body, err := bufio.NewReader(io.LimitReader(conn, maxQueueBytes)).ReadBytes('\n')
 	if err == nil {
-		answer.Answer, err = s.Queue(caller, body)
+		answer.Answer, err = s.Queue(c.Caller, body)
 	}
 	if err != nil {
 		answer = queueReply{Error: err.Error()}

@@ -112,7 +112,7 @@ func (s *Server) handle(conn ipc.Conn, c *client) {
 	case request.Verb == OpenStream:
 		s.openStream(&Stream{conn: conn, lines: lines}, c, request)
 	case request.Verb == UseQueue:
-		c.throttle(queryGap, func() { s.useQueue(conn, c.Caller) })
+		c.throttle(queryGap, func() { s.useQueue(conn, c) })
 	case request.Verb == Wake && s.Wake != nil:
 		c.throttle(queryGap, s.Wake)
 	default:

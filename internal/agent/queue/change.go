@@ -7,6 +7,8 @@ import (
 
 	"sublet/internal/agent/control"
 	"sublet/internal/format/sqlite"
+	"sublet/internal/host/guest"
+	"sublet/internal/host/guest/output"
 	rules "sublet/internal/model/queue"
 	"sublet/internal/model/user"
 )
@@ -31,6 +33,13 @@ func (tx Tx) submit(caller control.Caller, s Submission, attached bool) (ids []I
 	submission := sqlite.Value[int64](tx.sql, "INSERT INTO submissions (dir, env, limits, submitted_ns) VALUES (?, ?, ?, ?) RETURNING id",
 		s.Dir, s.Env, string(limits), now)
 	for _, spec := range s.Jobs {
+		if !caller.Privileged {
+			// The log is on root's disk, and a grace period is taken from the machine's owner.
+			spec.Grace = min(spec.Grace, guest.DefaultGrace)
+			if spec.LogCap > output.DefaultCap {
+				tx.refuse("on a shared machine a log may have at most %d MiB; send more output to a file of your own", output.DefaultCap>>20)
+			}
+		}
 		for _, after := range spec.After {
 			tx.own(caller, after)
 		}

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"sublet/internal/agent/queue"
-	"sublet/internal/host/gpu"
 	"sublet/internal/host/guest"
 	"sublet/internal/host/guest/output"
 )
@@ -21,8 +19,8 @@ const (
 	// whether there is room now, and faultWait how long after any other trouble.
 	memoryWait = 5 * time.Minute
 	faultWait  = 30 * time.Second
-	// gpuEvery paces the look at a card that a frozen job holds.
-	gpuEvery = 15 * time.Second
+	// startWait lets a passing fault pass, before a job that could not start is tried again.
+	startWait = 3 * time.Second
 )
 
 // attempt is one start of a job, from when it is picked until its end is stored.
@@ -133,12 +131,10 @@ func (r *Runner) spec(job queue.Job) guest.Spec {
 	return spec
 }
 
-// addKeeper gives a new attempt its keeper. A command or folder that is missing ends the
-// attempt, with the status that a shell would give.
+// addKeeper gives a new attempt its keeper. A command or folder that is missing ends the attempt.
 func (r *Runner) addKeeper(a *attempt, spec guest.Spec) (err error) {
-	note := func(text string) { _ = output.Note(r.Store.LogPath(a.job.ID), a.job.LogCap, text) }
 	if a.job.Attempts > 0 {
-		note(fmt.Sprintf("attempt %d: %s", a.job.Keeper, a.job.Reason))
+		r.note(a.job, fmt.Sprintf("attempt %d: %s", a.job.Keeper, a.job.Reason))
 	}
 	if a.keeper, err = r.Keepers.Add(spec); err == nil {
 		return nil
@@ -147,12 +143,22 @@ func (r *Runner) addKeeper(a *attempt, spec guest.Spec) (err error) {
 	if fault == nil {
 		return err
 	}
-	a.begun, a.exit = true, &guest.Event{Kind: guest.Exited, Status: 126, Detail: fault.Error()}
-	if errors.Is(fault, exec.ErrNotFound) {
+	r.cannotRun(a, fault)
+	return nil
+}
+
+// cannotRun ends an attempt that made no process, with the status that a shell would give.
+func (r *Runner) cannotRun(a *attempt, cause error) {
+	a.begun, a.exit = true, &guest.Event{Kind: guest.Exited, Status: 126, Detail: cause.Error()}
+	if errors.Is(cause, exec.ErrNotFound) {
 		a.exit.Status = 127
 	}
-	note(a.exit.Detail)
-	return nil
+	r.note(a.job, a.exit.Detail)
+}
+
+// note adds a line of sublet's own to a job's log.
+func (r *Runner) note(job queue.Job, text string) {
+	_ = output.Note(r.Store.LogPath(job.ID), job.LogCap, text)
 }
 
 // run starts or thaws a job, or gives it a new limit. Several attempts may do so at once.
@@ -165,7 +171,7 @@ func (r *Runner) run(a *attempt, g grant) error {
 		return nil
 	}
 	err := a.keeper.RunAmong(g.memory, g.sharers)
-	a.begun = a.begun || a.keeper.Alive() || a.keeper.Ended()
+	a.begun = a.begun || err == nil || a.keeper.Alive() || a.keeper.Ended()
 	a.given, a.gpuDue, a.gpuFree = g, time.Time{}, false
 	if err == nil {
 		a.held = hold{}
@@ -178,39 +184,20 @@ func (r *Runner) run(a *attempt, g grant) error {
 }
 
 // runFailed holds up a job that could not go on, or all new ones if it could not start.
+// A job that twice cannot start for any cause but memory fails, so that it blocks no other.
 func (r *Runner) runFailed(a *attempt, err error) {
 	_, overMemory := errors.AsType[*guest.OverMemoryError](err)
 	switch {
-	case !a.begun:
+	case !a.begun && overMemory:
 		r.pause = hold{reason: err.Error(), until: time.Now().Add(faultWait)}
+	case !a.begun && r.faulted[a.job.ID]:
+		delete(r.faulted, a.job.ID)
+		r.cannotRun(a, err)
+	case !a.begun:
+		r.faulted[a.job.ID], r.pause = true, hold{until: time.Now().Add(startWait)}
 	case overMemory:
 		r.holdJob(a, err.Error(), memoryWait)
 	default:
 		r.holdJob(a, "it cannot go on: "+err.Error(), faultWait)
 	}
-}
-
-// watchGPU ends a frozen job that holds too much of a card, so that it is queued again.
-func (r *Runner) watchGPU(a *attempt) {
-	if a.gpuFree || time.Now().Before(a.gpuDue) || a.evicted != "" || r.ctx.Err() != nil {
-		return
-	}
-	pids, given := a.keeper.PIDs(), a.given
-	a.gpuDue, a.gpuFree = time.Now().Add(gpuEvery), len(gpu.Held(pids)) == 0
-	if a.gpuFree {
-		return
-	}
-	r.working.Go(func() {
-		why := gpu.MustEnd(r.ctx, pids)
-		evict := func() {
-			if why != "" && a.given == given && a.alive() {
-				a.evicted = cmp.Or(a.evicted, why)
-				_ = a.keeper.Terminate()
-			}
-		}
-		select {
-		case r.results <- evict:
-		case <-r.ctx.Done():
-		}
-	})
 }

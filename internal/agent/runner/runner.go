@@ -44,6 +44,8 @@ type Options struct {
 	// attached job goes by the slots that were last stored.
 	Slots    int
 	Attached Attached
+	// GPUs is the machine's own, if it is nil.
+	GPUs GPUs
 	// Notify is given a sentence for the owner, and Ended each job that has ended for
 	// good, with whether none is left. They must not block.
 	Notify func(text string)
@@ -105,6 +107,8 @@ type Runner struct {
 	attempts map[string]*attempt
 	// pause keeps jobs from starting, after one could not for want of something.
 	pause hold
+	// faulted has the jobs that once could not be started.
+	faulted map[queue.ID]bool
 	// reported is set once the attached job's end has been told.
 	reported bool
 	times    runTimes
@@ -124,10 +128,13 @@ type lease struct {
 // Start takes over the keepers, and makes a first pass. Nothing runs before Lend.
 func Start(o Options) *Runner {
 	r := &Runner{
-		Options: o, cards: sync.OnceValue(gpu.Find), attempts: map[string]*attempt{},
+		Options: o, cards: sync.OnceValue(gpu.Find), attempts: map[string]*attempt{}, faulted: map[queue.ID]bool{},
 		wake: make(chan struct{}, 1), changed: make(chan struct{}, 1), events: make(chan guest.Event), results: make(chan func()),
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
+	if r.GPUs == nil {
+		r.GPUs = systemGPUs{}
+	}
 	for _, keeper := range o.Keepers.Jobs() {
 		r.attempts[keeper.ID()] = &attempt{keeper: keeper, begun: true}
 	}

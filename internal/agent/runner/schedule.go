@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"sublet/internal/agent/queue"
-	"sublet/internal/host/gpu"
 	"sublet/internal/host/guest"
 	"sublet/internal/model/eta"
 	rules "sublet/internal/model/queue"
@@ -16,7 +15,7 @@ import (
 )
 
 const (
-	// window is how many of the ready jobs a pass looks at, besides one for each core.
+	// window is how far a pass looks beyond a job that has to wait.
 	window = 64
 	// runsLearned is how many jobs that succeeded tell how long the next will take, and
 	// relearnEvery how often they are read.
@@ -47,26 +46,20 @@ func (p *pass) schedule() {
 		p.noteStuck(len(running)+len(frozen), held)
 		return
 	}
-	capacity := p.capacity()
+	capacity := p.capacity(held)
 	var taken, wanted []rules.Needs
 	for _, a := range running {
-		taken = append(taken, a.needs())
+		taken = append(taken, a.job.Needs())
 	}
 	for _, a := range frozen {
-		wanted = append(wanted, a.needs())
+		wanted = append(wanted, a.job.Needs())
 	}
-	var ready []queue.Job
-	if capacity.Slots == 0 || len(running)+len(frozen) < capacity.Slots {
-		ready = p.ready(capacity)
-	}
-	for _, job := range ready {
-		wanted = append(wanted, job.Needs())
-	}
+	ready, picked := p.pick(capacity, taken, wanted)
 	specs := map[*attempt]*guest.Spec{}
-	for _, i := range capacity.Pick(taken, wanted) {
+	for _, i := range picked {
 		if i < len(frozen) {
 			running = append(running, frozen[i])
-		} else if a, spec := p.claim(ready[i-len(frozen)], ready); a != nil {
+		} else if a, spec := p.claim(ready[i-len(frozen)]); a != nil {
 			running, specs[a] = append(running, a), spec
 		}
 	}
@@ -79,6 +72,28 @@ func (p *pass) schedule() {
 			p.runs = append(p.runs, run{a, specs[a], g})
 		}
 	}
+}
+
+// pick returns the first of the ready jobs, and the indexes of those that run in a list of
+// the frozen jobs followed by these. It reads no more of them than could start, unless one
+// has to wait, which others may then pass.
+func (p *pass) pick(capacity rules.Capacity, running, frozen []rules.Needs) (ready []queue.Job, picked []int) {
+	room := cmp.Or(capacity.Slots, capacity.Cores) - len(running) - len(frozen)
+	if room <= 0 || p.pause.active() {
+		return nil, capacity.Pick(running, frozen)
+	}
+	for _, most := range []int{room, room + window} {
+		first := p.tx.Ready(most)
+		ready = p.startable(first)
+		wanted := slices.Clone(frozen)
+		for _, job := range ready {
+			wanted = append(wanted, job.Needs())
+		}
+		if picked = capacity.Pick(running, wanted); len(first) < most || len(picked) == len(frozen)+room {
+			break
+		}
+	}
+	return ready, picked
 }
 
 // sortKept leaves out the attempts that have no process.
@@ -97,12 +112,6 @@ func (p *pass) sortKept() (running, frozen, held []*attempt) {
 	return running, frozen, held
 }
 
-// needs leaves out the cards, which a job that has started holds even while it is frozen.
-func (a *attempt) needs() rules.Needs {
-	needs := a.job.Needs()
-	needs.GPUs = 0
-	return needs
-}
 
 // needsCall reports whether the keeper must be told of a grant. A job that is being ended
 // is left to end, since its keeper would start it again behind the queue's back.
@@ -126,14 +135,15 @@ func (p *pass) retryAlone(held []*attempt) []*attempt {
 func (p *pass) noteStuck(able int, held []*attempt) {
 	switch {
 	case able > 0:
-	case p.pause.active():
+	case p.pause.active() && p.pause.reason != "":
 		p.stuck = "no job can be started: " + p.pause.reason
 	case len(held) > 0 && len(p.tx.Ready(1)) == 0 && p.retryAlone(held) == nil:
 		p.stuck = fmt.Sprintf("job %d is held up: %s", held[0].job.ID, held[0].held.reason)
 	}
 }
 
-func (p *pass) capacity() rules.Capacity {
+// capacity leaves out the cards of the jobs that are held up, which keep them.
+func (p *pass) capacity(held []*attempt) rules.Capacity {
 	c := rules.Capacity{Slots: p.tx.Slots(), Cores: runtime.NumCPU(), Memory: p.lease.Memory.Bytes()}
 	switch {
 	case p.lease.Memory == guest.AllMemory():
@@ -141,7 +151,10 @@ func (p *pass) capacity() rules.Capacity {
 	case c.Memory == 0:
 		c.Memory = p.spareMemory()
 	}
-	c.GPUs = len(p.cards()) - len(p.takenCards(false))
+	c.GPUs = len(p.cards())
+	for _, a := range held {
+		c.GPUs -= len(a.job.Cards)
+	}
 	return c
 }
 
@@ -153,26 +166,11 @@ func (p *pass) spareMemory() int64 {
 	return p.spare
 }
 
-// takenCards lists the cards that jobs were given, and with others also those that the
-// rest have opened.
-func (p *pass) takenCards(others bool) (taken []string) {
-	for _, a := range p.kept {
-		taken = append(taken, a.job.Cards...)
-		if others && a.job.GPUs == 0 && a.alive() {
-			taken = append(taken, gpu.Held(a.keeper.PIDs())...)
-		}
-	}
-	return taken
-}
-
-// ready returns the first of the jobs that could start now, in order.
-func (p *pass) ready(capacity rules.Capacity) (ready []queue.Job) {
-	if p.pause.active() {
-		return nil
-	}
+// startable returns those of some ready jobs that could start now.
+func (p *pass) startable(jobs []queue.Job) (ready []queue.Job) {
 	// The jobs of `sublet run` take turns.
 	runHasTurn := slices.ContainsFunc(p.kept, func(a *attempt) bool { return a.job.Attached })
-	for _, job := range p.tx.Ready(window + cmp.Or(capacity.Slots, capacity.Cores)) {
+	for _, job := range jobs {
 		switch {
 		case job.Keeper > 0:
 		case job.Attached && (runHasTurn || job.ID != p.Attached.ID && p.Store.Tie(job.ID) != queue.LetGo):
@@ -183,19 +181,6 @@ func (p *pass) ready(capacity rules.Capacity) (ready []queue.Job) {
 		}
 	}
 	return ready
-}
-
-// hasCardsFor fails a job that the machine could never give its cards.
-func (p *pass) hasCardsFor(job queue.Job) bool {
-	env, _ := p.tx.Inherited(job.ID)
-	if _, ok := p.cards().Pick(env, job.GPUs, nil); ok {
-		return true
-	}
-	job.State, job.Reason = queue.Failed, fmt.Sprintf("it asks for more GPUs (%d) than this machine can give it", job.GPUs)
-	p.tx.Put(job)
-	p.ended = append(p.ended, job)
-	p.later(p.Wake)
-	return false
 }
 
 // leaseSuits reports whether the lease should last for a job that cannot be frozen.
@@ -219,7 +204,7 @@ func (p *pass) leaseSuits(job queue.Job) bool {
 
 // claim stores that a job may have processes from now on. The attempt is nil if its cards
 // are not free after all.
-func (p *pass) claim(job queue.Job, ready []queue.Job) (*attempt, *guest.Spec) {
+func (p *pass) claim(job queue.Job) (*attempt, *guest.Spec) {
 	job.State, job.Keeper = queue.Running, job.Attempts+1
 	job.Reason = job.RestartReason()
 	spec := p.spec(job)
@@ -229,7 +214,7 @@ func (p *pass) claim(job queue.Job, ready []queue.Job) (*attempt, *guest.Spec) {
 	if !free || p.attempts[spec.ID] != nil {
 		return nil, nil
 	}
-	if slices.ContainsFunc(ready, func(other queue.Job) bool { return other.GPUs > 0 }) {
+	if len(p.cards()) > 0 && slices.ContainsFunc(p.tx.Ready(window), func(other queue.Job) bool { return other.GPUs > 0 }) {
 		reserved = p.cards().IDs()
 	}
 	job.Cards, spec.Env, spec.Limits = own, p.cards().Environ(env, own, reserved), limits
