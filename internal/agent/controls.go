@@ -14,6 +14,9 @@ import (
 // one, passed on by a parent as well as sent by the terminal.
 const oneKeypress = 500 * time.Millisecond
 
+// hangUpWait is how soon after SIGTERM a SIGHUP counts as sent with it.
+const hangUpWait = 100 * time.Millisecond
+
 // Control is a request from whoever started the agent: an Interrupt, a Forward or a Suspend.
 type Control interface{ apply(*agent) }
 
@@ -93,7 +96,7 @@ func WithSignals(parent context.Context) (context.Context, <-chan Control) {
 }
 
 func relaySignals(ctx context.Context, caught <-chan os.Signal, cancel context.CancelCauseFunc, controls chan<- Control) {
-	for signal := range caught {
+	relay := func(signal os.Signal) {
 		number, _ := signal.(syscall.Signal)
 		kind := signals.KindOf(signal)
 		interrupt := Interrupt{number, kind == signals.Keyboard}
@@ -108,4 +111,29 @@ func relaySignals(ctx context.Context, caught <-chan os.Signal, cancel context.C
 			controls <- interrupt
 		}
 	}
+	for signal := range caught {
+		inOrder := []os.Signal{signal}
+		if signal == syscall.SIGTERM && ctx.Err() == nil {
+			inOrder = hangUpFirst(caught)
+		}
+		for _, next := range inOrder {
+			relay(next)
+		}
+	}
+}
+
+// hangUpFirst returns a SIGTERM that has just come, with any signal that comes with it.
+// systemd ends a terminal's scope with SIGTERM and then SIGHUP (see SendSIGHUP in
+// systemd.kill(5)), and that must count as the terminal's closing.
+func hangUpFirst(caught <-chan os.Signal) []os.Signal {
+	select {
+	case next, open := <-caught:
+		if next == syscall.SIGHUP {
+			return []os.Signal{next, syscall.SIGTERM}
+		} else if open {
+			return []os.Signal{syscall.SIGTERM, next}
+		}
+	case <-time.After(hangUpWait):
+	}
+	return []os.Signal{syscall.SIGTERM}
 }

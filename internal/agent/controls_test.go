@@ -116,3 +116,32 @@ func TestTheFirstSignalToEndCancelsAndTheOthersAreControls(t *testing.T) {
 		}
 	})
 }
+
+func TestTheEndOfATerminalsScopeCountsAsItsClosing(t *testing.T) {
+	for gap, want := range map[time.Duration]bool{0: true, hangUpWait / 2: true, 2 * hangUpWait: false} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithCancelCause(t.Context())
+			caught, controls := make(chan os.Signal, 2), make(chan Control)
+			go relaySignals(ctx, caught, cancel, controls)
+			caught <- syscall.SIGTERM
+			time.Sleep(gap)
+			caught <- syscall.SIGHUP
+			close(caught)
+			if <-controls; hungUp(ctx) != want {
+				t.Errorf("with SIGHUP after %v, the cause is %v", gap, context.Cause(ctx))
+			}
+		})
+	}
+}
+
+func TestAClosedTerminalLeavesARunsJobFrozenForTheNextAgent(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.lend()
+		r.cancel(Interrupt{Signal: syscall.SIGHUP})
+		r.expect(lease.Restoring, "freeze", "release", "restore")
+		r.send(terminate)
+		r.pass(restoreTime)
+		r.expectCalls()
+		r.expectExit(0)
+	})
+}

@@ -54,7 +54,7 @@ func (a *agent) openEngine() error {
 	if left, err := guest.Adopt(a.StateDir); err == nil {
 		_ = left.Close()
 		return errors.New("a `sublet run` or the queue left its guest frozen in " + a.StateDir +
-			", and an agent with an engine runs neither; finish or cancel that first, or give the engine its own --state-dir")
+			", and an agent with an engine runs neither; finish that first, end it with `sublet retire`, or give the engine its own --state-dir")
 	}
 	if err := retire.WriteNote(a.StateDir, a.EngineSettings); err != nil {
 		return err

@@ -80,7 +80,8 @@ func (o *Options) handOver() error {
 	if err != nil {
 		return nil
 	}
-	if unlock(); o.HandOver == nil {
+	unlock()
+	if o.HandOver == nil {
 		return errors.New("this program starts none")
 	}
 	return o.HandOver()

@@ -1,11 +1,14 @@
 package agent
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 	"time"
 
 	"sublet/internal/agent/control"
+	"sublet/internal/agent/queue"
+	"sublet/internal/engine"
 	"sublet/internal/model/lease"
 )
 
@@ -81,4 +84,23 @@ func TestTheQueueIsToldWhenTheLeaseShouldEnd(t *testing.T) {
 			r.Errorf("until %v and then %v, want %v", before, r.offer.Until, want)
 		}
 	})
+}
+
+func TestAnAgentWithAnEngineSaysThatItRunsNoQueuedJob(t *testing.T) {
+	a := &agent{queue: queue.NewStore(t.TempDir())}
+	defer a.queue.Close()
+	request, err := json.Marshal(queue.Request{Verb: "submit", Submission: queue.Submission{Dir: t.TempDir(), Jobs: []queue.Spec{{Command: queue.Words{"true"}}}}})
+	if err == nil {
+		_, err = a.serveQueue(ownUser, request, func() {})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	a.Engine = struct{ engine.Engine }{}
+	var status control.Status
+	a.describeQueue(ownUser, &status)
+	_, err = a.serveQueue(ownUser, request, func() {})
+	if status.Queue.Waiting != 1 || !strings.Contains(status.QueueNote, "without --engine") || err == nil {
+		t.Errorf("%+v, and a further job got %v", status, err)
+	}
 }

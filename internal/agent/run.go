@@ -108,7 +108,8 @@ func (r *attachedRun) submit(hasFolder bool) error {
 	if err != nil {
 		return err
 	}
-	if r.job = job; job.Adopted {
+	r.job = job
+	if job.Adopted {
 		r.sayf("This is job %d, which has started already and writes to its old streams. `sublet logs %[1]d` shows its output.", job.ID)
 	}
 	var earlier []queue.Job

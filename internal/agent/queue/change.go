@@ -60,7 +60,8 @@ func (tx Tx) submit(caller control.Caller, s Submission, attached bool) (ids []I
 // Put stores how far a job has come, which must have been read in this transaction. If it
 // has finished, the jobs that were submitted after it follow.
 func (tx Tx) Put(job Job) {
-	if tx.put(job); job.State.Finished() {
+	tx.put(job)
+	if job.State.Finished() {
 		tx.resolveAfter(job.ID)
 	}
 }
@@ -150,7 +151,8 @@ func (tx Tx) requeue(job Job) rules.Verdict {
 }
 
 func (tx Tx) limit(caller control.Caller, id ID, memory int64) {
-	if tx.own(caller, id); memory < AllMemory {
+	tx.own(caller, id)
+	if memory < AllMemory {
 		tx.refuse("a job's memory cannot be negative")
 	}
 	tx.sql.Exec("UPDATE jobs SET memory_bytes = ? WHERE id = ?", memory, id)

@@ -184,7 +184,8 @@ func (tx Tx) list(caller control.Caller, f Filter) []Job {
 	if len(f.States) > 0 {
 		oneOf("state", f.States)
 	}
-	if where += " ORDER BY id DESC"; f.Last > 0 {
+	where += " ORDER BY id DESC"
+	if f.Last > 0 {
 		where, args = where+" LIMIT ?", append(args, f.Last)
 	}
 	jobs := tx.jobs(where, args...)

@@ -103,7 +103,8 @@ func (p *pass) failed(err error) {
 
 // report tells of the attached job's end, once.
 func (r *Runner) report(event guest.Event) {
-	if event.Kind = guest.Exited; !r.reported {
+	event.Kind = guest.Exited
+	if !r.reported {
 		r.reported = true
 		r.emit(event)
 	}

@@ -267,7 +267,8 @@ func (r *Runner) Stop(sig syscall.Signal) {
 // Signal sends sig to the attached job's first process, if it has one.
 func (r *Runner) Signal(sig syscall.Signal) error {
 	var own *attempt
-	if r.locked(func() { own = r.own }); own == nil {
+	r.locked(func() { own = r.own })
+	if own == nil {
 		return nil
 	}
 	return own.keeper.Signal(sig)

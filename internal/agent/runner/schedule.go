@@ -112,7 +112,6 @@ func (p *pass) sortKept() (running, frozen, held []*attempt) {
 	return running, frozen, held
 }
 
-
 // needsCall reports whether the keeper must be told of a grant. A job that is being ended
 // is left to end, since its keeper would start it again behind the queue's back.
 func (a *attempt) needsCall(g grant) bool {
