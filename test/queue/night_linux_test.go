@@ -21,7 +21,7 @@ const nightJobs = 40
 func night() string {
 	var list strings.Builder
 	for n := 1; n <= nightJobs; n++ {
-		fmt.Fprintf(&list, `echo start %d >> journal; echo out %[1]d; until [ "$(cat allowed)" -ge %[1]d ] 2>&-; do sleep 0.05; done; `+
+		fmt.Fprintf(&list, `echo start %d >> journal; echo out %[1]d; until { read n < allowed; [ "$n" -ge %[1]d ]; } 2>&-; do sleep 0.1; done; `+
 			"echo err %[1]d >&2; echo end %[1]d >> journal; exit %d\n", n, statusOf(n))
 	}
 	return list.String()

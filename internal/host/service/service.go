@@ -93,6 +93,10 @@ func (a Agent) startDetached(ctx context.Context) (pid int, err error) {
 	}
 	defer log.Close()
 	cmd := self.Command("sublet", a.args()...)
+	// A process is named after the path that started it, and users look for "sublet".
+	if program, err := self.Path(); err == nil && sameFile(program, cmd.Path) {
+		cmd.Path = program
+	}
 	cmd.Env = slices.Concat(os.Environ(), a.Settings, []string{startedVariable + "=1"})
 	cmd.Dir, cmd.Stdout, cmd.Stderr = a.workingDir(), log, log
 	child.Detach(cmd)
@@ -191,4 +195,10 @@ func Removed(ctx context.Context, dir string) <-chan struct{} {
 		}
 	}()
 	return removed
+}
+
+func sameFile(a, b string) bool {
+	one, errOne := os.Stat(a)
+	other, errOther := os.Stat(b)
+	return errOne == nil && errOther == nil && os.SameFile(one, other)
 }

@@ -90,11 +90,6 @@ func installedProgram() (string, error) {
 	return program, err
 }
 
-func sameFile(a, b string) bool {
-	one, errOne := os.Stat(a)
-	other, errOther := os.Stat(b)
-	return errOne == nil && errOther == nil && os.SameFile(one, other)
-}
 
 // checkLasting refuses a service where there can be none, or where it would outlast its use.
 func (a Agent) checkLasting(program string) error {
