@@ -34,7 +34,11 @@ func (s *Set) Spared(members []int) map[int]bool {
 		case whole[parent], name == "conmon" && s.isOwners(process.Args()), name == "podman" && isCleanup(process.Args()):
 			spared[pid], whole[pid] = true, true
 		case spared[parent] && nameOf(parent) == "conmon":
-			// This is a container's first process, whatever it is called.
+			// A container has its own mounts. Any other child is the runtime or the clearing
+			// up, which its name does not show until its exec is over.
+			if mounts := process.Link("ns/mnt"); mounts != "" && mounts == proc.Of(parent).Link("ns/mnt") {
+				spared[pid], whole[pid] = true, true
+			}
 		case isHelper(name, process):
 			spared[pid] = true
 		}
