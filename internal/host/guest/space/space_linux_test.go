@@ -148,3 +148,14 @@ func TestAJobsFilesOnTmpfsCount(t *testing.T) {
 		t.Errorf("the job is charged %d bytes of the owner's", got)
 	}
 }
+
+func TestRoomIsKeptOnASmallDiskAwayFromTheJobsFolder(t *testing.T) {
+	s := newShell(t)
+	g := NewGuard("/")
+	defer g.Release()
+	s.do("exec 3>out; cat /dev/zero >&3")
+	if _, err := g.Check(s.pids); err == nil {
+		t.Fatal("the job goes on")
+	}
+	s.ownerSaves("thesis", 3*mib)
+}

@@ -15,6 +15,10 @@ const (
 	// largestAside, which on tmpfs is memory.
 	asideBelow   = 2 << 30
 	largestAside = 16 << 20
+	// A volume with less than quicklyFilled free could be full before the job is seen to
+	// use it, unless it is smaller than tooSmall, and so no place to save.
+	quicklyFilled = 256 << 20
+	tooSmall      = 8 << 20
 	// manyFiles is the number of new files from which on a job is taken to make more than
 	// are seen.
 	manyFiles = 3
@@ -24,7 +28,7 @@ const (
 type volume struct {
 	mount
 	total, free int64
-	// folder is where the job last wrote. It is empty if the job has not used the volume.
+	// folder is where the job last wrote. It is empty if the job is not taken to use the volume.
 	folder string
 	// aside is a file with no name. It keeps room for the owner even if the job takes all
 	// the rest between two checks, and goes with this process.
@@ -48,6 +52,10 @@ type tally struct {
 func newVolume(m mount) *volume {
 	v := &volume{mount: m, seen: map[fileID]int64{}}
 	v.measure()
+	if v.total >= tooSmall && v.free < quicklyFilled && unix.Access(m.point, unix.W_OK) == nil {
+		v.folder = m.point
+		v.setAside()
+	}
 	v.tally.free = v.free
 	return v
 }
