@@ -64,10 +64,20 @@ func thisProgram(tb testing.TB) string {
 	return path
 }
 
-// open opens the guest, and beats for it until the test ends.
 func (r *fixture) open() *Guest {
 	r.Helper()
-	g, err := Open(r.spec)
+	return r.hold(Open(r.spec))
+}
+
+// reopen is the next agent, which brings no job of its own.
+func (r *fixture) reopen() *Guest {
+	r.Helper()
+	return r.hold(New(r.spec.StateDir))
+}
+
+// hold beats for a guest until the test ends.
+func (r *fixture) hold(g *Guest, err error) *Guest {
+	r.Helper()
 	must(r, err)
 	r.Cleanup(func() {
 		g.Stop(syscall.SIGKILL)

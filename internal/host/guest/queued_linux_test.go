@@ -16,18 +16,6 @@ import (
 	"sublet/test/testenv"
 )
 
-// reopen is the next agent.
-func (r *fixture) reopen() *Guest {
-	r.Helper()
-	g, err := New(r.spec.StateDir)
-	must(r, err)
-	r.Cleanup(func() {
-		g.Stop(syscall.SIGKILL)
-		_ = g.Close()
-	})
-	return g
-}
-
 func (r *fixture) log() string {
 	var text strings.Builder
 	_, err := output.NewReader(r.spec.Log).WriteTo(&text)
