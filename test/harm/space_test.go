@@ -18,8 +18,8 @@ func TestAJobThatFillsTheDiskLeavesRoomAndLosesNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			o := newOwner(t)
-			small := o.mount("256m")
-			o.do(`head -c 160M /dev/zero >small/films`)
+			small := o.mount("288m")
+			o.do(`head -c 192M /dev/zero >small/films`)
 			job := o.run(script)
 			job.AwaitPrinted(`filling the disk at "` + small + `"`)
 			o.awaitFrozen()
@@ -34,8 +34,8 @@ func TestAJobThatFillsTheDiskLeavesRoomAndLosesNothing(t *testing.T) {
 	}
 }
 
+// This runs alone, since other tests' jobs would set room aside on its disk.
 func TestAJobIsNotBlamedForADiskThatTheOwnerFilled(t *testing.T) {
-	t.Parallel()
 	o := newOwner(t)
 	o.mount("64m")
 	job := o.run(`cd small; exec >progress; ../at start; for i in $(seq 20); do echo $i; sleep 0.05; done`)

@@ -71,7 +71,7 @@ func (g *Guard) findVolumes() {
 func (g *Guard) use(path, folder string) *volume {
 	v := g.volumes[mountOf(g.mounts, path).device]
 	if v != nil {
-		v.folder = folder
+		v.folder, v.asideLimit = folder, largestAside
 		v.setAside()
 	}
 	return v

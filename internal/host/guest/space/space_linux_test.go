@@ -157,5 +157,5 @@ func TestRoomIsKeptOnASmallDiskAwayFromTheJobsFolder(t *testing.T) {
 	if _, err := g.Check(s.pids); err == nil {
 		t.Fatal("the job goes on")
 	}
-	s.ownerSaves("thesis", 3*mib)
+	s.ownerSaves("thesis", 2*mib)
 }

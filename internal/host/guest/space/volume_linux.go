@@ -19,6 +19,8 @@ const (
 	// use it, unless it is smaller than tooSmall, and so no place to save.
 	quicklyFilled = 256 << 20
 	tooSmall      = 8 << 20
+	// smallAside is for such a volume until the job uses it. Every job takes that much.
+	smallAside = 2 << 20
 	// manyFiles is the number of new files from which on a job is taken to make more than
 	// are seen.
 	manyFiles = 3
@@ -33,6 +35,8 @@ type volume struct {
 	// aside is a file with no name. It keeps room for the owner even if the job takes all
 	// the rest between two checks, and goes with this process.
 	aside *os.File
+	// asideBytes is its size, and asideLimit the most that it may have.
+	asideBytes, asideLimit int64
 
 	// sizes has the files that the job had open at the last survey, and seen those of this one.
 	sizes, seen map[fileID]int64
@@ -53,7 +57,7 @@ func newVolume(m mount) *volume {
 	v := &volume{mount: m, seen: map[fileID]int64{}}
 	v.measure()
 	if v.total >= tooSmall && v.free < quicklyFilled && unix.Access(m.point, unix.W_OK) == nil {
-		v.folder = m.point
+		v.folder, v.asideLimit = m.point, smallAside
 		v.setAside()
 	}
 	v.tally.free = v.free
@@ -133,20 +137,23 @@ func (v *volume) fullError() *FullError {
 }
 
 func (v *volume) setAside() {
-	bytes := min(v.reserve()/4, largestAside)
-	if v.aside != nil || v.folder == "" || v.free >= asideBelow || v.free < v.reserve()+bytes {
+	bytes := min(v.reserve()/4, v.asideLimit)
+	if bytes <= v.asideBytes || v.free >= asideBelow || v.free < v.reserve()+bytes {
 		return
 	}
-	fd, err := unix.Open(v.folder, unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return
+	if v.aside == nil {
+		fd, err := unix.Open(v.folder, unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return
+		}
+		v.aside = os.NewFile(uintptr(fd), v.folder)
 	}
-	v.aside = os.NewFile(uintptr(fd), v.folder)
-	_ = unix.Fallocate(fd, 0, 0, bytes)
+	v.asideBytes = bytes
+	_ = unix.Fallocate(int(v.aside.Fd()), 0, 0, bytes)
 	v.measure()
 }
 
 func (v *volume) release() {
 	_ = v.aside.Close()
-	v.aside = nil
+	v.aside, v.asideBytes = nil, 0
 }
