@@ -154,7 +154,8 @@ func TestAJobThatCannotBeFrozenWaitsForALongEnoughAbsence(t *testing.T) {
 	d.Start("agent", "--slots", "1")
 	d.Await(lease.Lent)
 	d.Sublet("back", "--in", "20m")
-	d.Sublet("submit", "--on-reclaim", "terminate", "--time", "1h", "--", "true")
+	// The commands differ, or the second would tell how long the first takes.
+	d.Sublet("submit", "--on-reclaim", "terminate", "--time", "1h", "--", "sleep", "0")
 	d.Sublet("submit", "--time", "1h", "--", "true")
 	awaitJob(d, 2, "done")
 	d.Expect(d.Sublet("queue"), "waits for an absence of 1 h")
