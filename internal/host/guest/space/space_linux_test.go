@@ -159,3 +159,13 @@ func TestRoomIsKeptOnASmallDiskAwayFromTheJobsFolder(t *testing.T) {
 	}
 	s.ownerSaves("thesis", 2*mib)
 }
+
+func TestAFileCountsBeforeItsWriterIsWaitedFor(t *testing.T) {
+	s := newShell(t)
+	meter := NewTmpfs()
+	// Only the shell is listed, and its counters leave out a child that is still there.
+	s.do(`mkfifo written; (head -c 8M /dev/zero >f; echo >written; exec sleep 2 >&-) & read line <written`)
+	if got := meter.Bytes(s.pids()); got != 8*mib {
+		t.Errorf("the job has %d bytes", got)
+	}
+}

@@ -80,7 +80,8 @@ func (t *Tmpfs) Bytes(pids []int) (bytes int64) {
 		for point := range used {
 			t.walk(all, point, found)
 		}
-		t.update(found, open, since, t.spent(pids))
+		spent := t.spent(pids)
+		t.update(found, open, since, func(bytes int64) bool { return spent >= bytes || spent+unlistedEffort(pids) >= bytes })
 		t.walked = now
 	} else {
 		t.spent(pids)
@@ -97,7 +98,7 @@ func (t *Tmpfs) Bytes(pids []int) (bytes int64) {
 
 // update charges the job with the growth of the files that it has open. It is charged
 // with that of the closed ones if it has done enough work to have caused it.
-func (t *Tmpfs) update(found, open map[fileID]file, since time.Time, spent int64) {
+func (t *Tmpfs) update(found, open map[fileID]file, since time.Time, explains func(bytes int64) bool) {
 	files, closed := map[fileID]entry{}, map[fileID]int64{}
 	var unexplained int64
 	for id, f := range found {
@@ -115,7 +116,7 @@ func (t *Tmpfs) update(found, open map[fileID]file, since time.Time, spent int64
 		}
 		files[id] = entry{f.bytes, e.jobs}
 	}
-	if spent >= unexplained {
+	if explains(unexplained) {
 		for id, growth := range closed {
 			files[id] = entry{files[id].bytes, files[id].jobs + growth}
 		}
@@ -134,6 +135,18 @@ func (t *Tmpfs) spent(pids []int) int64 {
 func effort(pid int) int64 {
 	stat, _ := proc.System.Stat(pid)
 	return written(pid) + (int64(stat.STime)+int64(stat.CSTime))*bytesPerTick
+}
+
+// unlistedEffort returns that of the children which are too new to be among some processes,
+// or have ended and are not yet waited for.
+func unlistedEffort(pids []int) (bytes int64) {
+	all, _ := proc.System.PIDs()
+	for _, pid := range all {
+		if status, err := proc.Of(pid).Status(); err == nil && slices.Contains(pids, status.Parent) && !slices.Contains(pids, pid) {
+			bytes += effort(pid)
+		}
+	}
+	return bytes
 }
 
 // walk adds the files of the job's users on one tmpfs, and enters no other mount.
