@@ -89,8 +89,9 @@ func (f *freezer) thawProcesses() error {
 	if f.cgroup == "" {
 		return f.tree.thaw(nil)
 	}
-	// What the cgroup froze sleeps, and need not hear of it through SIGCONT.
-	err := f.tree.thaw(func(p *proc.Handle) bool { return f.inCgroup(p) && !p.Halted() })
+	// What the cgroup froze sleeps, and need not hear of it through SIGCONT. But the
+	// death of a keeper leaves SIGSTOP pending in the first process.
+	err := f.tree.thaw(func(p *proc.Handle) bool { return f.tree.mark == 0 && f.inCgroup(p) && !p.Halted() })
 	return errors.Join(err, f.cgroup.thaw())
 }
 
