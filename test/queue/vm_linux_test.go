@@ -43,7 +43,8 @@ func newAccount(t *testing.T, name string) account {
 	gid, _ := strconv.Atoi(found.Gid)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Log(asRoot(t, "journalctl -q -o short-monotonic -n 70 _UID="+found.Uid+"; setpriv --reuid "+name+" env HOME="+found.HomeDir+" sublet queue"))
+			t.Log(asRoot(t, "journalctl -q -o short-monotonic -n 70 -t sublet; ps -eo user,stat,wchan,args | grep -v ^root; "+
+				"setpriv --reuid "+name+" env HOME="+found.HomeDir+" sh -c 'sublet queue; sublet logs'"))
 		}
 	})
 	return account{student{&desk.Desk{
@@ -145,12 +146,13 @@ func TestVMThePackagedUnitServesTheDefaultFolderAndAnotherGetsItsOwn(t *testing.
 func TestVMTheSystemsServiceRunsAUsersJobAsATerminalWould(t *testing.T) {
 	testenv.InVM(t)
 	asRoot(t, `ln -sf /payload/sublet /usr/bin/sublet; cp systemd/system/sublet.service /usr/lib/systemd/system/
-		mkdir -p /etc/sublet; echo 'max-load = 0' > /etc/sublet/config.toml; systemctl daemon-reload; systemctl start sublet`)
+		mkdir -p /etc/sublet; printf 'max-load = 0\npolicy = "timeout"\ntimeout = "1m"\n' > /etc/sublet/config.toml
+		systemctl daemon-reload; systemctl start sublet`)
 	a := newAccount(t, "colleague")
 	a.await("the system agent", func() bool { return a.Status().System })
 	id := a.submit("id -un; grep NoNewPrivs /proc/self/status; unshare -Urm mount -t tmpfs none /mnt && echo mounted")
 	asRoot(t, "sublet away")
-	a.await("the job", func() bool { return a.job(id).ExitStatus != nil })
+	a.exits(0, "wait", id)
 	a.Expect(a.Sublet("logs", id), "colleague\nNoNewPrivs:\t0\nmounted\n")
 	asRoot(t, "systemctl stop sublet")
 }
