@@ -71,7 +71,7 @@ func (s student) checkNight(cutShort ...int) {
 		}
 		log, want := s.Sublet("logs", j.ID.String()), fmt.Sprintf("out %d\nerr %[1]d\n", n)
 		if slices.Contains(cutShort, n) {
-			s.Expect(log, "again")
+			s.Expect(log, "restarted, because a reboot")
 			starts, log = 2, log[max(0, len(log)-len(want)):]
 		}
 		if !j.endedAs(state, statusOf(n)) || j.Attempts != starts || log != want ||
