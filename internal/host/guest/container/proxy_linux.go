@@ -175,7 +175,8 @@ func (p *proxy) start(w http.ResponseWriter, r *http.Request, name string) error
 func (s *Set) countStart(r record, change int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.starting[r.ID] += change; s.starting[r.ID] == 0 {
+	s.starting[r.ID] += change
+	if s.starting[r.ID] == 0 {
 		delete(s.starting, r.ID)
 	}
 }
