@@ -2,6 +2,8 @@ package cli
 
 import (
 	"fmt"
+	"io"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,6 +54,7 @@ room's, and each machine that shows the token before it expires gets one of its 
 			if err := grant.Check(); err != nil {
 				return usageError{err}
 			}
+			makePrivate(cmd.OutOrStdout())
 			return withNewAdmin(cmd, func(admin *hub.Admin) error {
 				if enrol && admin.LacksRoom(grant.Name) {
 					note(cmd, "There is no room %q yet. Machines that join with this token move to a new, private one; `sublet hub room` lists the others.", grant.Name)
@@ -71,6 +74,16 @@ room's, and each machine that shows the token before it expires gets one of its 
 	durationFlag(cmd, &grant.Life, "expires", "the token ends after this long (default: never, or 24h with --enrol)")
 	_ = cmd.MarkFlagRequired("name")
 	return cmd
+}
+
+// makePrivate keeps other users from the file that a shell has just made for a secret.
+// It leaves alone a file that has other content, or that this user may not change.
+func makePrivate(output io.Writer) {
+	if file, ok := output.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+			_ = file.Chmod(info.Mode().Perm() &^ 0o077)
+		}
+	}
 }
 
 func sayValidity(t hub.Token) string {
