@@ -36,6 +36,7 @@ var prepare = map[string]func(*Reader){
 var expected = map[string][]string{
 	"README.md":            {"restoring", "presence  ", "the thesis is built", "A generated lab is at"},
 	"docs/owner.md":        {"the thesis is built", "Harvest", "paused", "machine,start,end", "Erased the history"},
+	"docs/queue.md":        {"the thesis is built", "done", "build"},
 	"docs/install.md":      {"Imported", `"version"`},
 	"docs/presence.md":     {"the thesis is built"},
 	"docs/guest.md":        {`"restored_bytes"`, `"unknown_bytes"`, `"read_bytes"`},
