@@ -99,7 +99,7 @@ func TestVMZramIsNoWayRoundALimit(t *testing.T) {
 	asEach(t, func(m *machine) {
 		usedMiB := m.addZram()
 		run, guest := m.lend([]string{"--guest-memory=64M"}, "hold", "400")
-		if run.next("guest is full|a larger --guest-memory") == "guest is full" {
+		if run.next("guest is full|lets it go on") == "guest is full" {
 			m.Fatalf("a guest that may have 64 MiB has %d MiB more in zram", usedMiB())
 		}
 		m.expectFreezer(guest)
