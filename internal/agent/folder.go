@@ -77,8 +77,10 @@ func Serve(ctx context.Context, o Options) error {
 // handOver starts an agent, unless one is standing by.
 func (o *Options) handOver() error {
 	unlock, err := statefile.LockFolder(o.StateDir, store.StandbyFile)
-	if err != nil {
+	if errors.Is(err, statefile.ErrLocked) {
 		return nil
+	} else if err != nil {
+		return err
 	}
 	unlock()
 	if o.HandOver == nil {

@@ -151,8 +151,8 @@ func (a *agent) describeQueue(caller control.Caller, status *control.Status) {
 // describeStoredQueue is describeQueue with no agent running.
 func describeStoredQueue(dir string, status *control.Status) {
 	jobs, err := queue.Open(dir)
-	defer jobs.Close()
 	if err == nil {
+		defer jobs.Close()
 		status.Queue, err = jobs.Summary()
 	}
 	if err != nil {

@@ -31,14 +31,16 @@ func TestTheDropInLiftsEachLimitOfTheAgent(t *testing.T) {
 func TestUnitsAreValidAndHardened(t *testing.T) {
 	testenv.Need(t, "systemd-analyze")
 	// Exposure is systemd's score, from 0 to 100. A service with no limits has 96.
-	// Jobs inherit an agent's limits, so a user's has none, and the system's is scored with its drop-in.
-	for unit, exposure := range map[string]string{
-		"system/sublet.service": "55", "system/sublet-hub.service": "15", "user/sublet.service": "100", "user/sublet-session.service": "70",
+	// Jobs inherit an agent's limits, so the system's has few, and a user's has none to score.
+	for _, c := range []struct{ unit, dropIn, exposure string }{
+		{"system/sublet.service", "", "86"}, {"system/sublet.service", "confined.conf", "55"}, {"system/sublet-hub.service", "", "15"},
+		{"user/sublet.service", "", ""}, {"user/sublet-session.service", "", "70"},
 	} {
+		unit, exposure := c.unit, c.exposure
 		text, err := os.ReadFile("../../packaging/systemd/" + unit)
-		if unit == "system/sublet.service" {
-			confined, _ := os.ReadFile("../../packaging/systemd/confined.conf")
-			text = append(text, confined...)
+		if c.dropIn != "" {
+			more, _ := os.ReadFile("../../packaging/systemd/" + c.dropIn)
+			text = append(text, more...)
 		}
 		path := filepath.Join(t.TempDir(), filepath.Base(unit))
 		if err != nil || os.WriteFile(path, []byte(strings.ReplaceAll(string(text), "/usr/bin/sublet", desk.Binary)), 0o644) != nil {
@@ -47,6 +49,9 @@ func TestUnitsAreValidAndHardened(t *testing.T) {
 		// A key that it does not know is only a warning to verify.
 		if output, err := exec.Command("systemd-analyze", "verify", "--man=no", path).CombinedOutput(); err != nil || strings.Contains(string(output), path) {
 			t.Errorf("%s: %v\n%s", unit, err, output)
+		}
+		if exposure == "" {
+			continue
 		}
 		if output, err := exec.Command("systemd-analyze", "security", "--offline=yes", "--threshold="+exposure, path).CombinedOutput(); err != nil {
 			t.Errorf("%s is more exposed than %s: %v\n%s", unit, exposure, err, output)

@@ -18,7 +18,7 @@ import (
 // PrivateBus starts a session bus that can start no service, and makes it this process's.
 func PrivateBus(t *testing.T) (address string) {
 	Need(t, "dbus-daemon")
-	dir, err := os.MkdirTemp("", "bus")
+	dir, err := os.MkdirTemp("", "bus") //nolint:usetesting // A test's own folder is too long for a socket's address.
 	if err != nil {
 		t.Fatal(err)
 	}

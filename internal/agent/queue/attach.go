@@ -12,7 +12,7 @@ import (
 	"sublet/internal/host/statefile"
 )
 
-// ReleasedKeeper, as a job's Keeper, stands for the one that a `sublet run` of the first
+// ReleasedKeeper is a job's Keeper if that is the one which a `sublet run` of the first
 // release left in the state folder itself.
 const ReleasedKeeper = 1<<31 - 1
 

@@ -39,7 +39,7 @@ const (
 )
 
 const (
-	// AllMemory, as a job's memory, lifts its limit.
+	// AllMemory is the memory of a job that has no limit.
 	AllMemory = -1
 	// MaxJobs bounds the jobs of one submission, and the unfinished jobs of each of a
 	// shared machine's users.

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// LogsFolder, in the state folder, holds each job's log.
+	// LogsFolder is in the state folder, and holds each job's log.
 	LogsFolder = "logs"
 	// logPartBytes is about the most of a log that one reply holds.
 	logPartBytes = 1 << 20

@@ -90,7 +90,6 @@ func installedProgram() (string, error) {
 	return program, err
 }
 
-
 // checkLasting refuses a service where there can be none, or where it would outlast its use.
 func (a Agent) checkLasting(program string) error {
 	if _, err := os.Stat("/run/systemd/system"); err != nil {

@@ -72,7 +72,7 @@ func TestMakespanFollowsSlotsCoresAndDependencies(t *testing.T) {
 	for name, c := range map[string]struct {
 		jobs     []Job
 		capacity queue.Capacity
-		want     time.Duration
+		want     int
 	}{
 		"cores":    {make([]Job, 4), queue.Capacity{Cores: 4}, 1},
 		"slots":    {make([]Job, 4), queue.Capacity{Slots: 2, Cores: 4}, 2},
@@ -80,7 +80,7 @@ func TestMakespanFollowsSlotsCoresAndDependencies(t *testing.T) {
 		"one card": {slices.Repeat([]Job{{Needs: queue.Needs{GPUs: 1}}}, 4), queue.Capacity{Cores: 4, GPUs: 1}, 4},
 		"no card":  {[]Job{{Needs: queue.Needs{GPUs: 1}}, {}, {}, {}}, queue.Capacity{Cores: 1}, 3},
 	} {
-		if got := makespan(c.jobs, hours, c.capacity); got != c.want*time.Hour {
+		if got := makespan(c.jobs, hours, c.capacity); got != time.Duration(c.want)*time.Hour {
 			t.Errorf("%s: got %v, want %d h", name, got, c.want)
 		}
 	}

@@ -52,7 +52,7 @@ func (s *Set) listen(path string, d daemon) (*http.Server, error) {
 	}
 	silent := log.New(io.Discard, "", 0)
 	forward := &httputil.ReverseProxy{
-		Director:      func(r *http.Request) { r.URL.Scheme, r.URL.Host = "http", "docker" },
+		Rewrite:       func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", "docker" },
 		Transport:     d.transport(),
 		FlushInterval: -1,
 		ErrorLog:      silent,

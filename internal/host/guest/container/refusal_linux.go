@@ -45,7 +45,7 @@ func split(script string) (commands [][]string) {
 	for _, word := range token.FindAllString(script+"\n", -1) {
 		switch {
 		case word[0] == '#':
-		case !strings.Contains("\n;&|()`", word):
+		case !strings.Contains(commandSeparators, word):
 			words = append(words, unquote.Replace(word))
 		case len(words) > 0:
 			commands, words = append(commands, words), nil
@@ -217,3 +217,6 @@ func (c *checker) checkAddress(variable, named, inherited string) error {
 	}
 	return nil
 }
+
+// commandSeparators are the characters after which a shell expects a command.
+const commandSeparators = "\n;&|()`"

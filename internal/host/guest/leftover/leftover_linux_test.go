@@ -61,8 +61,8 @@ func TestPatienceFollowsFromWhatIsWaitedFor(t *testing.T) {
 
 func TestWhatComputesIsNeverIdle(t *testing.T) {
 	pids, w := start(t, `while :; do :; done`), Watch{}
-	for day := range time.Duration(10) {
-		if w.Idle(pids(), day*scheduled) {
+	for day := range 10 {
+		if w.Idle(pids(), time.Duration(day)*scheduled) {
 			t.Fatalf("idle on day %d", day)
 		}
 	}
