@@ -152,9 +152,9 @@ func (a *agent) describeQueue(caller control.Caller, status *control.Status) {
 func describeStoredQueue(dir string, status *control.Status) {
 	jobs, err := queue.Open(dir)
 	if err == nil {
-		defer jobs.Close()
 		status.Queue, err = jobs.Summary()
 	}
+	_ = jobs.Close()
 	if err != nil {
 		status.QueueNote = health.Warn(health.QueueFailed, err).Text
 	} else if status.Queue.Left() > 0 {
