@@ -155,6 +155,27 @@ func TestTheEndWaitsForTheOwnersAbsences(t *testing.T) {
 	}
 }
 
+func TestNothingIsLentSoonerThanThePolicyAllows(t *testing.T) {
+	// The owner is here late in the evening, when like days were lent.
+	now := hour(today + 22)
+	for name, history := range map[string]timeline.Machine{"no history": {}, "history": nineToFive().History} {
+		for _, idle := range []time.Duration{0, 6 * time.Minute} {
+			o := nineToFive()
+			o.History, o.LastInput = history, now.Add(-idle)
+			least := o.Policy.Threshold()
+			if name == "no history" {
+				least = 30 * time.Minute
+			}
+			f := finishOf(o, now, Job{Limit: time.Second})
+			said := f.Say(now, time.UTC)
+			t.Log(name, idle, said)
+			if f.Earliest.Sub(o.LastInput) < least || strings.Contains(said, "office hours") != (name == "no history") {
+				t.Errorf("%s, idle for %v: at %v at the earliest. %s", name, idle, f.Earliest, said)
+			}
+		}
+	}
+}
+
 func TestNoEndIsGivenWithoutGrounds(t *testing.T) {
 	o, now := nineToFive(), hour(today+10)
 	if f := finishOf(o, now, Job{}); !f.At.IsZero() || !strings.Contains(f.Say(now, time.UTC), "not known") {

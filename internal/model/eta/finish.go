@@ -107,7 +107,7 @@ func (f Finish) Say(now time.Time, zone *time.Location) string {
 		text += ", or as late as " + timeline.SayTime(f.Latest, now, zone)
 	}
 	if f.Guess {
-		text += "; your habits are not known yet"
+		text += "; your habits are not known yet, so office hours are assumed"
 	}
 	if f.Unknown > 0 {
 		text += fmt.Sprintf("; the time of %d of its jobs is a guess", f.Unknown)

@@ -61,9 +61,14 @@ func Foresee(o Owner, now time.Time) Outlook {
 	}
 	r.resume(o, now)
 	returns := r.returns(now)
-	r.wait(timeline.Span{Start: now, End: returns[futures-1]})
-	absence := r.leasesUntil(returns[futures-1])
+	away := timeline.Span{Start: now, End: timeline.Later(returns[futures-1], now.Add(timeline.Day))}
+	r.wait(away)
+	absence := r.leasesUntil(away.End).Clip(away)
 	barred, _ := o.Policy.Calendar.Times()
+	// Whatever a like day had, nothing is lent sooner than if the owner stayed away from now.
+	if len(absence) > 0 && absence[0].Start.After(now) {
+		barred = timeline.Merge(append(barred, timeline.Span{Start: now, End: absence[0].Start}))
+	}
 	if v := o.Overrides.At(now); v.Paused {
 		barred = timeline.Merge(append(barred, timeline.Span{Start: now, End: cmp.Or(v.PausedUntil, outlook.horizon)}))
 	}
