@@ -1,12 +1,15 @@
 package guest
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -104,11 +107,47 @@ func launcherMain(args []string) int {
 	if err == nil {
 		env := order.Sockets.Env(os.Environ())
 		order.Limits.apply()
-		err = syscall.Exec(path, command, env)
+		err = execute(path, command, env)
 	}
 	fmt.Fprintf(os.Stderr, "sublet: cannot run %s: %v\n", command[0], err)
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, exec.ErrNotFound) {
 		return statusNotFound
 	}
 	return statusCannotRun
+}
+
+// execute becomes a program, or returns why it could not. As a shell does, it gives sh a
+// text file that names no interpreter.
+func execute(path string, command, env []string) error {
+	err := syscall.Exec(path, command, env)
+	if !errors.Is(err, unix.ENOEXEC) && !errors.Is(err, unix.ENOENT) {
+		return err
+	}
+	line, isText := firstLine(path)
+	if isText && errors.Is(err, unix.ENOEXEC) {
+		return syscall.Exec("/bin/sh", slices.Concat([]string{"sh", "--", path}, command[1:]), env)
+	}
+	rest, named := strings.CutPrefix(line, "#!")
+	words := strings.FieldsFunc(rest, func(r rune) bool { return r == ' ' || r == '\t' })
+	switch {
+	case !named || len(words) == 0:
+		return err
+	case strings.HasSuffix(words[0], "\r"):
+		return fmt.Errorf("it has Windows line endings (CRLF), which dos2unix removes; its interpreter is read as %q: %w", words[0], err)
+	}
+	return fmt.Errorf("its first line names the interpreter %q: %w", words[0], err)
+}
+
+// firstLine returns that of a file, and whether it is a whole line of text.
+func firstLine(path string) (line string, isText bool) {
+	const longest = 4096
+	file, err := os.Open(path)
+	if err != nil {
+		return "", false
+	}
+	defer file.Close()
+	head := make([]byte, longest)
+	n, _ := file.Read(head)
+	first, _, whole := bytes.Cut(head[:n], []byte("\n"))
+	return string(first), whole && !bytes.Contains(first, []byte{0})
 }
