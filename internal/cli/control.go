@@ -74,6 +74,8 @@ func (a *requestFlags) describe(s control.Status) string {
 	switch {
 	case len(s.Guest) > 0 && s.GuestRunning:
 		table.Add("Guest", "running: "+command)
+	case len(s.Guest) > 0 && s.Queue.Frozen > 0:
+		table.Add("Guest", "frozen: "+command)
 	case len(s.Guest) > 0:
 		table.Add("Guest", "waiting: "+command)
 	case s.GuestRunning:

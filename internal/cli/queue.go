@@ -129,6 +129,9 @@ func (q *jobQueue) report(ids []queue.ID, whole bool, zone *time.Location) (r qu
 		note(q.cmd, "There is no forecast: %v", err)
 	} else if r.Counts.Left() > 0 {
 		r.finish = forecast.Finish.Say(time.Now(), zone)
+		if !r.AgentRunning && !forecast.Finish.At.IsZero() {
+			r.finish = "If an agent starts now, " + strings.ToLower(r.finish[:1]) + r.finish[1:]
+		}
 		r.ExpectedFinish, r.Work = forecast.Finish.At.Truncate(time.Second).In(zone), timeline.Seconds(forecast.Finish.Work)
 	}
 	if !whole && len(jobs) > manyJobs {
@@ -161,10 +164,13 @@ func (r queueReport) say(isAll bool) string {
 		return "There are no jobs. Queue one with `sublet submit -- COMMAND`.\n"
 	}
 	sayTime := func(s timeline.Seconds) string {
-		if s == 0 {
+		switch {
+		case s == 0:
 			return ""
+		case time.Duration(s) < time.Second:
+			return "<1 s"
 		}
-		return timeline.SayDuration(max(time.Duration(s), time.Second))
+		return timeline.SayDuration(time.Duration(s))
 	}
 	table := report.Table{{"ID", "STATE", "RAN", "EXPECTED", "JOB", "NOTE"}}
 	for _, job := range r.Jobs {

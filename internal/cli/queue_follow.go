@@ -29,6 +29,7 @@ func newLogs() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		defer q.noteUnstarted(id)
 		if !follow {
 			return q.Log(q.cmd.Context(), id, q.cmd.OutOrStdout(), false)
 		}
@@ -39,6 +40,16 @@ func newLogs() *cobra.Command {
 	})
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing until the job has finished")
 	return cmd
+}
+
+// noteUnstarted says why a job has no log, if that is because it has never started.
+func (q *jobQueue) noteUnstarted(id queue.ID) {
+	jobs, err := q.Jobs(queue.Filter{IDs: []queue.ID{id}})
+	if err != nil || len(jobs) == 0 || jobs[0].Attempts > 0 {
+		return
+	}
+	why := cmp.Or(jobs[0].Reason, "it is "+string(jobs[0].State)+", and has not started")
+	note(q.cmd, "Job %d has no output: %s.", id, report.Plain(why))
 }
 
 // logged returns the job whose log is wanted. Of several, that is the one that started last,

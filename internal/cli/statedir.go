@@ -38,14 +38,17 @@ func defaultStateDir(cmd *cobra.Command, flagDefault string) (string, error) {
 }
 
 // checkTypedStateDir keeps a slip in the folder's name from looking like a pause or an
-// erasure that has taken effect.
+// erasure that has taken effect, or like a queue whose jobs have all succeeded.
 func checkTypedStateDir(cmd *cobra.Command, dir string) error {
-	takeEffect := []string{"pause", "resume", "back", "away", "forget", "retire"}
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || !slices.Contains(takeEffect, cmd.Name()) {
+	misleading := []string{"pause", "resume", "back", "away", "forget", "retire", "queue", "logs", "wait", "cancel", "retry", "limit", "clean"}
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || !slices.Contains(misleading, cmd.Name()) {
 		return nil
 	}
 	if _, err := control.Ask(dirs.DefaultStateDir(), control.Request{Verb: control.Query}); err == nil {
 		return fmt.Errorf("there is no folder %s, and your agent runs in %s; leave out --state-dir to reach it", dir, dirs.DefaultStateDir())
+	}
+	if cmd.Name() == "wait" {
+		return fmt.Errorf("there is no folder %s, so no job was queued in it; check --state-dir", dir)
 	}
 	note(cmd, "There is no folder %s, so no agent has used it.", dir)
 	return nil

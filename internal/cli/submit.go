@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,9 +17,11 @@ import (
 	"sublet/internal/format/commandlist"
 	"sublet/internal/format/fileio"
 	"sublet/internal/format/report"
+	"sublet/internal/format/text"
 	"sublet/internal/host/gpu"
 	"sublet/internal/host/guest"
 	"sublet/internal/host/guest/output"
+	"sublet/internal/host/hardware"
 )
 
 // submitFlags say what to queue.
@@ -116,6 +119,7 @@ func (f *submitFlags) submit(q *jobQueue, args []string) error {
 	if err != nil {
 		return err
 	}
+	noteOversize(q.cmd, spec)
 	// The agent comes first, since printing ends this process if nothing reads the ids.
 	q.startAgentOrWarn()
 	var lines strings.Builder
@@ -124,6 +128,22 @@ func (f *submitFlags) submit(q *jobQueue, args []string) error {
 	}
 	return printf(q.cmd, "%s", &lines)
 }
+
+// noteOversize says so if a job asks for more than there is. The queue runs it all the same.
+func noteOversize(cmd *cobra.Command, spec queue.Spec) {
+	if cores := runtime.NumCPU(); spec.Cores > cores {
+		note(cmd, "--cores is %d, but you can use %s here, so the job will get the whole machine.", spec.Cores, report.Count(cores, "core"))
+	}
+	if spec.Memory <= 0 {
+		return
+	}
+	if memory := hardware.Read().Memory; memory > 0 && spec.Memory > memory {
+		note(cmd, "--memory is %s, but there is only %s here, so the job will get the whole machine.", report.Bytes(spec.Memory), report.Bytes(memory))
+	}
+}
+
+// assignment matches a word by which a shell sets a variable.
+var assignment = text.LazyPattern(`^[A-Za-z_]\w*=`)
 
 // resolve returns all of a job but its command.
 func (f *submitFlags) resolve(q *jobQueue) (spec queue.Spec, err error) {
@@ -176,6 +196,8 @@ func (f *submitFlags) typedCommand(cmd *cobra.Command, args []string) ([]queue.W
 	case err == nil, errors.Is(err, exec.ErrDot):
 	case len(args) == 1 && strings.ContainsAny(args[0], " \t\n;&|<>$"):
 		return forShell(args[0]), nil
+	case assignment().MatchString(args[0]):
+		return nil, fmt.Errorf("%q is no program; to set a variable, put env before it, as in `sublet submit -- env %s ...`", args[0], sayCommand("", args[:1]))
 	case len(f.after) > 0:
 	case strings.Contains(args[0], "/"):
 		note(cmd, "%s cannot be run yet (%v), and the job fails if that is still so at its start.", args[0], fileio.WithoutPath(errors.Unwrap(err)))
