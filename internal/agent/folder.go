@@ -29,38 +29,38 @@ type Succession struct {
 const (
 	// lockTimeout bounds the wait for a state folder's lock.
 	lockTimeout = 10 * time.Second
-	// standbyPoll paces an agent that waits for a run to end.
+	// standbyPoll paces an agent that stands by.
 	standbyPoll = 500 * time.Millisecond
 )
 
 var (
-	// errStoodAside is returned by an agent that gave its state folder to a run.
-	errStoodAside = errors.New("the agent stood aside for a run")
+	// errStoodAside is returned by an agent that gave its state folder to another.
+	errStoodAside = errors.New("the agent stood aside")
 	// errRunHasFolder is in the error of lockFolder if a run has the folder.
 	errRunHasFolder = errors.New("another sublet")
 )
 
-// Serve runs an agent with no command of its own. Whenever a run has the state folder,
-// it waits, and carries on afterwards.
+// Serve runs an agent with no command of its own. Whenever it has given up the state
+// folder, or a run has that, it waits, and carries on afterwards.
 func Serve(ctx context.Context, o Options) error {
 	_, err := Run(ctx, o)
 	if errors.Is(err, errRunHasFolder) && o.Notify != nil {
 		o.Notify(Notice{At: time.Now(), Text: "Standing by while a `sublet run` uses this state folder."})
 	}
+	// A run that finds this lock held starts no agent to follow it.
+	standby := flock.New(filepath.Join(o.StateDir, store.StandbyFile))
+	defer standby.Close()
 	for standingBy := false; ; _, err = Run(ctx, o) {
 		switch locked := errors.Is(err, statefile.ErrLocked); {
 		case errors.Is(err, errStoodAside), errors.Is(err, errRunHasFolder):
+		case locked && standingBy:
 		case locked && o.OnDemand:
 			return nil
-		case !locked || !standingBy:
+		default:
 			return err
 		}
-		if !standingBy {
-			// A run that finds this lock held starts no agent to follow it.
-			standby := flock.New(filepath.Join(o.StateDir, store.StandbyFile))
-			standingBy, _ = standby.TryRLock()
-			defer standby.Close()
-		}
+		standingBy = true
+		_, _ = standby.TryRLock()
 		select {
 		case <-ctx.Done():
 			return nil
@@ -90,7 +90,7 @@ func (o *Options) handOver() error {
 }
 
 // lockFolder locks the state folder. An agent with no engine stands aside for a run, and
-// one that was started on demand leaves for any that was not.
+// one that was started on demand does so for any that was not.
 func lockFolder(o *Options) (unlock func(), err error) {
 	dir, request := o.StateDir, control.Request{Verb: control.Query, System: o.System}
 	if o.hasCommand() {
@@ -98,9 +98,13 @@ func lockFolder(o *Options) (unlock func(), err error) {
 	} else if !o.OnDemand {
 		request.Verb = control.TakeOver
 	}
+	var leaver int
 	// The holder may be an agent on its way in or out, or a short command.
 	for deadline := time.Now().Add(lockTimeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		if unlock, err = store.Lock(dir); !errors.Is(err, statefile.ErrLocked) {
+			if err == nil && leaver != 0 && request.Verb == control.TakeOver && o.Notify != nil {
+				o.Notify(Notice{At: time.Now(), Text: fmt.Sprintf("Took over from the agent that was running (process %d).", leaver)})
+			}
 			return unlock, err
 		}
 		holder, err := control.Ask(dir, request)
@@ -110,7 +114,7 @@ func lockFolder(o *Options) (unlock func(), err error) {
 			return nil, err
 		case holder.Leaving:
 			// It may have much of the owner's memory to bring back first.
-			deadline = time.Now().Add(lockTimeout)
+			deadline, leaver = time.Now().Add(lockTimeout), holder.AgentPID
 		case holder.ForRun:
 			return nil, fmt.Errorf("%w (process %d) is running a command in %s", errRunHasFolder, holder.AgentPID, dir)
 		default:
@@ -125,8 +129,10 @@ func lockFolder(o *Options) (unlock func(), err error) {
 func (a *agent) giveWay(request control.Request) error {
 	switch {
 	case a.hasCommand() || a.Engine != nil || a.exiting:
+	case request.Verb == control.TakeOver && !a.OnDemand:
 	case request.Verb == control.TakeOver:
-		a.exiting = a.OnDemand
+		a.notifyf("Standing aside while another agent uses this state folder.")
+		a.exiting, a.exitErr = true, errStoodAside
 	case a.System && !request.System:
 		return errors.New("the system agent stands aside only for `sublet run --system`, which goes on serving the machine's users")
 	default:

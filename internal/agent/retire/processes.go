@@ -28,7 +28,7 @@ const (
 	agent role = iota + 1
 	engineKeeper
 	guestKeeper
-	// standby is an agent that waits for a run to end.
+	// standby is an agent that waits for a run, or for another agent, to end.
 	standby
 )
 

@@ -220,7 +220,7 @@ func (s *Store) Harvest() (Harvest, error) {
 const (
 	// LockFile is the file in a state folder that Lock locks.
 	LockFile = "agent.lock"
-	// StandbyFile is locked by each agent that waits for a run to end.
+	// StandbyFile is locked by each agent that waits for a run, or for another agent, to end.
 	StandbyFile = "standby.lock"
 )
 

@@ -1,0 +1,43 @@
+//go:build linux
+
+package e2e
+
+import (
+	"syscall"
+	"testing"
+
+	"sublet/internal/model/lease"
+	"sublet/test/desk"
+	"sublet/test/testenv"
+)
+
+// startOnDemand starts an agent as `submit` does, but as a process that the test can follow.
+func startOnDemand(d *desk.Desk) *desk.Process {
+	cmd := d.Command(desk.Binary, "agent")
+	cmd.Env = append([]string{"SUBLET_ON_DEMAND=1"}, cmd.Env...)
+	agent := d.Launch(cmd)
+	awaitServing(d, agent)
+	return agent
+}
+
+func awaitServing(d *desk.Desk, agent *desk.Process) {
+	d.Helper()
+	testenv.Eventually(d, "the agent to serve", func() bool { return d.Status().AgentPID == agent.Process.Pid })
+}
+
+func TestTheBackgroundAgentReturnsAfterATypedOneButNotAfterRetire(t *testing.T) {
+	t.Parallel()
+	d := desk.New(t)
+	background := startOnDemand(d)
+	typed := d.Start("agent", "--slots", "1")
+	typed.AwaitPrinted("Took over")
+	d.Await(lease.Lent)
+	typed.Signal(syscall.SIGTERM)
+	awaitServing(d, background)
+
+	awaitServing(d, d.Start("agent"))
+	d.Sublet("retire")
+	if status := background.ExitStatus(); status != 0 || d.Status().AgentRunning {
+		t.Errorf("status %d, and then %+v", status, d.Status())
+	}
+}
