@@ -53,7 +53,7 @@ func Serve(ctx context.Context, o Options) error {
 	for standingBy := false; ; _, err = Run(ctx, o) {
 		switch locked := errors.Is(err, statefile.ErrLocked); {
 		case errors.Is(err, errStoodAside), errors.Is(err, errRunHasFolder):
-		case locked && standingBy:
+		case standingBy && (locked || errors.Is(err, control.ErrNoAnswer)):
 		case locked && o.OnDemand:
 			return nil
 		default:

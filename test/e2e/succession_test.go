@@ -41,3 +41,20 @@ func TestTheBackgroundAgentReturnsAfterATypedOneButNotAfterRetire(t *testing.T) 
 		t.Errorf("status %d, and then %+v", status, d.Status())
 	}
 }
+
+func TestASuspendedRunIsNamedAndTheAgentThatStandsByOutlastsIt(t *testing.T) {
+	t.Parallel()
+	d := desk.New(t)
+	background := startOnDemand(d)
+	run := d.Start("run", "sh", "-c", patient)
+	awaitJob(d, 1, "running")
+	run.Signal(syscall.SIGTSTP)
+	testenv.Eventually(t, "sublet to stop", func() bool { return desk.Frozen(run.Process.Pid) })
+	// The second wait outlasts that of the agent, which asks too.
+	for range 2 {
+		d.Expect(d.Fails("status"), "`sublet run`", "`fg`")
+	}
+	run.Signal(syscall.SIGCONT)
+	letGo(d)
+	awaitServing(d, background)
+}

@@ -23,6 +23,9 @@ const (
 // ErrNoAgent means that nothing listens in the folder.
 var ErrNoAgent = errors.New("no agent is running")
 
+// ErrNoAnswer means that the folder's agent is stopped or hung.
+var ErrNoAnswer = errors.New("did not answer")
+
 func dial(dir string) (net.Conn, error) {
 	conn, err := ipc.Dial(filepath.Join(dir, socketName), requestTimeout)
 	switch {
@@ -49,7 +52,8 @@ func Ask(dir string, request Request) (Status, error) {
 	var answer reply
 	switch err := json.NewDecoder(io.LimitReader(conn, maxReplyBytes)).Decode(&answer); {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return Status{}, fmt.Errorf("the agent in %s did not answer in %v; it is stopped or hung, and then any guest is frozen", dir, requestTimeout)
+		return Status{}, fmt.Errorf("the agent in %s %w in %v; it is stopped or hung, and then any guest is frozen; "+
+			"if you suspended a `sublet run` or `sublet agent` with Ctrl-Z, type `fg` in its terminal, and the queue goes on", dir, ErrNoAnswer, requestTimeout)
 	case err != nil:
 		// It hung up, so it was on its way out.
 		return Status{}, ErrNoAgent
