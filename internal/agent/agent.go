@@ -130,6 +130,11 @@ func Run(ctx context.Context, o Options) (status int, err error) {
 		return 0, err
 	}
 	defer unlock()
+	forget, err := o.passSettings()
+	if err != nil {
+		return 0, err
+	}
+	defer forget()
 	if o.Engine == nil {
 		if err := runner.AdoptReleased(jobs, o.StateDir); err != nil {
 			return 0, err

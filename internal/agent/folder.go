@@ -24,6 +24,9 @@ type Succession struct {
 	// HandOver, if set, starts an agent for the jobs that a run leaves. It must not wait
 	// for that agent, which waits for the folder.
 	HandOver func() error
+	// Started, if set, is how this process was started. If it is killed, the next agent that
+	// is started on demand takes its settings.
+	Started *service.Agent
 }
 
 const (
@@ -72,6 +75,26 @@ func Serve(ctx context.Context, o Options) error {
 			return nil
 		}
 	}
+}
+
+// passSettings takes the settings of an agent that was killed, and notes its own until forget
+// is called. The state folder must be locked until then.
+func (o *Options) passSettings() (forget func(), err error) {
+	if o.Started == nil {
+		return func() {}, nil
+	}
+	if o.OnDemand {
+		if err := o.Started.Inherit(); err != nil {
+			return nil, err
+		}
+	}
+	if o.Engine != nil || o.System {
+		// Nobody who submits a job asks for such an agent.
+		o.Started.Forget()
+	} else if err := o.Started.Remember(); err != nil && o.Notify != nil {
+		o.Notify(Notice{At: time.Now(), Text: fmt.Sprintf("This agent's settings would be lost in a crash: %v", err)})
+	}
+	return o.Started.Forget, nil
 }
 
 // handOver starts an agent, unless one is standing by.

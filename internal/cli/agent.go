@@ -45,6 +45,10 @@ With --hub, it reports to a fleet's hub, and works on while that is down.`,
 			if err != nil {
 				return err
 			}
+			options.Started = &service.Agent{Dir: options.StateDir}
+			if options.Started.Flags, err = typedAgentFlags(cmd); err != nil {
+				return err
+			}
 			ctx, controls := agent.WithSignals(cmd.Context())
 			options.Controls = controls
 			return agent.Serve(ctx, options)
@@ -112,20 +116,25 @@ If sublet is killed, the command stays frozen. The same "sublet run" adopts it.`
 	return cmd
 }
 
-// startSuccessor starts an agent with the flags that a run was given, as they were typed.
+// startSuccessor starts an agent with the flags that a run was given.
 func startSuccessor(run *cobra.Command, stateDir string) error {
-	successor := service.Agent{Dir: stateDir}
-	_, typed, _ := run.Root().Find(os.Args[1:])
-	err := run.Flags().ParseAll(typed, func(flag *pflag.Flag, value string) error {
+	flags, err := typedAgentFlags(run)
+	if err == nil {
+		_, err = service.Start(context.WithoutCancel(run.Context()), service.Agent{Dir: stateDir, Flags: flags})
+	}
+	return err
+}
+
+// typedAgentFlags returns those of the command's flags that another agent can take, as they were typed.
+func typedAgentFlags(cmd *cobra.Command) (flags []string, err error) {
+	_, typed, _ := cmd.Root().Find(os.Args[1:])
+	err = cmd.Flags().ParseAll(typed, func(flag *pflag.Flag, value string) error {
 		if !slices.Contains([]string{"on-reclaim", "signal", "grace", "state-dir"}, flag.Name) {
-			successor.Flags = append(successor.Flags, "--"+flag.Name+"="+value)
+			flags = append(flags, "--"+flag.Name+"="+value)
 		}
 		return nil
 	})
-	if err == nil {
-		_, err = service.Start(context.WithoutCancel(run.Context()), successor)
-	}
-	return err
+	return flags, err
 }
 
 // exitAsGuest gives the guest's status, or a shell's for one that cannot be run.

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"os"
 	"syscall"
 	"testing"
 
@@ -57,4 +58,32 @@ func TestASuspendedRunIsNamedAndTheAgentThatStandsByOutlastsIt(t *testing.T) {
 	run.Signal(syscall.SIGCONT)
 	letGo(d)
 	awaitServing(d, background)
+}
+
+func TestOnlyAKilledAgentsSettingsPassToTheNext(t *testing.T) {
+	t.Parallel()
+	d := desk.New(t)
+	typed := d.Start("agent", "--max-pause", "3h", "--presence", "file:keyboard")
+	d.Await(lease.Lent)
+	typed.Kill()
+	if info, err := os.Stat(d.State + "/agent.json"); err != nil || info.Mode().Perm() != 0o600 {
+		t.Fatalf("the note is %v: %v", info, err)
+	}
+	said, err := d.Command(desk.Binary, "submit", "true").CombinedOutput()
+	d.Must(err)
+	d.Expect(string(said), "settings of the last agent")
+	awaitJob(d, 1, "done")
+	d.Expect(d.Status().MaxPause.String(), "3 h")
+
+	d.Sublet("retire")
+	background := startOnDemand(d)
+	if pause := d.Status().MaxPause; pause != 0 {
+		t.Errorf("after an orderly end, a pause may last %v", pause)
+	}
+
+	typed = d.Start("agent", "--max-pause", "2h")
+	awaitServing(d, typed)
+	typed.Kill()
+	awaitServing(d, background)
+	d.Expect(d.Status().MaxPause.String(), "2 h")
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -64,9 +65,10 @@ func Start(ctx context.Context, a Agent) (note string, err error) {
 	if a.answers() {
 		return "", nil
 	}
+	inherited := a.sayInherited()
 	note, noService := a.startService(ctx)
 	if noService == nil {
-		return note, nil
+		return note + inherited, nil
 	}
 	pid, err := a.startDetached(ctx)
 	if err != nil {
@@ -76,7 +78,7 @@ func Start(ctx context.Context, a Agent) (note string, err error) {
 		return "", nil
 	}
 	return fmt.Sprintf("Started an agent (process %d, log in %s). It is no service, as %v, so a reboot stops it and a log-out may; `sublet wait` starts it again.",
-		pid, filepath.Join(a.Dir, logFile), noService), nil
+		pid, filepath.Join(a.Dir, logFile), noService) + inherited, nil
 }
 
 func (a Agent) answers() bool { return a.Answers != nil && a.Answers() }
@@ -92,11 +94,7 @@ func (a Agent) startDetached(ctx context.Context) (pid int, err error) {
 		return 0, err
 	}
 	defer log.Close()
-	cmd := self.Command("sublet", a.args()...)
-	// A process is named after the path that started it, and users look for "sublet".
-	if program, err := self.Path(); err == nil && sameFile(program, cmd.Path) {
-		cmd.Path = program
-	}
+	cmd := a.command()
 	cmd.Env = slices.Concat(os.Environ(), a.Settings, []string{startedVariable + "=1"})
 	cmd.Dir, cmd.Stdout, cmd.Stderr = a.workingDir(), log, log
 	child.Detach(cmd)
@@ -152,6 +150,16 @@ func (a Agent) await(ctx context.Context, alive func() bool) error {
 		}
 	}
 	return nil
+}
+
+// command starts the agent by the program's own path where it can, because a process is
+// named after that, and users look for "sublet".
+func (a Agent) command() *exec.Cmd {
+	cmd := self.Command("sublet", a.args()...)
+	if program, err := self.Path(); err == nil && sameFile(program, cmd.Path) {
+		cmd.Path = program
+	}
+	return cmd
 }
 
 func (a Agent) args() []string {
