@@ -84,6 +84,10 @@ func askStore(dir string, override lease.Override, zone *time.Location, mayWait 
 	// The lock keeps an agent that is starting from finding its guest taken.
 	if unlock, err := store.Lock(dir); err == nil {
 		defer unlock()
+		if mayWait && isStandingBy(dir) {
+			// That agent is about to take the folder.
+			return status, statefile.ErrLocked
+		}
 		noteLeftGuest(dir, &status)
 	} else if override != nil || mayWait {
 		// On a network disk, opening the history beside an agent that opens it can fail both.
@@ -125,8 +129,20 @@ func noteLeftGuest(dir string, status *control.Status) {
 	if left, err := guest.Adopt(dir); err == nil {
 		defer left.Close()
 		status.Guest = left.Command()
-		status.Hint = "A guest was left frozen. The same `sublet run` resumes it, and so does `sublet agent`."
+		status.Hint = "The queue's jobs were left frozen. `sublet wait` resumes them, and so does `sublet agent`."
+		if left.Job("") != nil || hasStartedRun(dir) {
+			status.Hint = "A guest was left frozen. The same `sublet run` resumes it, and so does `sublet agent`."
+		}
 	}
+}
+
+// hasStartedRun reports whether the job of a `sublet run` has processes.
+func hasStartedRun(dir string) bool {
+	jobs := queue.NewStore(dir)
+	defer jobs.Close()
+	var attached []queue.Job
+	_ = jobs.Look(func(tx queue.Tx) { attached = tx.Attached() })
+	return slices.ContainsFunc(attached, func(job queue.Job) bool { return job.Keeper > 0 })
 }
 
 // History returns the folder's history, with what a running agent has seen up

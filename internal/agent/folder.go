@@ -97,6 +97,14 @@ func (o *Options) passSettings() (forget func(), err error) {
 	return o.Started.Forget, nil
 }
 
+// isStandingBy reports whether an agent waits for the state folder, which the caller has locked.
+func isStandingBy(dir string) bool {
+	probe := flock.New(filepath.Join(dir, store.StandbyFile), flock.SetFlag(os.O_RDWR))
+	defer probe.Close()
+	free, err := probe.TryLock()
+	return err == nil && !free
+}
+
 // handOver starts an agent, unless one is standing by.
 func (o *Options) handOver() error {
 	unlock, err := statefile.LockFolder(o.StateDir, store.StandbyFile)

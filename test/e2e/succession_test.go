@@ -87,3 +87,14 @@ func TestOnlyAKilledAgentsSettingsPassToTheNext(t *testing.T) {
 	awaitServing(d, background)
 	d.Expect(d.Status().MaxPause.String(), "2 h")
 }
+
+func TestStatusDoesNotTakeAQueuedJobForARuns(t *testing.T) {
+	t.Parallel()
+	d := desk.New(t)
+	agent := startOnDemand(d)
+	d.Sublet("submit", "--", "sh", "-c", patient)
+	awaitJob(d, 1, "running")
+	agent.Signal(syscall.SIGTERM)
+	agent.ExitStatus()
+	d.Expect(d.Status().Hint, "The queue's jobs were left frozen")
+}
