@@ -7,7 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"sublet/internal/agent/queue"
 	"sublet/internal/agent/store"
+	"sublet/internal/host/guest"
 	"sublet/internal/model/jobtime"
 	"sublet/internal/model/lease"
 	"sublet/internal/model/timeline"
@@ -60,11 +62,33 @@ func (a *agent) openRunTimes() {
 	// A guest that is started again at each lease takes a time of its own.
 	words := slices.Concat([]string{a.Guest.OnReclaim.String()}, a.Guest.Command)
 	err := a.timer.open(a.StateDir, words)
+	if len(a.timer.past.Here) == 0 {
+		a.timer.past.Here = a.queuedRuns()
+	}
 	text := sayUsualRun(a.timer.past)
 	if err != nil {
 		text = "Run times cannot be remembered: " + err.Error()
 	}
 	a.notices.send(Notice{At: time.Now(), Text: text})
+}
+
+// queuedRuns returns the times of the latest submitted jobs that ran the agent's command in
+// its folder. Only the queue has those of under a second.
+func (a *agent) queuedRuns() (runs []time.Duration) {
+	const latest = 2000
+	jobs, err := queue.Open(a.StateDir)
+	if err != nil {
+		return nil
+	}
+	defer jobs.Close()
+	done, _ := jobs.Jobs(queue.Filter{States: []queue.State{queue.Done}, Last: latest})
+	for _, job := range done {
+		same := job.Dir == a.Guest.Dir && slices.Equal(job.Command, a.Guest.Command) && job.Terminate == (a.Guest.OnReclaim == guest.Terminate)
+		if same && !job.Attached && job.Ran > 0 {
+			runs = append(runs, job.Ran)
+		}
+	}
+	return runs
 }
 
 func (t *runTimer) open(stateDir string, words []string) error {

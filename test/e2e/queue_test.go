@@ -176,3 +176,13 @@ func TestRetireEndsAndCancelsTheQueuesJobs(t *testing.T) {
 		t.Errorf("%+v, with the processes %v", jobs, d.GuestPIDs())
 	}
 }
+
+func TestARunGoesByAShortJobOfTheSameCommand(t *testing.T) {
+	t.Parallel()
+	d := desk.New(t)
+	d.Start("agent")
+	d.Await(lease.Lent)
+	d.Sublet("submit", "--", "sleep", "0.1")
+	awaitJob(d, 1, "done")
+	d.Start("run", "--", "sleep", "0.1").AwaitPrinted("going by one earlier run")
+}
