@@ -34,11 +34,11 @@ func (a Agent) ownNote() agentNote {
 	return agentNote{noteVersion, a.Flags, settings, a.workingDir()}
 }
 
-// leftNote returns the folder's note, if it has one that this version can read.
+// leftNote returns the folder's note, if this version can read it and it has any settings.
 func (a Agent) leftNote() (left agentNote, found bool) {
 	text, err := os.ReadFile(filepath.Join(a.Dir, noteFile))
 	found = err == nil && json.Unmarshal(text, &left) == nil && left.Version == noteVersion
-	return left, found
+	return left, found && len(left.Flags)+len(left.Settings) > 0
 }
 
 // sayInherited returns a sentence to append if the next agent will take a killed one's settings.
