@@ -98,3 +98,16 @@ func TestStatusDoesNotTakeAQueuedJobForARuns(t *testing.T) {
 	agent.ExitStatus()
 	d.Expect(d.Status().Hint, "The queue's jobs were left frozen")
 }
+
+func TestAwayOutlastsAnAgentThatStandsAside(t *testing.T) {
+	t.Parallel()
+	d := desk.New(t)
+	d.Press()
+	startOnDemand(d)
+	d.Sublet("submit", "--", "true")
+	d.Sublet("away")
+	d.Sublet("wait")
+	if status := d.Start("run", "true").ExitStatus(); status != 0 {
+		t.Errorf("status %d", status)
+	}
+}
