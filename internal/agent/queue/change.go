@@ -124,7 +124,7 @@ func (tx Tx) retry(caller control.Caller, ids []ID) {
 	}
 	for _, id := range ids {
 		if verdict := tx.requeue(tx.own(caller, id)); verdict.State != Waiting {
-			tx.refuse("job %d would be %s; retry that one too", id, verdict.Reason)
+			tx.refuse("job %d is %s; retry that one too", id, verdict.Reason)
 		}
 	}
 }

@@ -148,6 +148,6 @@ func firstLine(path string) (line string, isText bool) {
 	defer file.Close()
 	head := make([]byte, longest)
 	n, _ := file.Read(head)
-	first, _, whole := bytes.Cut(head[:n], []byte("\n"))
-	return string(first), whole && !bytes.Contains(first, []byte{0})
+	first, _, _ := bytes.Cut(head[:n], []byte("\n"))
+	return string(first), !bytes.Contains(first, []byte{0})
 }

@@ -56,7 +56,9 @@ func TestRunLeaksNoVariable(t *testing.T) {
 	got := strings.Split(strings.TrimSuffix(r.output(), "\x00"), "\x00")
 	_, rest, _ := strings.Cut(r.output(), "\x00TMUX_TMPDIR=")
 	sockets, _, _ := strings.Cut(rest, "\x00")
-	if want := servers.Folder(sockets).Env(os.Environ()); !slices.Equal(got, want) {
+	// A job is no part of the service that its agent may be.
+	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "INVOCATION_ID=") })
+	if want := servers.Folder(sockets).Env(inherited); !slices.Equal(got, want) {
 		t.Errorf("the guest has %d variables, which differ from the %d of sublet and the job's servers", len(got), len(want))
 	}
 }
@@ -136,7 +138,7 @@ func TestRunEndsStragglers(t *testing.T) {
 func TestRunReportsAFileThatIsNoProgram(t *testing.T) {
 	r := newFixture(t, "")
 	r.spec.Command = []string{filepath.Join(t.TempDir(), "notes")}
-	must(t, os.WriteFile(r.spec.Command[0], []byte("notes"), 0o700))
+	must(t, os.WriteFile(r.spec.Command[0], []byte("notes\x00"), 0o700))
 	g := r.open()
 	must(t, g.Run(AllMemory()))
 	r.awaitExit(g, 126)
