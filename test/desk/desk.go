@@ -9,6 +9,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -29,6 +30,11 @@ var Binary = "/usr/local/bin/sublet"
 
 // Main builds the program, and runs the tests.
 func Main(m *testing.M) {
+	// Under nohup, children would ignore a terminal that a test closes. A signal that is
+	// caught, unlike one that is ignored, is not inherited.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	if os.Getenv("SUBLET_VM") != "" {
 		m.Run()
 		return

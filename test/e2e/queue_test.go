@@ -70,8 +70,7 @@ func TestARunsJobGoesOnWhenItsTerminalCloses(t *testing.T) {
 	d := desk.New(t)
 	// Only the flag says where the keyboard is, so the next agent must be given that too.
 	d.Env = append(d.Env, "SUBLET_PRESENCE=file:"+d.Dir+"/missing")
-	// If the tests themselves run under nohup, sublet would inherit that.
-	run := d.Command("env", "--default-signal=HUP", desk.Binary, "run", "--presence", "file:"+d.Keyboard, "sh", "-c", patient)
+	run := d.Command(desk.Binary, "run", "--presence", "file:"+d.Keyboard, "sh", "-c", patient)
 	master, err := pty.Start(run)
 	d.Must(err)
 	for seen, buffer := "", make([]byte, 4096); !strings.Contains(seen, "before\r\n"); {

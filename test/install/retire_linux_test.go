@@ -73,7 +73,8 @@ func TestRetireForEveryoneKeepsToItsOwnProgramFile(t *testing.T) {
 		"--config", "broken.toml", "--state-dir", admin.State)...).Output()
 	var result struct{ Folders []retire.Outcome }
 	admin.Must(err, json.Unmarshal(output, &result))
-	if len(result.Folders) != 2 || result.Folders[0].StateDir != user.State || len(result.Folders[0].Undone) != 1 {
+	// It cancels the job in the queue, and ends its processes.
+	if len(result.Folders) != 2 || result.Folders[0].StateDir != user.State || len(result.Folders[0].Undone) != 2 {
 		t.Errorf("it printed %s", output)
 	}
 	expectNoGuest(user)
