@@ -21,6 +21,7 @@ const (
 	agentSocket      = "control.sock"
 	engineKeeperLock = "engine-keeper.lock"
 	keeperSocket     = "keeper.sock"
+	jobsFolder       = "keepers"
 	hubLock          = "hub.lock"
 )
 
@@ -30,9 +31,16 @@ const (
 func isUsedElsewhere(dir string) bool {
 	// Short commands take the agent's lock too, but do not listen.
 	hasAgent := exists(dir, agentSocket) && isLocked(dir, agentLock)
-	hasKeeper := isLocked(dir, engineKeeperLock) || exists(dir, keeperSocket) && !isOnLocalDisk(dir)
+	// Each job of the queue has its keeper in a folder of its own.
+	keeperFolders := []string{"."}
+	jobs, _ := os.ReadDir(filepath.Join(dir, jobsFolder))
+	for _, job := range jobs {
+		keeperFolders = append(keeperFolders, filepath.Join(jobsFolder, job.Name()))
+	}
+	hasSocket := slices.ContainsFunc(keeperFolders, func(folder string) bool { return exists(dir, filepath.Join(folder, keeperSocket)) })
+	hasKeeper := isLocked(dir, engineKeeperLock) || hasSocket && !isOnLocalDisk(dir)
 	// Any command may have the folder or a lock open for a moment, so that alone shows nothing.
-	ids := holderIDs(dir, isKeeper, ".", engineKeeperLock)
+	ids := holderIDs(dir, isKeeper, append(keeperFolders, engineKeeperLock)...)
 	if agentAnswers(dir) {
 		ids = append(ids, holderIDs(dir, anyProcess, agentLock)...)
 	}
