@@ -3,14 +3,16 @@ package lab
 import (
 	"bytes"
 	"compress/flate"
-	"errors"
+	"encoding/binary"
 	"io"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
+	"sublet/internal/host/proc"
 	"sublet/internal/host/workingset"
 	"sublet/internal/model/lease"
 	"sublet/test/desk"
@@ -27,17 +29,27 @@ func (l *lab) names(u *user, half string) string {
 	return string(body)
 }
 
-// watchOpens returns a test of whether anybody has opened the file since.
-func (l *lab) watchOpens(path string) (opened func() bool) {
-	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
+// watchOpens returns a test of whether an agent or its children have opened the file since.
+// Other tests' agents are left out: one that is root's snapshots every person's open files.
+func (l *lab) watchOpens(path string, agent *desk.Process) (opened func() bool) {
+	fd, err := unix.FanotifyInit(unix.FAN_CLASS_NOTIF|unix.FAN_NONBLOCK|unix.FAN_CLOEXEC, unix.O_RDONLY|unix.O_CLOEXEC)
 	l.Must(err)
-	l.Cleanup(func() { _ = unix.Close(fd) })
-	_, err = unix.InotifyAddWatch(fd, path, unix.IN_OPEN)
-	l.Must(err)
-	return func() bool {
-		_, err := unix.Read(fd, make([]byte, 4096))
-		return !errors.Is(err, unix.EAGAIN)
-	}
+	events := os.NewFile(uintptr(fd), "fanotify")
+	l.Cleanup(func() { _ = events.Close() })
+	l.Must(unix.FanotifyMark(fd, unix.FAN_MARK_ADD, unix.FAN_OPEN, unix.AT_FDCWD, path))
+	var found atomic.Bool
+	go func() {
+		var event unix.FanotifyEventMetadata
+		for binary.Read(events, binary.NativeEndian, &event) == nil {
+			_ = unix.Close(int(event.Fd))
+			ours := proc.Under(int(event.Pid), agent.Process.Pid)
+			// A process that has ended may have been the agent's. One in another namespace has no id.
+			if _, err := proc.Of(int(event.Pid)).Status(); ours || err != nil && event.Pid != 0 {
+				found.Store(true)
+			}
+		}
+	}()
+	return found.Load
 }
 
 // logIn starts a process of the user's, which holds the files open.
@@ -66,10 +78,10 @@ func TestAUsersFilesAreOpenedOnlyWithTheirRights(t *testing.T) {
 	member := second.command("sleep", "600")
 	member.SysProcAttr.Credential.Groups = []uint32{team}
 	l.Launch(member)
-	privateOpened := l.watchOpens(private)
 
 	l.Press()
-	l.Start(desk.Run(desk.Stubborn, "--system", "--keep", l.Keep)...)
+	run := l.Start(desk.Run(desk.Stubborn, "--system", "--keep", l.Keep)...)
+	privateOpened, notesOpened := l.watchOpens(private, run), l.watchOpens(notes, run)
 	l.Await(lease.Present)
 	for _, path := range []string{thesis, revoked, notes, shared} {
 		// A machine that trims its cache may have dropped them by now.
@@ -88,7 +100,7 @@ func TestAUsersFilesAreOpenedOnlyWithTheirRights(t *testing.T) {
 	}
 
 	l.Must(workingset.Evict(thesis), workingset.Evict(notes), os.Chown(revoked, absent.id, absent.id))
-	revokedOpened := l.watchOpens(revoked)
+	revokedOpened := l.watchOpens(revoked, run)
 	first.sublet("back")
 	testenv.Eventually(t, "both users' files to be restored", func() bool {
 		one, _, _ := workingset.Resident(thesis)
@@ -96,6 +108,7 @@ func TestAUsersFilesAreOpenedOnlyWithTheirRights(t *testing.T) {
 		return one > size/2 && other > size/2
 	})
 	l.Await(lease.Ready)
+	testenv.Eventually(t, "the watch to see a file that may be opened", notesOpened)
 	if privateOpened() || revokedOpened() {
 		t.Error("a file was opened that no logged-in user may open")
 	}
